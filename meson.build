@@ -39,6 +39,7 @@ libraries = [
   dependency('libmongoc-1.0', 'mongoc2', include_type: 'system'),
   dependency('jansson', version: '>=2.13'),
   dependency('expat'),
+  dependency('libcrypto'),
   dependency('libcbor', include_type: 'system'),
   compiler.find_library('csv', has_headers: 'csv.h'),
   dependency('icu-i18n'),

@@ -69,6 +69,7 @@ static bool has_changed(struct catalog *catalog) {
 }
 
 bool catalog_open(struct catalog *catalog, const struct options *options, struct error *error) {
+    catalog->lock = MUTEX_INIT;
     if (!options_copy(&catalog->options, options))
         return FAIL_MEMORY(error);
     (void)has_changed(catalog);
@@ -91,8 +92,10 @@ void catalog_refresh(struct catalog *catalog, const struct log *log) {
         log_write(log, LOG_LEVEL_ERROR, "keeping the old types: %s", error.message);
         return;
     }
+    mutex_lock(&catalog->lock);
     types_release(catalog->types);
     catalog->types = types;
+    mutex_unlock(&catalog->lock);
     types_release(atomic_exchange(&catalog->offered, types_keep(types)));
     log_write(log, LOG_LEVEL_INFO, "reloaded the types from %s", catalog->options.types_file);
 }
@@ -103,6 +106,13 @@ const struct types *catalog_for_host(struct catalog *catalog) {
         catalog->for_host = atomic_exchange(&catalog->offered, NULL);
     }
     return catalog->for_host;
+}
+
+struct types *catalog_keep(struct catalog *catalog) {
+    mutex_lock(&catalog->lock);
+    struct types *types = types_keep(catalog->types);
+    mutex_unlock(&catalog->lock);
+    return types;
 }
 
 void catalog_close(struct catalog *catalog) {

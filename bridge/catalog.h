@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "bridge/options.h"
 #include "schema/types.h"
 
@@ -13,6 +14,7 @@
 MUST_USE struct types *catalog_load(const struct options *options, struct error *error);
 
 struct catalog {
+    pthread_mutex_t lock; /* for other threads that want `types` */
     struct types *types;
     struct types *for_host;
     struct types *_Atomic offered; /* to the host, which has not taken it yet */
@@ -29,4 +31,8 @@ MUST_USE bool catalog_open(struct catalog *catalog, const struct options *option
 /* A file that cannot be used leaves the types as they are. */
 void catalog_refresh(struct catalog *catalog, const struct log *log);
 const struct types *catalog_for_host(struct catalog *catalog);
+
+/* For any thread. Release the types afterwards. */
+struct types *catalog_keep(struct catalog *catalog);
+
 void catalog_close(struct catalog *catalog);

@@ -6,12 +6,16 @@
 #include "bridge/ingest/carrier.h"
 #include "bridge/journal/receipts.h"
 #include "bridge/services.h"
+#include "schema/formats/format.h"
+#include "schema/media/file_id.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 enum {
-    WRITER_COUNT = 3,
+    WRITER_COUNT = 5,
+    FILE_WRITER_COUNT = 2, /* among those */
+    SLICE_MAX = 1024 * 1024,
     ANSWERER_COUNT = 2,
     OVERSIZED_KEPT = 1024,
     DRAIN_MS = 4000,
@@ -23,10 +27,12 @@ struct engine {
     struct services services;
     struct receipts *receipts; /* for INPUT_SUBSCRIPTION */
     size_t max_payload;
+    size_t slice_size;
     bool deny_invalid;
     bool drop_when_full;
     struct thread ingest;
     struct thread upkeep;
+    struct thread sweeper;
     struct thread writers[WRITER_COUNT];
     struct thread answerers[ANSWERER_COUNT];
 };
@@ -36,6 +42,8 @@ static struct memory_plan plan_memory(const struct options *options) {
     return (struct memory_plan){
         .blocks = (size_t)(options->memory_max / 2),
         .cache = (size_t)(options->memory_max / 16),
+        .uploads = (size_t)(options->memory_max / 32),
+        .file_block = (size_t)MIN_OF(options->memory_max / 64, FILE_BLOCK_SIZE),
         .presence = (size_t)(options->memory_max / 16),
         .outbox = (size_t)MIN_OF(options->memory_max / 64, 8 * MIB),
         .answer = (size_t)MIN_OF(options->memory_max / 256, 4 * MIB),
@@ -61,14 +69,17 @@ static bool open_api(struct services *services, const struct options *options,
     services->presence = (struct presence){.lock = MUTEX_INIT,
                                            .outbox = services->live ? &services->outbox : NULL,
                                            .memory_limit = services->memory.presence};
-    return (services->cache = page_cache_create(services->memory.cache)) || FAIL_MEMORY(error);
+    return ((services->cache = cache_create(services->memory.cache)) &&
+            (services->file_cache = cache_create(services->memory.cache))) ||
+           FAIL_MEMORY(error);
 }
 
 static bool open_services(struct services *services, const struct options *options,
                           struct error *error) {
     services->memory = plan_memory(options);
     services->flush_budget = options->flush_budget;
-    services->first_contact = services->writers_wake = services->upkeep_wake =
+    services->writers_wake[LANE_READINGS] = services->writers_wake[LANE_FILES] = EVENT_INIT;
+    services->first_contact = services->sweeper_wake = services->upkeep_wake =
         services->ingest_wake = EVENT_INIT;
     services->registry = (struct registry){.max_devices = options->max_devices,
                                            .counters = &services->counters,
@@ -90,6 +101,12 @@ static bool open_services(struct services *services, const struct options *optio
                                          .log = &services->log,
                                          .counters = &services->counters,
                                          .lock = MUTEX_INIT};
+    services->uploads = (struct uploads){
+        &services->rejects,       &services->counters,
+        services->memory.uploads, MIN_OF(options->max_file, options->journal_max / 4),
+        options->upload_timeout,  clock_wall_ms(),
+        .lock = MUTEX_INIT};
+    journal_reader_init(&services->uploads.reader, services->journal, 0, &services->log);
     if (!(services->prototypes = prototypes_open(options->journal_dir, &services->log, error)))
         return false;
     services->blocks = blocks_create(
@@ -103,7 +120,9 @@ static void free_engine(struct engine *engine) {
     requests_free(&services->requests);
     presence_free(&services->presence);
     buffer_free(&services->outbox.queue);
-    page_cache_destroy(services->cache);
+    cache_destroy(services->cache);
+    cache_destroy(services->file_cache);
+    uploads_free(&services->uploads);
     blocks_destroy(services->blocks);
     prototypes_close(services->prototypes);
     buffer_free(&services->rejects.queue);
@@ -117,13 +136,17 @@ static void free_engine(struct engine *engine) {
 
 static bool start_threads(struct engine *engine, struct error *error) {
     for (size_t i = 0; i < WRITER_COUNT; i++)
-        if (!thread_start(&engine->writers[i], "rs-writer", writer_run, &engine->services, error))
+        if (!thread_start(&engine->writers[i], i < FILE_WRITER_COUNT ? "rs-files" : "rs-writer",
+                          i < FILE_WRITER_COUNT ? file_writer_run : writer_run, &engine->services,
+                          error))
             return false;
     for (size_t i = 0; i < ANSWERER_COUNT; i++)
         if (!thread_start(&engine->answerers[i], "rs-query", requests_run, &engine->services,
                           error))
             return false;
-    return thread_start(&engine->upkeep, "rs-upkeep", upkeep_run, &engine->services, error) &&
+    return (engine->services.takes_points ||
+            thread_start(&engine->sweeper, "rs-sweeper", sweeper_run, &engine->services, error)) &&
+           thread_start(&engine->upkeep, "rs-upkeep", upkeep_run, &engine->services, error) &&
            thread_start(&engine->ingest, "rs-engine", ingest_run, &engine->services, error);
 }
 
@@ -131,11 +154,14 @@ static bool start_threads(struct engine *engine, struct error *error) {
 static void *disconnect(void *argument) {
     struct engine *engine = argument;
     event_close(&engine->services.requests.wake);
-    event_close(&engine->services.writers_wake);
+    event_close(&engine->services.sweeper_wake);
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        event_close(&engine->services.writers_wake[lane]);
     for (size_t i = 0; i < WRITER_COUNT; i++)
         thread_join(&engine->writers[i]);
     event_close(&engine->services.upkeep_wake);
     thread_join(&engine->upkeep);
+    thread_join(&engine->sweeper);
     for (size_t i = 0; i < ANSWERER_COUNT; i++)
         thread_join(&engine->answerers[i]);
     mongo_close(engine->services.mongo);
@@ -171,6 +197,7 @@ struct engine *engine_start(const struct options *options, enum engine_input inp
     engine->services.catalog.publisher_unknown = input == INPUT_SUBSCRIPTION;
     /* A message that can never fit would have its publisher disconnected for ever. */
     engine->max_payload = (size_t)MIN_OF(options->max_payload, options->journal_max / 4);
+    engine->slice_size = MIN_OF(engine->max_payload, (size_t)MIN_OF(options->max_file, SLICE_MAX));
     engine->deny_invalid = options->on_invalid == ON_INVALID_DENY;
     engine->drop_when_full = options->on_full == ON_FULL_DROP;
     if (!open_services(&engine->services, options, error) ||
@@ -256,24 +283,61 @@ void engine_deliver(struct engine *engine, outbox_receiver *receive, void *conte
     outbox_deliver(&engine->services.outbox, receive, context);
 }
 
+static bool is_part(const struct types *types, const struct message *message) {
+    struct part part;
+    return part_parse(types, message->topic, &part);
+}
+
+static bool is_large_file(struct engine *engine, const struct types *types,
+                          const struct message *message) {
+    if (message->payload_size <= engine->slice_size ||
+        strlen(message->topic) > PART_TOPIC_MAX / 2 || is_part(types, message))
+        return false;
+    const struct device_type *type = types_route_file(types, message->topic);
+    return type && format_takes_as_file(type->format, message->payload, message->payload_size);
+}
+
+/* A large file is journalled as if it had come in parts, so that no thread of ours holds it whole.
+ */
+static bool append_slices(struct engine *engine, const struct message *message) {
+    size_t size = engine->slice_size;
+    int64_t count = (int64_t)((message->payload_size + size - 1) / size);
+    char topic[PART_TOPIC_MAX];
+    struct message slice = *message;
+    slice.topic = topic;
+    bool ok = true;
+    for (int64_t number = 1; ok && number <= count; number++) {
+        size_t offset = (size_t)(number - 1) * size;
+        slice.payload = message->payload + offset;
+        slice.sent_size = slice.payload_size = MIN_OF(size, message->payload_size - offset);
+        ok = part_format_topic(message->topic, "", number, count, topic) &&
+             journal_append(engine->services.journal, &slice);
+    }
+    return ok;
+}
+
 enum verdict engine_submit(struct engine *engine, struct message *message, int qos) {
     struct services *services = &engine->services;
     if (text_after(message->topic, TOPIC_ROOT))
         return route_own_topic(services, message, qos);
     const struct types *types = catalog_for_host(&services->catalog);
-    if (!types_route(types, message->topic, NULL))
+    if (!types_route(types, message->topic, NULL) && !is_part(types, message))
         return VERDICT_PASS;
     message->arrival_ms = clock_wall_ms();
     message->sent_size = message->payload_size;
-    if (message->payload_size > engine->max_payload)
+    bool is_file = is_large_file(engine, types, message);
+    bool sliced = is_file && (int64_t)message->payload_size <= uploads_sent_max(&services->uploads);
+    if (!sliced && (is_file || message->payload_size > engine->max_payload))
         message->payload_size = OVERSIZED_KEPT;
-    bool gets_receipt = engine->receipts && qos > 0;
+    bool gets_receipt = engine->receipts && qos > 0 && !sliced;
     uint64_t receipt = gets_receipt ? receipts_hash(engine->receipts, message) : 0;
     if (gets_receipt && is_redelivered(engine, types, message, receipt))
         return VERDICT_PASS;
     /* A denied message is journalled all the same, so that the admin finds it in `rejects`. */
-    bool denied = engine->deny_invalid && is_invalid(services, types, message);
-    bool journalled = journal_append(services->journal, message);
+    bool denied = engine->deny_invalid && !sliced && !is_part(types, message) &&
+                  is_invalid(services, types, message);
+    bool journalled =
+        sliced ? append_slices(engine, message) : journal_append(services->journal, message);
     if (journalled && gets_receipt)
         receipts_add(engine->receipts, receipt);
     bool refused = !journalled && !denied && qos > 0 && !engine->drop_when_full;

@@ -30,6 +30,8 @@ struct options {
     int64_t memory_max;
     int64_t max_devices;
     int64_t max_payload;
+    int64_t max_file;
+    int64_t upload_timeout;
     int64_t on_invalid;
     int64_t on_full;
     int64_t live;

@@ -5,10 +5,11 @@
 #include "bridge/api/presence.h"
 #include "bridge/api/requests.h"
 #include "bridge/blocks/blocks.h"
+#include "bridge/cache.h"
 #include "bridge/catalog.h"
 #include "bridge/journal/journal.h"
+#include "bridge/media/uploads.h"
 #include "bridge/mongo/health.h"
-#include "bridge/query/cache.h"
 #include "bridge/registry/prototypes.h"
 #include "bridge/rejects/rejects.h"
 
@@ -16,7 +17,9 @@
 struct memory_plan {
     size_t blocks;
     size_t rejects;
-    size_t cache;
+    size_t cache; /* of pages, and as much again of files */
+    size_t uploads;
+    size_t file_block; /* a writer of files holds several copies of one */
     size_t presence;
     size_t outbox;
     size_t answer;  /* the points of one reply; a query thread holds several copies of them */
@@ -40,19 +43,23 @@ struct services {
     struct mongo *mongo;
     struct registry registry;
     struct health health;
-    struct page_cache *cache;
+    struct cache *cache;
+    struct cache *file_cache;
+    struct uploads uploads;
     struct requests requests;
     struct outbox outbox;
     struct presence presence;
 
     uint64_t first_live;             /* records before this position are from an earlier run */
     _Atomic uint64_t decoded_before; /* the blocks have all that is before this position */
+    _Atomic uint64_t announced;      /* the released position that MongoDB knows */
     _Atomic int64_t may_write_until; /* steady time; see lease.h */
     _Atomic bool database_unreadable;
     _Atomic bool shares_requests; /* with other bridges on the same broker */
     _Atomic bool draining;        /* shutting down: store what can be stored */
     struct event first_contact;   /* closed once MongoDB has answered or failed to */
-    struct event writers_wake;
+    struct event writers_wake[LANE_COUNT];
+    struct event sweeper_wake;
     struct event upkeep_wake;
     struct event ingest_wake;
 };
@@ -60,6 +67,8 @@ struct services {
 /* The threads. Each takes the services, and ends when its event is closed. */
 void *ingest_run(void *argument);
 void *writer_run(void *argument);
+void *file_writer_run(void *argument);
+void *sweeper_run(void *argument);
 void *upkeep_run(void *argument);
 
 #define LEASE_LAPSED "it has not confirmed lately that this broker may write"

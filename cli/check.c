@@ -3,6 +3,8 @@
 #include "bridge/catalog.h"
 #include "cli/print/point.h"
 #include "cli/staging/store.h"
+#include "schema/formats/format.h"
+#include "schema/media/part.h"
 
 static const struct flag FLAGS[] = {
     {"topic", "TOPIC", "Show what a message on this topic would store.", NULL, 't'},
@@ -47,13 +49,16 @@ static enum exit_code try_message(const struct types *types, const struct invoca
     } else if (text ||
                file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, 256 * MIB, &file, error)) {
         size_t size = text ? strlen(text) : file.size;
-        code =
-            decode(types,
-                   &(struct message){clock_wall_ms(), topic, flag_text(invocation, "client-id"),
-                                     flag_text(invocation, "username"),
-                                     text ? (const uint8_t *)text : file.data,
-                                     MIN_OF(size, (size_t)invocation->options.max_payload), size},
-                   error);
+        const struct device_type *type = types_route_file(types, topic);
+        bool is_file = type && format_takes_as_file(type->format,
+                                                    text ? (const uint8_t *)text : file.data, size);
+        code = decode(
+            types,
+            &(struct message){
+                clock_wall_ms(), topic, flag_text(invocation, "client-id"),
+                flag_text(invocation, "username"), text ? (const uint8_t *)text : file.data,
+                is_file ? size : MIN_OF(size, (size_t)invocation->options.max_payload), size},
+            error);
     }
     buffer_free(&file);
     return code;

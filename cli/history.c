@@ -120,7 +120,8 @@ enum exit_code history_ask(struct history *history, const char *device, json_t *
         }
         bool again = strcmp(code, "busy") == 0 && tries < BUSY_TRIES;
         enum exit_code result = strcmp(code, "bad_request") == 0 ? EXIT_USAGE : EXIT_UNREACHABLE;
-        if (strcmp(code, "unknown_device") == 0)
+        if (strcmp(code, "unknown_device") == 0 || strcmp(code, "unknown_file") == 0 ||
+            strcmp(code, "internal") == 0)
             result = EXIT_PROBLEM;
         if (answered)
             error_set(error, "%s: %s", device, message);
@@ -140,4 +141,22 @@ bool history_pause(struct history *history, int64_t ms, struct error *error) {
             return terminal_interrupted();
     }
     return true;
+}
+
+enum exit_code with_database_or_broker(const struct invocation *invocation, database_task *task,
+                                       struct error *error) {
+    const struct options *options = &invocation->options;
+    if (!options_is_given(options, "mongodb_uri") && !options->mongodb_uri_file &&
+        !options_is_given(options, "database"))
+        return task(NULL, invocation, error);
+    if (!flag_is_given(invocation, "broker"))
+        return with_database(invocation, task, error);
+    error_set(error, "ask either --broker or --mongodb-uri, not both");
+    return EXIT_USAGE;
+}
+
+enum exit_code history_open(struct history *history, const struct invocation *invocation,
+                            struct error *error) {
+    history->broker.context = history;
+    return history->link ? EXIT_DONE : broker_connect(&history->broker, invocation, error);
 }

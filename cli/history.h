@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-/* Set `link` to read the database; otherwise connect `broker`, with this as its context. */
+/* Set `link` to read the database; otherwise the broker is asked. */
 struct history {
     struct mongo_link *link;
     struct broker broker;
@@ -16,6 +16,14 @@ struct history {
     json_t *awaited_id;
     json_t *reply;
 };
+
+/* Runs the task on the database if the flags name one, and otherwise without a link. */
+enum exit_code with_database_or_broker(const struct invocation *invocation, database_task *task,
+                                       struct error *error);
+
+/* Connects to the broker, unless `link` is set. Call broker_close in any case. */
+MUST_USE enum exit_code history_open(struct history *history, const struct invocation *invocation,
+                                     struct error *error);
 
 /* `reply` gets a new reference to an answer that is not an error. A busy broker is asked again. */
 MUST_USE enum exit_code history_ask(struct history *history, const char *device, json_t *request,

@@ -1,4 +1,4 @@
-command_needs = [ringstore, dependency('libmosquitto'), dependency('libzip')]
+command_needs = [ringstore, dependency('libmosquitto'), dependency('libzip'), dependency('libpng')]
 
 # The fuzz targets use these too.
 commands = declare_dependency(
@@ -6,16 +6,19 @@ commands = declare_dependency(
     'commands',
     files(
       'bridge.c', 'broker.c', 'check.c', 'command.c', 'configuration.c', 'database.c', 'device.c',
-      'doctor.c', 'export.c', 'fleet.c', 'history.c', 'import.c', 'infer.c', 'init.c', 'listing.c',
-      'options.c', 'query.c', 'records.c', 'rejects.c', 'replay.c', 'simulate.c', 'status.c',
-      'terminal.c', 'verify.c',
+      'doctor.c', 'export.c', 'history.c', 'import.c', 'infer.c', 'init.c', 'listing.c',
+      'media.c', 'options.c', 'query.c', 'records.c', 'rejects.c', 'replay.c', 'simulate.c',
+      'status.c', 'terminal.c', 'verify.c',
       'doctor/config.c', 'doctor/database.c', 'doctor/findings.c', 'doctor/journal.c',
       'import/cells.c', 'import/column.c', 'import/dates.c', 'import/header.c', 'import/importer.c',
       'import/json_lines.c', 'import/separated.c', 'import/source.c', 'import/table.c',
       'import/timing.c', 'import/workbook.c', 'import/worksheet.c', 'import/xml_records.c',
       'infer/draft.c', 'infer/patterns.c',
+      'media/check.c', 'media/download.c', 'media/upload.c',
       'print/grid.c', 'print/map.c', 'print/point.c', 'print/printer.c',
-      'staging/sieve.c', 'staging/staging.c', 'staging/store.c', 'staging/stored.c',
+      'simulate/camera.c', 'simulate/fleet.c',
+      'staging/files.c', 'staging/sieve.c', 'staging/staging.c', 'staging/store.c',
+      'staging/stored.c',
       'subscriber/connection.c', 'subscriber/filters.c', 'subscriber/report.c',
       'subscriber/session.c', 'subscriber/subscriptions.c', 'subscriber/traffic.c',
     ),

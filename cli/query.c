@@ -90,9 +90,8 @@ static enum exit_code ask(struct mongo_link *link, const struct invocation *invo
     json_t *request = json_object();
     enum exit_code code = prepare(&listing, request, invocation, error) ? EXIT_DONE : EXIT_USAGE;
     const char *device = code == EXIT_DONE ? invocation->operands[0] : NULL;
-    listing.history.broker.context = &listing.history;
-    if (code == EXIT_DONE && !link)
-        code = broker_connect(&listing.history.broker, invocation, error);
+    if (code == EXIT_DONE)
+        code = history_open(&listing.history, invocation, error);
     if (code == EXIT_DONE)
         code = listing_print(&listing, device, request, error);
     if (code == EXIT_DONE && flag_text(invocation, "follow")) {
@@ -105,14 +104,7 @@ static enum exit_code ask(struct mongo_link *link, const struct invocation *invo
 }
 
 static enum exit_code run(const struct invocation *invocation, struct error *error) {
-    const struct options *options = &invocation->options;
-    if (!options_is_given(options, "mongodb_uri") && !options->mongodb_uri_file &&
-        !options_is_given(options, "database"))
-        return ask(NULL, invocation, error);
-    if (!flag_is_given(invocation, "broker"))
-        return with_database(invocation, ask, error);
-    error_set(error, "ask either --broker or --mongodb-uri, not both");
-    return EXIT_USAGE;
+    return with_database_or_broker(invocation, ask, error);
 }
 
 const struct command COMMAND_QUERY = {

@@ -2,6 +2,7 @@
 #include "cli/replay.h"
 #include "cli/staging/store.h"
 #include "schema/collections.h"
+#include "schema/document.h"
 
 enum { TABLE_PAYLOAD_MAX = 60 };
 
@@ -28,11 +29,8 @@ static json_t *as_hexadecimal(const uint8_t *bytes, size_t size) {
 
 static bool add_reject(void *context, const bson_t *reject, struct error *error) {
     struct records *records = context;
-    bson_iter_t iter;
-    const uint8_t *bytes = (const uint8_t *)"";
-    uint32_t size = 0;
-    if (bson_iter_init_find(&iter, reject, "payload") && BSON_ITER_HOLDS_BINARY(&iter))
-        bson_iter_binary(&iter, NULL, &size, &bytes);
+    size_t size;
+    const uint8_t *bytes = document_binary(reject, "payload", &size);
     bool is_text = bson_utf8_validate((const char *)bytes, size, true);
     bool is_table = records->printer.format == PRINT_TABLE;
     if (is_table && size > TABLE_PAYLOAD_MAX)

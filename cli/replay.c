@@ -9,6 +9,7 @@
 #include "schema/collections.h"
 #include "schema/document.h"
 #include "schema/key.h"
+#include "schema/media/part.h"
 #include "schema/row.h"
 
 #include <inttypes.h>
@@ -52,9 +53,33 @@ static bool is_stored(const struct replay *replay, const char *name, size_t leng
 struct remainder {
     const struct replay *replay;
     bool keeps_position;
+    const uint8_t *files; /* the bytes of those yet to be looked at */
+    struct buffer kept_files;
     size_t count; /* of fields that are not stored */
     char name[FIELD_NAME_MAX + 2];
 };
+
+struct file_passage {
+    struct remainder *remainder;
+    bool is_kept;
+};
+
+static bool pass_file(void *context, const struct file_reference *file) {
+    struct file_passage *passage = context;
+    struct remainder *remainder = passage->remainder;
+    remainder->files += file->size;
+    return !passage->is_kept ||
+           buffer_append(&remainder->kept_files, remainder->files - file->size, (size_t)file->size);
+}
+
+/* A file is one field, and is known by its hash. */
+static bool is_file_stored(struct remainder *remainder, size_t length, const bson_iter_t *file) {
+    char name[FIELD_NAME_MAX + 16];
+    bson_iter_t hash;
+    length = text_format(name, sizeof name, "%.*s.sha256", (int)length, remainder->name);
+    return bson_iter_recurse(file, &hash) && bson_iter_find(&hash, "sha256") &&
+           is_stored(remainder->replay, name, length, &hash);
+}
 
 /* Copies the fields that are not stored. `prefix` bytes of the name are those of the parents. */
 static bool copy_unstored(struct remainder *remainder, bson_iter_t *iter, size_t prefix,
@@ -66,20 +91,24 @@ static bool copy_unstored(struct remainder *remainder, bson_iter_t *iter, size_t
         bson_iter_t inner;
         if (!key_unescape(key, remainder->name + prefix, FIELD_NAME_MAX + 1 - prefix, &length))
             return false;
+        bool is_file = file_reference_read(iter, &(struct file_reference){0});
         if (prefix == 0 && key_is_reserved(key)) {
             ok = bson_append_iter(copy, NULL, 0, iter);
-        } else if (BSON_ITER_HOLDS_DOCUMENT(iter) && bson_iter_recurse(iter, &inner)) {
+        } else if (!is_file && BSON_ITER_HOLDS_DOCUMENT(iter) && bson_iter_recurse(iter, &inner)) {
             bson_t child = BSON_INITIALIZER;
             remainder->name[prefix + length] = '.';
             ok = copy_unstored(remainder, &inner, prefix + length + 1, &child) &&
                  (bson_empty(&child) || BSON_APPEND_DOCUMENT(copy, key, &child));
             bson_destroy(&child);
         } else {
-            bool is_new = !is_stored(remainder->replay, remainder->name, prefix + length, iter);
+            bool is_new =
+                is_file ? !is_file_stored(remainder, prefix + length, iter)
+                        : !is_stored(remainder->replay, remainder->name, prefix + length, iter);
             bool is_position = prefix == 0 && remainder->keeps_position &&
                                (strcmp(key, "lat") == 0 || strcmp(key, "lon") == 0);
             remainder->count += is_new;
-            ok = !(is_new || is_position) || bson_append_iter(copy, NULL, 0, iter);
+            ok = (!(is_new || is_position) || bson_append_iter(copy, NULL, 0, iter)) &&
+                 value_visit_files(iter, pass_file, &(struct file_passage){remainder, is_new});
         }
     }
     return ok;
@@ -91,15 +120,17 @@ static bool stage_remainder(struct replay *replay, struct point point) {
     if (!stored_scan(replay->link, point.device, (struct time_range){ms, ms}, note_row,
                      &replay->stored, replay->error))
         return false;
-    struct remainder remainder = {replay, point.type->kind == KIND_LOCATION};
+    struct remainder remainder = {replay, point.type->kind == KIND_LOCATION, point.files};
     bson_t row = BSON_INITIALIZER;
     bson_iter_t iter;
     bool ok = (bson_iter_init_from_data(&iter, point.row, row_size(point.row)) &&
                copy_unstored(&remainder, &iter, 0, &row)) ||
               FAIL_MEMORY(replay->error);
     point.row = bson_get_data(&row);
+    point.files = remainder.kept_files.data;
     ok = ok && (remainder.count == 0 || staging_add(&replay->staging, &point, replay->error));
     bson_destroy(&row);
+    buffer_free(&remainder.kept_files);
     return ok;
 }
 
@@ -122,23 +153,26 @@ static const char *text_in(const bson_t *reject, const char *key) {
 static bool take_reject(void *context, const bson_t *reject, struct error *error) {
     struct replay *replay = context;
     bson_iter_t iter;
-    const uint8_t *bytes = (const uint8_t *)"";
-    uint32_t size = 0;
-    if (bson_iter_init_find(&iter, reject, "payload") && BSON_ITER_HOLDS_BINARY(&iter))
-        bson_iter_binary(&iter, NULL, &size, &bytes);
+    size_t size;
+    const uint8_t *bytes = document_binary(reject, "payload", &size);
     struct message message = {document_integer(reject, "time", 0),
                               text_in(reject, "topic"),
                               text_in(reject, "client_id"),
                               text_in(reject, "username"),
                               bytes,
                               size,
-                              (size_t)document_integer(reject, "size", size)};
+                              (size_t)document_integer(reject, "size", (int64_t)size)};
     replay->is_partial = bson_iter_init_find(&iter, reject, "partial") && bson_iter_as_bool(&iter);
     replay->error = error;
     struct decode_result result;
-    if (!decode_message(replay->types, &message,
-                        &(struct point_sink){own_prototype, accept_point, replay}, &result))
+    if (part_parse(replay->types, message.topic, &(struct part){0})) {
+        result = (struct decode_result){0};
+        problems_add(&result.problems, "a file that came in parts must be sent again");
+    } else if (!decode_message(replay->types, &message,
+                               &(struct point_sink){own_prototype, accept_point, replay},
+                               &result)) {
         return false;
+    }
     if (result.problems.count > 0 && replay->unmended++ == 0)
         error_set(&replay->first_cause, "%.200s: %s", message.topic, result.problems.first.message);
     json_t *list = result.problems.count == 0 ? replay->mended : replay->part_mended;

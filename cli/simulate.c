@@ -1,8 +1,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/broker.h"
-#include "cli/fleet.h"
+#include "cli/simulate/camera.h"
+#include "cli/simulate/fleet.h"
 #include "cli/terminal.h"
+#include "schema/json_text.h"
+#include "schema/media/wrapping.h"
 
 #include <inttypes.h>
 #include <netinet/in.h>
@@ -17,7 +20,7 @@ enum { IN_FLIGHT_MAX = 96, BURST_MAX = 32, STALL_MS = 30000 };
 // clang-format off
 static const struct flag FLAGS[] = {
     {"devices", "NUMBER", "The size of the fleet.", "10"},
-    {"kind", "KIND", "weather, tracker or mixed.", "mixed"},
+    {"kind", "KIND", "weather, tracker, mixed for both, or camera, which needs a media type.", "mixed"},
     {"rate", "NUMBER", "Messages a second in all; 0 for as many as the broker takes. "
                        "The default is one for each device."},
     {"qos", "0|1|2", "The quality of service.", "1"},
@@ -51,8 +54,7 @@ static bool read_flags(struct simulation *simulation, const struct invocation *i
                                       .duration_ms = INT64_MAX,
                                       .topic = flag_text(invocation, "topic")};
     if (!flag_integer(invocation, "devices", 1, 10000000, &simulation->devices, error) ||
-        !flag_choice(invocation, "kind", (const char *[]){"weather", "tracker", "mixed", NULL},
-                     &simulation->kind, error) ||
+        !flag_choice(invocation, "kind", FLEET_KINDS, &simulation->kind, error) ||
         !flag_integer(invocation, "rate", 0, 10000000, &simulation->rate, error) ||
         !flag_integer(invocation, "qos", 0, 2, &simulation->qos, error) ||
         !flag_integer(invocation, "count", 1, INT64_MAX, &simulation->count, error) ||
@@ -91,6 +93,20 @@ static void make_topic(const char *template, const char *kind, int64_t number, c
     }
 }
 
+/* A bare picture has no time, so one of the past goes into JSON. */
+static bool take_picture(const struct fleet_device *device, int64_t time_ms, bool is_past,
+                         struct buffer *payload) {
+    if (!is_past)
+        return camera_draw(device->random, time_ms, payload);
+    struct buffer png = {0};
+    char opening[64];
+    text_format(opening, sizeof opening, "{\"ts\":%" PRId64 ",\"image\":\"", time_ms);
+    bool ok = camera_draw(device->random, time_ms, &png) && json_text_raw(payload, opening) &&
+              base64_append(payload, png.data, png.size) && json_text_raw(payload, "\"}");
+    buffer_free(&png);
+    return ok;
+}
+
 static bool publish_next(struct simulation *simulation, struct error *error) {
     int64_t number = simulation->sent % simulation->devices;
     struct fleet_device *device = &simulation->fleet[number];
@@ -100,13 +116,21 @@ static bool publish_next(struct simulation *simulation, struct error *error) {
                           : clock_wall_ms();
     char topic[512];
     char payload[256];
-    make_topic(simulation->topic, fleet_kind_name(device->kind), number, topic, sizeof topic);
-    size_t size = fleet_device_read(device, time_ms, payload, sizeof payload);
+    make_topic(simulation->topic, FLEET_KINDS[device->kind], number, topic, sizeof topic);
+    struct buffer picture = {0};
+    bool is_camera = device->kind == FLEET_CAMERA;
+    bool ok = !is_camera || take_picture(device, time_ms, simulation->step_ms > 0, &picture) ||
+              FAIL_MEMORY(error);
+    size_t size =
+        is_camera ? picture.size : fleet_device_read(device, time_ms, payload, sizeof payload);
     simulation->sent++;
-    return broker_check(&simulation->broker,
-                        mosquitto_publish(simulation->broker.client, NULL, topic, (int)size,
-                                          payload, (int)simulation->qos, false),
-                        error);
+    ok = ok && broker_check(&simulation->broker,
+                            mosquitto_publish(simulation->broker.client, NULL, topic, (int)size,
+                                              is_camera ? (char *)picture.data : payload,
+                                              (int)simulation->qos, false),
+                            error);
+    buffer_free(&picture);
+    return ok;
 }
 
 /* One TCP segment for many messages leaves more of the processor to the broker. */
@@ -193,7 +217,7 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
 
 const struct command COMMAND_SIMULATE = {
     .name = "simulate",
-    .summary = "publish the readings of invented weather stations and trackers",
+    .summary = "publish the readings of invented weather stations, trackers or cameras",
     .example = "ringstore simulate --devices 1000 --rate 5000 --duration 1m",
     .flags = {FLAGS, BROKER_FLAGS},
     .run = run,

@@ -1,19 +1,31 @@
 /* It may run beside a broker: a ring is held against where it stood when its check began, and a
  * page that has been written since then is only checked in itself. */
+#include "bridge/media/sweep.h"
 #include "bridge/writer/rings.h"
 #include "cli/database.h"
+#include "cli/media/check.h"
 #include "cli/terminal.h"
 #include "schema/audit.h"
 #include "schema/document.h"
+#include "schema/row.h"
 
 #include <inttypes.h>
+
+static const struct flag FLAGS[] = {
+    {"skip-files", NULL, "Check the pages only, and do not read pictures and other files."},
+    {NULL},
+};
 
 struct verification {
     struct mongo_link *link;
     struct progress progress;
     int64_t devices, pages, points, problems;
 
+    bool reads_files;
+    struct file_check files;
+    char *last; /* the id of the device in hand, or of the one before */
     const char *device;
+    bool has_files;
     struct placement placement;
     int64_t end;  /* of the ring, when its check began */
     bool expires; /* so pages may be missing */
@@ -75,6 +87,9 @@ static bool check_page(void *context, const bson_t *document, struct error *erro
         report(verification, &problem);
     if (page->pn >= 0 && page->pn < INT64_MAX)
         verification->next_pn = page->pn + 1;
+    for (size_t at = 0; at < page->rows.size && !verification->has_files;
+         at += row_size(page->rows.data + at))
+        verification->has_files = row_has_files(page->rows.data + at);
     verification->pages++;
     verification->points += page->row_count;
     progress_show(&verification->progress, "%" PRId64 " devices and %" PRId64 " pages checked",
@@ -86,6 +101,8 @@ static bool check_device(void *context, const bson_t *record, struct error *erro
     struct verification *verification = context;
     verification->devices++;
     verification->device = document_text(record, "_id");
+    bson_free(verification->last);
+    verification->last = bson_strdup(verification->device);
     /* A record that an admin began has no ring until the device first publishes. */
     if (!verification->device || !bson_has_field(record, "collection"))
         return true;
@@ -105,6 +122,7 @@ static bool check_device(void *context, const bson_t *record, struct error *erro
                                                &verification->placement, &head, error);
     verification->end = head.end;
     verification->next_pn = 0;
+    verification->has_files = false;
     ring_head_free(&head);
     if (reading == RING_UNREACHABLE ||
         !mongo_find(verification->link, verification->placement.collection,
@@ -122,28 +140,68 @@ static bool check_device(void *context, const bson_t *record, struct error *erro
                   verification->end, registered_end);
         report(verification, &problem);
     }
-    return true;
+    return !verification->has_files || !verification->reads_files ||
+           file_check_device(&verification->files, verification->device, &verification->placement,
+                             error);
 }
 
-static bson_t *device_filter(const struct invocation *invocation) {
-    if (invocation->operand_count == 0)
-        return bson_new();
+/* Orphans are no damage: after a crash there are some until the next sweep. */
+static bool count_orphans(struct verification *verification, const struct invocation *invocation,
+                          struct error *error) {
+    struct sweep sweep = {verification->link, .only_counts = true};
+    bool ok = invocation->operand_count > 0 || sweep_all(&sweep, error);
+    for (size_t i = 0; ok && i < invocation->operand_count; i++)
+        ok = sweep_device(&sweep, invocation->operands[i], error);
+    progress_clear(&verification->progress);
+    if (sweep.strangers > 0)
+        log_write(&verification->files.problems, LOG_LEVEL_ERROR,
+                  "%" PRId64 " devices have pages and files, but no record in devices",
+                  sweep.strangers);
+    if (verification->files.files > 0)
+        printf("Read %" PRId64 " files.\n", verification->files.files);
+    if (sweep.orphans > 0)
+        printf("Files that no point refers to: %" PRId64
+               "; a running broker reclaims them, and so does `ringstore media sweep`.\n",
+               sweep.orphans);
+    return ok;
+}
+
+static bson_t *device_filter(const struct invocation *invocation, const char *after) {
     bson_t ids = BSON_INITIALIZER;
     for (size_t i = 0; i < invocation->operand_count; i++)
         BCON_APPEND(&ids, INDEX_KEY(i), BCON_UTF8(invocation->operands[i]));
-    bson_t *filter = BCON_NEW("_id", "{", "$in", BCON_ARRAY(&ids), "}");
+    bson_t *filter = invocation->operand_count == 0
+                         ? BCON_NEW("_id", "{", "$gt", BCON_UTF8(after ? after : ""), "}")
+                         : BCON_NEW("_id", "{", "$gt", BCON_UTF8(after ? after : ""), "$in",
+                                    BCON_ARRAY(&ids), "}");
     bson_destroy(&ids);
     return filter;
 }
 
+/* No cursor stays open meanwhile: it would time out while long rings are read. */
+static bool check_devices(struct verification *verification, const struct invocation *invocation,
+                          struct error *error) {
+    bool ok = true;
+    for (int64_t before = -1; ok && verification->devices > before;) {
+        before = verification->devices;
+        ok = mongo_find(verification->link, COLLECTION_DEVICES,
+                        device_filter(invocation, verification->last),
+                        BCON_NEW("limit", BCON_INT64(100), "singleBatch", BCON_BOOL(true), "sort",
+                                 "{", "_id", BCON_INT32(1), "}"),
+                        check_device, verification, error);
+    }
+    return ok;
+}
+
 static enum exit_code verify(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {
-    struct verification verification = {.link = link};
-    /* Small batches, or the cursor would time out while we read their rings. */
-    bool ok =
-        mongo_find(link, COLLECTION_DEVICES, device_filter(invocation),
-                   BCON_NEW("batchSize", BCON_INT32(50), "sort", "{", "_id", BCON_INT32(1), "}"),
-                   check_device, &verification, error);
+    struct verification verification = {
+        .link = link,
+        .reads_files = !flag_is_given(invocation, "skip-files"),
+        .files = {link, {print_problem, &verification}, &verification.progress}};
+    bool ok = check_devices(&verification, invocation, error) &&
+              (!verification.reads_files || count_orphans(&verification, invocation, error));
+    bson_free(verification.last);
     progress_clear(&verification.progress);
     buffer_free(&verification.page.rows);
     if (!ok)
@@ -165,9 +223,10 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
 
 const struct command COMMAND_VERIFY = {
     .name = "verify",
-    .summary = "check the stored rings of all devices, or of those named",
+    .summary = "check the stored rings and files of all devices, or of those named",
     .operands = "[DEVICE...]",
     .example = "ringstore verify --mongodb-uri mongodb://mongos1",
+    .flags = {FLAGS},
     .options = (const char *const[]){DATABASE_OPTIONS, NULL},
     .run = run,
 };

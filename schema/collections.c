@@ -23,7 +23,17 @@ const struct collection_spec PLAIN_COLLECTIONS[] = {
     {COLLECTION_STATE, "{}", NULL},
     {COLLECTION_RESIZING, "{}",
      JSON({"indexes": [{"name": "address", "key": {"device": 1, "pn": 1}, "unique": true}]})},
-    {NULL, NULL, NULL},
+    {COLLECTION_MEDIA, "{}",
+     JSON({"indexes": [{"name": "holdings", "key": {
+         "device": 1, "_id": 1, "held": 1, "journal": 1, "mark": 1, "written": 1}}]}),
+     JSON({"key": {"device": "hashed", "_id": 1}}), true},
+    {COLLECTION_GRIDFS_FILES, "{}",
+     JSON({"indexes": [{"name": "filename_1_uploadDate_1",
+                        "key": {"filename": 1, "uploadDate": 1}}]})},
+    {COLLECTION_GRIDFS_CHUNKS, "{}",
+     JSON({"indexes": [{"name": "files_id_1_n_1", "key": {"files_id": 1, "n": 1}, "unique": true}]}),
+     JSON({"key": {"files_id": "hashed"}}), true},
+    {NULL},
 };
 
 const struct collection_spec PAGE_COLLECTION = {
@@ -40,9 +50,9 @@ const struct collection_spec PAGE_COLLECTION = {
         {"name": "times", "key": {"device": 1, "time_max": 1, "time_min": 1},
          "partialFilterExpression": {"summary": {"$exists": true}}},
         {"name": "expiry", "key": {"expires": 1}, "sparse": true, "expireAfterSeconds": 0}]}),
+    JSON({"key": {"device": "hashed", "pn": 1}}),
 };
 
-const char PAGE_SHARD_KEY[] = JSON({"key": {"device": "hashed", "pn": 1}});
 const char PAGE_NEWEST_INDEX[] =
     JSON({"indexes": [{"name": "newest", "key": {"device": 1, "start": -1}}]});
 // clang-format on

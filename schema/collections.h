@@ -9,6 +9,10 @@
 #define COLLECTION_JOURNALS "journals"
 #define COLLECTION_STATE "state"
 #define COLLECTION_RESIZING "resizing"
+#define COLLECTION_MEDIA "media"
+#define GRIDFS_BUCKET "media"
+#define COLLECTION_GRIDFS_FILES GRIDFS_BUCKET ".files"
+#define COLLECTION_GRIDFS_CHUNKS GRIDFS_BUCKET ".chunks"
 
 /* The key that a device's record has while its ring is being rebuilt. */
 #define DEVICE_FROZEN "resizing"
@@ -22,20 +26,24 @@
 /* Finds the few devices that have a datatype of their own. */
 #define INDEX_OWN_DATATYPE "own_datatype"
 
+/* Lists a device's blocks of files without reading them. */
+#define INDEX_HOLDINGS "holdings"
+
 enum { COLLECTION_NAME_SIZE = 16 };
 
 /* The texts are JSON. */
 struct collection_spec {
     const char *name;
-    const char *options; /* for `create` */
-    const char *indexes; /* for `createIndexes`, or NULL */
+    const char *options;  /* for `create` */
+    const char *indexes;  /* for `createIndexes`, or NULL */
+    const char *sharding; /* for `shardCollection`, or NULL */
+    bool holds_files;     /* which are mostly compressed already */
 };
 
 /* Ends with a NULL name. */
 extern const struct collection_spec PLAIN_COLLECTIONS[];
 
 extern const struct collection_spec PAGE_COLLECTION;
-extern const char PAGE_SHARD_KEY[];
 extern const char PAGE_NEWEST_INDEX[];
 
 /* "pages" for the first range of device ids, then "pages_1" and so on. */

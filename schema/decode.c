@@ -4,6 +4,9 @@
 #include "schema/charset.h"
 #include "schema/formats/format.h"
 #include "schema/formats/plain_json.h"
+#include "schema/key.h"
+#include "schema/media/file_row.h"
+#include "schema/media/wrapping.h"
 #include "schema/point.h"
 #include "schema/value.h"
 
@@ -13,6 +16,7 @@ struct decoding {
     const struct prototype *usual_prototype;
     struct point point; /* its index counts the readings */
     bool knows_device;
+    const struct file_facts *file; /* stands for the payload */
     const char *field;
     bool nests;
     bool met_condition;
@@ -39,6 +43,8 @@ static bool identify(struct decoding *decoding, struct reading *reading) {
 
 static bool emit(struct decoding *decoding, const bson_t *row) {
     decoding->point.row = bson_get_data(row);
+    decoding->point.expects_files =
+        decoding->point.expects_files || prototype_first_media(decoding->rules.prototype);
     decoding->result->points++;
     return !decoding->sink->accept ||
            decoding->sink->accept(decoding->sink->context, &decoding->point);
@@ -73,11 +79,14 @@ static bool meets_condition(struct decoding *decoding, const struct reading *rea
 static bool decode_reading(struct decoding *decoding, struct reading *reading) {
     reading->nests = decoding->nests;
     bson_t row = BSON_INITIALIZER;
+    struct buffer files = {0};
     bool built = meets_condition(decoding, reading) &&
                  (decoding->knows_device || identify(decoding, reading)) &&
-                 point_build(&decoding->rules, reading, &row, &decoding->point.has_device_time,
-                             &decoding->result->problems);
+                 point_build(&decoding->rules, reading, &row, &files,
+                             &decoding->point.has_device_time, &decoding->result->problems);
+    decoding->point.files = files.data;
     bool ok = !built || emit(decoding, &row);
+    buffer_free(&files);
     bson_destroy(&row);
     decoding->point.index++;
     return ok;
@@ -151,7 +160,7 @@ static bool decode_bytes(struct decoding *decoding, const void *bytes, size_t si
     struct payload payload = {
         bytes,         size, rules->type, rules->prototype, decoding->field, rules->arrival_ms,
         SPELLING_TYPED};
-    if (rules->type->format->is_text)
+    if (rules->type->format->is_text || rules->type->format->is_file)
         text_trim(&payload.bytes, &payload.size);
     if (payload.size == 0)
         return true;
@@ -163,15 +172,71 @@ static bool decode_bytes(struct decoding *decoding, const void *bytes, size_t si
     return ok;
 }
 
+static bool emit_file(struct decoding *decoding, const struct file_facts *facts) {
+    const struct field *declared = prototype_first_media(decoding->rules.prototype);
+    if (!declared)
+        declared = prototype_first_media(decoding->usual_prototype);
+    bool is_named = decoding->nests || decoding->rules.type->field;
+    char name[FIELD_NAME_MAX + 1];
+    char key[KEY_SIZE];
+    text_format(name, sizeof name, "%s", is_named ? decoding->field : declared->name);
+    key_escape(name, true, key);
+    bson_t row = BSON_INITIALIZER;
+    decoding->point.expects_files = true;
+    bool ok = BSON_APPEND_DATE_TIME(&row, "time", decoding->rules.arrival_ms) &&
+              file_row_append(&row, key, facts) && emit(decoding, &row);
+    bson_destroy(&row);
+    return ok;
+}
+
+/* Other JSON is a file like any other. JSON that is cut short must not become one. */
+static bool is_json_with_fields(const struct decoding *decoding, const char *text, size_t size) {
+    text_trim(&text, &size);
+    const struct prototype *prototype = decoding->rules.prototype;
+    if (size == 0 || (text[0] != '{' && text[0] != '['))
+        return false;
+    for (const struct field *field = NULL; (field = prototype_next(prototype, field));) {
+        const char *path = field->from ? field->from : field->name;
+        char key[FIELD_NAME_MAX + 3];
+        size_t length = text_format(key, sizeof key, "\"%.*s\"", (int)strcspn(path, ".["), path);
+        if (memmem(text, size, key, length))
+            return true;
+    }
+    return false;
+}
+
+static bool decode_file_payload(struct decoding *decoding) {
+    const struct message *message = decoding->origin.message;
+    bool unwraps = decoding->rules.type->format->unwraps;
+    struct bytes file = {message->payload, message->payload_size};
+    if (unwraps && is_json_with_fields(decoding, (const char *)file.data, file.size))
+        return decode_bytes(decoding, file.data, file.size);
+    struct buffer room = {0};
+    struct file_facts facts;
+    struct error cause;
+    bool whole = file_unwrap(unwraps ? WRAPPING_IF_IT_LOOKS_SO : WRAPPING_NEVER, &file, &room,
+                             &facts, &cause);
+    decoding->point.files = file.data;
+    bool ok = whole ? emit_file(decoding, &facts) : fail_message(decoding, &cause);
+    buffer_free(&room);
+    return ok;
+}
+
 static bool decode_payload(struct decoding *decoding) {
     const struct message *message = decoding->origin.message;
     const char *charset = decoding->rules.type->charset;
+    const struct format *format = decoding->rules.type->format;
+    if (decoding->file)
+        return emit_file(decoding, decoding->file);
     if (message->sent_size > message->payload_size) {
+        bool is_file = format_takes_as_file(format, message->payload, message->payload_size);
         problems_add(&decoding->result->problems,
-                     "a payload of %zu bytes is over the limit; raise max_payload",
-                     message->sent_size);
+                     "a payload of %zu bytes is over the limit; raise %s", message->sent_size,
+                     is_file ? "max_file, or journal_max" : "max_payload");
         return true;
     }
+    if (format->is_file)
+        return decode_file_payload(decoding);
     if (charset[0] == '\0')
         return decode_bytes(decoding, message->payload, message->payload_size);
     struct buffer utf8 = {0};
@@ -229,24 +294,24 @@ static void reset(struct decode_result *result) {
     result->device[0] = '\0';
 }
 
-static bool is_excluded(const struct device_type *type, const char *topic) {
-    for (size_t i = 0; i < json_array_size(type->exclusions); i++)
-        if (topic_is_excluded(json_string_value(json_array_get(type->exclusions, i)), topic))
-            return true;
-    return false;
-}
-
 bool decode_message(const struct types *types, const struct message *message,
                     const struct point_sink *sink, struct decode_result *result) {
+    return decode_file(types, message, NULL, sink, result);
+}
+
+bool decode_file(const struct types *types, const struct message *message,
+                 const struct file_facts *facts, const struct point_sink *sink,
+                 struct decode_result *result) {
     reset(result);
     for (const struct route *route = NULL; (route = types_route(types, message->topic, route));) {
         struct decoding decoding =
             begin((struct origin){route, message, ""}, route->type->prototype, sink, result);
-        if (is_excluded(route->type, message->topic)) {
+        decoding.file = facts;
+        if (type_excludes(route->type, message->topic)) {
             result->ignored_because = "the type excludes its topic";
             continue;
         }
-        if (message->sent_size > 0 && !decode_routed(&decoding))
+        if ((facts || message->sent_size > 0) && !decode_routed(&decoding))
             return false;
         if (decoding.met_condition || !decoding.failed_condition)
             return true;

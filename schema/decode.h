@@ -5,6 +5,7 @@
 
 #include "schema/fields.h"
 #include "schema/identity.h"
+#include "schema/media/inspect.h"
 
 /* Valid only during the call that receives it. */
 struct point {
@@ -14,6 +15,8 @@ struct point {
     uint32_t index;      /* the reading's place in its message; below the payload's size */
     bool has_device_time;
     const uint8_t *row;
+    bool expects_files;   /* its prototype has a media field */
+    const uint8_t *files; /* the bytes of those in the row, back to back; NULL if they are apart */
 };
 
 struct point_sink {
@@ -37,6 +40,11 @@ struct decode_result {
  * False only when the sink gave up. */
 MUST_USE bool decode_message(const struct types *types, const struct message *message,
                              const struct point_sink *sink, struct decode_result *result);
+
+/* The same for a file whose bytes are elsewhere. Of `message`, the payload is not looked at. */
+MUST_USE bool decode_file(const struct types *types, const struct message *message,
+                          const struct file_facts *facts, const struct point_sink *sink,
+                          struct decode_result *result);
 
 /* The same for a reading that came from a file, and has its time. `device` may be NULL if the type
  * takes the id from the payload. */

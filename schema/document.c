@@ -43,3 +43,15 @@ const char *document_index_key(size_t index, char digits[16]) {
     bson_uint32_to_string((uint32_t)index, &key, digits, 16);
     return key;
 }
+
+const uint8_t *document_binary(const bson_t *document, const char *path, size_t *size) {
+    bson_iter_t iter;
+    bson_iter_t found;
+    const uint8_t *bytes = (const uint8_t *)"";
+    uint32_t length = 0;
+    if (bson_iter_init(&iter, document) && bson_iter_find_descendant(&iter, path, &found) &&
+        BSON_ITER_HOLDS_BINARY(&found))
+        bson_iter_binary(&found, NULL, &length, &bytes);
+    *size = length;
+    return bytes;
+}

@@ -11,6 +11,9 @@ const char *document_text(const bson_t *document, const char *path);
 /* Any kind of number, or a date in ms; otherwise `absent`. */
 int64_t document_integer(const bson_t *document, const char *path, int64_t absent);
 
+/* Empty, and not NULL, when absent or not binary. */
+const uint8_t *document_binary(const bson_t *document, const char *path, size_t *size);
+
 /* Points `child` at a nested document or array; false when there is none. */
 MUST_USE bool document_child(const bson_t *document, const char *path, bson_t *child);
 MUST_USE bool document_at(const bson_iter_t *iter, bson_t *child);

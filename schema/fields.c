@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "schema/key.h"
+#include "schema/media/file_row.h"
+#include "schema/media/wrapping.h"
 #include "schema/value.h"
 
 /* Where a value sits. */
@@ -59,6 +61,10 @@ static void append_member(struct field_writer *writer, bson_t *parent, const cha
         return;
     char key[KEY_SIZE];
     key_escape(name, at_top, key);
+    /* See file_row.h. */
+    if (!at_top && strcmp(name, "id") == 0 && json_is_string(value) &&
+        file_id_parse(json_string_value(value), &(struct file_id){0}))
+        text_format(key, sizeof key, "%%69d");
     (void)append_value(writer, parent, key, value, place);
 }
 
@@ -96,6 +102,22 @@ static bool append_array(struct field_writer *writer, bson_t *parent, const char
     return ok;
 }
 
+static enum value_outcome append_file(struct field_writer *writer, bson_t *parent, const char *key,
+                                      json_t *value, struct error *error) {
+    struct bytes file = {(const uint8_t *)json_string_value(value), json_string_length(value)};
+    if (json_is_null(value) || (file.data && value_is_gap((const char *)file.data, true)))
+        return VALUE_ABSENT;
+    struct buffer room = {0};
+    struct file_facts facts;
+    bool ok = (file.data || FAIL(error, "a file must be sent as base64 text")) &&
+              file_unwrap(WRAPPING_ALWAYS, &file, &room, &facts, error) &&
+              ((buffer_reserve(writer->files, file.size) && file_row_append(parent, key, &facts) &&
+                buffer_append(writer->files, file.data, file.size)) ||
+               FAIL_MEMORY(error));
+    buffer_free(&room);
+    return ok ? VALUE_STORED : VALUE_REFUSED;
+}
+
 static bool append_value(struct field_writer *writer, bson_t *parent, const char *key,
                          json_t *value, struct place place) {
     struct error error;
@@ -118,7 +140,9 @@ static bool append_value(struct field_writer *writer, bson_t *parent, const char
         stored = append_array(writer, parent, key, value, place);
     } else {
         enum value_outcome outcome =
-            value_append(parent, key, value, field, writer->reading->spelling, &error);
+            type == FIELD_MEDIA
+                ? append_file(writer, parent, key, value, &error)
+                : value_append(parent, key, value, field, writer->reading->spelling, &error);
         stored = outcome == VALUE_REFUSED ? refuse(writer, place, error.message)
                                           : outcome == VALUE_STORED;
     }

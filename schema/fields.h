@@ -1,6 +1,7 @@
 /* The fields of one reading, checked against a prototype and appended to a row. */
 #pragma once
 
+#include "base/buffer.h"
 #include "schema/prototype.h"
 #include "schema/reading.h"
 
@@ -20,6 +21,7 @@ struct field_writer {
     const struct reading *reading;
     bool drop_undeclared;
     struct problems *problems;
+    struct buffer *files; /* gets their bytes */
     size_t field_count;
     char name[FIELD_NAME_MAX + sizeof PROTOTYPE_ITEMS]; /* dotted name of the value in hand */
 };

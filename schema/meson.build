@@ -6,6 +6,8 @@ sources += files(
   'formats/binary.c', 'formats/cbor.c', 'formats/csv.c', 'formats/format.c', 'formats/influx.c',
   'formats/json.c', 'formats/nmea.c', 'formats/plain_json.c', 'formats/senml.c', 'formats/value.c',
   'formats/xml.c', 'formats/xml_tree.c',
+  'media/file_id.c', 'media/file_row.c', 'media/inspect.c', 'media/media_type.c', 'media/part.c',
+  'media/picture.c', 'media/wrapping.c',
   'packed/columns.c', 'packed/read.c', 'packed/series.c', 'packed/write.c',
 )
 subdir('presets')

@@ -183,12 +183,13 @@ static void append_sourced(const struct point_rules *rules, struct field_writer 
 }
 
 bool point_build(const struct point_rules *rules, struct reading *reading, bson_t *row,
-                 bool *has_device_time, struct problems *problems) {
+                 struct buffer *files, bool *has_device_time, struct problems *problems) {
     struct field_writer writer;
     writer.prototype = rules->prototype;
     writer.reading = reading;
     writer.drop_undeclared = rules->type->drop_undeclared;
     writer.problems = problems;
+    writer.files = files;
     writer.field_count = 0;
 
     struct clock_reading clock = find_clock(rules, reading);

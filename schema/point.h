@@ -10,10 +10,10 @@ struct point_rules {
     int64_t arrival_ms;
 };
 
-/* Fills the empty `row` from a reading. False when the reading gives no point; that is an error
- * only if it added to `problems`. */
+/* Fills the empty `row` and `files` from a reading. False when the reading gives no point; that is
+ * an error only if it added to `problems`. */
 bool point_build(const struct point_rules *rules, struct reading *reading, bson_t *row,
-                 bool *has_device_time, struct problems *problems);
+                 struct buffer *files, bool *has_device_time, struct problems *problems);
 
 /* The keys that hold a time unless the type names another, in order of preference. */
 extern const char *const TIME_KEYS[];

@@ -10,13 +10,14 @@
 /* Each field is an item of the table; the first stands for the whole. */
 struct prototype {
     struct field field;
-    size_t source_count; /* in the first item */
+    size_t source_count;             /* in the first item */
+    const struct field *first_media; /* the same */
     UT_hash_handle hh;
     char name[];
 };
 
-static const char *const TYPE_NAMES[] = {"number", "integer", "boolean", "string",
-                                         "object", "array",   "any",     NULL};
+static const char *const TYPE_NAMES[] = {"number", "integer", "boolean", "string", "object",
+                                         "array",  "any",     "media",   NULL};
 static const char *const FIELD_KEYS[] = {"type",   "unit",  "min",  "max",   "description",
                                          "fields", "items", "from", "scale", "offset",
                                          "binary", "at",    "bit",  NULL};
@@ -41,6 +42,10 @@ bool prototype_has_sources(const struct prototype *prototype) {
     return prototype && prototype->source_count > 0;
 }
 
+const struct field *prototype_first_media(const struct prototype *prototype) {
+    return prototype ? prototype->first_media : NULL;
+}
+
 void prototype_free(struct prototype *prototype) {
     HASH_DESTROY(prototype, free);
 }
@@ -63,6 +68,8 @@ static bool add_field(struct prototype **prototype, const char *name, struct fie
         free(item);
         return FAIL_MEMORY(error);
     }
+    if (field.type == FIELD_MEDIA && !(*prototype)->first_media)
+        (*prototype)->first_media = &item->field;
     (*prototype)->source_count += field.from != NULL;
     return (*prototype)->source_count <= SOURCES_MAX ||
            FAIL(error, "at most %d fields can have a \"from\"", SOURCES_MAX);

@@ -12,7 +12,8 @@ enum field_type {
     FIELD_STRING,
     FIELD_OBJECT,
     FIELD_ARRAY,
-    FIELD_ANY
+    FIELD_ANY,
+    FIELD_MEDIA
 };
 
 /* The items of an array "a" are declared under the name "a[]". */
@@ -45,6 +46,9 @@ const struct field *prototype_next(const struct prototype *prototype, const stru
 
 /* Whether any field has a `from`. */
 bool prototype_has_sources(const struct prototype *prototype);
+/* The first field of the type media, or NULL. */
+const struct field *prototype_first_media(const struct prototype *prototype);
+
 void prototype_free(struct prototype *prototype);
 
 const char *field_type_name(enum field_type type);

@@ -12,7 +12,7 @@
 
 #define BASE "{base}"
 
-static const char *const KINDS[] = {"numeric", "location", "custom", NULL};
+static const char *const KINDS[] = {"numeric", "location", "custom", "media", NULL};
 static const char *const ID_SOURCES[] = {"topic", "client_id", "username", "key", NULL};
 static const char *const KEEP_OR_DROP[] = {"keep", "drop", NULL};
 enum { KEEP, DROP };
@@ -152,13 +152,23 @@ static bool read_charset(json_t *json, struct device_type *type, struct error *e
 }
 
 static bool read_format(json_t *json, struct device_type *type, struct error *error) {
-    int format = 0;
+    int kind = -1;
+    if (!settings_choice(json, "kind", KINDS, &kind, error))
+        return false;
+    int format = kind == KIND_MEDIA ? text_find_word(FORMAT_NAMES, "file") : 0;
     const char *separator = NULL;
     if (!settings_choice(json, "format", FORMAT_NAMES, &format, error) ||
         !settings_texts(json, "columns", &type->columns, error) ||
         !settings_text(json, "separator", &separator, error))
         return false;
     type->format = &FORMATS[format];
+    if (kind < 0 && type->format->is_file)
+        kind = KIND_MEDIA;
+    if (kind < 0)
+        kind = type->format->parse == format_parse_nmea ? KIND_LOCATION : KIND_CUSTOM;
+    type->kind = (enum device_kind)kind;
+    if (type->format->is_file && type->id_needs_payload)
+        return FAIL(error, "a file has no place for a device id; set \"format\": \"json\"");
     if ((type->columns || separator) && type->format->parse != format_parse_csv)
         return FAIL(error, "\"columns\" and \"separator\" need \"format\": \"csv\"");
     if (separator && (strlen(separator) != 1 || strchr("\"\r\n", *separator)))
@@ -180,8 +190,8 @@ static bool read_paths(json_t *json, struct device_type *type, struct error *err
     if (type->when && !json_is_object(type->when))
         return FAIL(
             error, "\"when\" must be an object of paths and values, as in {\"kind\": \"reading\"}");
-    type->is_plain = type->format->parse == format_parse_json && !values && !type->field &&
-                     !type->times && !type->when && !type->id_needs_payload;
+    type->is_plain = type->format == FORMATS && !values && !type->field && !type->times &&
+                     !type->when && !type->id_needs_payload;
     return true;
 }
 
@@ -197,19 +207,28 @@ static bool read_clock(json_t *json, struct device_type *type, const char *zone,
            (!zone || zone_open(zone, &type->zone, error) || FAIL_AT(error, "\"zone\""));
 }
 
+static bool read_prototype(json_t *json, struct device_type *type, struct error *error) {
+    bool needs_media = type->kind == KIND_MEDIA || type->format->is_file;
+    json_t *datatype = json_incref(settings_get(json, "datatype"));
+    if (!datatype && !needs_media)
+        return true;
+    if (!datatype)
+        datatype = json_pack("{ss}", type->field ? type->field : "image", "media");
+    bool ok = prototype_parse(datatype, &type->prototype, error);
+    json_decref(datatype);
+    return ok && (!needs_media || prototype_first_media(type->prototype) ||
+                  FAIL(error, "it needs a field for the file, as in {\"image\": \"media\"}"));
+}
+
 static bool read_fields(json_t *json, struct device_type *type, struct error *error) {
-    int kind = type->format->parse == format_parse_nmea ? KIND_LOCATION : KIND_CUSTOM;
     int undeclared = KEEP;
     int repeats = DROP;
-    if (!settings_choice(json, "kind", KINDS, &kind, error) ||
-        !settings_choice(json, "undeclared", KEEP_OR_DROP, &undeclared, error) ||
+    if (!settings_choice(json, "undeclared", KEEP_OR_DROP, &undeclared, error) ||
         !settings_choice(json, "repeats", KEEP_OR_DROP, &repeats, error))
         return false;
-    type->kind = (enum device_kind)kind;
     type->drop_undeclared = undeclared == DROP;
     type->keep_repeats = repeats == KEEP;
-    json_t *datatype = settings_get(json, "datatype");
-    if (datatype && !prototype_parse(datatype, &type->prototype, error))
+    if (!read_prototype(json, type, error))
         return FAIL_AT(error, "\"datatype\"");
     if (type->drop_undeclared && !type->prototype)
         return FAIL(error, "\"undeclared\": \"drop\" would drop every field; add a \"datatype\"");
@@ -247,6 +266,13 @@ bool type_parse(struct device_type *type, json_t *settings, const struct type_de
            read_paths(settings, type, error) && read_topics(settings, type, error) &&
            read_clock(settings, type, defaults->zone, error) &&
            read_fields(settings, type, error) && read_ring(settings, type, error);
+}
+
+bool type_excludes(const struct device_type *type, const char *topic) {
+    for (size_t i = 0; i < json_array_size(type->exclusions); i++)
+        if (topic_is_excluded(json_string_value(json_array_get(type->exclusions, i)), topic))
+            return true;
+    return false;
 }
 
 void type_free(struct device_type *type) {

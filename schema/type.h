@@ -8,7 +8,7 @@
 #include "schema/topic.h"
 #include "schema/zone.h"
 
-enum device_kind { KIND_NUMERIC, KIND_LOCATION, KIND_CUSTOM };
+enum device_kind { KIND_NUMERIC, KIND_LOCATION, KIND_CUSTOM, KIND_MEDIA };
 enum id_source { ID_TOPIC, ID_CLIENT, ID_USERNAME, ID_KEY, ID_PAYLOAD };
 
 /* A place in a payload. A '?' at the end of its setting makes it optional. */
@@ -70,5 +70,7 @@ struct device_type {
 MUST_USE bool type_parse(struct device_type *type, json_t *settings,
                          const struct type_defaults *defaults, struct error *error);
 void type_free(struct device_type *type);
+
+bool type_excludes(const struct device_type *type, const char *topic);
 
 const char *device_kind_name(enum device_kind kind);

@@ -13,6 +13,7 @@ endif
 
 executable('idle', 'bench/idle.c', dependencies: commands)
 executable('load', 'bench/load.c', dependencies: commands)
+executable('media', 'bench/media.c', dependencies: commands)
 executable('paced', 'bench/paced.c', dependencies: commands)
 executable('read', 'bench/read.c', dependencies: ringstore)
 

@@ -116,6 +116,8 @@ static void answer(struct services *services, struct mongo_link *link,
     struct query_sources sources = {
         .link = atomic_load(&services->database_unreadable) ? NULL : link,
         .cache = services->cache,
+        .file_cache = services->file_cache,
+        .services = services,
         .journal = services->journal_id,
         .memory = services->memory.answer,
         .deadline = request->arrival + TIME_LIMIT_MS,

@@ -6,6 +6,7 @@
 #include "bridge/blocks/job.h"
 #include "bridge/blocks/queue.h"
 #include "schema/decode.h"
+#include "schema/media/file_id.h"
 
 enum block_state {
     BLOCK_IDLE,    /* nothing pending */
@@ -18,6 +19,8 @@ enum block_state {
 struct block {
     struct heap_node node; /* first, so that a node is its block */
     enum block_state state;
+    enum lane lane;
+    struct file_id next_file;
     uint8_t failures;
     bool failed;               /* its last job did */
     int64_t since;             /* idle since, or resting until */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "bridge/blocks/block.h"
+#include "schema/media/file_row.h"
 
 #include <utlist.h>
 
@@ -21,8 +22,8 @@ struct blocks {
 
     /* Each block is in the one that its state names. Heaps are keyed by oldest position. */
     struct block *idle; /* longest idle first */
-    struct heap waiting;
-    struct heap ready;
+    struct heap waiting[LANE_COUNT];
+    struct heap ready[LANE_COUNT];
     struct block *claimed;
     struct block *resting;
 
@@ -46,8 +47,10 @@ void blocks_destroy(struct blocks *blocks) {
     if (!blocks)
         return;
     HASH_DESTROY(blocks->by_id, block_destroy);
-    heap_free(&blocks->waiting);
-    heap_free(&blocks->ready);
+    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+        heap_free(&blocks->waiting[lane]);
+        heap_free(&blocks->ready[lane]);
+    }
     free(blocks);
 }
 
@@ -55,10 +58,10 @@ static bool memory_above(const struct blocks *blocks, size_t per_cent) {
     return blocks->memory > blocks->config.memory_limit / 100 * per_cent;
 }
 
-static struct heap *heap_for(struct blocks *blocks, enum block_state state) {
+static struct heap *heap_for(struct blocks *blocks, enum lane lane, enum block_state state) {
     if (state == BLOCK_WAITING)
-        return &blocks->waiting;
-    return state == BLOCK_READY ? &blocks->ready : NULL;
+        return &blocks->waiting[lane];
+    return state == BLOCK_READY ? &blocks->ready[lane] : NULL;
 }
 
 static struct block **list_for(struct blocks *blocks, enum block_state state) {
@@ -68,7 +71,7 @@ static struct block **list_for(struct blocks *blocks, enum block_state state) {
 }
 
 static void leave(struct blocks *blocks, struct block *block) {
-    struct heap *heap = heap_for(blocks, block->state);
+    struct heap *heap = heap_for(blocks, block->lane, block->state);
     struct block **list = list_for(blocks, block->state);
     if (heap)
         heap_remove(heap, &block->node);
@@ -77,7 +80,7 @@ static void leave(struct blocks *blocks, struct block *block) {
 }
 
 static void enter(struct blocks *blocks, struct block *block, enum block_state state) {
-    struct heap *heap = heap_for(blocks, state);
+    struct heap *heap = heap_for(blocks, block->lane, state);
     struct block **list = list_for(blocks, state);
     block->state = state;
     if (heap) {
@@ -110,8 +113,11 @@ static struct block *find_or_create(struct blocks *blocks, const struct point *p
     if (block)
         return block;
     size_t count = HASH_COUNT(blocks->by_id) + 1;
-    if (!heap_reserve(&blocks->waiting, count) || !heap_reserve(&blocks->ready, count) ||
-        !(block = block_create(point)))
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        if (!heap_reserve(&blocks->waiting[lane], count) ||
+            !heap_reserve(&blocks->ready[lane], count))
+            return NULL;
+    if (!(block = block_create(point)))
         return NULL;
     HASH_ADD_KEYPTR(hh, blocks->by_id, block->device.id, length, block);
     if (!HASH_WAS_ADDED(block)) {
@@ -121,6 +127,24 @@ static struct block *find_or_create(struct blocks *blocks, const struct point *p
     blocks->memory += block_memory(block);
     enter(blocks, block, BLOCK_IDLE);
     return block;
+}
+
+bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t *row,
+                       size_t block_size) {
+    mutex_lock(&blocks->lock);
+    struct block *block = find_or_create(blocks, point);
+    if (block && block->lane != LANE_FILES) {
+        leave(blocks, block);
+        block->lane = LANE_FILES;
+        enter(blocks, block, block->state);
+    }
+    /* Adding to a stored block would make MongoDB write all of it again. */
+    if (block && block->points.count == 0)
+        block->next_file = (struct file_id){0};
+    if (block)
+        row_name_files(row, &block->next_file, block_size);
+    mutex_unlock(&blocks->lock);
+    return block != NULL;
 }
 
 bool blocks_add(struct blocks *blocks, const struct point *point, uint64_t position,
@@ -174,9 +198,9 @@ static void wake_rested(struct blocks *blocks, int64_t now) {
 }
 
 /* The older of the next full block and the next partial one that may be written. */
-static struct block *choose(struct blocks *blocks) {
-    struct block *ready = (struct block *)heap_top(&blocks->ready);
-    struct block *waiting = (struct block *)heap_top(&blocks->waiting);
+static struct block *choose(struct blocks *blocks, enum lane lane) {
+    struct block *ready = (struct block *)heap_top(&blocks->ready[lane]);
+    struct block *waiting = (struct block *)heap_top(&blocks->waiting[lane]);
     if (!waiting || (ready && ready->node.key < waiting->node.key))
         return ready;
     /* When memory is short, full pages free it more cheaply than partial ones. */
@@ -188,14 +212,14 @@ static struct block *choose(struct blocks *blocks) {
     return waiting;
 }
 
-size_t blocks_claim(struct blocks *blocks, struct job *jobs, size_t count_max, size_t size_max,
-                    int64_t now) {
+size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, size_t count_max,
+                    size_t size_max, int64_t now) {
     size_t count = 0;
     mutex_lock(&blocks->lock);
     renew_allowance(blocks, now);
     wake_rested(blocks, now);
     struct block *block;
-    for (size_t size = 0; count < count_max && size < size_max && (block = choose(blocks)) &&
+    for (size_t size = 0; count < count_max && size < size_max && (block = choose(blocks, lane)) &&
                           block_start_job(block, &jobs[count], blocks->config.run_size);
          count++) {
         struct job *job = &jobs[count];
@@ -335,9 +359,12 @@ static void note_oldest(struct blocks_status *status, const struct block *block)
 struct blocks_status blocks_measure(struct blocks *blocks) {
     mutex_lock(&blocks->lock);
     struct blocks_status status = {blocks->memory, HASH_COUNT(blocks->by_id),
-                                   blocks->ready.count > 0, UINT64_MAX, 0};
-    note_oldest(&status, (struct block *)heap_top(&blocks->ready));
-    note_oldest(&status, (struct block *)heap_top(&blocks->waiting));
+                                   .oldest_position = UINT64_MAX};
+    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+        status.has_work[lane] = blocks->ready[lane].count > 0;
+        note_oldest(&status, (struct block *)heap_top(&blocks->ready[lane]));
+        note_oldest(&status, (struct block *)heap_top(&blocks->waiting[lane]));
+    }
     const struct block *block;
     DL_FOREACH (blocks->claimed, block)
         note_oldest(&status, block);

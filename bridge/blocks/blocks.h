@@ -26,9 +26,13 @@ void blocks_destroy(struct blocks *blocks);
 MUST_USE bool blocks_add(struct blocks *blocks, const struct point *point, uint64_t position,
                          int64_t arrival_ms);
 
+/* Gives the files in `row`, a copy of the point's, their ids. False when out of memory. */
+MUST_USE bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t *row,
+                                size_t block_size);
+
 /* Fills zeroed jobs with up to `size_max` bytes of work, and returns how many. */
-size_t blocks_claim(struct blocks *blocks, struct job *jobs, size_t count_max, size_t size_max,
-                    int64_t now);
+size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, size_t count_max,
+                    size_t size_max, int64_t now);
 
 /* Takes the jobs back and zeroes them. Returns whether any block's last job failed. */
 bool blocks_finish(struct blocks *blocks, struct job *jobs, size_t count, int64_t now);
@@ -68,8 +72,8 @@ void block_snapshot_free(struct block_snapshot *snapshot);
 struct blocks_status {
     size_t memory;
     size_t devices;
-    bool has_work;            /* for a writer, without waiting */
-    uint64_t oldest_position; /* UINT64_MAX when nothing is pending */
+    bool has_work[LANE_COUNT]; /* for a writer, without waiting */
+    uint64_t oldest_position;  /* UINT64_MAX when nothing is pending */
     int64_t oldest_arrival_ms;
 };
 

@@ -26,6 +26,9 @@ static inline bool ring_may_run(const struct ring_state *ring) {
            ring->write_limit == 0 && ring->misses == 0;
 }
 
+/* Devices that send files have writers of their own, so that others never wait behind them. */
+enum lane { LANE_READINGS, LANE_FILES, LANE_COUNT };
+
 enum job_outcome {
     JOB_DONE,   /* or to be continued at once */
     JOB_FAILED, /* MongoDB did not answer: try again later */

@@ -24,8 +24,10 @@ struct ingest {
     uint64_t position; /* of `message` */
     int64_t began_ms;  /* this round */
     bool caught_up;
+    bool journal_is_short;
     int64_t heard_until; /* all that arrived before this time has been looked at */
     int64_t tidy_at;
+    struct buffer named; /* a row whose files have their ids */
 };
 
 static const struct prototype *own_prototype(void *context, const char *device) {
@@ -34,8 +36,19 @@ static const struct prototype *own_prototype(void *context, const char *device) 
 }
 
 static bool accept_point(void *context, const struct point *point) {
-    const struct ingest *ingest = context;
+    struct ingest *ingest = context;
     struct services *services = ingest->services;
+    struct point named;
+    if (point->expects_files) {
+        ingest->named.size = 0;
+        if (!buffer_append(&ingest->named, point->row, row_size(point->row)) ||
+            !blocks_name_files(services->blocks, point, ingest->named.data,
+                               services->memory.file_block))
+            return false;
+        named = *point;
+        named.row = ingest->named.data;
+        point = &named;
+    }
     if (!blocks_add(services->blocks, point, ingest->position, ingest->message.arrival_ms))
         return false;
     if (point->type->interval_ms > 0)
@@ -47,17 +60,12 @@ static bool accept_point(void *context, const struct point *point) {
     return true;
 }
 
-/* False when out of memory; the message can then be taken again. */
-static bool take_message(struct ingest *ingest) {
+static bool decode(struct ingest *ingest, const struct message *message,
+                   const struct file_facts *file) {
     struct services *services = ingest->services;
-    const struct types *types = services->catalog.types;
-    if (services->takes_points) {
-        struct point point = carried_by(&ingest->message, types);
-        return blocks_add(services->blocks, &point, ingest->position, ingest->began_ms);
-    }
     struct decode_result result;
-    if (!decode_message(types, &ingest->message,
-                        &(struct point_sink){own_prototype, accept_point, ingest}, &result))
+    if (!decode_file(services->catalog.types, message, file,
+                     &(struct point_sink){own_prototype, accept_point, ingest}, &result))
         return false;
     if (result.problems.count == 0) {
         if (result.points == 0)
@@ -69,6 +77,38 @@ static bool take_message(struct ingest *ingest) {
     if (reject.partial)
         counter_add(&services->counters, COUNTER_FIELDS_REJECTED, (int64_t)result.problems.count);
     return rejects_enqueue(&services->rejects, &reject);
+}
+
+static bool take_part(struct ingest *ingest, const struct part *part) {
+    struct services *services = ingest->services;
+    struct file_facts facts;
+    struct error cause;
+    struct message whole = ingest->message;
+    whole.topic = part->topic;
+    enum part_outcome outcome =
+        uploads_take(&services->uploads, part, &ingest->message, ingest->position, &facts, &cause);
+    /* After a restart, reading may begin among the parts of a file that is stored. */
+    if (outcome == PART_NEEDLESS ||
+        (outcome == PART_UNBEGUN && ingest->position < services->first_live))
+        counter_add(&services->counters, COUNTER_IGNORED, 1);
+    else if (outcome == PART_REFUSED || outcome == PART_UNBEGUN)
+        return rejects_enqueue(
+            &services->rejects,
+            &(struct reject){ingest->position, &ingest->message, "", cause.message});
+    return outcome == PART_COMPLETES ? decode(ingest, &whole, &facts) : outcome != PART_TRY_LATER;
+}
+
+/* False when out of memory; the message can then be taken again. */
+static bool take_message(struct ingest *ingest) {
+    struct services *services = ingest->services;
+    const struct types *types = services->catalog.types;
+    if (services->takes_points) {
+        struct point point = carried_by(&ingest->message, types);
+        return blocks_add(services->blocks, &point, ingest->position, ingest->began_ms);
+    }
+    struct part part;
+    return part_parse(types, ingest->message.topic, &part) ? take_part(ingest, &part)
+                                                           : decode(ingest, &ingest->message, NULL);
 }
 
 /* A round is short, because memory is only checked between rounds. Returns the bytes taken. */
@@ -106,16 +146,20 @@ static void tidy(struct ingest *ingest) {
     struct blocks_status blocks = blocks_measure(services->blocks);
     struct rejects_backlog rejects = rejects_measure(&services->rejects);
     uint64_t oldest = MIN_OF(blocks.oldest_position, rejects.oldest_position);
-    journal_release(services->journal, MIN_OF(oldest, ingest->reader.position));
+    journal_release(services->journal, uploads_tidy(&services->uploads, ingest->heard_until,
+                                                    MIN_OF(oldest, ingest->reader.position),
+                                                    ingest->journal_is_short));
 
     struct journal_usage usage = journal_measure(services->journal);
+    ingest->journal_is_short = usage.is_short && ingest->caught_up;
     /* Hurrying the part that we are still reading would only break its pages into small writes. */
     uint64_t hurry_before =
         ingest->reader.position >= usage.crowded_before ? usage.crowded_before : 0;
     blocks_hurry(services->blocks,
                  atomic_load(&services->draining) && ingest->caught_up ? UINT64_MAX : hurry_before);
-    if (blocks.has_work)
-        event_raise(&services->writers_wake);
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        if (blocks.has_work[lane])
+            event_raise(&services->writers_wake[lane]);
 
     struct counters *counters = &services->counters;
     int64_t age =
@@ -123,7 +167,8 @@ static void tidy(struct ingest *ingest) {
     counter_set(counters, COUNTER_OLDEST_UNFLUSHED_MS, MAX_OF(age, 0));
     counter_set(counters, COUNTER_JOURNAL_BYTES, usage.disk_bytes);
     counter_set(counters, COUNTER_DAMAGED_BYTES, ingest->reader.damaged_bytes);
-    counter_set(counters, COUNTER_MEMORY_BYTES, (int64_t)(blocks.memory + rejects.bytes));
+    counter_set(counters, COUNTER_MEMORY_BYTES,
+                (int64_t)(blocks.memory + rejects.bytes + services->uploads.memory));
     counter_set(counters, COUNTER_DEVICES_ACTIVE, (int64_t)blocks.devices);
 }
 
@@ -152,5 +197,6 @@ void *ingest_run(void *argument) {
     } while (event_wait(&services->ingest_wake, taken == 0 || ingest.caught_up ? NAP_MS : 0));
     tidy(&ingest);
     journal_reader_close(&ingest.reader);
+    buffer_free(&ingest.named);
     return NULL;
 }

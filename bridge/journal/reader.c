@@ -11,8 +11,6 @@
 #include <unistd.h>
 
 enum { WINDOW_SIZE = 128 * 1024, DISK_BLOCK = 4096 };
-enum probe { PROBE_RECORD, PROBE_NO_RECORD, PROBE_TRY_LATER };
-
 void journal_reader_init(struct journal_reader *reader, struct journal *journal, uint64_t position,
                          const struct log *log) {
     *reader =
@@ -89,21 +87,21 @@ static const uint8_t *bytes_at(struct journal_reader *reader, size_t offset, siz
     return reader->window.data + (offset - reader->window_offset);
 }
 
-static enum probe probe(struct journal_reader *reader, size_t offset, struct message *message,
-                        size_t *size) {
+static enum lookup probe(struct journal_reader *reader, size_t offset, struct message *message,
+                         size_t *size) {
     if (reader->extent.end - offset <= RECORD_HEADER_SIZE)
-        return PROBE_NO_RECORD;
+        return LOOKUP_GONE;
     uint64_t seed = journal_folder(reader->journal)->checkpoint.id ^
                     position_at(reader->extent.segment, offset);
     const uint8_t *bytes = bytes_at(reader, offset, RECORD_ALIGNMENT);
     if (!bytes)
-        return PROBE_TRY_LATER;
+        return LOOKUP_TRY_LATER;
     *size = record_read_size(bytes, seed);
     if (*size == 0 || *size > reader->extent.end - offset)
-        return PROBE_NO_RECORD;
+        return LOOKUP_GONE;
     if (!(bytes = bytes_at(reader, offset, *size)))
-        return PROBE_TRY_LATER;
-    return record_read(bytes, *size, seed, message) ? PROBE_RECORD : PROBE_NO_RECORD;
+        return LOOKUP_TRY_LATER;
+    return record_read(bytes, *size, seed, message) ? LOOKUP_FOUND : LOOKUP_GONE;
 }
 
 /* A record that a dying process had begun was never acknowledged, so it is no loss. */
@@ -136,18 +134,31 @@ bool journal_reader_next(struct journal_reader *reader, struct message *message,
         size_t start = position_offset(reader->position);
         size_t offset = start;
         size_t size = 0;
-        enum probe found = PROBE_NO_RECORD;
+        enum lookup found = LOOKUP_GONE;
         while (offset < reader->extent.end &&
-               (found = probe(reader, offset, message, &size)) == PROBE_NO_RECORD)
+               (found = probe(reader, offset, message, &size)) == LOOKUP_GONE)
             offset = MIN_OF(offset + RECORD_ALIGNMENT, reader->extent.end);
-        if (found == PROBE_TRY_LATER)
+        if (found == LOOKUP_TRY_LATER)
             return false;
         if (offset > start && !is_unfinished_record(reader, start, offset))
             report_damage(reader, start, offset);
         *position = position_at(reader->extent.segment, offset);
-        reader->position = *position + (found == PROBE_RECORD ? size : 0);
-        if (found == PROBE_RECORD)
+        reader->position = *position + (found == LOOKUP_FOUND ? size : 0);
+        if (found == LOOKUP_FOUND)
             return true;
     }
     return false;
+}
+
+enum lookup journal_reader_at(struct journal_reader *reader, uint64_t position,
+                              struct message *message) {
+    journal_reader_seek(reader, position);
+    size_t size;
+    bool exists =
+        journal_find_extent(reader->journal, position_segment(position), &reader->extent) &&
+        reader->extent.segment == position_segment(position) &&
+        position_offset(position) < reader->extent.end;
+    if (!exists)
+        journal_reader_close(reader);
+    return exists ? probe(reader, position_offset(position), message, &size) : LOOKUP_GONE;
 }

@@ -27,6 +27,12 @@ void journal_reader_init(struct journal_reader *reader, struct journal *journal,
 MUST_USE bool journal_reader_next(struct journal_reader *reader, struct message *message,
                                   uint64_t *position);
 
+enum lookup { LOOKUP_FOUND, LOOKUP_GONE, LOOKUP_TRY_LATER };
+
+/* Reads one message, for a reader that does nothing else. It may have been released meanwhile. */
+MUST_USE enum lookup journal_reader_at(struct journal_reader *reader, uint64_t position,
+                                       struct message *message);
+
 /* Moves to a position that an earlier read returned and that is not yet released. */
 void journal_reader_seek(struct journal_reader *reader, uint64_t position);
 void journal_reader_close(struct journal_reader *reader);

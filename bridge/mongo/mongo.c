@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 #include "base/thread.h"
-
-#include <mongoc/mongoc.h>
+#include "bridge/mongo/driver.h"
 
 struct mongo {
     mongoc_uri_t *uri;
@@ -86,7 +85,7 @@ enum mongo_trouble mongo_trouble_of(const struct error *error) {
     return strstr(error->message, RIGHT_MISSING) ? TROUBLE_RIGHTS : TROUBLE_OTHER;
 }
 
-static bool fail(struct mongo_link *link, const bson_error_t *problem, struct error *error) {
+bool mongo_fail(struct mongo_link *link, const bson_error_t *problem, struct error *error) {
     link->code = problem->domain == MONGOC_ERROR_SERVER ? (int)problem->code : 0;
     if (problem->domain == MONGOC_ERROR_CLIENT && problem->code == MONGOC_ERROR_CLIENT_AUTHENTICATE)
         return FAIL(error,
@@ -104,7 +103,7 @@ static bool fail(struct mongo_link *link, const bson_error_t *problem, struct er
                 length, problem->message, quoted ? " }" : "", link->mongo->database);
 }
 
-static bool connect_link(struct mongo_link *link, struct error *error) {
+bool mongo_connect(struct mongo_link *link, struct error *error) {
     link->code = 0;
     if (link->client)
         return true;
@@ -119,7 +118,7 @@ static bool connect_link(struct mongo_link *link, struct error *error) {
     mongoc_client_pool_t *pool = mongo->pool;
     mutex_unlock(&mongo->lock);
     if (!pool)
-        return fail(link, &problem, error);
+        return mongo_fail(link, &problem, error);
     link->client = mongoc_client_pool_try_pop(pool);
     return link->client || FAIL(error, "no connection is free; raise maxPoolSize in mongodb_uri");
 }
@@ -132,7 +131,7 @@ void mongo_link_close(struct mongo_link *link) {
 
 bool mongo_command(struct mongo_link *link, const char *database, const bson_t *command,
                    bson_t *reply, struct error *error) {
-    if (!connect_link(link, error)) {
+    if (!mongo_connect(link, error)) {
         if (reply)
             bson_init(reply);
         return false;
@@ -140,7 +139,7 @@ bool mongo_command(struct mongo_link *link, const char *database, const bson_t *
     bson_error_t problem;
     return mongoc_client_command_simple(link->client, database ? database : link->mongo->database,
                                         command, NULL, reply, &problem) ||
-           fail(link, &problem, error);
+           mongo_fail(link, &problem, error);
 }
 
 static bool run_find(struct mongo_link *link, const char *name, const bson_t *filter,
@@ -157,7 +156,7 @@ static bool run_find(struct mongo_link *link, const char *name, const bson_t *fi
     while (ok && mongoc_cursor_next(cursor, &document))
         ok = visit(context, document, error);
     if (ok && mongoc_cursor_error(cursor, &problem))
-        ok = fail(link, &problem, error);
+        ok = mongo_fail(link, &problem, error);
     mongoc_cursor_destroy(cursor);
     mongoc_read_prefs_destroy(primary);
     mongoc_collection_destroy(collection);
@@ -170,9 +169,33 @@ bool mongo_find(struct mongo_link *link, const char *collection, bson_t *filter,
         options = bson_new();
     if (!bson_has_field(options, "readConcern"))
         BCON_APPEND(options, "readConcern", "{", "level", "majority", "}");
-    bool ok = connect_link(link, error) &&
+    bool ok = mongo_connect(link, error) &&
               run_find(link, collection, filter, options, visit, context, error);
     bson_destroy(filter);
     bson_destroy(options);
+    return ok;
+}
+
+static bool keep_copy(void *found, const bson_t *document, struct error *error) {
+    (void)error;
+    return (*(bson_t **)found = bson_copy(document)) != NULL;
+}
+
+bool mongo_find_one(struct mongo_link *link, const char *collection, bson_t *filter,
+                    bson_t *options, bson_t **found, struct error *error) {
+    *found = NULL;
+    if (!options)
+        options = bson_new();
+    BCON_APPEND(options, "limit", BCON_INT64(1), "singleBatch", BCON_BOOL(true));
+    return mongo_find(link, collection, filter, options, keep_copy, found, error);
+}
+
+bool mongo_exists(struct mongo_link *link, const char *collection, bson_t *filter, bool *exists,
+                  struct error *error) {
+    bson_t *found;
+    bool ok = mongo_find_one(link, collection, filter,
+                             BCON_NEW("projection", "{", "_id", BCON_INT32(1), "}"), &found, error);
+    *exists = found != NULL;
+    bson_destroy(found);
     return ok;
 }

@@ -45,6 +45,12 @@ typedef bool mongo_visitor(void *context, const bson_t *document, struct error *
 MUST_USE bool mongo_find(struct mongo_link *link, const char *collection, bson_t *filter,
                          bson_t *options, mongo_visitor *visit, void *context, struct error *error);
 
+/* The first document that matches, or NULL; the caller destroys it. `options` may be NULL. */
+MUST_USE bool mongo_find_one(struct mongo_link *link, const char *collection, bson_t *filter,
+                             bson_t *options, bson_t **found, struct error *error);
+MUST_USE bool mongo_exists(struct mongo_link *link, const char *collection, bson_t *filter,
+                           bool *exists, struct error *error);
+
 /* An insert in order ends at the first that fails; only if all are applied do the outcomes count.
  */
 enum mongo_verb { MONGO_INSERT, MONGO_INSERT_IN_ORDER, MONGO_UPDATE, MONGO_DELETE };

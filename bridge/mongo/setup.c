@@ -4,8 +4,6 @@
 #include "schema/collections.h"
 #include "schema/document.h"
 
-static const char ZSTD_STORAGE[] = "block_compressor=zstd";
-
 /* Runs `command`, which it takes over, with the arguments in `json` added. */
 static bool run(struct mongo_link *link, const char *database, bson_t *command, const char *json,
                 struct error *error) {
@@ -25,22 +23,25 @@ static bool create_indexes(struct mongo_link *link, const char *name, const char
     return run(link, NULL, BCON_NEW("createIndexes", BCON_UTF8(name)), json, error);
 }
 
-static bool create_collection(struct mongo_link *link, const char *name,
-                              const struct collection_spec *spec, struct error *error) {
-    bson_t *create = BCON_NEW("create", BCON_UTF8(name), "storageEngine", "{", "wiredTiger", "{",
-                              "configString", BCON_UTF8(ZSTD_STORAGE), "}", "}");
-    bool exists =
-        run(link, NULL, create, spec->options, error) || link->code == MONGO_NAMESPACE_EXISTS;
-    return exists && (!spec->indexes || create_indexes(link, name, spec->indexes, error));
-}
-
-static bool shard(struct mongo_link *link, const char *name, struct error *error) {
+static bool shard(struct mongo_link *link, const char *name, const char *json,
+                  struct error *error) {
     const char *database = mongo_database_name(link->mongo);
     char full_name[128];
     text_format(full_name, sizeof full_name, "%s.%s", database, name);
     return run(link, "admin", BCON_NEW("enableSharding", BCON_UTF8(database)), "{}", error) &&
-           run(link, "admin", BCON_NEW("shardCollection", BCON_UTF8(full_name)), PAGE_SHARD_KEY,
-               error);
+           run(link, "admin", BCON_NEW("shardCollection", BCON_UTF8(full_name)), json, error);
+}
+
+static bool create_collection(struct mongo_link *link, const char *name,
+                              const struct collection_spec *spec, bool sharded,
+                              struct error *error) {
+    const char *storage = spec->holds_files ? "block_compressor=snappy" : "block_compressor=zstd";
+    bson_t *create = BCON_NEW("create", BCON_UTF8(name), "storageEngine", "{", "wiredTiger", "{",
+                              "configString", BCON_UTF8(storage), "}", "}");
+    bool exists =
+        run(link, NULL, create, spec->options, error) || link->code == MONGO_NAMESPACE_EXISTS;
+    return exists && (!spec->indexes || create_indexes(link, name, spec->indexes, error)) &&
+           (!sharded || !spec->sharding || shard(link, name, spec->sharding, error));
 }
 
 bool setup_is_mongos(struct mongo_link *link, bool *mongos, struct error *error) {
@@ -59,13 +60,12 @@ bool setup_database(struct mongo_link *link, size_t page_collections, bool *shar
     if (!setup_is_mongos(link, sharded, error))
         return false;
     for (const struct collection_spec *spec = PLAIN_COLLECTIONS; spec->name; spec++)
-        if (!create_collection(link, spec->name, spec, error))
+        if (!create_collection(link, spec->name, spec, *sharded, error))
             return FAIL_AT(error, "cannot set up the collection %s", spec->name);
     for (size_t range = 0; range < page_collections; range++) {
         char name[COLLECTION_NAME_SIZE];
         page_collection_name(range, name);
-        if (!create_collection(link, name, &PAGE_COLLECTION, error) ||
-            (*sharded && !shard(link, name, error)) ||
+        if (!create_collection(link, name, &PAGE_COLLECTION, *sharded, error) ||
             !create_indexes(link, name, PAGE_NEWEST_INDEX, error))
             return FAIL_AT(error, "cannot set up the collection %s", name);
     }

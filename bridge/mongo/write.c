@@ -3,12 +3,12 @@
 #include "bridge/mongo/mongo.h"
 
 #include "base/text.h"
+#include "bridge/mongo/driver.h"
 #include "schema/document.h"
 
 enum {
     COMMAND_SIZE_MAX = 8 * 1024 * 1024, /* a larger statement goes alone */
     COMMAND_COUNT_MAX = 10000,
-    MAJORITY_TIMEOUT_MS = 8000,
     DUPLICATE_KEY = 11000,
 };
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "bridge/query/buckets.h"
+#include "bridge/query/file.h"
 #include "bridge/query/latest.h"
 #include "bridge/query/points.h"
 #include "schema/decode.h"
@@ -98,6 +99,25 @@ static bool answer_request(const struct query_sources *sources, const char *devi
            write_error(request->id, FAILURES[view.state].code, FAILURES[view.state].message, reply);
 }
 
+static bool answer_with_file(const struct query_sources *sources, const char *device,
+                             const struct request *request, struct buffer *reply,
+                             struct error *cause) {
+    static const char *const CODES[] = {[FILE_UNKNOWN] = "unknown_file",
+                                        [FILE_DAMAGED] = "internal",
+                                        [FILE_UNREACHABLE] = "unavailable"};
+    struct file_piece piece = {device, request->file, request->range.low,
+                               (size_t)request->range.high};
+    enum file_outcome outcome = file_find(sources, &piece, cause);
+    /* The driver's words name the database's hosts. */
+    const char *message = outcome == FILE_UNREACHABLE && sources->services
+                              ? "MongoDB does not answer; ask again later"
+                              : cause->message;
+    bool ok = outcome == FILE_FOUND ? file_write(&piece, request, reply)
+                                    : write_error(request->id, CODES[outcome], message, reply);
+    buffer_free(&piece.bytes);
+    return ok;
+}
+
 bool query_answer(const struct query_sources *sources, const char *device, const char *text,
                   size_t size, struct buffer *reply, struct error *cause) {
     struct request request;
@@ -112,6 +132,8 @@ bool query_answer(const struct query_sources *sources, const char *device, const
     else if (clock_steady_ms() > sources->deadline)
         ok = write_error(request.id, "busy",
                          "the request waited too long for its turn; ask again later", reply);
+    else if (request.range.kind == BY_FILE)
+        ok = answer_with_file(sources, device, &request, reply, cause);
     else
         ok = answer_request(sources, device, &request, reply, cause);
     request_free(&request);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "bridge/media/fetch.h"
 #include "schema/settings.h"
 #include "schema/timestamp.h"
 
@@ -15,15 +16,17 @@
 
 enum { CURSOR_NUMBERS = 11 };
 
-static const char *const KEYS[] = {"id",    "last", "s",      "e",     "page",   "index",
-                                   "after", "from", "to",     "every", "zone",   "latest",
-                                   "box",   "near", "fields", "limit", "cursor", NULL};
+static const char *const KEYS[] = {"id",     "last",   "s",      "e",     "page",   "index",
+                                   "after",  "from",   "to",     "every", "zone",   "latest",
+                                   "box",    "near",   "fields", "limit", "cursor", "media",
+                                   "offset", "length", NULL};
 
 /* Keys of different groups ask different questions. */
 static const char *const KEY_GROUPS[][7] = {{"last"},
                                             {"s", "e"},
                                             {"page", "index"},
                                             {"after"},
+                                            {"media", "offset", "length"},
                                             {"from", "to", "every", "latest", "box", "near"}};
 
 void cursor_format(const struct range *range, char text[CURSOR_SIZE]) {
@@ -175,6 +178,17 @@ static bool read_positions(json_t *root, struct range *range, struct error *erro
             settings_integer(root, "index", 0, INT32_MAX, &range->index, error));
 }
 
+static bool read_file_range(struct request *request, struct error *error) {
+    struct range *range = &request->range;
+    const char *id = "";
+    range->kind = BY_FILE;
+    range->high = PIECE_MAX;
+    if (!settings_text(request->root, "media", &id, error) || !file_id_parse(id, &request->file))
+        return FAIL(error, "\"media\" must be a file's id, as a point gives it in image.id");
+    return settings_integer(request->root, "offset", 0, POSITION_MAX, &range->low, error) &&
+           settings_integer(request->root, "length", 0, PIECE_MAX, &range->high, error);
+}
+
 /* The one group whose keys are present, or 0. */
 static bool find_group(json_t *root, size_t *found, struct error *error) {
     const char *first = NULL;
@@ -227,6 +241,8 @@ bool request_parse(struct request *request, const char *text, size_t size, int64
         return false;
     if (zone && !zone_open(zone, &request->zone, error))
         return FAIL_AT(error, "\"zone\"");
+    if (group == COUNT_OF(KEY_GROUPS) - 2)
+        return read_file_range(request, error);
     if (!(group == COUNT_OF(KEY_GROUPS) - 1 ? read_time_range(request, now_ms, error)
                                             : read_positions(root, &request->range, error)))
         return false;

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "schema/geo.h"
+#include "schema/media/file_id.h"
 #include "schema/zone.h"
 
 #include <jansson.h>
@@ -20,6 +21,7 @@ enum request_kind {
     BY_TIME,       /* low <= time < high */
     BY_BUCKET,
     BY_LATEST,
+    BY_FILE, /* `high` bytes from `low` on */
 };
 
 /* What is left to answer. A cursor is this, as text. */
@@ -43,6 +45,7 @@ struct request {
     struct range range;
     int64_t limit;
     struct zone *zone;
+    struct file_id file;
     bool has_area;
     struct geo_box box;
     struct place centre;

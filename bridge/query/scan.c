@@ -36,15 +36,19 @@ static void visit_lap(struct walk *walk, const struct page *page, bool current) 
     }
 }
 
-static struct page_key key_of(const struct view *view, int64_t start) {
-    return (struct page_key){view->device, view->placement.version, start};
+/* A full page never changes, and one that the ring has passed is simply not asked for again. */
+static struct cache_key key_of(const struct view *view, int64_t start) {
+    return (struct cache_key){view->device, {(uint64_t)view->placement.version, (uint64_t)start}};
 }
 
 static bool visit_cached(struct walk *walk, int64_t start) {
     struct view *view = walk->view;
-    if (!page_cache_get(view->sources->cache, key_of(view, start), &view->scratch))
+    struct page page;
+    view->scratch.rows.size = 0;
+    if (!cache_get(view->sources->cache, key_of(view, start), &page, &view->scratch.rows))
         return false;
-    visit_lap(walk, &view->scratch, true);
+    page.rows = view->scratch.rows;
+    visit_lap(walk, &page, true);
     return true;
 }
 
@@ -55,7 +59,9 @@ static bool visit_document(void *context, const bson_t *document, struct error *
     if (page_read(page, document, view->placement.shape, error)) {
         visit_lap(walk, page, true);
         if (page->end - page->start == view->placement.shape.m)
-            page_cache_put(view->sources->cache, key_of(view, page->start), page);
+            cache_put(view->sources->cache, key_of(view, page->start),
+                      (struct cache_entry){page, sizeof *page, page->rows.data, page->rows.size,
+                                           page->expires_ms});
     } else {
         view->partial = true;
     }
@@ -102,7 +108,7 @@ static void visit_full_pages(struct walk *walk, int64_t first, int64_t last, int
             return;
         int64_t count = 1;
         while (count < FETCH_PAGES_MAX && count <= (last - start) / step &&
-               !page_cache_has(view->sources->cache, key_of(view, start + count * step)))
+               !cache_has(view->sources->cache, key_of(view, start + count * step)))
             count++;
         /* Where pages expire, the next ones that exist may be far away. */
         int64_t until = view->placement.shape.n == 0 ? last : start + (count - 1) * step;

@@ -7,11 +7,13 @@
 #pragma once
 
 #include "bridge/blocks/blocks.h"
-#include "bridge/query/cache.h"
+#include "bridge/cache.h"
 
 struct query_sources {
     struct mongo_link *link; /* NULL while MongoDB is known to be down */
-    struct page_cache *cache;
+    struct cache *cache;
+    struct cache *file_cache;
+    struct services *services;   /* for the files of `block` */
     struct block_snapshot block; /* all zeros where there is no broker */
     uint64_t journal;
     bool behind;       /* acknowledged messages may be missing from the block */

@@ -1,6 +1,7 @@
 #include "bridge/writer/batch.h"
 
 #include "base/clock.h"
+#include "bridge/media/reclaim.h"
 #include "bridge/registry/journals.h"
 #include "bridge/writer/rings.h"
 #include "bridge/writer/run.h"
@@ -153,6 +154,10 @@ static void succeed(struct batch *batch, struct job *job) {
     count(batch, COUNTER_STORED, plan->write.count);
     count(batch, COUNTER_REPEATS, plan->repeats);
     count(batch, COUNTER_PAGE_WRITES, plan->write.count > 0);
+    count(batch, COUNTER_FILES_STORED, plan->files);
+    /* What cannot be noted or reclaimed now, a sweep finds later. */
+    bool noted = buffer_append(&batch->files.dead, plan->dead.data, plan->dead.size);
+    (void)noted;
     plan_succeeded(plan, job);
     job->outcome = JOB_DONE;
 }
@@ -191,8 +196,6 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
 /* Halves the write until the point at fault stands alone, and rejects that one. */
 static void narrow_down(struct batch *batch, struct job *job, const char *cause) {
     struct plan *plan = &batch->plans[index_of(batch, job)];
-    struct error error;
-    error_set(&error, "MongoDB refuses the point: %s", cause);
     job->outcome = JOB_DONE;
     job->ring.overdue = true;
     job->ring.write_limit = MAX_OF(1, plan->write.count / 2);
@@ -201,7 +204,29 @@ static void narrow_down(struct batch *batch, struct job *job, const char *cause)
     size_t at = plan->first;
     while (pending_mark(pending_at(&job->points, at)) != plan->last_mark)
         at += pending_size(pending_at(&job->points, at));
-    reject_points(batch, job, at, 1, error.message, true);
+    reject_points(batch, job, at, 1, cause, true);
+}
+
+static bool write_files(struct batch *batch, struct error *error) {
+    enum lookup outcome = LOOKUP_FOUND;
+    for (struct job *job = batch->jobs;
+         outcome != LOOKUP_TRY_LATER && job < batch->jobs + batch->count; job++) {
+        if (is_open(job) &&
+            (outcome = files_prepare(&batch->files, job, &batch->plans[index_of(batch, job)],
+                                     error)) == LOOKUP_GONE)
+            narrow_down(batch, job, error->message);
+    }
+    retrieval_clear(&batch->files.retrieval);
+    bool ok = outcome != LOOKUP_TRY_LATER && depot_flush(&batch->files.depot, error);
+    depot_clear(&batch->files.depot);
+    return ok;
+}
+
+static void reclaim_files(struct batch *batch) {
+    struct buffer *dead = &batch->files.dead;
+    if (media_reclaim(&batch->link, batch->services->file_cache, dead, &(struct error){""}))
+        count(batch, COUNTER_FILES_RECLAIMED, dead_files_count(dead));
+    buffer_free(dead);
 }
 
 static void settle(struct batch *batch, const struct mongo_statement *statement) {
@@ -209,7 +234,9 @@ static void settle(struct batch *batch, const struct mongo_statement *statement)
     if (statement->outcome == MONGO_APPLIED) {
         succeed(batch, job);
     } else if (statement->outcome == MONGO_REFUSED) {
-        narrow_down(batch, job, statement->cause);
+        struct error error;
+        error_set(&error, "MongoDB refuses the point: %s", statement->cause);
+        narrow_down(batch, job, error.message);
     } else {
         job->ring.loaded = false;
         job->ring.unconfirmed = true;
@@ -273,8 +300,10 @@ bool batch_run(struct batch *batch, struct error *error) {
         place_devices(batch, error) && load_heads(batch, error) && drop_settled_marks(batch, error);
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = !is_open(&batch->jobs[i]) || plan_job(batch, &batch->jobs[i], error);
+    ok = ok && (batch->lane != LANE_FILES || write_files(batch, error));
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = !is_open(&batch->jobs[i]) || write_group(batch, &batch->jobs[i], error);
+    reclaim_files(batch);
     ok = store_rejects(batch, error) && ok;
     for (size_t i = 0; i < batch->count; i++)
         plan_free(&batch->plans[i]);

@@ -4,14 +4,16 @@
 
 #include "bridge/journal/reader.h"
 #include "bridge/services.h"
-#include "bridge/writer/plan.h"
+#include "bridge/writer/files.h"
 
 enum { BATCH_JOBS_MAX = 256 };
 
 /* One writer's working space. */
 struct batch {
     struct services *services;
+    enum lane lane;
     struct mongo_link link;
+    struct file_work files;
     struct journal_reader reader; /* fetches the raw message of a point that must be rejected */
     struct log_limit held_limit;
     size_t count;

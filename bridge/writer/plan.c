@@ -104,6 +104,7 @@ void plan_succeeded(struct plan *plan, struct job *job) {
 
 void plan_free(struct plan *plan) {
     row_set_free(&plan->seen);
+    buffer_free(&plan->dead);
     ring_head_free(&plan->after);
     *plan = (struct plan){0};
 }

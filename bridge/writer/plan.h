@@ -19,6 +19,8 @@ struct plan {
     size_t next;             /* offset of the first point that it leaves */
     int64_t repeats;
     uint64_t last_mark; /* of the last point that the plan deals with */
+    int64_t files;      /* in the points that it writes */
+    struct buffer dead; /* the files of those that it overwrites */
 };
 
 /* Finds the points that are in the ring already, and counts them as done. */

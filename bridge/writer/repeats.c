@@ -1,10 +1,12 @@
 #include "bridge/writer/repeats.h"
 
-#include "base/hash.h"
+#include "schema/media/file_row.h"
+
+#include <stdlib.h>
 
 /* Never 0, which is an empty slot. */
 static uint64_t hash_of(const uint8_t *row) {
-    return XXH3_64bits(row, row_size(row)) | UINT64_C(1) << 63;
+    return row_hash(row) | UINT64_C(1) << 63;
 }
 
 static uint64_t *slot_for(const struct row_set *set, uint64_t hash) {

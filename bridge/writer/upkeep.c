@@ -21,7 +21,6 @@ struct upkeep {
     struct mongo_link link;
     int64_t review_at;
     int64_t positions_at;
-    uint64_t announced;
     int64_t epoch;
     int64_t confirmed_epoch;
     bool recalled;
@@ -49,14 +48,14 @@ static bool ensure_setup(struct upkeep *upkeep, struct error *error) {
 
 static bool announce_checkpoint(struct upkeep *upkeep, struct error *error) {
     struct mark retired = journal_retired(upkeep->services->journal);
-    if (upkeep->announced == 0 && retired.journal != 0 &&
+    if (upkeep->services->announced == 0 && retired.journal != 0 &&
         !journals_announce(&upkeep->link, retired.journal, retired.position, error))
         return false;
     uint64_t checkpoint = journal_checkpoint(upkeep->services->journal);
-    if (checkpoint != upkeep->announced &&
+    if (checkpoint != upkeep->services->announced &&
         !journals_announce(&upkeep->link, upkeep->services->journal_id, checkpoint, error))
         return false;
-    upkeep->announced = checkpoint;
+    upkeep->services->announced = checkpoint;
     return true;
 }
 

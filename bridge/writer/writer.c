@@ -4,9 +4,11 @@
 
 enum { POLL_MS = 50, PAUSE_AFTER_FAILURE_MS = 200 };
 
-static void pause_until(struct services *services, int64_t deadline) {
-    while (clock_steady_ms() < deadline &&
-           event_wait(&services->writers_wake, deadline - clock_steady_ms()))
+/* All jobs of a batch wait for all of its files. */
+enum { FILE_JOBS_MAX = 32 };
+
+static void pause_until(struct event *wake, int64_t deadline) {
+    while (clock_steady_ms() < deadline && event_wait(wake, deadline - clock_steady_ms()))
         continue;
 }
 
@@ -15,7 +17,8 @@ static bool write_batch(struct batch *batch) {
     struct services *services = batch->services;
     if (clock_steady_ms() >= atomic_load(&services->may_write_until))
         return false;
-    batch->count = blocks_claim(services->blocks, batch->jobs, BATCH_JOBS_MAX,
+    batch->count = blocks_claim(services->blocks, batch->lane, batch->jobs,
+                                batch->lane == LANE_FILES ? FILE_JOBS_MAX : BATCH_JOBS_MAX,
                                 services->memory.batch, clock_steady_ms());
     if (batch->count == 0)
         return false;
@@ -26,23 +29,36 @@ static bool write_batch(struct batch *batch) {
     if (!blocks_finish(services->blocks, batch->jobs, batch->count, clock_steady_ms()))
         health_worked(&services->health, HEALTH_PAGES);
     if (!ok)
-        pause_until(services, clock_steady_ms() + PAUSE_AFTER_FAILURE_MS);
+        pause_until(&services->writers_wake[batch->lane],
+                    clock_steady_ms() + PAUSE_AFTER_FAILURE_MS);
     return true;
 }
 
-void *writer_run(void *argument) {
-    struct services *services = argument;
+static void *write_lane(struct services *services, enum lane lane) {
+    struct event *wake = &services->writers_wake[lane];
     struct batch *batch;
     thread_give_way();
     while (!(batch = calloc(1, sizeof *batch)))
-        if (!event_wait(&services->writers_wake, POLL_MS))
+        if (!event_wait(wake, POLL_MS))
             return NULL;
     batch->services = services;
+    batch->lane = lane;
     batch->link.mongo = services->mongo;
+    batch->files.depot =
+        (struct depot){&batch->link, services->journal_id, services->memory.file_block};
+    retrieval_init(&batch->files.retrieval, services);
     journal_reader_init(&batch->reader, services->journal, 0, &services->log);
-    while (event_wait(&services->writers_wake, write_batch(batch) ? 0 : POLL_MS))
+    while (event_wait(wake, write_batch(batch) ? 0 : POLL_MS))
         continue;
     mongo_link_close(&batch->link);
     free(batch);
     return NULL;
+}
+
+void *writer_run(void *argument) {
+    return write_lane(argument, LANE_READINGS);
+}
+
+void *file_writer_run(void *argument) {
+    return write_lane(argument, LANE_FILES);
 }

@@ -161,6 +161,9 @@ static void check_layout(struct visit *visit) {
         page_collection_name(range, name);
         check_sharding_of(visit, name);
     }
+    for (const struct collection_spec *spec = PLAIN_COLLECTIONS; spec->name; spec++)
+        if (visit->is_mongos && spec->sharding)
+            check_sharding_of(visit, spec->name);
     if (!visit->is_mongos)
         finding_fine("sharding", "none, as the URI names no mongos");
 }

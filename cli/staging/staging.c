@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "bridge/media/sweep.h"
 #include "cli/terminal.h"
 #include "schema/row.h"
 
@@ -18,6 +19,7 @@ struct entry {
 
 enum exit_code staging_open(struct staging *staging, const struct options *options,
                             struct mongo_link *link, struct error *error) {
+    staging->files.depot.link = link;
     staging->devices_max = options->max_devices;
     const char *parent = secure_getenv("TMPDIR");
     char path[PATH_MAX];
@@ -56,7 +58,22 @@ static void free_device(struct staged_device *device) {
     free(device);
 }
 
+static void reclaim_files(struct staging *staging) {
+    struct sweep sweep = {staging->files.depot.link};
+    struct error error;
+    bool ok = staged_files_release(&staging->files, &error);
+    for (const struct staged_device *device = staging->devices; ok && device;
+         device = device->hh.next)
+        ok = !device->has_files || sweep_device(&sweep, device->id, &error);
+    if (!ok)
+        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "unused files are left for a later sweep: %s",
+                  error.message);
+}
+
 void staging_close(struct staging *staging) {
+    if (staging->files.depot.journal != 0 && !staging->may_still_write)
+        reclaim_files(staging);
+    staged_files_free(&staging->files);
     HASH_DESTROY(staging->devices, free_device);
     prototypes_close(staging->prototypes);
     if (staging->spool)
@@ -94,12 +111,22 @@ static bool fail_spool(const struct staging *staging, struct error *error) {
 }
 
 bool staging_add(struct staging *staging, const struct point *point, struct error *error) {
+    return staging_add_from(staging, point, NULL, error);
+}
+
+bool staging_add_from(struct staging *staging, const struct point *given,
+                      const struct file_source *source, struct error *error) {
+    struct point copy = *given;
+    const struct point *point = &copy;
     struct staged_device *device = staging_find(staging, point->device);
     if (!device && HASH_COUNT(staging->devices) >= staging->devices_max)
         return FAIL(error, "more than %" PRId64 " devices; raise --max-devices",
                     staging->devices_max);
     if (!device && !(device = add_device(staging, point)))
         return FAIL_MEMORY(error);
+    device->has_files = device->has_files || point->expects_files;
+    if (point->expects_files && !staged_files_add(&staging->files, &copy, source, error))
+        return false;
     device->step_ms = row_time(point->row) - device->last_ms;
     device->last_ms = row_time(point->row);
     device->count++;

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "bridge/registry/prototypes.h"
 #include "cli/command.h"
+#include "cli/staging/files.h"
 #include "schema/decode.h"
 
 #include <limits.h>
@@ -23,6 +24,7 @@ static inline void time_range_add(struct time_range *range, int64_t ms) {
 struct staged_device {
     const struct device_type *type;
     char *gateway;
+    bool has_files;
     int64_t count;
     int64_t last_ms;
     int64_t step_ms; /* from the point before the last */
@@ -50,6 +52,8 @@ struct staging {
     int64_t devices_max;
     int64_t rises; /* of time, from one point of a device to its next */
     int64_t falls;
+    struct staged_files files;
+    bool may_still_write; /* a failed write of pages may yet be applied */
     FILE *spool;
     char folder[PATH_MAX];
 };
@@ -63,6 +67,9 @@ void staging_close(struct staging *staging);
 MUST_USE FILE *staging_scratch_file(const struct staging *staging, struct error *error);
 
 MUST_USE bool staging_add(struct staging *staging, const struct point *point, struct error *error);
+/* The same, for a point with one file whose bytes are apart. */
+MUST_USE bool staging_add_from(struct staging *staging, const struct point *point,
+                               const struct file_source *source, struct error *error);
 struct staged_device *staging_find(const struct staging *staging, const char *device);
 
 /* Gives the points in the order they came, or backwards if they came newest first. */

@@ -140,7 +140,9 @@ enum exit_code staging_store(struct staging *staging, struct mongo_link *link,
                              const struct options *options, struct store_report *report,
                              struct error *error) {
     struct sieve sieve = {0};
-    enum exit_code code = sieve_run(&sieve, staging, link, error);
+    enum exit_code code = depot_flush(&staging->files.depot, error)
+                              ? sieve_run(&sieve, staging, link, error)
+                              : EXIT_UNREACHABLE;
     *report = (struct store_report){0, sieve.known, sieve.surplus};
     struct feed feed = {.sieve = &sieve, .total = staging->count - sieve.known - sieve.surplus};
     if (code == EXIT_DONE && warn_of_overflow(staging) && feed.total > 0 && person_objects()) {
@@ -150,6 +152,7 @@ enum exit_code staging_store(struct staging *staging, struct mongo_link *link,
     if (code == EXIT_DONE && feed.total > 0) {
         feed.engine = start_engine(staging, options, error);
         code = feed.engine ? feed_engine(&feed, staging, report, error) : EXIT_PROBLEM;
+        staging->may_still_write = feed.engine && code != EXIT_DONE;
         if (feed.engine)
             (void)engine_stop(feed.engine);
     }

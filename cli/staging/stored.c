@@ -59,6 +59,9 @@ static uint64_t hash_value(const bson_iter_t *value, uint64_t seed) {
     uint32_t length;
     if (BSON_ITER_HOLDS_UTF8(value)) {
         const char *text = bson_iter_utf8(value, &length);
+        /* The same file gets another id each time. */
+        if (file_id_parse(text, &(struct file_id){0}))
+            length = 0;
         return XXH3_64bits_withSeed(text, length, seed + BSON_TYPE_UTF8);
     }
     if (BSON_ITER_HOLDS_NUMBER(value)) {

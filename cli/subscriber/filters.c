@@ -2,6 +2,8 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "schema/formats/format.h"
+#include "schema/media/part.h"
 
 #include <mosquitto.h>
 #include <string.h>
@@ -80,12 +82,22 @@ static json_t *filter_of(const struct topic_pattern *pattern) {
     return finish(&filter, ok);
 }
 
+static bool add_pattern(json_t *filters, const struct device_type *type,
+                        const struct topic_pattern *pattern) {
+    json_t *filter = filter_of(pattern);
+    bool has_parts =
+        filter && type->format->is_file && !pattern->levels[pattern->count - 1].takes_rest;
+    bool ok =
+        !has_parts || merge_in(filters, json_sprintf("%s" PART_FILTER, json_string_value(filter)));
+    return merge_in(filters, filter) && ok;
+}
+
 json_t *filters_for_types(const struct types *types) {
     json_t *filters = json_array();
     const struct device_type *type;
     for (size_t i = 0; (type = types_at(types, i)); i++)
         for (size_t topic = 0; topic < type->topic_count; topic++)
-            if (!merge_in(filters, filter_of(&type->topics[topic]))) {
+            if (!add_pattern(filters, type, &type->topics[topic])) {
                 json_decref(filters);
                 return NULL;
             }

@@ -1,7 +1,9 @@
 #include "schema/formats/format.h"
 
-const char *const FORMAT_NAMES[] = {"json", "value",  "csv",  "xml",    "senml",
-                                    "cbor", "influx", "nmea", "binary", NULL};
+#include "base/text.h"
+
+const char *const FORMAT_NAMES[] = {"json",   "value", "csv",    "xml",  "senml", "cbor",
+                                    "influx", "nmea",  "binary", "file", "raw",   NULL};
 
 const struct format FORMATS[] = {
     {format_parse_json, .is_text = true},
@@ -13,7 +15,16 @@ const struct format FORMATS[] = {
     {format_parse_influx, .is_text = true, .wraps = true},
     {format_parse_nmea, .is_text = true, .wraps = true},
     {format_parse_binary, .is_text = false},
+    {format_parse_json, .is_file = true, .unwraps = true},
+    {NULL, .is_file = true},
 };
+
+bool format_takes_as_file(const struct format *format, const uint8_t *payload, size_t size) {
+    const char *text = (const char *)payload;
+    text_trim(&text, &size);
+    bool may_be_json = size > 1 && (text[0] == '{' || (text[0] == '[' && text[1] == '{'));
+    return format->is_file && !(format->unwraps && may_be_json);
+}
 
 json_t *format_result(json_t *tree, bool ok) {
     if (!ok)

@@ -26,6 +26,8 @@ struct format {
     format_parser *parse;
     bool is_text; /* trimmed, and converted from a charset */
     bool wraps;
+    bool is_file; /* the payload is one file */
+    bool unwraps; /* which may be base64, or be JSON that has a media field */
 };
 
 /* In the same order. The names end with NULL, and the first is the default. */
@@ -35,6 +37,9 @@ extern const struct format FORMATS[];
 MUST_USE format_parser format_parse_json, format_parse_value, format_parse_csv, format_parse_xml,
     format_parse_senml, format_parse_cbor, format_parse_influx, format_parse_nmea,
     format_parse_binary;
+
+/* Whether a payload that starts so is a file for certain, and may therefore be taken in parts. */
+bool format_takes_as_file(const struct format *format, const uint8_t *payload, size_t size);
 
 /* Ends a parser: gives `tree` if all went well, and otherwise frees it. */
 json_t *format_result(json_t *tree, bool ok);

@@ -2,8 +2,8 @@ preset_files = []
 names = ''
 texts = ''
 foreach name : [
-  'chirpstack', 'esphome', 'homeassistant', 'homie', 'openmqttgateway', 'owntracks', 'rtl_433',
-  'shelly', 'tasmota', 'thethingsstack', 'thingsboard', 'victron', 'zigbee2mqtt',
+  'chirpstack', 'esphome', 'frigate', 'homeassistant', 'homie', 'openmqttgateway', 'owntracks',
+  'rtl_433', 'shelly', 'tasmota', 'thethingsstack', 'thingsboard', 'victron', 'zigbee2mqtt',
 ]
   text = import('fs').read(name + '.json')
   preset_files += files(name + '.json')

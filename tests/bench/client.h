@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/fleet.h"
+#include "cli/simulate/fleet.h"
 
 #include <arpa/inet.h>
 #include <err.h>
@@ -25,7 +25,7 @@ static inline void append_publish(struct buffer *out, int64_t qos, int64_t seria
     char topic[64];
     char payload[256];
     size_t topic_size = text_format(topic, sizeof topic, "devices/%s-%04" PRId64 "/data",
-                                    fleet_kind_name(device->kind), number + 1);
+                                    FLEET_KINDS[device->kind], number + 1);
     size_t payload_size = fleet_device_read(device, time_ms, payload, sizeof payload);
     size_t length = 2 + topic_size + (qos > 0 ? 2 : 0) + payload_size;
     append(out, (uint8_t[]){(uint8_t)(0x30 | qos << 1)}, 1);

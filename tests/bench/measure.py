@@ -24,10 +24,10 @@ def scratch():
 
 
 @contextlib.contextmanager
-def database():
+def database(cache_gb=2):
     """A one-member replica set."""
     with scratch() as folder:
-        replica_set = ReplicaSet(folder, cache_gb=2)
+        replica_set = ReplicaSet(folder, cache_gb=cache_gb)
         try:
             replica_set.start()
             build = replica_set.members[0].admin("buildInfo")

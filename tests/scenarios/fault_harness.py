@@ -10,12 +10,18 @@ from dataclasses import dataclass, field
 
 from pymongo.errors import PyMongoError
 
+from pictures import count_files, jpeg, stored_files, text_of, video
 from stack.process import wait_for
 from wire import Publisher
 
 TYPES = [{"name": "long", "topic": "long/{device}", "datafifo": {"m": 20, "n": 0}},
-         {"name": "wrapping", "topic": "wrapping/{device}", "datafifo": {"m": 7, "n": 5}}]
+         {"name": "wrapping", "topic": "wrapping/{device}", "datafifo": {"m": 7, "n": 5}},
+         {"name": "camera", "topic": "camera/{device}", "datafifo": {"m": 7, "n": 5},
+          "datatype": {"image": "media"}},
+         {"name": "clips", "topic": "clips/{device}", "kind": "media",
+          "datafifo": {"m": 1, "n": 2}}]
 BURST = 3
+CLIP_EVERY = 60
 PAUSE = 0.1
 
 
@@ -36,12 +42,14 @@ class Stream:
 
     def message(self, number):
         time = {"ts": 1700000000 + number} if self.timed else {}
-        return f"{self.type}/{self.device}", {**time, "v": number, "source": self.source}
+        image = {"image": text_of(jpeg(number))} if self.type == "camera" else {}
+        return f"{self.type}/{self.device}", {**time, **image, "v": number, "source": self.source}
 
 
 def streams_for(source):
     own = [Stream(kind, f"{kind}-{timed}-{source}-{i}", source, timed)
            for kind in ("long", "wrapping") for timed in (False, True) for i in range(4)]
+    own += [Stream("camera", f"camera-{timed}-{source}", source, timed) for timed in (False, True)]
     return own + [Stream("long", f"shared-{timed}-{i}", source, timed)
                   for timed in (False, True) for i in range(2)]
 
@@ -61,6 +69,8 @@ class Load(threading.Thread):
         for stream, number in readings[:acked]:
             stream.acked.append(number)
         self.bursts += acked == len(readings)
+        if self.bursts % CLIP_EVERY == 1:
+            publisher.publish([("clips/shared", video(self.bursts, 1100000))])
         return acked == len(readings)
 
     def run(self):
@@ -211,14 +221,29 @@ class Harness:
             wait_for(lambda: self.site.pages(f"last-{broker.name}"), "the last point", 300)
             broker.counters.wait_until_stored(0, 300)
 
+    def _audit_files(self):
+        cameras = [stream.device for load in self.loads for stream in load.streams
+                   if stream.type == "camera"]
+        for device in cameras:
+            assert stored_files(self.site, device) == list(map(jpeg, self.site.values(device)))
+        referred = sum(len(stored_files(self.site, device)) for device in [*cameras, "shared"])
+
+        def swept():
+            self.site.run("media", "sweep")
+            return count_files(self.site) == referred
+
+        wait_for(swept, "the orphans to go")
+        assert len(self.site.db["media.chunks"].distinct("files_id")) == 2
+
     def audit(self):
+        self._audit_files()
         result = collections.Counter(acked=0, lost=0, doubled=0, disordered=0)
         for stream in (stream for load in self.loads for stream in load.streams):
             values = [row["v"] for row in self.site.rows(stream.device)
                       if row["source"] == stream.source]
             held = set(values)
             oldest = 0
-            if stream.type == "wrapping":
+            if stream.type != "long":
                 # What was overwritten can only be counted.
                 oldest = values[0]
                 overwritten = max(p["end"] for p in self.site.pages(stream.device)) - len(values)

@@ -7,13 +7,12 @@ import pytest
 
 from site_under_test import flatten
 
-PICTURES = ("frigate", "esp32-cam")
 LINES = (Path(__file__).parent / "data/payload_cases.jsonl").read_text().splitlines()
-CASES = [case for case in map(json.loads, LINES) if case["family"] not in PICTURES]
+CASES = list(map(json.loads, LINES))
 PRESETS = {"shelly-gen1": "shelly", "shelly-gen2": "shelly", "ha-statestream": "homeassistant",
            "things-stack": "thethingsstack"}
 FORMATS = {"generic": "json", "senml": "senml", "influx-line": "influx", "nmea": "nmea",
-           "csv": "csv", "cbor": "cbor"}
+           "csv": "csv", "cbor": "cbor", "esp32-cam": "file"}
 NUMBERS = {"total": "number", "rate": "number", "mod": "number", "ok": "boolean"}
 WEATHER = {"datatype": {"temp": "number", "hum": "number", "hpa": "number"}}
 SETTINGS = {
@@ -41,7 +40,11 @@ def spell_time(time):
 
 
 def points_of(site, device):
-    return [{"time": spell_time(row["time"]), "fields": flatten(row)} for row in site.rows(device)]
+    points = [{"time": spell_time(row["time"]), "fields": flatten(row)}
+              for row in site.rows(device)]
+    for point in points:
+        point["fields"].pop("image.id", None)
+    return points
 
 
 def needs_own_type(case):

@@ -163,7 +163,7 @@ TEST(the_short_cut_agrees_with_the_general_path) {
                 json_t *tree = json_loads(payload, 0, NULL);
                 struct reading reading;
                 reading_init(&reading, tree, "v", SPELLING_TYPED);
-                if (!tree || !point_build(&rules, &reading, &general, &timed[1], &problems) ||
+                if (!tree || !point_build(&rules, &reading, &general, NULL, &timed[1], &problems) ||
                     problems.count > 0 || timed[0] != timed[1] || !bson_equal(&quick, &general))
                     fail_msg("they disagree on %s", payload);
                 json_decref(tree);

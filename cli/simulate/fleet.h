@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum fleet_kind { FLEET_WEATHER, FLEET_TRACKER, FLEET_MIXED };
+enum fleet_kind { FLEET_WEATHER, FLEET_TRACKER, FLEET_MIXED, FLEET_CAMERA };
 
 struct fleet_device {
     enum fleet_kind kind;
@@ -20,10 +20,12 @@ struct fleet_device {
     };
 };
 
+/* In the same order; it ends with NULL. */
+extern const char *const FLEET_KINDS[];
+
 /* In a mixed fleet, every fifth device is a tracker. */
 void fleet_device_init(struct fleet_device *device, enum fleet_kind kind, uint64_t seed,
                        int64_t number);
-const char *fleet_kind_name(enum fleet_kind kind);
 
 /* Writes the next reading as JSON, and returns its length. Its time is after the one before. */
 size_t fleet_device_read(struct fleet_device *device, int64_t time_ms, char *out, size_t size);

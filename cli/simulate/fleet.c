@@ -1,4 +1,4 @@
-#include "cli/fleet.h"
+#include "cli/simulate/fleet.h"
 
 #include "base/clock.h"
 #include "base/hash.h"
@@ -19,9 +19,7 @@ static double clamp(double value, double least, double most) {
     return fmin(fmax(value, least), most);
 }
 
-const char *fleet_kind_name(enum fleet_kind kind) {
-    return kind == FLEET_TRACKER ? "tracker" : "weather";
-}
+const char *const FLEET_KINDS[] = {"weather", "tracker", "mixed", "camera", NULL};
 
 void fleet_device_init(struct fleet_device *device, enum fleet_kind kind, uint64_t seed,
                        int64_t number) {

@@ -1,0 +1,23 @@
+/* The files of staged points. They go to MongoDB at once, under a journal id that is released when
+ * the command ends; those whose points were never stored are then swept away. */
+#pragma once
+
+#include "bridge/media/depot.h"
+#include "schema/decode.h"
+
+/* Set depot.link, or leave it NULL to store nothing, and zero the rest. */
+struct staged_files {
+    struct depot depot;
+    struct file_id next;
+    char device[DEVICE_ID_MAX + 1]; /* that `next` is for */
+    struct buffer row;
+};
+
+/* Stores the point's files, and points it at a row that has their ids. `source` is for a point with
+ * one file whose bytes are apart. */
+MUST_USE bool staged_files_add(struct staged_files *files, struct point *point,
+                               const struct file_source *source, struct error *error);
+
+/* No point of theirs will be stored from now on. */
+MUST_USE bool staged_files_release(struct staged_files *files, struct error *error);
+void staged_files_free(struct staged_files *files);
