@@ -1,7 +1,14 @@
 """The pictures of the media benchmark in blocks of each size, in MongoDB's cache and beyond it."""
-from media import compare
+from measure import report
+from media import measure
+
+SIZES = ("256K", "1M", "2M", "4M", "8M")
 
 
 def run(rounds):
     for cache_gb in (4, 0.5):
-        compare(rounds, cache_gb, [f"blocks={size}" for size in ("256K", "1M", "2M", "4M", "8M")])
+        results = [[measure(f"blocks={size}", cache_gb) for size in SIZES] for _ in range(rounds)]
+        print(f"MongoDB with a cache of {cache_gb} GiB")
+        for index, size in enumerate(SIZES):
+            for step in ("writing", "reading"):
+                report(f"blocks of {size}, {step}, s", [row[index][step] for row in results], 1)

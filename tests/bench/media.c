@@ -1,8 +1,9 @@
 /* media URI DATABASE WAY COUNT PICTURE...: writes COUNT pictures, each one of those given with a
  * number of its own behind it, and reads them all in random order with no cache of ours. It prints
- * the seconds of both. Every write waits for the majority's journal. The ways:
+ * the seconds of both. Writes wait for the majority's journal. The ways:
  *
  *   gridfs       a GridFS file for each, with the driver's defaults
+ *   unsynced     the same, but waiting for no journal
  *   engine=DIR   all of ringstore but MQTT: journal, hashing, blocks and pages; DIR has types.json
  *   blocks=SIZE  blocks alone, of this size */
 #include "base/bytes.h"
@@ -44,10 +45,12 @@ static const struct buffer *picture(size_t number) {
     return source;
 }
 
-static mongoc_gridfs_bucket_t *open_bucket(void) {
+static mongoc_gridfs_bucket_t *open_bucket(bool synced) {
     mongoc_database_t *database = mongoc_client_get_database(
         link_to_database.client, mongo_database_name(link_to_database.mongo));
-    bson_t *options = BCON_NEW("writeConcern", "{", "w", "majority", "j", BCON_BOOL(true), "}");
+    bson_t *options =
+        synced ? BCON_NEW("writeConcern", "{", "w", "majority", "j", BCON_BOOL(true), "}")
+               : BCON_NEW("writeConcern", "{", "w", BCON_INT32(1), "}");
     mongoc_gridfs_bucket_t *bucket = mongoc_gridfs_bucket_new(database, options, NULL, NULL);
     bson_destroy(options);
     mongoc_database_destroy(database);
@@ -154,7 +157,8 @@ int main(int argument_count, char **arguments) {
     const char *folder = text_after(arguments[3], "engine=");
     const char *size = text_after(arguments[3], "blocks=");
     struct engine *engine = folder ? start_engine(arguments[1], folder) : NULL;
-    mongoc_gridfs_bucket_t *bucket = folder || size ? NULL : open_bucket();
+    mongoc_gridfs_bucket_t *bucket =
+        folder || size ? NULL : open_bucket(strcmp(arguments[3], "unsynced") != 0);
 
     int64_t start = clock_steady_ms();
     if (engine)

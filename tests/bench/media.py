@@ -1,15 +1,13 @@
 """5,000 pictures, written and read at random, beside one GridFS file for each."""
 import json
-import os
 import subprocess
-from pathlib import Path
 
 from measure import database, report, scratch
 from stack.mosquitto import BUILD
 from stack.process import ROOT
 
 COUNT = 5000
-PICTURES = Path(os.environ.get("RINGSTORE_DATA", ROOT.parent / "shared/data")) / "camera"
+PICTURES = ROOT.parent / "shared/data/camera"
 TYPES = {"types": [{"name": "camera", "kind": "media", "topic": "{device}"}]}
 
 
@@ -25,15 +23,12 @@ def measure(way, cache_gb):
     return {"writing": write, "reading": read, "together": write + read}
 
 
-def compare(rounds, cache_gb, ways):
-    results = [{way: measure(way, cache_gb) for way in ["gridfs", *ways]} for _ in range(rounds)]
-    print(f"MongoDB with a cache of {cache_gb} GiB")
-    for step in ("writing", "reading", "together"):
-        report(f"GridFS, {step}, s", [result["gridfs"][step] for result in results], 1)
-        for way in ways:
-            report(f"{way.replace('={}', '')}, {step}, times as fast",
-                   [result["gridfs"][step] / result[way][step] for result in results], 2)
-
-
 def run(rounds):
-    compare(rounds, 4, ["engine={}"])
+    ways = ("engine={}", "gridfs", "unsynced")
+    results = [[measure(way, 4) for way in ways] for _ in range(rounds)]
+    for step in ("writing", "reading", "together"):
+        print(f"{COUNT:,} pictures, {step}")
+        report("ringstore, s", [row[0][step] for row in results], 1)
+        for index, rival in ((1, "GridFS"), (2, "GridFS without waiting for the disk")):
+            report(f"{rival}, times as long",
+                   [row[index][step] / row[0][step] for row in results], 2)
