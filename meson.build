@@ -40,6 +40,8 @@ libraries = [
   dependency('jansson', version: '>=2.13'),
   dependency('expat'),
   dependency('libcrypto'),
+  dependency('libsodium'),
+  dependency('libmicrohttpd'),
   dependency('libcbor', include_type: 'system'),
   compiler.find_library('csv', has_headers: 'csv.h'),
   dependency('icu-i18n'),
@@ -52,6 +54,7 @@ sources = []
 subdir('base')
 subdir('schema')
 subdir('bridge')
+subdir('console')
 
 root = include_directories('.')
 ringstore = declare_dependency(

@@ -52,6 +52,22 @@ void counter_format(enum counter counter, int64_t value, char *out, size_t size)
         text_format(out, size, "%" PRId64, value);
 }
 
+json_t *counters_describe(const struct counters *counters) {
+    json_t *all = json_object();
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
+        char state[16];
+        int64_t value = counter_get(counters, counter);
+        counter_format(counter, value, state, sizeof state);
+        if (json_object_set_new(all, COUNTER_INFO[counter].name,
+                                counter == COUNTER_DATABASE ? json_string(state)
+                                                            : json_integer(value)) != 0) {
+            json_decref(all);
+            return NULL;
+        }
+    }
+    return all;
+}
+
 void counters_print_markdown(FILE *out) {
     fputs("| Counter | Meaning |\n|---|---|\n", out);
     for (size_t i = 0; i < COUNTER_COUNT; i++)

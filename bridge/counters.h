@@ -3,6 +3,7 @@
  * Threads: any thread may read or change any counter. */
 #pragma once
 
+#include <jansson.h>
 #include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -71,4 +72,7 @@ static inline int64_t counter_get(const struct counters *counters, enum counter 
 
 /* A value as it is published. */
 void counter_format(enum counter counter, int64_t value, char *out, size_t size);
+/* A new object of all counters, or NULL. */
+json_t *counters_describe(const struct counters *counters);
+
 void counters_print_markdown(FILE *out);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "bridge/api/topics.h"
+#include "bridge/http/server.h"
 #include "bridge/ingest/carrier.h"
 #include "bridge/journal/receipts.h"
 #include "bridge/services.h"
@@ -26,6 +27,7 @@ enum {
 struct engine {
     struct services services;
     struct receipts *receipts; /* for INPUT_SUBSCRIPTION */
+    struct http *http;
     size_t max_payload;
     size_t slice_size;
     bool deny_invalid;
@@ -64,7 +66,9 @@ static bool open_api(struct services *services, const struct options *options,
                     options->journal_dir);
     services->live = options->live;
     services->first_live = journal_tail(services->journal);
-    services->requests = (struct requests){.lock = MUTEX_INIT, .wake = EVENT_INIT};
+    services->requests =
+        (struct requests){.lock = MUTEX_INIT, .wake = EVENT_INIT, .closing = EVENT_INIT};
+    services->feed.lock = MUTEX_INIT;
     services->outbox = (struct outbox){.lock = MUTEX_INIT, .limit = services->memory.outbox};
     services->presence = (struct presence){.lock = MUTEX_INIT,
                                            .outbox = services->live ? &services->outbox : NULL,
@@ -82,6 +86,7 @@ static bool open_services(struct services *services, const struct options *optio
     services->first_contact = services->sweeper_wake = services->upkeep_wake =
         services->ingest_wake = EVENT_INIT;
     services->registry = (struct registry){.max_devices = options->max_devices,
+                                           .auto_register = options->auto_register,
                                            .counters = &services->counters,
                                            .enrolling = MUTEX_INIT};
     health_init(&services->health, &services->log, &services->counters);
@@ -154,6 +159,7 @@ static bool start_threads(struct engine *engine, struct error *error) {
 static void *disconnect(void *argument) {
     struct engine *engine = argument;
     event_close(&engine->services.requests.wake);
+    event_close(&engine->services.requests.closing);
     event_close(&engine->services.sweeper_wake);
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         event_close(&engine->services.writers_wake[lane]);
@@ -164,6 +170,8 @@ static void *disconnect(void *argument) {
     thread_join(&engine->sweeper);
     for (size_t i = 0; i < ANSWERER_COUNT; i++)
         thread_join(&engine->answerers[i]);
+    http_stop(engine->http);
+    engine->http = NULL;
     mongo_close(engine->services.mongo);
     engine->services.mongo = NULL;
     return NULL;
@@ -171,6 +179,7 @@ static void *disconnect(void *argument) {
 
 static bool shut_down(struct engine *engine) {
     struct services *services = &engine->services;
+    http_wind_down(engine->http);
     event_close(&services->first_contact);
     event_close(&services->ingest_wake);
     thread_join(&engine->ingest);
@@ -207,7 +216,8 @@ struct engine *engine_start(const struct options *options, enum engine_input inp
         free_engine(engine);
         return NULL;
     }
-    if (!start_threads(engine, error)) {
+    if (!http_start(&engine->services, options, &engine->http, error) ||
+        !start_threads(engine, error)) {
         (void)shut_down(engine);
         return NULL;
     }
@@ -380,10 +390,12 @@ void engine_flush(struct engine *engine) {
     atomic_store(&engine->services.draining, true);
 }
 
-const struct counters *engine_counters(struct engine *engine) {
-    struct services *services = &engine->services;
-    /* Measured here, so that it can never be 0 while a received message is unstored. */
+const struct counters *services_counters(struct services *services) {
     counter_set(&services->counters, COUNTER_BACKLOG_BYTES,
                 journal_measure(services->journal).backlog_bytes);
     return &services->counters;
+}
+
+const struct counters *engine_counters(struct engine *engine) {
+    return services_counters(&engine->services);
 }

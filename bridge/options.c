@@ -74,6 +74,9 @@ static const struct option OPTIONS[] = {
     {NAMED(max_devices), COUNT, .fallback = "1000000",
      "Messages of new devices are rejected once this many are registered.",
      .least = 1, .most = 1000000000},
+    {NAMED(auto_register), CHOICE, .fallback = "true",
+     "With `false`, messages of devices that are not in the registry are rejected.",
+     WORDS("false", "true")},
     {NAMED(max_payload), SIZE, .fallback = "1MiB",
      "Larger payloads are rejected, unless they are files.", .least = KIB, .most = 256 * MIB},
     {NAMED(max_file), SIZE, .fallback = "1GiB",
@@ -91,6 +94,16 @@ static const struct option OPTIONS[] = {
     {NAMED(live), CHOICE, .fallback = "false",
      "Publish each decoded point, and each device's status, under `ringstore/v1/`.",
      WORDS("false", "true")},
+    {NAMED(http_listen), TEXT, .fallback = "off",
+     .help = "Where to serve the API and the console: a port on 127.0.0.1, or an address and a port, "
+             "as in `0.0.0.0:8080` or `[::1]:8080`."},
+    {NAMED(http_cert), TEXT,
+     .help = "A PEM file with the certificate and its chain, to serve HTTPS."},
+    {NAMED(http_key), TEXT, .help = "A PEM file with its private key."},
+    {NAMED(map_tiles), TEXT,
+     .help = "A URL with `{z}`, `{x}` and `{y}` from which the console's maps load their tiles. "
+             "Without it they show a grid."},
+    {NAMED(map_credit), TEXT, .help = "The credit that the tiles' provider asks to have shown."},
 };
 // clang-format on
 

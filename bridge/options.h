@@ -20,6 +20,11 @@ struct options {
     char *types_file;
     char *preset; /* names with commas between them */
     char *zone;
+    char *http_listen;
+    char *http_cert;
+    char *http_key;
+    char *map_tiles;
+    char *map_credit;
     int64_t journal_max;
     int64_t journal_sync;
     int64_t page_points;
@@ -29,6 +34,7 @@ struct options {
     int64_t flush_budget;
     int64_t memory_max;
     int64_t max_devices;
+    int64_t auto_register;
     int64_t max_payload;
     int64_t max_file;
     int64_t upload_timeout;

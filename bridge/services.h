@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/thread.h"
+#include "bridge/api/feed.h"
 #include "bridge/api/presence.h"
 #include "bridge/api/requests.h"
 #include "bridge/blocks/blocks.h"
@@ -49,6 +50,7 @@ struct services {
     struct requests requests;
     struct outbox outbox;
     struct presence presence;
+    struct feed feed;
 
     uint64_t first_live;             /* records before this position are from an earlier run */
     _Atomic uint64_t decoded_before; /* the blocks have all that is before this position */
@@ -63,6 +65,9 @@ struct services {
     struct event upkeep_wake;
     struct event ingest_wake;
 };
+
+/* The backlog is measured here, so that it can never be 0 while a received message is unstored. */
+const struct counters *services_counters(struct services *services);
 
 /* The threads. Each takes the services, and ends when its event is closed. */
 void *ingest_run(void *argument);

@@ -10,11 +10,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-const struct command *const COMMANDS[] = {
-    &COMMAND_QUERY,  &COMMAND_EXPORT,   &COMMAND_IMPORT,  &COMMAND_MEDIA,
-    &COMMAND_DEVICE, &COMMAND_REJECTS,  &COMMAND_CHECK,   &COMMAND_INFER,
-    &COMMAND_BRIDGE, &COMMAND_STATUS,   &COMMAND_DOCTOR,  &COMMAND_INIT,
-    &COMMAND_VERIFY, &COMMAND_SIMULATE, &COMMAND_OPTIONS, NULL};
+const struct command *const COMMANDS[] = {&COMMAND_QUERY,
+                                          &COMMAND_EXPORT,
+                                          &COMMAND_IMPORT,
+                                          &COMMAND_MEDIA,
+                                          &COMMAND_DEVICE,
+                                          &COMMAND_GATEWAY,
+                                          &COMMAND_USER,
+                                          &COMMAND_APPLY,
+                                          &COMMAND_REJECTS,
+                                          &COMMAND_CHECK,
+                                          &COMMAND_INFER,
+                                          &COMMAND_BRIDGE,
+                                          &COMMAND_STATUS,
+                                          &COMMAND_DOCTOR,
+                                          &COMMAND_INIT,
+                                          &COMMAND_VERIFY,
+                                          &COMMAND_SIMULATE,
+                                          &COMMAND_OPTIONS,
+                                          NULL};
 
 struct slot {
     const struct flag *flag;

@@ -2,6 +2,7 @@
 #include "bridge/registry/resize.h"
 #include "bridge/writer/rings.h"
 #include "cli/records.h"
+#include "cli/registry.h"
 #include "cli/terminal.h"
 #include "schema/document.h"
 #include "schema/json_text.h"
@@ -10,9 +11,11 @@
 
 static const struct flag FLAGS[] = {
     RECORDS_FORMAT_FLAG,
-    {"m", "N", "For resize: the points in a page."},
-    {"n", "N",
-     "For resize: the pages in the ring; 0 never wraps. The oldest points go if need be."},
+    {"gateway", "ID", "The gateway that it belongs to."},
+    {"datatype", "JSON", "Its own prototype, in place of its type's."},
+    {"m", "N", "The points in a page. Once it has points, only resize changes this."},
+    {"n", "N", "The pages in the ring, likewise; 0 never wraps. The oldest points go if need be."},
+    YES_FLAG,
     {NULL},
 };
 
@@ -66,8 +69,8 @@ static bool add_downwards(struct records *records, json_t *fields, struct error 
 
 static bool add_device(void *context, const bson_t *record, struct error *error) {
     static const char *const DETAILS[] = {
-        "name",       "description", "kind",       "gateway",           "broker",
-        "registered", "resized",     "collection", "datafifo.interval", "datatype"};
+        "name",   "description", "place",   "location",   "position",          "kind",    "gateway",
+        "broker", "registered",  "resized", "collection", "datafifo.interval", "datatype"};
     struct survey *survey = context;
     survey->count++;
     json_t *fields =
@@ -82,6 +85,9 @@ static bool add_device(void *context, const bson_t *record, struct error *error)
                                  record_value(record, DETAILS[i])) == 0 ||
              FAIL_MEMORY(error);
     }
+    ok = ok && (!survey->in_full ||
+                json_object_set_new(fields, "version", json_integer(record_version(record))) == 0 ||
+                FAIL_MEMORY(error));
     if (survey->in_full && survey->records.printer.format == PRINT_TABLE)
         ok = ok && add_downwards(&survey->records, fields, error);
     else
@@ -97,8 +103,8 @@ static enum exit_code list_or_show(struct mongo_link *link, const struct invocat
         return EXIT_USAGE;
     enum exit_code code =
         mongo_find(link, COLLECTION_DEVICES,
-                   survey.in_full ? BCON_NEW("_id", BCON_UTF8(invocation->operands[1]))
-                                  : bson_new(),
+                   record_filter(&(struct record_search){
+                       RECORD_DEVICE, .id = survey.in_full ? invocation->operands[1] : NULL}),
                    BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "batchSize", BCON_INT32(1000)),
                    add_device, &survey, error)
             ? EXIT_DONE
@@ -110,14 +116,10 @@ static enum exit_code list_or_show(struct mongo_link *link, const struct invocat
     return records_close(&survey.records, code, error);
 }
 
-static void show_step(void *progress, const char *step, int64_t done) {
-    progress_show(progress, "%s: %" PRId64, step, done);
-}
-
 static enum exit_code resize(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {
     struct progress progress = {0};
-    struct resize resize = {link, invocation->operands[1], {-1, -1}, show_step, &progress};
+    struct resize resize = {link, invocation->operands[1], {-1, -1}, progress_show_step, &progress};
     if (!flag_integer(invocation, "m", 1, PAGE_POINTS_MAX, &resize.shape.m, error) ||
         !flag_integer(invocation, "n", 0, RING_PAGES_MAX, &resize.shape.n, error))
         return EXIT_USAGE;
@@ -133,27 +135,33 @@ static enum exit_code resize(struct mongo_link *link, const struct invocation *i
     return outcome == RESIZE_REFUSED ? EXIT_PROBLEM : EXIT_UNREACHABLE;
 }
 
+static enum exit_code change(struct mongo_link *link, const struct invocation *invocation,
+                             struct error *error) {
+    return registry_change(link, invocation, RECORD_DEVICE, registry_fields(invocation, error),
+                           error);
+}
+
 static enum exit_code run(const struct invocation *invocation, struct error *error) {
     enum { LIST, SHOW, RESIZE };
-    int action = invocation->operand_count == 0
-                     ? -1
-                     : text_find_word((const char *[]){"list", "show", "resize", NULL},
-                                      invocation->operands[0]);
+    int action = registry_action(
+        invocation, (const char *[]){"list", "show", "resize", "add", "change", "remove", NULL});
     bool has_shape = flag_text(invocation, "m") || flag_text(invocation, "n");
+    if (action > RESIZE && invocation->operand_count == 2)
+        return with_database(invocation, change, error);
     if (action >= 0 && invocation->operand_count == (action == LIST ? 1U : 2U) &&
         has_shape == (action == RESIZE))
         return with_database(invocation, action == RESIZE ? resize : list_or_show, error);
-    error_set(error,
-              "use `device list`, `device show DEVICE` or `device resize DEVICE --m N --n N`");
+    error_set(error, "use `device list`; `device show`, `add`, `change` or `remove` and an id; or "
+                     "`device resize ID --m N --n N`");
     return EXIT_USAGE;
 }
 
 const struct command COMMAND_DEVICE = {
     .name = "device",
-    .summary = "list the devices, show one, or resize its ring",
-    .operands = "list | show DEVICE | resize DEVICE",
+    .summary = "list, add, change or remove devices, or resize a ring",
+    .operands = "list | show ID | add ID | change ID | remove ID | resize ID",
     .example = "ringstore device resize d1 --m 200 --n 5000",
-    .flags = {FLAGS},
+    .flags = {FLAGS, SITED_FLAGS},
     .options = (const char *const[]){DATABASE_OPTIONS, NULL},
     .run = run,
 };

@@ -1,21 +1,17 @@
 /* Prints the answer to a request, page after page. `query` and `export` share it. */
 #pragma once
 
+#include "bridge/export/pager.h"
 #include "cli/history.h"
-#include "cli/print/printer.h"
 #include "cli/terminal.h"
 
 extern const struct flag SELECTION_FLAGS[];
 
 struct listing {
     struct history history;
-    struct printer printer;
+    enum exit_code asked; /* how the last question ended */
+    struct pager pager;
     struct progress *progress; /* may be NULL */
-    int64_t limit;             /* records; 0 for all */
-    bool reverses;             /* each page, so that a follower's first points run oldest first */
-    int64_t end;               /* of the ring, in the first answer */
-    int64_t next_seq;          /* one past the greatest that was printed */
-    double distance;           /* negative if no answer gave one */
 };
 
 /* Adds each of the flags that is given to the request, under its own name. */

@@ -11,8 +11,8 @@ bool records_open(struct records *records, const struct invocation *invocation,
     if (!flag_choice(invocation, "format", (const char *[]){"table", "json", "jsonl", "csv", NULL},
                      &format, error))
         return false;
-    *records = (struct records){{.format = (enum print_format)format, .list_name = list_name},
-                                json_array()};
+    *records = (struct records){
+        {.out = stdout, .format = (enum print_format)format, .list_name = list_name}, json_array()};
     return true;
 }
 
@@ -40,9 +40,6 @@ enum exit_code records_close(struct records *records, enum exit_code code, struc
 }
 
 json_t *record_value(const bson_t *document, const char *path) {
-    bson_iter_t iter;
-    bson_iter_t found;
-    return bson_iter_init(&iter, document) && bson_iter_find_descendant(&iter, path, &found)
-               ? json_from_bson(&found)
-               : json_string("");
+    json_t *value = json_at_path(document, path);
+    return value ? value : json_string("");
 }

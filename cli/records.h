@@ -1,8 +1,8 @@
 /* Prints documents of the database as a table, CSV or JSON. */
 #pragma once
 
+#include "bridge/export/printer.h"
 #include "cli/database.h"
-#include "cli/print/printer.h"
 
 #define RECORDS_FORMAT_FLAG                                                                        \
     { "format", "NAME", "table, json, jsonl or csv.", "table" }

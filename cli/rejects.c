@@ -1,3 +1,4 @@
+#include "bridge/rejects/describe.h"
 #include "cli/records.h"
 #include "cli/replay.h"
 #include "cli/staging/store.h"
@@ -15,41 +16,17 @@ static const struct flag FLAGS[] = {
     {NULL},
 };
 
-static json_t *as_hexadecimal(const uint8_t *bytes, size_t size) {
-    static const char DIGITS[] = "0123456789abcdef";
-    char *text = malloc(2 * size + 1);
-    for (size_t i = 0; text && i < size; i++) {
-        text[2 * i] = DIGITS[bytes[i] >> 4];
-        text[2 * i + 1] = DIGITS[bytes[i] & 0xF];
-    }
-    json_t *json = json_stringn(text, 2 * size);
-    free(text);
-    return json;
-}
-
 static bool add_reject(void *context, const bson_t *reject, struct error *error) {
     struct records *records = context;
-    size_t size;
-    const uint8_t *bytes = document_binary(reject, "payload", &size);
-    bool is_text = bson_utf8_validate((const char *)bytes, size, true);
-    bool is_table = records->printer.format == PRINT_TABLE;
-    if (is_table && size > TABLE_PAYLOAD_MAX)
-        for (size = TABLE_PAYLOAD_MAX; is_text && (bytes[size] & 0xC0) == 0x80;)
-            size--;
-    json_t *fields =
-        json_pack("{sososo}", "time", record_value(reject, "time"), "topic",
-                  record_value(reject, "topic"), "cause", record_value(reject, "cause"));
-    bool ok = is_table ||
-              json_object_update_new(fields,
-                                     json_pack("{sososo}", "device", record_value(reject, "device"),
-                                               "client_id", record_value(reject, "client_id"),
-                                               "partial", record_value(reject, "partial"))) == 0;
-    ok = ok && json_object_set_new(fields, is_text || is_table ? "payload" : "payload_hex",
-                                   is_text ? json_stringn_nocheck((const char *)bytes, size)
-                                           : as_hexadecimal(bytes, size)) == 0;
-    ok = ok ? records_add(records, json_incref(fields), error) : FAIL_MEMORY(error);
-    json_decref(fields);
-    return ok;
+    if (records->printer.format != PRINT_TABLE)
+        return records_add(records, reject_describe(reject, SIZE_MAX), error);
+    json_t *all = reject_describe(reject, TABLE_PAYLOAD_MAX);
+    json_t *payload = json_object_get(all, "payload");
+    json_t *row = json_pack("{sOsOsOsO}", "time", json_object_get(all, "time"), "topic",
+                            json_object_get(all, "topic"), "cause", json_object_get(all, "cause"),
+                            "payload", payload ? payload : json_object_get(all, "payload_hex"));
+    json_decref(all);
+    return records_add(records, row, error);
 }
 
 static bson_t *filter_for(const struct invocation *invocation) {

@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/broker.h"
 #include "cli/simulate/camera.h"
 #include "cli/simulate/fleet.h"
@@ -36,7 +37,8 @@ static const struct flag FLAGS[] = {
 // clang-format on
 
 struct simulation {
-    int64_t devices, rate, qos, count, duration_ms, step_ms, seed;
+    double rate;
+    int64_t devices, qos, count, duration_ms, step_ms, seed;
     int kind;
     const char *topic;
 
@@ -55,18 +57,21 @@ static bool read_flags(struct simulation *simulation, const struct invocation *i
                                       .topic = flag_text(invocation, "topic")};
     if (!flag_integer(invocation, "devices", 1, 10000000, &simulation->devices, error) ||
         !flag_choice(invocation, "kind", FLEET_KINDS, &simulation->kind, error) ||
-        !flag_integer(invocation, "rate", 0, 10000000, &simulation->rate, error) ||
         !flag_integer(invocation, "qos", 0, 2, &simulation->qos, error) ||
         !flag_integer(invocation, "count", 1, INT64_MAX, &simulation->count, error) ||
         !flag_duration(invocation, "duration", &simulation->duration_ms, error) ||
         !flag_duration(invocation, "step", &simulation->step_ms, error) ||
         !flag_integer(invocation, "seed", 0, INT64_MAX, &simulation->seed, error))
         return false;
+    const char *rate = flag_text(invocation, "rate");
+    if (rate &&
+        !(parse_real(rate, &simulation->rate) && simulation->rate >= 0 && simulation->rate <= 1e7))
+        return FAIL(error, "--rate: \"%s\" is not a number from 0 to 10000000", rate);
     if (!strstr(simulation->topic, "{device}") || strpbrk(simulation->topic, "+#") ||
         strlen(simulation->topic) > 200)
         return FAIL(error, "--topic must hold {device}, no + or #, and at most 200 bytes");
     if (simulation->rate < 0)
-        simulation->rate = simulation->step_ms > 0 ? 0 : simulation->devices;
+        simulation->rate = simulation->step_ms > 0 ? 0 : (double)simulation->devices;
     int64_t steps = (simulation->count - 1) / simulation->devices;
     if (simulation->step_ms > 0 && steps > clock_wall_ms() / simulation->step_ms)
         return FAIL(error,
@@ -157,7 +162,9 @@ static void note_done(struct mosquitto *client, void *broker, int id) {
 }
 
 static int64_t messages_due(const struct simulation *simulation, int64_t elapsed_ms) {
-    int64_t due = simulation->rate > 0 ? 1 + elapsed_ms * simulation->rate / SECOND_MS : INT64_MAX;
+    int64_t due = simulation->rate > 0
+                      ? 1 + (int64_t)((double)elapsed_ms * simulation->rate / SECOND_MS)
+                      : INT64_MAX;
     return MIN_OF(MIN_OF(due, simulation->count) - simulation->sent, BURST_MAX);
 }
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -33,6 +34,10 @@ void progress_show(struct progress *progress, const char *format, ...) {
     fprintf(stderr, progress->shown ? "\r%s\033[K" : "%s\n", line);
 }
 
+void progress_show_step(void *progress, const char *step, int64_t done) {
+    progress_show(progress, "%s: %" PRId64, step, done);
+}
+
 void progress_clear(struct progress *progress) {
     if (progress->shown)
         fputs("\r\033[K", stderr);
@@ -52,4 +57,10 @@ bool terminal_catch_interrupts(struct error *error) {
 
 bool terminal_interrupted(void) {
     return interrupted != 0;
+}
+
+bool terminal_confirm(void) {
+    char answer[16];
+    fputs("Go on? [y/N] ", stderr);
+    return fgets(answer, sizeof answer, stdin) && (answer[0] == 'y' || answer[0] == 'Y');
 }

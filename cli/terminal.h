@@ -15,8 +15,13 @@ struct progress {
 
 void progress_show(struct progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
 
+void progress_show_step(void *progress, const char *step, int64_t done);
+
 /* Call it before printing anything else. */
 void progress_clear(struct progress *progress);
+
+/* Asks whether to go on. Only an answer that starts with y agrees. */
+bool terminal_confirm(void);
 
 /* From now on, SIGINT and SIGTERM only make terminal_interrupted true. */
 MUST_USE bool terminal_catch_interrupts(struct error *error);

@@ -104,7 +104,8 @@ static bool check_device(void *context, const bson_t *record, struct error *erro
     bson_free(verification->last);
     verification->last = bson_strdup(verification->device);
     /* A record that an admin began has no ring until the device first publishes. */
-    if (!verification->device || !bson_has_field(record, "collection"))
+    if (!verification->device || !bson_has_field(record, "collection") ||
+        bson_has_field(record, DEVICE_REMOVED))
         return true;
     if (!placement_read(&verification->placement, record)) {
         report(verification, &(struct error){"its record has no valid collection, m and n"});

@@ -1,6 +1,7 @@
 """Runs MongoDB, Mosquitto with ringstore, and a simulated fleet, until Ctrl-C."""
 import argparse
 import contextlib
+import secrets
 import shlex
 import signal
 import subprocess
@@ -9,16 +10,15 @@ import tempfile
 from pathlib import Path
 from typing import Optional
 
-import pymongo
-
 from stack.counters import Counters
 from stack.mongodb import ReplicaSet
 from stack.mosquitto import PROGRAM, Mosquitto
-from stack.process import ROOT, wait_for
+from stack.process import ROOT, free_port, wait_for
 
 DATABASE = "ringstore_demo"
 DEVICES = 10
 HISTORY = 3600 * DEVICES
+PICTURES = 12
 
 
 def start_database(folder: Path, clean_up: contextlib.ExitStack) -> str:
@@ -29,19 +29,36 @@ def start_database(folder: Path, clean_up: contextlib.ExitStack) -> str:
     return replica_set.members[0].uri
 
 
-def show_stored(uri: str) -> None:
-    with pymongo.MongoClient(uri) as client:
-        pages = client[DATABASE].pages
-        print(f"\n{'device':<14}{'pages':>6}{'points':>8}  newest point")
-        for device in client[DATABASE].devices.find().sort("_id").limit(DEVICES):
-            ring = list(pages.find({"device": device["_id"]}).sort("start"))
-            if not ring:
-                continue
-            newest = ring[-1]["data"][ring[-1]["count"] - 1]
-            time = newest.pop("time")
-            fields = " ".join(f"{name}={value}" for name, value in newest.items())
-            points = sum(len(page["data"]) for page in ring)
-            print(f"{device['_id']:<14}{len(ring):>6}{points:>8}  {time:%H:%M:%S} {fields}")
+def add_admin(uri: str) -> str:
+    """Returns its new password."""
+    password = secrets.token_urlsafe(12)
+
+    def try_to(action: str) -> bool:
+        return subprocess.run(
+            [PROGRAM, "user", action, "admin", "--role", "admin", "--password", "-",
+             "--mongodb-uri", uri, "--database", DATABASE],
+            input=password, text=True, capture_output=True).returncode == 0
+
+    if not try_to("add") and not try_to("change"):
+        raise RuntimeError("the user admin cannot be added")
+    return password
+
+
+def start_fleet(broker: Mosquitto, counters: Counters,
+                clean_up: contextlib.ExitStack) -> subprocess.Popen[bytes]:
+    simulate = [str(PROGRAM), "simulate", "--broker", broker.url,
+                "--topic", "farm/north/{kind}/{device}"]
+    stations = [*simulate, "--devices", str(DEVICES)]
+    camera = [*simulate, "--devices", "1", "--kind", "camera"]
+    print("Publishing an hour of readings and a day of pictures", flush=True)
+    subprocess.run([*stations, "--count", str(HISTORY), "--step", "1s"], check=True)
+    subprocess.run([*camera, "--count", str(PICTURES), "--step", "2h"], check=True)
+    counters.wait_until_stored(HISTORY + PICTURES)
+    for command in ([*camera, "--rate", "0.1"], stations):
+        fleet = clean_up.enter_context(
+            subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+        clean_up.callback(fleet.terminate)
+    return fleet
 
 
 def show_commands(broker: Mosquitto, uri: str) -> None:
@@ -50,21 +67,23 @@ def show_commands(broker: Mosquitto, uri: str) -> None:
     print(f"""
 The fleet goes on publishing. In another terminal, try:
 
-  mosquitto_sub -p {broker.port} -t 'farm/#' -v -C 5
+  mosquitto_sub -p {broker.port} -t 'farm/+/weather/+' -v -C 5
   mosquitto_pub -p {broker.port} -q 1 -t devices/mine/data -m '{{"temp": 21.5}}'
   {program} query tracker-0005 --last 5 --broker {broker.url}
+  {program} media export camera-0001 /tmp/demo-pictures --broker {broker.url}
   {program} status --broker {broker.url}
   {program} verify --mongodb-uri {mongodb} --database {DATABASE}
 
 The broker's configuration is {broker.config}, and its log is beside it.
-Ctrl-C stops it all and cleans up.""", flush=True)
+Ctrl-C stops it all and cleans up.""")
 
 
 def run(uri: Optional[str], clean_up: contextlib.ExitStack) -> None:
     folder = Path(clean_up.enter_context(tempfile.TemporaryDirectory(prefix="ringstore-demo-")))
     uri = uri or start_database(folder, clean_up)
     print("Starting Mosquitto with the plugin")
-    broker = Mosquitto(folder, {"mongodb_uri": uri, "database": DATABASE,
+    port = free_port()
+    broker = Mosquitto(folder, {"mongodb_uri": uri, "database": DATABASE, "http_listen": port,
                                 "types_file": ROOT / "examples/types.json"})
     clean_up.callback(broker.stop)
     broker.start()
@@ -73,16 +92,10 @@ def run(uri: Optional[str], clean_up: contextlib.ExitStack) -> None:
     if counters.database == "down":
         raise RuntimeError(wait_for(lambda: broker.log.partition("journal: ")[2], "the cause"))
 
-    simulate = [str(PROGRAM), "simulate", "--broker", broker.url, "--devices", str(DEVICES),
-                "--topic", "farm/{kind}/{device}/data"]
-    print("Publishing an hour of history", flush=True)
-    subprocess.run([*simulate, "--count", str(HISTORY), "--step", "1s"], check=True)
-    counters.wait_until_stored(HISTORY)
-    fleet = clean_up.enter_context(
-        subprocess.Popen(simulate, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
-    clean_up.callback(fleet.terminate)
-    show_stored(uri)
+    password = add_admin(uri)
+    fleet = start_fleet(broker, counters, clean_up)
     show_commands(broker, uri)
+    print(f"\nConsole:  http://127.0.0.1:{port}/\nUser:     admin\nPassword: {password}", flush=True)
     fleet.wait()
 
 

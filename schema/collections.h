@@ -5,6 +5,8 @@
 
 #define COLLECTION_PAGES "pages"
 #define COLLECTION_DEVICES "devices"
+#define COLLECTION_GATEWAYS "gateways"
+#define COLLECTION_USERS "users"
 #define COLLECTION_REJECTS "rejects"
 #define COLLECTION_JOURNALS "journals"
 #define COLLECTION_STATE "state"
@@ -16,6 +18,9 @@
 
 /* The key that a device's record has while its ring is being rebuilt. */
 #define DEVICE_FROZEN "resizing"
+
+/* The key that it has from the decision to remove it until its pages and files are gone. */
+#define DEVICE_REMOVED "removed"
 
 /* Finds a device's newest pages. It is created last, so it also shows that set-up is complete. */
 #define INDEX_NEWEST "newest"

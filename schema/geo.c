@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#define EARTH_RADIUS 6371008.8
 #define RADIAN (180 / M_PI)
 
 double geo_distance(struct place a, struct place b) {

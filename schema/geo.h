@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#define EARTH_RADIUS 6371008.8
+
 struct place {
     double lat;
     double lon;

@@ -95,6 +95,21 @@ json_t *json_from_bson(const bson_iter_t *value) {
     return convert(value, 0);
 }
 
+json_t *json_at_path(const bson_t *document, const char *path) {
+    bson_iter_t iter;
+    bson_iter_t found;
+    return bson_iter_init(&iter, document) && bson_iter_find_descendant(&iter, path, &found)
+               ? json_from_bson(&found)
+               : NULL;
+}
+
+json_t *json_from_document(const bson_t *document) {
+    char *text = bson_as_relaxed_extended_json(document, NULL);
+    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    bson_free(text);
+    return json;
+}
+
 json_t *json_from_time(int64_t ms) {
     char text[TIMESTAMP_TEXT_SIZE];
     timestamp_format(ms, text);

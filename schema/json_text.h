@@ -12,7 +12,11 @@ MUST_USE bool json_text_raw(struct buffer *out, const char *text);
 
 /* These return new references, or NULL when out of memory. */
 json_t *json_from_bson(const bson_iter_t *value);
+json_t *json_from_document(const bson_t *document); /* with its keys as they are */
 json_t *json_from_time(int64_t ms);
+
+/* A new reference to the value at a dotted path, or NULL if there is none. */
+json_t *json_at_path(const bson_t *document, const char *path);
 
 /* Whether the array of names holds this field or an object around it. NULL holds every field. */
 bool json_names_select(json_t *names, const char *field);

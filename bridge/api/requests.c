@@ -88,12 +88,28 @@ static struct waiting_request *dequeue(struct requests *requests) {
     return request;
 }
 
-static bool wait_for_engine(struct services *services, const struct waiting_request *request) {
-    while (atomic_load(&services->decoded_before) < request->journal_tail)
-        if (clock_steady_ms() > request->arrival + CATCH_UP_MS ||
-            !event_wait(&services->requests.wake, POLL_MS))
+static bool wait_for_engine(struct services *services, uint64_t tail, int64_t arrival) {
+    while (atomic_load(&services->decoded_before) < tail)
+        if (clock_steady_ms() > arrival + CATCH_UP_MS ||
+            !event_wait(&services->requests.closing, POLL_MS))
             return false;
     return true;
+}
+
+void requests_gather(struct services *services, struct mongo_link *link, const char *device,
+                     uint64_t tail, int64_t arrival, struct query_sources *sources) {
+    bool caught_up = wait_for_engine(services, tail, arrival);
+    *sources = (struct query_sources){
+        .link = atomic_load(&services->database_unreadable) ? NULL : link,
+        .cache = services->cache,
+        .file_cache = services->file_cache,
+        .services = services,
+        .journal = services->journal_id,
+        .memory = services->memory.answer,
+        .deadline = arrival + TIME_LIMIT_MS,
+    };
+    bool copied = blocks_snapshot(services->blocks, device, 2 * sources->memory, &sources->block);
+    sources->behind = !caught_up || !copied;
 }
 
 /* For a device that has no block here. If no bridge is known to have it, all of them answer, but
@@ -105,26 +121,16 @@ static bool is_for_another(struct services *services, struct mongo_link *link,
     if (keeper != KEEPER_UNKNOWN)
         return keeper == KEEPER_OTHER;
     while (clock_steady_ms() < request->arrival + OWNERS_LEAD_MS &&
-           event_wait(&services->requests.wake, POLL_MS))
+           event_wait(&services->requests.closing, POLL_MS))
         continue;
     return link && status_find_keeper(services, link, request->device) == KEEPER_OTHER;
 }
 
 static void answer(struct services *services, struct mongo_link *link,
                    const struct waiting_request *request) {
-    bool caught_up = wait_for_engine(services, request);
-    struct query_sources sources = {
-        .link = atomic_load(&services->database_unreadable) ? NULL : link,
-        .cache = services->cache,
-        .file_cache = services->file_cache,
-        .services = services,
-        .journal = services->journal_id,
-        .memory = services->memory.answer,
-        .deadline = request->arrival + TIME_LIMIT_MS,
-    };
-    bool copied =
-        blocks_snapshot(services->blocks, request->device, 2 * sources.memory, &sources.block);
-    sources.behind = !caught_up || !copied;
+    struct query_sources sources;
+    requests_gather(services, link, request->device, request->journal_tail, request->arrival,
+                    &sources);
     if (atomic_load(&services->shares_requests) && !sources.block.found &&
         is_for_another(services, sources.link, request))
         return;
@@ -133,7 +139,7 @@ static void answer(struct services *services, struct mongo_link *link,
     bool written =
         query_answer(&sources, request->device, request->text, request->size, &reply, &cause);
     block_snapshot_free(&sources.block);
-    while (outbox_is_full(&services->outbox) && event_wait(&services->requests.wake, POLL_MS))
+    while (outbox_is_full(&services->outbox) && event_wait(&services->requests.closing, POLL_MS))
         continue;
     post_reply(services, request->device, &reply, request->qos, written);
     buffer_free(&reply);

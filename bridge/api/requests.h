@@ -5,6 +5,8 @@
 
 #include "base/thread.h"
 
+struct mongo_link;
+struct query_sources;
 struct services;
 
 struct requests {
@@ -12,11 +14,17 @@ struct requests {
     struct waiting_request *queue;
     size_t count;
     struct event wake;
+    struct event closing; /* for other waits, which must not use up a wake-up */
 };
 
 /* Never waits. A request that finds the queue full is answered `busy`. */
 void requests_submit(struct services *services, const char *device, const void *payload,
                      size_t size, int qos);
+
+/* What a question needs that arrived at this steady time, when the journal ended at `tail`.
+ * Free the block snapshot afterwards. */
+void requests_gather(struct services *services, struct mongo_link *link, const char *device,
+                     uint64_t tail, int64_t arrival, struct query_sources *sources);
 
 /* A thread. It takes the services, and ends when `wake` is closed. */
 void *requests_run(void *argument);

@@ -13,6 +13,8 @@ struct ring_state {
     bool overdue;        /* a partial write was allowed and has not succeeded yet */
     uint8_t misses;      /* writes in a row that left the ring where it was */
     int64_t write_limit; /* fewer points a write, to single out a refused one; 0 for no limit */
+    bool has_position;
+    struct place position; /* of the last point that we wrote with one */
     struct placement placement;
     struct ring_head head;
 };

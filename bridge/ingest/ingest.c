@@ -54,6 +54,8 @@ static bool accept_point(void *context, const struct point *point) {
     if (point->type->interval_ms > 0)
         presence_heard(&services->presence, point->device, point->type->interval_ms,
                        ingest->message.arrival_ms);
+    if (ingest->position >= services->first_live)
+        feed_post(&services->feed, point);
     if (services->live && ingest->position >= services->first_live &&
         !live_post(&services->outbox, point))
         counter_add(&services->counters, COUNTER_UNPUBLISHED, 1);

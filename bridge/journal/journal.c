@@ -407,7 +407,7 @@ struct journal_usage journal_measure(struct journal *journal) {
         older_bytes += (int64_t)segment->size;
     }
     mutex_unlock(&journal->lock);
-    usage.is_short =
-        usage.backlog_bytes > journal->config.size_max / 4 * 3 || atomic_load(&journal->full);
+    usage.is_full = atomic_load(&journal->full);
+    usage.is_short = usage.backlog_bytes > journal->config.size_max / 4 * 3 || usage.is_full;
     return usage;
 }

@@ -70,7 +70,8 @@ struct journal_usage {
     int64_t backlog_bytes;   /* not yet released */
     uint64_t tail;           /* behind the last record */
     uint64_t crowded_before; /* what is older should be flushed now to make room; 0 if no need */
-    bool is_short;           /* the backlog has three quarters of it, or it is full */
+    bool is_full;
+    bool is_short; /* the backlog has three quarters of it, or it is full */
 };
 
 struct journal_usage journal_measure(struct journal *journal);

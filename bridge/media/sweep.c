@@ -9,13 +9,14 @@
 #include <stdlib.h>
 
 /* A device with more blocks has its ring read once for each such lot. */
-enum { LOT_MAX = 100000, PAGES_AT_ONCE = 50 };
+enum { LOT_MAX = 100000, PAGES_AT_ONCE = 50, REMOVED_AT_ONCE = 64 };
 
 /* A journal that is lost releases nothing. A writer that is merely slow writes its files anew. */
 #define GIVEN_UP_MS DAY_MS
 
 struct lot {
     const char *device;
+    int64_t most;
     struct buffer blocks; /* struct dead_files, by id; `bits` are those not yet met in the ring */
     struct buffer marks;  /* struct mark, for each of them */
     struct marks journals;
@@ -43,14 +44,14 @@ static bool note_block(void *context, const bson_t *block, struct error *error) 
            FAIL_MEMORY(error);
 }
 
-/* Moves `after` on, and leaves `count` below LOT_MAX at the end. */
+/* Moves `after` on, and leaves `count` below `most` at the end. */
 static bool list_blocks(struct mongo_link *link, struct lot *lot, bson_oid_t *after,
                         struct error *error) {
     bool ok = mongo_find(
         link, COLLECTION_MEDIA,
         BCON_NEW("device", BCON_UTF8(lot->device), "_id", "{", "$gt", BCON_OID(after), "}"),
         BCON_NEW("hint", INDEX_HOLDINGS, "sort", "{", "_id", BCON_INT32(1), "}", "limit",
-                 BCON_INT64(LOT_MAX), "batchSize", BCON_INT32(10000), "projection", "{", "held",
+                 BCON_INT64(lot->most), "batchSize", BCON_INT32(10000), "projection", "{", "held",
                  BCON_INT32(1), "journal", BCON_INT32(1), "mark", BCON_INT32(1), "written",
                  BCON_INT32(1), "}"),
         note_block, lot, error);
@@ -164,7 +165,7 @@ bool sweep_device(struct sweep *sweep, const char *device, struct error *error) 
     bson_oid_t after = {{0}};
     bool ok = true;
     for (size_t count = LOT_MAX; ok && count == LOT_MAX;) {
-        struct lot lot = {device};
+        struct lot lot = {device, LOT_MAX};
         ok = list_blocks(sweep->link, &lot, &after, error) &&
              journals_look_up(sweep->link, &lot.journals, error);
         count = lot.count;
@@ -196,13 +197,14 @@ bool sweep_all(struct sweep *sweep, struct error *error) {
     }
 }
 
-bool sweep_everything_of(struct mongo_link *link, const char *device, struct error *error) {
+bool sweep_everything_of(struct sweep *sweep, const char *device, struct error *error) {
     bson_oid_t after = {{0}};
     bool ok = true;
-    for (size_t count = LOT_MAX; ok && count == LOT_MAX;) {
-        struct lot lot = {device};
-        ok =
-            list_blocks(link, &lot, &after, error) && media_reclaim(link, NULL, &lot.blocks, error);
+    for (size_t count = 1; ok && count > 0;) {
+        struct lot lot = {device, REMOVED_AT_ONCE};
+        ok = list_blocks(sweep->link, &lot, &after, error) &&
+             sweep->goes_on(sweep->context, device) &&
+             media_reclaim(sweep->link, sweep->cache, &lot.blocks, error);
         count = lot.count;
         lot_free(&lot);
     }

@@ -23,5 +23,5 @@ struct sweep {
 MUST_USE bool sweep_device(struct sweep *sweep, const char *device, struct error *error);
 MUST_USE bool sweep_all(struct sweep *sweep, struct error *error);
 
-/* For a device that is being removed. */
-MUST_USE bool sweep_everything_of(struct mongo_link *link, const char *device, struct error *error);
+/* For a device that is being removed. It fails if `goes_on` says no. */
+MUST_USE bool sweep_everything_of(struct sweep *sweep, const char *device, struct error *error);

@@ -1,7 +1,9 @@
 /* The sweeper thread: reclaims orphaned files once the backlog of the last run is stored, and from
- * then on every minute, or so seldom that it takes a hundredth of the time. */
+ * then on every minute, or so seldom that it takes a hundredth of the time. It also finishes the
+ * removal of devices that was interrupted. */
 #include "base/clock.h"
 #include "bridge/media/sweep.h"
+#include "bridge/registry/removal.h"
 #include "bridge/services.h"
 
 enum { POLL_MS = 200, RETRY_MS = 5000, IDLE_PARTS = 100 };
@@ -24,7 +26,8 @@ void *sweeper_run(void *argument) {
         struct error error;
         int64_t start = clock_steady_ms();
         /* The upkeep thread reports what is wrong with MongoDB. */
-        bool done = !atomic_load(&services->database_unreadable) && sweep_all(&sweep, &error);
+        bool done = !atomic_load(&services->database_unreadable) && sweep_all(&sweep, &error) &&
+                    removal_finish(&link, NULL, NULL, &error);
         counter_add(&services->counters, COUNTER_FILES_RECLAIMED, sweep.orphans);
         pause_ms = done ? MAX_OF(MINUTE_MS, IDLE_PARTS * (clock_steady_ms() - start)) : RETRY_MS;
     }

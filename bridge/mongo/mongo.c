@@ -4,6 +4,8 @@
 #include "base/thread.h"
 #include "bridge/mongo/driver.h"
 
+#include <assert.h>
+
 struct mongo {
     mongoc_uri_t *uri;
     char *database;
@@ -137,9 +139,20 @@ bool mongo_command(struct mongo_link *link, const char *database, const bson_t *
         return false;
     }
     bson_error_t problem;
-    return mongoc_client_command_simple(link->client, database ? database : link->mongo->database,
-                                        command, NULL, reply, &problem) ||
-           mongo_fail(link, &problem, error);
+    bson_t options = BSON_INITIALIZER;
+    const char *name = database ? database : link->mongo->database;
+    bool ok;
+    if (!link->session) {
+        ok = mongoc_client_command_simple(link->client, name, command, NULL, reply, &problem);
+    } else {
+        assert(reply);
+        mongo_join_transaction(link, &options);
+        ok = mongoc_client_command_with_opts(link->client, name, command, NULL, &options, reply,
+                                             &problem);
+        mongo_note_labels(link, reply);
+    }
+    bson_destroy(&options);
+    return ok || mongo_fail(link, &problem, error);
 }
 
 static bool run_find(struct mongo_link *link, const char *name, const bson_t *filter,
@@ -155,8 +168,10 @@ static bool run_find(struct mongo_link *link, const char *name, const bson_t *fi
     bool ok = true;
     while (ok && mongoc_cursor_next(cursor, &document))
         ok = visit(context, document, error);
-    if (ok && mongoc_cursor_error(cursor, &problem))
+    if (ok && mongoc_cursor_error_document(cursor, &problem, &document)) {
+        mongo_note_labels(link, document);
         ok = mongo_fail(link, &problem, error);
+    }
     mongoc_cursor_destroy(cursor);
     mongoc_read_prefs_destroy(primary);
     mongoc_collection_destroy(collection);
@@ -167,7 +182,9 @@ bool mongo_find(struct mongo_link *link, const char *collection, bson_t *filter,
                 mongo_visitor *visit, void *context, struct error *error) {
     if (!options)
         options = bson_new();
-    if (!bson_has_field(options, "readConcern"))
+    if (link->session)
+        mongo_join_transaction(link, options);
+    else if (!bson_has_field(options, "readConcern"))
         BCON_APPEND(options, "readConcern", "{", "level", "majority", "}");
     bool ok = mongo_connect(link, error) &&
               run_find(link, collection, filter, options, visit, context, error);

@@ -20,13 +20,22 @@ void mongo_close(struct mongo *mongo);
 struct mongo_link {
     struct mongo *mongo;
     void *client;
-    int code; /* the server's code for the last failed call, or 0 */
+    int code;            /* the server's code for the last failed call, or 0 */
+    int32_t patience_ms; /* for a write that meets a lock; 0 waits as long as the driver does */
+    void *session;       /* during a transaction */
+    bool may_retry;      /* the transaction has failed, but could succeed if begun again */
 };
 
 void mongo_link_close(struct mongo_link *link);
 const char *mongo_database_name(const struct mongo *mongo);
 
-enum { MONGO_UNAUTHORIZED = 13, MONGO_NAMESPACE_NOT_FOUND = 26, MONGO_NAMESPACE_EXISTS = 48 };
+enum {
+    MONGO_UNAUTHORIZED = 13,
+    MONGO_NAMESPACE_NOT_FOUND = 26,
+    MONGO_NAMESPACE_EXISTS = 48,
+    MONGO_OUT_OF_TIME = 50,
+    MONGO_WRITE_CONFLICT = 112
+};
 
 enum mongo_trouble { TROUBLE_OTHER, TROUBLE_LOGIN, TROUBLE_RIGHTS };
 
@@ -78,3 +87,12 @@ MUST_USE bool mongo_write(struct mongo_link *link, enum mongo_verb verb, const c
 /* One statement, whose document it takes over. It may match nothing, but must not fail. */
 MUST_USE bool mongo_write_one(struct mongo_link *link, enum mongo_verb verb, const char *collection,
                               bson_t *document, struct error *error);
+
+/* False for a standalone server. */
+MUST_USE bool mongo_has_transactions(struct mongo_link *link, bool *has, struct error *error);
+
+/* All calls on the link are then part of the transaction, until a commit or an abort. */
+MUST_USE bool mongo_begin(struct mongo_link *link, struct error *error);
+MUST_USE bool mongo_commit(struct mongo_link *link, struct error *error);
+/* Does nothing without a transaction. */
+void mongo_abort(struct mongo_link *link);

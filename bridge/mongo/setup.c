@@ -104,3 +104,9 @@ bool setup_is_complete(struct mongo_link *link, size_t page_collections, bool *c
     }
     return true;
 }
+
+bool setup_ensure(struct mongo_link *link, struct error *error) {
+    bool complete;
+    return setup_is_complete(link, 1, &complete, error) &&
+           (complete || setup_database(link, 1, &(bool){false}, error));
+}

@@ -96,8 +96,12 @@ static bool send_command(struct mongo_link *link, enum mongo_verb verb, const ch
                          struct error *error) {
     bson_t *command = bson_sized_new(size + 16 * count + 256);
     BCON_APPEND(command, VERBS[verb].command, BCON_UTF8(collection), "ordered",
-                BCON_BOOL(verb == MONGO_INSERT_IN_ORDER), "writeConcern", "{", "w", "majority", "j",
-                BCON_BOOL(true), "wtimeout", BCON_INT32(MAJORITY_TIMEOUT_MS), "}");
+                BCON_BOOL(verb == MONGO_INSERT_IN_ORDER));
+    if (link->patience_ms > 0)
+        BCON_APPEND(command, "maxTimeMS", BCON_INT32(link->patience_ms));
+    if (!link->session)
+        BCON_APPEND(command, "writeConcern", "{", "w", "majority", "j", BCON_BOOL(true), "wtimeout",
+                    BCON_INT32(MAJORITY_TIMEOUT_MS), "}");
     bson_t list;
     bool ok = BSON_APPEND_ARRAY_BEGIN(command, VERBS[verb].list, &list);
     for (size_t i = 0; ok && i < count; i++)
@@ -106,6 +110,10 @@ static bool send_command(struct mongo_link *link, enum mongo_verb verb, const ch
         bson_t reply;
         ok = mongo_command(link, NULL, command, &reply, error) &&
              read_reply(&reply, statements, count, error);
+        if (!ok && link->code == 0)
+            link->code =
+                (int)document_integer(&reply, "writeErrors.0.code",
+                                      document_integer(&reply, "writeConcernError.code", 0));
         bson_destroy(&reply);
     } else {
         ok = FAIL(error, "a write is too large");

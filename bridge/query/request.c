@@ -105,7 +105,7 @@ static bool read_numbers(json_t *array, size_t count, double *numbers) {
     return json_array_size(array) == count;
 }
 
-static bool read_area(struct request *request, struct error *error) {
+bool request_read_area(struct request *request, struct error *error) {
     json_t *box = settings_get(request->root, "box");
     json_t *near = settings_get(request->root, "near");
     double n[4];
@@ -139,7 +139,8 @@ static bool read_time_range(struct request *request, int64_t now_ms, struct erro
     if (!read_time(request, "from", now_ms, &range->low, error) ||
         !read_time(request, "to", now_ms, &range->high, error) ||
         !settings_duration(request->root, "every", &range->every_ms, error) ||
-        !settings_boolean(request->root, "latest", &latest, error) || !read_area(request, error))
+        !settings_boolean(request->root, "latest", &latest, error) ||
+        !request_read_area(request, error))
         return false;
     if (range->low > range->high)
         return FAIL(error, "\"from\" is after \"to\"");

@@ -57,6 +57,9 @@ MUST_USE bool request_parse(struct request *request, const char *text, size_t si
                             struct error *error);
 void request_free(struct request *request);
 
+/* Reads "box" and "near" alone from its root. */
+MUST_USE bool request_read_area(struct request *request, struct error *error);
+
 /* "now", "-1h", an epoch number or ISO 8601, which is in `zone` unless it gives its own. */
 MUST_USE bool request_parse_time(const char *text, const struct zone *zone, int64_t now_ms,
                                  int64_t *ms);

@@ -37,7 +37,7 @@ static void find_placement(struct opening *opening) {
     if (!mongo_find(view->link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(view->device)), NULL,
                     take_record, opening, &view->cause))
         view_lose_database(view);
-    if (view->state == VIEW_UNKNOWN_DEVICE && (block->found || view->partial))
+    if (view->state == VIEW_UNKNOWN_DEVICE && (block->count > 0 || view->partial))
         view->state = VIEW_OPEN;
 }
 

@@ -37,6 +37,10 @@ void registry_append_position(bson_t *set, struct ring_shape shape, int64_t end,
                 "datafifo.time", BCON_DATE_TIME(newest_ms));
 }
 
+void registry_append_place(bson_t *set, const char *key, struct place place) {
+    BCON_APPEND(set, key, "{", "lon", BCON_DOUBLE(place.lon), "lat", BCON_DOUBLE(place.lat), "}");
+}
+
 bson_t *registry_ring_filter(const char *device, const struct placement *placement) {
     return BCON_NEW("_id", BCON_UTF8(device), "resized", "{", "$not", "{", "$gt",
                     BCON_DATE_TIME(placement->version), "}", "}");
@@ -185,6 +189,44 @@ static bool refuse_past_limit(struct registry *registry, struct mongo_link *link
     return ok;
 }
 
+static void refuse_strangers(struct batch batch) {
+    for (struct enrolment *enrolment = batch.list; enrolment < batch.list + batch.count;
+         enrolment++) {
+        if (enrolment->outcome == ENROLMENT_PENDING) {
+            enrolment->outcome = ENROLMENT_REFUSED;
+            text_format(enrolment->cause, sizeof enrolment->cause,
+                        "the device is not registered, and auto_register is false; see `ringstore "
+                        "device add`");
+        }
+    }
+}
+
+/* So that an admin finds them listed, to give them an owner. */
+static bool add_gateways(struct mongo_link *link, struct batch batch, struct error *error) {
+    struct mongo_statement *statements = calloc(batch.count, sizeof *statements);
+    if (!statements)
+        return FAIL_MEMORY(error);
+    size_t count = 0;
+    for (const struct enrolment *enrolment = batch.list; enrolment < batch.list + batch.count;
+         enrolment++) {
+        const char *gateway = enrolment->device->gateway;
+        bool wanted =
+            is_open(enrolment) && gateway[0] && bson_utf8_validate(gateway, strlen(gateway), false);
+        for (size_t i = 0; wanted && i < count; i++)
+            wanted = strcmp(statements[i].owner, gateway) != 0;
+        if (wanted)
+            statements[count++] = (struct mongo_statement){
+                BCON_NEW("q", "{", "_id", BCON_UTF8(gateway), "}", "upsert", BCON_BOOL(true), "u",
+                         "{", "$setOnInsert", "{", "name", BCON_UTF8(gateway), "}", "}"),
+                (void *)gateway};
+    }
+    bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_GATEWAYS, statements, count, error);
+    for (size_t i = 0; i < count; i++)
+        bson_destroy(statements[i].document);
+    free(statements);
+    return ok;
+}
+
 bool registry_enrol(struct registry *registry, struct mongo_link *link, struct enrolment *list,
                     size_t count, struct error *error) {
     if (count == 0)
@@ -192,14 +234,17 @@ bool registry_enrol(struct registry *registry, struct mongo_link *link, struct e
     struct batch batch = {list, count};
     qsort(list, count, sizeof *list, by_id);
     bool ok = look_up(link, batch, error);
+    if (ok && !registry->auto_register)
+        refuse_strangers(batch);
     if (ok && count_with(batch, ENROLMENT_PENDING) > 0) {
         mutex_lock(&registry->enrolling);
-        ok = refuse_past_limit(registry, link, batch, error) &&
+        ok = refuse_past_limit(registry, link, batch, error) && add_gateways(link, batch, error) &&
              write_records(registry, link, batch, ENROLMENT_PENDING, error);
         mutex_unlock(&registry->enrolling);
     }
     if (ok && count_with(batch, ENROLMENT_INCOMPLETE) > 0)
-        ok = write_records(registry, link, batch, ENROLMENT_INCOMPLETE, error);
+        ok = add_gateways(link, batch, error) &&
+             write_records(registry, link, batch, ENROLMENT_INCOMPLETE, error);
     /* What is still open was completed just now, or registered by another broker meanwhile. */
     return ok && look_up(link, batch, error);
 }

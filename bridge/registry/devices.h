@@ -7,6 +7,7 @@
 #include "bridge/mongo/mongo.h"
 #include "bridge/registry/id_ranges.h"
 #include "schema/collections.h"
+#include "schema/geo.h"
 #include "schema/types.h"
 
 #include <pthread.h>
@@ -34,6 +35,7 @@ struct device_identity {
 struct registry {
     struct id_ranges ranges;
     int64_t max_devices;
+    bool auto_register;
     struct counters *counters;
     char broker[256];          /* tells it from others, also after a restart; "" for an import */
     pthread_mutex_t enrolling; /* one writer at a time, so that max_devices holds */
@@ -66,6 +68,9 @@ MUST_USE bool placement_read(struct placement *placement, const bson_t *device);
 
 /* Appends the changes that refresh a device's copy of its write position. */
 void registry_append_position(bson_t *set, struct ring_shape shape, int64_t end, int64_t newest_ms);
+
+/* Longitude first, as MongoDB's geographic operators need it. */
+void registry_append_place(bson_t *set, const char *key, struct place place);
 
 /* The filter for a device's record, as long as its ring is this one. */
 bson_t *registry_ring_filter(const char *device, const struct placement *placement);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "schema/collections.h"
 #include "schema/document.h"
+#include "schema/json_text.h"
 
 #include <assert.h>
 #include <pthread.h>
@@ -37,12 +38,10 @@ static void free_entry(struct entry *entry) {
 static bool add_entry(struct entry **entries, const char *device, const bson_t *datatype,
                       struct error *error) {
     size_t length = strlen(device);
-    char *text = bson_as_relaxed_extended_json(datatype, NULL);
-    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *json = json_from_document(datatype);
     struct entry *entry = calloc(1, sizeof *entry + length + 1);
     bool ok = entry ? prototype_parse(json, &entry->prototype, error) : FAIL_MEMORY(error);
     json_decref(json);
-    bson_free(text);
     if (ok) {
         memcpy(entry->device, device, length + 1);
         HASH_ADD_KEYPTR(hh, *entries, entry->device, length, entry);
@@ -101,10 +100,11 @@ static bool collect(void *records, const bson_t *document, struct error *error) 
 bool prototypes_refresh(struct prototypes *prototypes, struct mongo_link *link,
                         struct error *error) {
     struct buffer records = {0};
-    bool ok = mongo_find(
-        link, COLLECTION_DEVICES, BCON_NEW("datatype", "{", "$type", "object", "}"),
-        BCON_NEW("projection", "{", "datatype", BCON_INT32(1), "}", "hint", INDEX_OWN_DATATYPE),
-        collect, &records, error);
+    bool ok =
+        mongo_find(link, COLLECTION_DEVICES, BCON_NEW("datatype", "{", "$type", "object", "}"),
+                   BCON_NEW("projection", "{", "datatype", BCON_INT32(1), "}", "hint",
+                            INDEX_OWN_DATATYPE, "sort", "{", "_id", BCON_INT32(1), "}"),
+                   collect, &records, error);
     if (ok && XXH3_64bits(records.data, records.size) != prototypes->digest) {
         adopt(prototypes, &records);
         if (!file_replace(prototypes->path, records.data, records.size, error))

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "schema/document.h"
 
+enum { LOCK_PATIENCE_MS = 5000 };
+
 struct updates {
     struct services *services;
     struct mongo_statement *statements;
@@ -38,6 +40,8 @@ static void add_position(void *context, const struct device_identity *device,
         BCON_APPEND(set, "broker", BCON_UTF8(updates->services->registry.broker));
     if (device->retention_ms > 0)
         BCON_APPEND(set, "datafifo.retention", BCON_INT64(device->retention_ms));
+    if (ring->has_position)
+        registry_append_place(set, "position", ring->position);
     registry_append_position(set, ring->placement.shape, ring->head.end, ring->head.newest_ms);
     updates->statements[updates->count++].document =
         BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(set), "}");
@@ -64,8 +68,13 @@ bool status_write(struct services *services, struct mongo_link *link, size_t mos
         return FAIL_MEMORY(error);
     blocks_take_positions(services->blocks, most, written_before, add_position, &updates);
     add_absences(&updates, most);
+    /* A killed `ringstore apply` keeps its records locked for a minute, and our lease is shorter.
+     */
+    link->patience_ms = LOCK_PATIENCE_MS;
     bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_DEVICES, updates.statements, updates.count,
-                          error);
+                          error) ||
+              link->code == MONGO_OUT_OF_TIME;
+    link->patience_ms = 0;
     counter_add(&services->counters, COUNTER_REGISTRY_WRITES, ok ? (int64_t)updates.count : 0);
     for (size_t i = 0; i < updates.count; i++)
         bson_destroy(updates.statements[i].document);

@@ -74,6 +74,7 @@ static bool place_devices(struct batch *batch, struct error *error) {
             job->ring.placed = true;
             /* Should a new device have pages after all, its first insert will find that out. */
             job->ring.loaded = enrolment->outcome == ENROLMENT_NEW;
+            job->ring.has_position = job->ring.has_position && !job->ring.loaded;
             ring_head_free(&job->ring.head);
         } else if (enrolment->outcome == ENROLMENT_FROZEN) {
             job->outcome = JOB_HELD;

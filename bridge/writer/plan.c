@@ -1,5 +1,7 @@
 #include "bridge/writer/plan.h"
 
+#include <math.h>
+
 static int64_t room_in_page(const struct ring_state *ring) {
     return ring->placement.shape.m - ring_index_of(ring->placement.shape, ring->head.end);
 }
@@ -87,12 +89,28 @@ bool plan_inserts(const struct plan *plan, const struct job *job) {
     return ring_lap_of(plan->write.shape, first) == 0 || job->ring.misses % 2 == 1;
 }
 
+static void note_position(const struct plan *plan, struct ring_state *ring) {
+    /* A tracker may follow its position with a few points of another kind. */
+    enum { LOOKED_AT = 4 };
+    const struct buffer *rows = &plan->after.rows;
+    int64_t left = plan->write.count;
+    for (size_t at = plan->write.offset; at < rows->size; at += row_size(rows->data + at), left--) {
+        struct place place;
+        if (left <= LOOKED_AT && row_position(rows->data + at, &place.lat, &place.lon) &&
+            fabs(place.lat) <= 90 && fabs(place.lon) <= 180) {
+            ring->has_position = true;
+            ring->position = place;
+        }
+    }
+}
+
 void plan_succeeded(struct plan *plan, struct job *job) {
     struct ring_state *ring = &job->ring;
     job->done_mark = MAX_OF(job->done_mark, plan->last_mark);
     ring->overdue = ring->write_limit > 0 && plan->write.count + plan->repeats < plan->uncovered;
     if (plan->write.count == 0)
         return;
+    note_position(plan, ring);
     if (!has_earlier_rows(ring) || ring_index_of(ring->placement.shape, plan->after.end) == 0)
         buffer_free(&plan->after.rows);
     struct ring_head before = ring->head;

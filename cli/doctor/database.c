@@ -3,6 +3,7 @@
 #include "bridge/registry/id_ranges.h"
 #include "cli/doctor/checks.h"
 #include "schema/collections.h"
+#include "schema/json_text.h"
 
 #include <jansson.h>
 
@@ -22,11 +23,9 @@ static json_t *ask(struct visit *visit, const char *database, bson_t *command,
                    struct error *error) {
     bson_t reply;
     bool ok = mongo_command(&visit->link, database, command, &reply, error);
-    char *text = ok ? bson_as_relaxed_extended_json(&reply, NULL) : NULL;
-    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *json = ok ? json_from_document(&reply) : NULL;
     if (ok && !json)
         error_set(error, "the reply cannot be read");
-    bson_free(text);
     bson_destroy(&reply);
     bson_destroy(command);
     return json;

@@ -25,12 +25,9 @@ static bool store_file(void *context, const struct file_reference *file) {
     return ok;
 }
 
-/* A first write would create `media` without its sharding. */
 static bool open_depot(struct depot *depot, struct error *error) {
-    bool is_set_up;
     depot->block_size = FILE_BLOCK_SIZE;
-    return setup_is_complete(depot->link, 1, &is_set_up, error) &&
-           (is_set_up || setup_database(depot->link, 1, &(bool){false}, error)) &&
+    return setup_ensure(depot->link, error) &&
            (getentropy(&depot->journal, sizeof depot->journal) == 0 ||
             FAIL_SYSTEM(error, errno, "the system gives no random numbers"));
 }

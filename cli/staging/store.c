@@ -44,11 +44,7 @@ static bool warn_of_overflow(const struct staging *staging) {
 }
 
 static bool person_objects(void) {
-    char answer[16];
-    if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
-        return false;
-    fputs("Go on? [y/N] ", stderr);
-    return !fgets(answer, sizeof answer, stdin) || (answer[0] != 'y' && answer[0] != 'Y');
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO) && !terminal_confirm();
 }
 
 static struct engine *start_engine(const struct staging *staging, const struct options *given,

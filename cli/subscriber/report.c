@@ -24,18 +24,9 @@ int64_t report_note_drops(struct session *session, const char *count) {
 }
 
 char *report_format(const struct counters *counters, int64_t broker_dropped) {
-    json_t *report = json_object();
-    bool ok = true;
-    for (enum counter counter = 0; ok && counter < COUNTER_COUNT; counter++) {
-        char state[16];
-        int64_t value = counter_get(counters, counter);
-        counter_format(counter, value, state, sizeof state);
-        ok = json_object_set_new(report, COUNTER_INFO[counter].name,
-                                 counter == COUNTER_DATABASE ? json_string(state)
-                                                             : json_integer(value)) == 0;
-    }
+    json_t *report = counters_describe(counters);
     char *text =
-        ok && json_object_set_new(report, REPORT_BROKER_DROPPED, json_integer(broker_dropped)) == 0
+        json_object_set_new(report, REPORT_BROKER_DROPPED, json_integer(broker_dropped)) == 0
             ? json_dumps(report, JSON_COMPACT)
             : NULL;
     json_decref(report);

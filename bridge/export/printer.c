@@ -1,20 +1,20 @@
-#include "cli/print/printer.h"
+#include "bridge/export/printer.h"
 
 #include "schema/json_text.h"
 
 const char *const PRINT_FORMATS[] = {"table", "json", "jsonl", "csv", "geojson", "gpx", NULL};
 
-bool print_json(json_t *value) {
+bool print_json(FILE *out, json_t *value) {
     struct buffer text = {0};
     bool ok = json_text_append(&text, value);
     if (ok)
-        fwrite(text.data, 1, text.size, stdout);
+        fwrite(text.data, 1, text.size, out);
     buffer_free(&text);
     return ok;
 }
 
 static void open_list(const struct printer *printer) {
-    printf("{\"%s\":[", printer->list_name);
+    fprintf(printer->out, "{\"%s\":[", printer->list_name);
 }
 
 static bool print_record(struct printer *printer, json_t *record) {
@@ -23,11 +23,11 @@ static bool print_record(struct printer *printer, json_t *record) {
     if (printer->format == PRINT_JSON && printer->count == 0)
         open_list(printer);
     if (printer->format == PRINT_JSON)
-        fputs(printer->count > 0 ? ",\n" : "\n", stdout);
+        fputs(printer->count > 0 ? ",\n" : "\n", printer->out);
     printer->count++;
-    bool ok = print_json(record);
+    bool ok = print_json(printer->out, record);
     if (printer->format == PRINT_JSONL)
-        putchar('\n');
+        fputc('\n', printer->out);
     return ok;
 }
 
@@ -47,15 +47,15 @@ bool printer_finish(struct printer *printer, json_t *ending) {
         return true;
     if (printer->count == 0)
         open_list(printer);
-    fputs("\n]", stdout);
+    fputs("\n]", printer->out);
     const char *key;
     json_t *value;
     json_object_foreach (ending, key, value) {
-        printf(",\"%s\":", key);
-        if (!print_json(value))
+        fprintf(printer->out, ",\"%s\":", key);
+        if (!print_json(printer->out, value))
             return false;
     }
-    puts("}");
+    fputs("}\n", printer->out);
     return true;
 }
 

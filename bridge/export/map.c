@@ -1,5 +1,5 @@
 /* Records with a position as GeoJSON or GPX, a track for each device. */
-#include "cli/print/printer.h"
+#include "bridge/export/printer.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,33 +12,33 @@ static void open_file(const struct printer *printer) {
               ? "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<gpx version=\"1.1\" "
                 "creator=\"ringstore\" xmlns=\"http://www.topografix.com/GPX/1/1\">\n"
               : "{\"type\":\"FeatureCollection\",\"features\":[\n",
-          stdout);
+          printer->out);
 }
 
-static void put_xml(json_t *text) {
+static void put_xml(FILE *out, json_t *text) {
     for (const char *at = json_string_value(text); at && *at; at++) {
         if (strchr("<>&\"", *at))
-            printf("&#%d;", *at);
+            fprintf(out, "&#%d;", *at);
         else
-            putchar((unsigned char)*at < ' ' ? '?' : *at);
+            fputc((unsigned char)*at < ' ' ? '?' : *at, out);
     }
 }
 
-static bool put_feature(const char *separator, const char *shape, json_t *coordinates,
+static bool put_feature(FILE *out, const char *separator, const char *shape, json_t *coordinates,
                         json_t *properties) {
     json_t *feature = json_pack("{sss{sssO}so}", "type", "Feature", "geometry", "type", shape,
                                 "coordinates", coordinates, "properties", properties);
-    fputs(separator, stdout);
-    bool ok = print_json(feature);
+    fputs(separator, out);
+    bool ok = print_json(out, feature);
     json_decref(feature);
     return ok;
 }
 
 static bool end_track(struct printer *printer) {
     if (printer->format == PRINT_GPX && printer->count > 0)
-        puts("</trkseg></trk>");
+        fputs("</trkseg></trk>\n", printer->out);
     bool ok = json_array_size(printer->track) < 2 ||
-              put_feature(",\n", "LineString", printer->track,
+              put_feature(printer->out, ",\n", "LineString", printer->track,
                           json_pack("{sO*}", "device", printer->track_device));
     json_decref(printer->track);
     printer->track = NULL;
@@ -50,11 +50,11 @@ static bool put_geojson(struct printer *printer, json_t *record, json_t *lat, js
     json_t *properties = json_copy(record);
     if (!printer->track)
         printer->track = json_array();
-    bool ok =
-        json_object_del(properties, "fields") == 0 &&
-        json_object_update_missing(properties, json_object_get(record, "fields")) == 0 &&
-        put_feature(printer->count > 0 ? ",\n" : "", "Point", position, json_incref(properties)) &&
-        json_array_append(printer->track, position) == 0;
+    bool ok = json_object_del(properties, "fields") == 0 &&
+              json_object_update_missing(properties, json_object_get(record, "fields")) == 0 &&
+              put_feature(printer->out, printer->count > 0 ? ",\n" : "", "Point", position,
+                          json_incref(properties)) &&
+              json_array_append(printer->track, position) == 0;
     if (ok && json_array_size(printer->track) == LINE_POINTS_MAX)
         ok = end_track(printer) && (printer->track = json_pack("[O]", position));
     json_decref(properties);
@@ -62,20 +62,21 @@ static bool put_geojson(struct printer *printer, json_t *record, json_t *lat, js
     return ok;
 }
 
-static void put_gpx(json_t *record, json_t *lat, json_t *lon) {
+static void put_gpx(FILE *out, json_t *record, json_t *lat, json_t *lon) {
     static const char *const HEIGHTS[] = {"ele", "alt", "altitude", "elevation"};
     /* GPX takes no exponents. */
-    printf("<trkpt lat=\"%.9f\" lon=\"%.9f\">", json_number_value(lat), json_number_value(lon));
+    fprintf(out, "<trkpt lat=\"%.9f\" lon=\"%.9f\">", json_number_value(lat),
+            json_number_value(lon));
     for (size_t i = 0; i < COUNT_OF(HEIGHTS); i++) {
         json_t *height = json_object_get(json_object_get(record, "fields"), HEIGHTS[i]);
         if (json_is_number(height)) {
-            printf("<ele>%.3f</ele>", json_number_value(height));
+            fprintf(out, "<ele>%.3f</ele>", json_number_value(height));
             break;
         }
     }
-    fputs("<time>", stdout);
-    put_xml(json_object_get(record, "time"));
-    puts("</time></trkpt>");
+    fputs("<time>", out);
+    put_xml(out, json_object_get(record, "time"));
+    fputs("</time></trkpt>\n", out);
 }
 
 bool map_print(struct printer *printer, json_t *record) {
@@ -93,13 +94,13 @@ bool map_print(struct printer *printer, json_t *record) {
         json_decref(printer->track_device);
         printer->track_device = json_incref(device);
         if (printer->format == PRINT_GPX) {
-            fputs("<trk><name>", stdout);
-            put_xml(device);
-            puts("</name><trkseg>");
+            fputs("<trk><name>", printer->out);
+            put_xml(printer->out, device);
+            fputs("</name><trkseg>\n", printer->out);
         }
     }
     if (printer->format == PRINT_GPX)
-        put_gpx(record, lat, lon);
+        put_gpx(printer->out, record, lat, lon);
     else if (!put_geojson(printer, record, lat, lon))
         return false;
     printer->count++;
@@ -110,6 +111,6 @@ bool map_finish(struct printer *printer) {
     if (printer->count == 0)
         open_file(printer);
     bool ok = end_track(printer);
-    puts(printer->format == PRINT_GPX ? "</gpx>" : "\n]}");
+    fputs(printer->format == PRINT_GPX ? "</gpx>\n" : "\n]}\n", printer->out);
     return ok;
 }

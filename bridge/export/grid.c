@@ -1,5 +1,5 @@
 /* Records as a table for a terminal, or as CSV. */
-#include "cli/print/printer.h"
+#include "bridge/export/printer.h"
 
 #include "schema/json_text.h"
 
@@ -8,6 +8,7 @@ enum { WIDTH_MAX = 60 };
 static const char *const LEADS[] = {"device", "seq", "time"};
 
 struct line {
+    FILE *out;
     bool is_csv;
     bool started;
     size_t owed; /* padding, which the last cell of a line goes without */
@@ -28,7 +29,7 @@ static size_t width_of(const struct buffer *text) {
     return width;
 }
 
-static void put_csv(const struct buffer *text, bool is_text) {
+static void put_csv(FILE *out, const struct buffer *text, bool is_text) {
     bool quoted = false;
     size_t first = 0;
     for (size_t i = 0; i < text->size; i++)
@@ -36,25 +37,25 @@ static void put_csv(const struct buffer *text, bool is_text) {
     while (first < text->size && text->data[first] <= ' ')
         first++;
     if (quoted)
-        putchar('"');
+        fputc('"', out);
     /* A spreadsheet would run such text as a formula. */
     if (is_text && first < text->size && strchr("=+-@", text->data[first]))
-        putchar('\'');
+        fputc('\'', out);
     for (size_t i = 0; i < text->size; i++) {
         if (text->data[i] == '"')
-            putchar('"');
-        putchar(text->data[i]);
+            fputc('"', out);
+        fputc(text->data[i], out);
     }
     if (quoted)
-        putchar('"');
+        fputc('"', out);
 }
 
 /* Control characters, C1 included, could drive the terminal. */
-static void put_harmless(const struct buffer *text) {
+static void put_harmless(FILE *out, const struct buffer *text) {
     for (size_t i = 0; i < text->size; i++) {
         bool is_c1 = text->data[i] == 0xC2 && i + 1 < text->size && text->data[i + 1] < 0xA0;
         i += is_c1;
-        putchar(is_c1 || text->data[i] < ' ' || text->data[i] == 0x7F ? '?' : text->data[i]);
+        fputc(is_c1 || text->data[i] < ' ' || text->data[i] == 0x7F ? '?' : text->data[i], out);
     }
 }
 
@@ -62,12 +63,12 @@ static bool put_cell(struct line *line, json_t *value, size_t width) {
     if (!spell(value, &line->cell))
         return false;
     if (line->is_csv) {
-        fputs(line->started ? "," : "", stdout);
-        put_csv(&line->cell, json_is_string(value));
+        fputs(line->started ? "," : "", line->out);
+        put_csv(line->out, &line->cell, json_is_string(value));
     } else {
         if (line->cell.size > 0)
-            printf("%*s", (int)line->owed, "");
-        put_harmless(&line->cell);
+            fprintf(line->out, "%*s", (int)line->owed, "");
+        put_harmless(line->out, &line->cell);
         line->owed = (line->cell.size > 0 ? 0 : line->owed) + width + 2 -
                      MIN_OF(width, width_of(&line->cell));
     }
@@ -101,7 +102,7 @@ static bool put_line(const struct printer *printer, json_t *record, struct line 
         ok = ok && (record ? put_cell(line, json_object_get(fields, name), width)
                            : put_name(line, name, width));
     }
-    putchar('\n');
+    fputc('\n', printer->out);
     return ok;
 }
 
@@ -143,7 +144,7 @@ static bool measure(struct printer *printer, json_t *record, struct line *line) 
 }
 
 bool grid_print(struct printer *printer, json_t *records) {
-    struct line line = {.is_csv = printer->format == PRINT_CSV};
+    struct line line = {.out = printer->out, .is_csv = printer->format == PRINT_CSV};
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(records); i++)
         ok = measure(printer, json_array_get(records, i), &line);

@@ -1,16 +1,18 @@
-/* Prints records to standard output as they come. A record is {device, seq, time, fields}, of
+/* Prints records as they come. A record is {device, seq, time, fields}, of
  * which only `fields` must be there. Write errors are left in the stream, for ferror. */
 #pragma once
 
 #include "base/buffer.h"
 
 #include <jansson.h>
+#include <stdio.h>
 
 enum print_format { PRINT_TABLE, PRINT_JSON, PRINT_JSONL, PRINT_CSV, PRINT_GEOJSON, PRINT_GPX };
 extern const char *const PRINT_FORMATS[];
 
-/* Start from all zeros, and set `format`. */
+/* Start from all zeros, and set `out` and `format`. */
 struct printer {
+    FILE *out;
     enum print_format format;
     const char *list_name; /* the key of the records in JSON */
     bool shows_device;
@@ -33,7 +35,7 @@ MUST_USE bool printer_finish(struct printer *printer, json_t *ending);
 void printer_free(struct printer *printer);
 
 /* For the files of this folder. */
-MUST_USE bool print_json(json_t *value);
+MUST_USE bool print_json(FILE *out, json_t *value);
 MUST_USE bool grid_print(struct printer *printer, json_t *records);
 MUST_USE bool map_print(struct printer *printer, json_t *record);
 MUST_USE bool map_finish(struct printer *printer);

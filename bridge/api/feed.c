@@ -1,0 +1,54 @@
+#include "bridge/api/feed.h"
+
+#include "schema/row.h"
+
+#include <utlist.h>
+
+enum { WATCHERS_MAX = 32, WAITING_MAX = 128 * 1024 };
+
+bool feed_join(struct feed *feed, struct watcher *watcher) {
+    mutex_lock(&feed->lock);
+    bool fits = feed->count < WATCHERS_MAX;
+    if (fits) {
+        DL_APPEND(feed->watchers, watcher);
+        feed->count++;
+    }
+    mutex_unlock(&feed->lock);
+    return fits;
+}
+
+void feed_leave(struct feed *feed, struct watcher *watcher) {
+    mutex_lock(&feed->lock);
+    DL_DELETE(feed->watchers, watcher);
+    feed->count--;
+    mutex_unlock(&feed->lock);
+    buffer_free(&watcher->points);
+}
+
+void feed_post(struct feed *feed, const struct point *point) {
+    if (atomic_load_explicit(&feed->count, memory_order_relaxed) == 0)
+        return;
+    struct watcher *watcher;
+    mutex_lock(&feed->lock);
+    DL_FOREACH (feed->watchers, watcher) {
+        if (watcher->device && strcmp(watcher->device, point->device) != 0)
+            continue;
+        size_t id_size = strlen(point->device) + 1;
+        struct buffer *points = &watcher->points;
+        watcher->missed += !(points->size < WAITING_MAX &&
+                             buffer_reserve(points, id_size + row_size(point->row)) &&
+                             buffer_append(points, point->device, id_size) &&
+                             buffer_append(points, point->row, row_size(point->row)));
+    }
+    mutex_unlock(&feed->lock);
+}
+
+int64_t feed_take(struct feed *feed, struct watcher *watcher, struct buffer *points) {
+    mutex_lock(&feed->lock);
+    int64_t missed = watcher->missed;
+    *points = watcher->points;
+    watcher->points = (struct buffer){0};
+    watcher->missed = 0;
+    mutex_unlock(&feed->lock);
+    return missed;
+}

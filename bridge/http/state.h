@@ -1,0 +1,31 @@
+/* What the requests of one server share. */
+#pragma once
+
+#include "bridge/http/attempts.h"
+#include "bridge/http/connections.h"
+#include "bridge/http/listener.h"
+#include "bridge/http/sessions.h"
+#include "bridge/http/workers.h"
+#include "bridge/services.h"
+
+/* Counting a large fleet takes a moment, so an admin's count is kept for a while. */
+struct census {
+    pthread_mutex_t lock;
+    int64_t due;
+    int64_t on;
+    int64_t off;
+};
+
+struct http {
+    struct services *services;
+    struct listener listener;
+    struct MHD_Daemon *daemon;
+    struct thread keeper;
+    struct event started;
+    struct event stopping;
+    struct connections connections;
+    struct workers workers;
+    struct sessions sessions;
+    struct attempts attempts;
+    struct census census;
+};

@@ -1,0 +1,95 @@
+// Building pages. Text only ever goes in as text nodes.
+
+/** @typedef {Node | string | number | null | undefined | false} Child */
+/** @typedef {Record<string, string | number | boolean | null | undefined | EventListener>} Props */
+
+/** @param {Element} element @param {...Child} children */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flatMap((child) => {
+    if (child == null || child === false) return [];
+    return child instanceof Node ? child : String(child);
+  }));
+}
+
+/** @template {Element} T @param {T} element @param {Props} props @param {Child[]} children */
+function build(element, props, children) {
+  for (const [name, value] of Object.entries(props)) {
+    if (typeof value === "function") element.addEventListener(name.slice(2), value);
+    else if (value != null && value !== false) element.setAttribute(name, String(value));
+  }
+  fill(element, ...children);
+  return element;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} K
+ * @param {K} tag @param {Props} [props] @param {...Child} children
+ */
+export const h = (tag, props = {}, ...children) =>
+  build(document.createElement(tag), props, children);
+
+/** @param {string} tag @param {Props} props @param {...Child} children */
+export const svg = (tag, props, ...children) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), props, children);
+
+/** @param {string} label @param {() => unknown} action @param {Props} [props] */
+export const button = (label, action, props = {}) =>
+  h("button", { type: "button", onclick: () => action(), ...props }, label);
+
+/** @param {string} title @param {...Child} actions */
+export function heading(title, ...actions) {
+  document.title = `${title} · ringstore`;
+  return h("div", { class: "heading" }, h("h1", {}, title),
+    h("div", { class: "actions" }, ...actions));
+}
+
+/** @param {string} title @param {Child} body @param {...Child} actions */
+export const card = (title, body, ...actions) => h("section", { class: "card" },
+  h("div", { class: "heading" }, h("h2", {}, title), h("div", { class: "actions" }, ...actions)),
+  body);
+
+/** @param {string} label @param {Child} value @param {Child} [note] @param {string} [mood] */
+export const tile = (label, value, note, mood = "") => h("div", { class: `tile ${mood}` },
+  h("div", { class: "label", title: label }, label), h("div", { class: "value" }, value),
+  h("div", { class: "note" }, note));
+
+/** @param {string?} status */
+export const pill = (status) =>
+  h("span", { class: status === "on" ? "pill on" : "pill" }, status === "on" ? "on" : "off");
+
+/** @param {string} id @param {string?} [name] */
+export const deviceLink = (id, name) =>
+  h("a", { href: `#/devices/${encodeURIComponent(id)}` }, name || id);
+
+/** @param {[string, string?][]} columns each a title and a class @param {Child[][]} rows */
+export const table = (columns, rows) => h("div", { class: "scroll" }, h("table", {},
+  h("thead", {}, h("tr", {}, ...columns.map(([title, style]) =>
+    h("th", { scope: "col", class: style }, title)))),
+  h("tbody", {}, ...rows.map((row) => h("tr", {}, ...row.map((cell, index) =>
+    h("td", { class: columns[index][1] }, cell)))))));
+
+export const loading = () => h("div", { class: "state loading", role: "status" }, "Loading…");
+
+/** @param {string} title @param {...Child} advice */
+export const empty = (title, ...advice) =>
+  h("div", { class: "state" }, h("strong", {}, title), h("p", {}, ...advice));
+
+/** @param {unknown} error */
+export function sentence(error) {
+  const text = error instanceof Error ? error.message : String(error);
+  return `${text.startsWith("ringstore") ? "r" : text.charAt(0).toUpperCase()}${text.slice(1)}.`;
+}
+
+/** @param {unknown} error @param {() => unknown} retry */
+export const failure = (error, retry) => h("div", { class: "state failure", role: "alert" },
+  h("strong", {}, "This could not be loaded"), h("p", {}, sentence(error)),
+  button("Try again", retry));
+
+/** @param {string} name a colour of the style sheet, for what is drawn on a canvas */
+export function colour(name) {
+  const probe = document.body.appendChild(h("i"));
+  probe.style.color = `var(--${name})`;
+  const value = getComputedStyle(probe).color;
+  probe.remove();
+  return value;
+}

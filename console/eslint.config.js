@@ -1,0 +1,15 @@
+import js from "@eslint/js";
+import globals from "globals";
+
+const MARKUP = ["innerHTML", "outerHTML", "insertAdjacentHTML"];
+
+export default [js.configs.recommended, {
+  languageOptions: { globals: globals.browser },
+  rules: {
+    "eqeqeq": ["error", "smart"],
+    "max-len": ["error", 100],
+    "prefer-const": "error",
+    "no-restricted-properties": ["error", ...MARKUP.map((property) => (
+      { property, message: "A device's text must stay text." }))],
+  },
+}];

@@ -1,0 +1,67 @@
+// Numbers and times for people, in the browser's language and zone.
+
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+const PRECISE = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 7 });
+const ROUGH = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 3 });
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+
+/** @param {number} value */
+export const number = (value) =>
+  Number.isInteger(value) ? value.toLocaleString() : PRECISE.format(value);
+
+/** @param {number} value */
+export const rough = (value) => value >= 100 ? number(Math.round(value)) : ROUGH.format(value);
+
+/** @param {number} count @param {string} noun */
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @param {number} size */
+export function bytes(size) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(size, 1)) / 10));
+  return `${rough(size / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+/** @param {number} ms */
+export function span(ms) {
+  if (ms < SECOND) return `${Math.round(ms)} ms`;
+  if (ms < MINUTE) return `${Math.round(ms / SECOND)} s`;
+  if (ms < HOUR) return `${Math.round(ms / MINUTE)} min`;
+  return ms < DAY ? `${Math.round(ms / HOUR)} h` : counted(Math.round(ms / DAY), "day");
+}
+
+/** @param {string | number} time */
+export const moment = (time) => MOMENT.format(new Date(time));
+
+/** @param {string} time */
+export function ago(time) {
+  const age = Date.now() - Date.parse(time);
+  if (age < -MINUTE) return `in ${span(-age)}`;
+  return age < 3 * SECOND ? "just now" : `${span(age)} ago`;
+}
+
+/** @param {import("./api.js").Place?} place */
+export const degrees = (place) => place ? `${place.lat}, ${place.lon}` : "";
+
+/** @param {unknown} value */
+export function reading(value) {
+  if (typeof value === "number") return number(value);
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+/**
+ * The unit of each dotted field name that a prototype gives one.
+ * @param {unknown} fields @returns {Map<string, string>}
+ */
+export function unitsOf(fields, prefix = "", units = new Map()) {
+  for (const [name, field] of Object.entries(fields ?? {})) {
+    if (typeof field !== "object" || !field) continue;
+    const isLongForm = typeof field.type === "string";
+    if (isLongForm && field.unit) units.set(prefix + name, field.unit);
+    unitsOf(isLongForm ? field.fields : field, `${prefix}${name}.`, units);
+  }
+  return units;
+}

@@ -1,0 +1,108 @@
+// The frame around every page, and which page an address stands for.
+import { ApiError, get, isAdmin, send, session } from "./api.js";
+import { button, empty, failure, fill, h, heading, loading } from "./dom.js";
+import { showAccount } from "./views/account.js";
+import { showDevice } from "./views/device.js";
+import { showDevices } from "./views/devices.js";
+import { showFleetMap } from "./views/fleet-map.js";
+import { showGateways } from "./views/gateways.js";
+import { showLogin } from "./views/login.js";
+import { showOverview } from "./views/overview.js";
+import { showUsers } from "./views/users.js";
+
+/** @typedef {(root: HTMLElement, page: AbortSignal, query: URLSearchParams) => unknown} View */
+
+/** @type {{path: string, title?: string, show: View, forAdmins?: boolean}[]} */
+const PAGES = [
+  { path: "", title: "Overview", show: showOverview },
+  { path: "devices", title: "Devices", show: showDevices },
+  { path: "map", title: "Map", show: showFleetMap },
+  { path: "gateways", title: "Gateways", show: showGateways },
+  { path: "users", title: "Users", show: showUsers, forAdmins: true },
+  { path: "account", show: showAccount },
+];
+const DARK = matchMedia("(prefers-color-scheme: dark)");
+
+let page = new AbortController();
+
+const isDark = () => (localStorage.theme ?? (DARK.matches ? "dark" : "light")) === "dark";
+
+function switchTheme() {
+  localStorage.theme = isDark() ? "light" : "dark";
+  route();
+}
+
+async function logOut() {
+  await send("POST", ["logout"]).catch(() => {});
+  location.hash = "";
+  session.onLogout();
+}
+
+/** @param {string} path @param {HTMLElement} main */
+function bar(path, main) {
+  /** @param {string} to @param {string} [title] */
+  const link = (to, title) =>
+    h("a", { href: `#/${to}`, "aria-current": to === path && "page" }, title);
+  return h("header", {},
+    button("Skip to the content", () => main.focus(), { class: "skip" }),
+    h("a", { class: "brand", href: "#/" }, h("img", { src: "icon.svg", alt: "" }), "ringstore"),
+    h("nav", { "aria-label": "Pages" }, ...PAGES
+      .filter((entry) => entry.title && (isAdmin() || !entry.forAdmins))
+      .map((entry) => link(entry.path, entry.title))),
+    h("div", { class: "self" }, link("account", session.me?.user),
+      button(isDark() ? "Light" : "Dark", switchTheme, { class: "quiet" }),
+      button("Log out", logOut, { class: "quiet" })));
+}
+
+/** @param {string} text */
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+function route() {
+  page.abort();
+  page = new AbortController();
+  document.documentElement.style.colorScheme = isDark() ? "dark" : "light";
+  const main = h("main", { tabindex: -1 });
+  if (!session.me) {
+    fill(document.body, main);
+    showLogin(main, route);
+    return;
+  }
+  const [address, query] = location.hash.slice(2).split("?");
+  const [path, ...rest] = address.split("/");
+  const entry = PAGES.find((candidate) => candidate.path === path);
+  fill(document.body, bar(path, main), main);
+  if (path === "devices" && rest[0]) showDevice(main, page.signal, decoded(rest.join("/")));
+  else if (entry) entry.show(main, page.signal, new URLSearchParams(query));
+  else fill(main, heading("Not found"), empty("There is no such page", "Choose one above."));
+}
+
+async function start() {
+  fill(document.body, loading());
+  try {
+    session.me = await get(["me"]);
+  } catch (error) {
+    if (!(error instanceof ApiError && error.status === 401)) {
+      fill(document.body, failure(error, start));
+      return;
+    }
+  }
+  route();
+}
+
+session.onLogout = () => {
+  session.me = null;
+  route();
+};
+addEventListener("hashchange", () => {
+  route();
+  scrollTo(0, 0);
+  document.querySelector("main")?.focus({ preventScroll: true });
+});
+DARK.addEventListener("change", route);
+start();

@@ -1,0 +1,59 @@
+// The user's own password and API tokens.
+import { get, send, session } from "../api.js";
+import { button, card, empty, fill, h, heading, table } from "../dom.js";
+import { moment } from "../format.js";
+import { ask } from "../parts/dialog.js";
+import { loader } from "../tasks.js";
+
+async function changePassword() {
+  const isChanged = await ask({
+    title: "Change your password", action: "Change", text: "You then log in again.",
+    fields: [
+      { name: "old", label: "Present password", type: "password", required: true,
+        complete: "current-password" },
+      { name: "new", label: "New password", type: "password", required: true,
+        complete: "new-password", hint: "At least 8 characters." }],
+    submit: (values) => send("POST", ["password"], values),
+  });
+  if (isChanged) session.onLogout();
+}
+
+/** @param {HTMLElement} root @param {AbortSignal} page */
+export function showAccount(root, page) {
+  const path = ["users", session.me?.user ?? ""];
+  const tokens = h("div");
+
+  /** @param {string} name */
+  const revoke = async (name) => await ask({
+    title: `Revoke ${name}?`, text: "Programs that use it are refused from now on.",
+    action: "Revoke", isDangerous: true, submit: () => send("DELETE", [...path, "tokens", name]),
+  }) && reload();
+
+  const reload = loader(tokens, page, async (signal) => {
+    /** @type {import("../api.js").User} */
+    const user = await get(path, {}, signal);
+    fill(tokens, user.tokens.length
+      ? table([["Name"], ["Made"], [""]], user.tokens.map(({ name, created }) => [name,
+        moment(created), h("div", { class: "actions" }, button("Revoke", () => revoke(name)))]))
+      : empty("No tokens", "A token lets a program use the API with your rights."));
+  });
+
+  async function makeToken() {
+    let token = "";
+    const isMade = await ask({
+      title: "New API token", action: "Make",
+      fields: [{ name: "name", label: "What it is for", required: true }],
+      submit: async (values) => ({ token } = await send("POST", [...path, "tokens"], values)),
+    });
+    if (!isMade) return;
+    reload();
+    ask({ title: "Copy it now", action: "Done", text: h("span", {},
+      "It is not shown again.", h("code", { class: "secret" }, token)) });
+  }
+
+  fill(root, heading("Account", button("Change password", changePassword)),
+    h("p", { class: "facts" }, h("span", {}, `${session.me?.user}, ${session.me?.role}`),
+      h("span", {}, `ringstore ${session.me?.version}`)),
+    card("API tokens", tokens, button("New token", makeToken)));
+  reload();
+}
