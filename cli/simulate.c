@@ -29,6 +29,7 @@ static const struct flag FLAGS[] = {
     {"duration", "TIME", "Stop after this long. With neither, it runs until Ctrl-C."},
     {"step", "TIME", "Make history: a device's readings are this far apart and end now. "
                      "It needs --count."},
+    {"head-start", "TIME", "Begin this long ago, catch up at once, and then go on at the rate."},
     {"topic", "TEMPLATE", "Where to publish; it may use {device} and {kind}.",
      "devices/{device}/data"},
     {"seed", "NUMBER", "The same seed gives the same fleet.", "1"},
@@ -38,7 +39,7 @@ static const struct flag FLAGS[] = {
 
 struct simulation {
     double rate;
-    int64_t devices, qos, count, duration_ms, step_ms, seed;
+    int64_t devices, qos, count, duration_ms, step_ms, head_start_ms, seed;
     int kind;
     const char *topic;
 
@@ -61,6 +62,7 @@ static bool read_flags(struct simulation *simulation, const struct invocation *i
         !flag_integer(invocation, "count", 1, INT64_MAX, &simulation->count, error) ||
         !flag_duration(invocation, "duration", &simulation->duration_ms, error) ||
         !flag_duration(invocation, "step", &simulation->step_ms, error) ||
+        !flag_duration(invocation, "head-start", &simulation->head_start_ms, error) ||
         !flag_integer(invocation, "seed", 0, INT64_MAX, &simulation->seed, error))
         return false;
     const char *rate = flag_text(invocation, "rate");
@@ -72,12 +74,15 @@ static bool read_flags(struct simulation *simulation, const struct invocation *i
         return FAIL(error, "--topic must hold {device}, no + or #, and at most 200 bytes");
     if (simulation->rate < 0)
         simulation->rate = simulation->step_ms > 0 ? 0 : (double)simulation->devices;
+    if (simulation->head_start_ms > 0 && (simulation->rate == 0 || simulation->step_ms > 0 ||
+                                          simulation->head_start_ms > clock_wall_ms()))
+        return FAIL(error, "--head-start needs a rate above 0, no --step, and a start after 1970");
     int64_t steps = (simulation->count - 1) / simulation->devices;
     if (simulation->step_ms > 0 && steps > clock_wall_ms() / simulation->step_ms)
         return FAIL(error,
                     "--step needs a --count, small enough for the history to start after 1970");
-    simulation->history_start_ms =
-        clock_wall_ms() / SECOND_MS * SECOND_MS - steps * simulation->step_ms;
+    simulation->history_start_ms = clock_wall_ms() / SECOND_MS * SECOND_MS -
+                                   steps * simulation->step_ms - simulation->head_start_ms;
     return true;
 }
 
@@ -112,19 +117,28 @@ static bool take_picture(const struct fleet_device *device, int64_t time_ms, boo
     return ok;
 }
 
+static int64_t next_time(const struct simulation *simulation) {
+    if (simulation->step_ms > 0)
+        return simulation->history_start_ms +
+               simulation->sent / simulation->devices * simulation->step_ms;
+    return simulation->head_start_ms > 0
+               ? simulation->history_start_ms +
+                     (int64_t)((double)simulation->sent * SECOND_MS / simulation->rate)
+               : clock_wall_ms();
+}
+
 static bool publish_next(struct simulation *simulation, struct error *error) {
     int64_t number = simulation->sent % simulation->devices;
     struct fleet_device *device = &simulation->fleet[number];
-    int64_t time_ms = simulation->step_ms > 0
-                          ? simulation->history_start_ms +
-                                simulation->sent / simulation->devices * simulation->step_ms
-                          : clock_wall_ms();
+    int64_t time_ms = next_time(simulation);
     char topic[512];
     char payload[256];
     make_topic(simulation->topic, FLEET_KINDS[device->kind], number, topic, sizeof topic);
     struct buffer picture = {0};
     bool is_camera = device->kind == FLEET_CAMERA;
-    bool ok = !is_camera || take_picture(device, time_ms, simulation->step_ms > 0, &picture) ||
+    bool ok = !is_camera ||
+              take_picture(device, time_ms, simulation->step_ms + simulation->head_start_ms > 0,
+                           &picture) ||
               FAIL_MEMORY(error);
     size_t size =
         is_camera ? picture.size : fleet_device_read(device, time_ms, payload, sizeof payload);
@@ -178,7 +192,7 @@ static bool publish_all(struct simulation *simulation, struct error *error) {
         int64_t done_before = simulation->done;
         if (terminal_interrupted() || now - start >= simulation->duration_ms)
             simulation->count = simulation->sent;
-        int64_t due = messages_due(simulation, now - start);
+        int64_t due = messages_due(simulation, now - start + simulation->head_start_ms);
         bool sends = due > 0 && simulation->sent - simulation->done + due <= IN_FLIGHT_MAX;
         ok = sends ? publish_burst(simulation, due, error) &&
                          broker_poll(&simulation->broker, 0, error)

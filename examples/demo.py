@@ -48,16 +48,16 @@ def start_fleet(broker: Mosquitto, counters: Counters,
                 clean_up: contextlib.ExitStack) -> subprocess.Popen[bytes]:
     simulate = [str(PROGRAM), "simulate", "--broker", broker.url,
                 "--topic", "farm/north/{kind}/{device}"]
-    stations = [*simulate, "--devices", str(DEVICES)]
+    stations = [*simulate, "--devices", str(DEVICES), "--head-start", "1h"]
     camera = [*simulate, "--devices", "1", "--kind", "camera"]
     print("Publishing an hour of readings and a day of pictures", flush=True)
-    subprocess.run([*stations, "--count", str(HISTORY), "--step", "1s"], check=True)
-    subprocess.run([*camera, "--count", str(PICTURES), "--step", "2h"], check=True)
-    counters.wait_until_stored(HISTORY + PICTURES)
+    subprocess.run([*camera, "--count", str(PICTURES), "--step", "2h"], check=True,
+                   stdout=subprocess.DEVNULL)
     for command in ([*camera, "--rate", "0.1"], stations):
         fleet = clean_up.enter_context(
             subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
         clean_up.callback(fleet.terminate)
+    wait_for(lambda: counters["stored"] >= HISTORY + PICTURES, counters)
     return fleet
 
 
@@ -70,7 +70,7 @@ The fleet goes on publishing. In another terminal, try:
   mosquitto_sub -p {broker.port} -t 'farm/+/weather/+' -v -C 5
   mosquitto_pub -p {broker.port} -q 1 -t devices/mine/data -m '{{"temp": 21.5}}'
   {program} query tracker-0005 --last 5 --broker {broker.url}
-  {program} media export camera-0001 /tmp/demo-pictures --broker {broker.url}
+  {program} media export camera-0001 pictures --broker {broker.url}
   {program} status --broker {broker.url}
   {program} verify --mongodb-uri {mongodb} --database {DATABASE}
 
@@ -95,7 +95,8 @@ def run(uri: Optional[str], clean_up: contextlib.ExitStack) -> None:
     password = add_admin(uri)
     fleet = start_fleet(broker, counters, clean_up)
     show_commands(broker, uri)
-    print(f"\nConsole:  http://127.0.0.1:{port}/\nUser:     admin\nPassword: {password}", flush=True)
+    print(f"\nConsole:  http://127.0.0.1:{port}/\nUser:     admin\nPassword: {password}",
+          flush=True)
     fleet.wait()
 
 

@@ -20,7 +20,7 @@ const axis = () => ({
 
 /**
  * @param {AbortSignal} page @param {string} title @param {string} unit
- * @param {(from: number, to: number) => void} [zoom]
+ * @param {(from: number, to: number) => void} [zoom] without it, the values start at 0
  */
 export function chart(page, title, unit, zoom) {
   const readout = h("span", { class: "muted" });
@@ -37,8 +37,9 @@ export function chart(page, title, unit, zoom) {
     width: 300, height: HEIGHT, ms: 1, legend: { show: false }, padding: [8, 12, 0, 0],
     cursor: { y: false, drag: { x: Boolean(zoom), setScale: false }, bind: { dblclick: () => null },
       points: { size: (_, series) => series === 1 ? 7 : 0 } },
-    scales: { x: { range: () => range } },
-    axes: [{ ...axis(), space: 90, size: 42 },
+    scales: { x: { range: () => range },
+      y: zoom ? {} : { range: (_, __, most) => [0, Math.max(1, most * 1.15)] } },
+    axes: [{ ...axis(), space: 90, size: 46 },
       { ...axis(), size: 58, values: (_, ticks) => ticks.map(number) }],
     series: [{}, { stroke: accent, width: 1.5,
       points: { show: (self) => self.data[0].length <= DOTS_MAX, fill: accent } }, edge, edge],

@@ -3,12 +3,12 @@ import { session } from "../api.js";
 import { colour, h } from "../dom.js";
 import * as L from "../vendor/leaflet.js";
 
-const GRID_LINES = 5;
+const GRID_SPACING = 90;
 
 /** @param {L.Map} map @param {L.LayerGroup} grid */
 function drawGrid(map, grid) {
   const view = map.getBounds();
-  const rough = (view.getEast() - view.getWest()) / GRID_LINES;
+  const rough = (view.getEast() - view.getWest()) * GRID_SPACING / map.getSize().x;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
   const style = { color: colour("grid"), weight: 1, interactive: false };
@@ -35,7 +35,9 @@ function drawGrid(map, grid) {
 export function openMap(element, page) {
   const { tiles, credit } = session.me?.map ?? {};
   const map = L.map(element, {
-    preferCanvas: true, attributionControl: false, minZoom: 1, maxZoom: 19, zoomAnimation: false });
+    preferCanvas: true, attributionControl: false, minZoom: 1, maxZoom: 19, zoomSnap: 0.5,
+    // These two leave timers behind that outlive the map.
+    zoomAnimation: false, trackResize: false });
   L.control.scale({ imperial: false }).addTo(map);
   if (tiles) {
     L.tileLayer(tiles, { maxZoom: 19 }).addTo(map);

@@ -27,7 +27,7 @@ function commonTiles({ database, devices }) {
     devices ? h("a", { href: `#/devices?status=${status}` }, number(devices[status])) : "–",
     devices ? meaning : "Unknown without MongoDB");
   return [tile("Database", state, note, mood), count("on", "Not overdue"),
-    count("off", "Overdue, or never heard")];
+    count("off", "Overdue or unheard")];
 }
 
 /** @param {Record<string, number>} counters @param {number} room @param {number} [rate] */
@@ -38,11 +38,11 @@ function flowTiles(counters, room, rate) {
     tile("Messages a second", rate == null ? "–" : rough(rate),
       `${counted(counters.stored, "point")} stored`),
     tile("Backlog", bytes(waiting),
-      waiting ? `The oldest waits ${span(counters.oldest_unflushed_ms)}` : "All is stored",
+      waiting ? `Oldest: ${span(counters.oldest_unflushed_ms)}` : "All is stored",
       waiting > room / 2 ? "bad" : ""),
     tile("Rejected", number(counters.rejected),
       turnedAway ? `${number(turnedAway)} met a full journal`
-        : `${number(counters.ignored)} more held no reading`,
+        : `${number(counters.ignored)} ignored as empty`,
       turnedAway ? "bad" : "")];
 }
 

@@ -1,9 +1,8 @@
 """SCRAM and TLS to MongoDB, with the least roles."""
-import subprocess
-
 import pymongo
 import pytest
 
+from certificates import make_certificate
 from site_under_test import doctor, numbered, ringstore
 from stack.mongodb import Mongod
 
@@ -11,10 +10,8 @@ from stack.mongodb import Mongod
 @pytest.fixture
 def secured(tmp_path):
     """Returns a function that gives a user's URI."""
-    key, certificate, both = (tmp_path / name for name in ("key", "certificate", "both"))
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2",
-                    "-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost",
-                    "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    certificate, key = make_certificate(tmp_path)
+    both = tmp_path / "both"
     both.write_text(key.read_text() + certificate.read_text())
     server = Mongod(tmp_path, flags=[
         "--auth", "--tlsMode", "requireTLS", "--tlsCertificateKeyFile", str(both),

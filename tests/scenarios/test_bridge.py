@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from certificates import make_certificate
 from history import Asker
 from other_brokers import Aedes, Relay
 from site_under_test import NOWHERE, numbered, ringstore, timed
@@ -213,10 +214,8 @@ def test_it_warns_of_what_the_broker_drops(site):
 
 
 def test_tls_with_a_client_certificate_and_a_password(site):
-    key, certificate, passwords = (site.folder / name for name in ("key", "pem", "passwords"))
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2",
-                    "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1",
-                    "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    certificate, key = make_certificate(site.folder)
+    passwords = site.folder / "passwords"
     subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "me", "hunter2"], check=True)
     port = free_port()
     broker = site.bare_broker(f"listener {port} 127.0.0.1", f"cafile {certificate}",

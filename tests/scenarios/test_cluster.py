@@ -3,12 +3,14 @@ import csv
 import datetime
 import json
 import os
+import subprocess
 
 import pytest
 
 from fault_harness import Harness
 from site_under_test import doctor, numbered
-from stack.process import ROOT
+from stack.mosquitto import PROGRAM
+from stack.process import ROOT, wait_for
 
 WEATHER = ROOT.parent / "shared/data/weather/weather.csv"
 pytestmark = [pytest.mark.unsanitized, pytest.mark.one_form]
@@ -80,6 +82,48 @@ def test_the_doctor_sees_whether_pages_are_sharded(cluster, site_on):
     assert "pages is not sharded" in doctor(site, site.uri, code=1)
     site.run("init")
     assert "pages lies on 2 shards" in doctor(site, site.uri)
+
+
+def test_apply_is_all_or_nothing_across_shards(cluster, site_on):
+    site = site_on(cluster.uri)
+    ids = [f"d{number}" for number in range(40)]
+
+    def renaming(name, order, **more):
+        path = site.folder / name
+        path.write_text(json.dumps([{"change": "device", "id": device, "name": name, **more}
+                                    for device in order]))
+        return subprocess.Popen([PROGRAM, "apply", path, "--mongodb-uri", site.uri,
+                                 "--database", site.db.name], stderr=subprocess.PIPE, text=True)
+
+    site.run("apply", "-", input=json.dumps([{"add": "device", "id": device} for device in ids]))
+    assert all(pages_by_shard(site, "devices"))
+    for name in ("media", "media.chunks"):
+        assert site.db.command("collStats", name)["sharded"]
+    assert renaming("lost", [*ids, "nobody"]).wait(90) == 1
+    assert site.db.devices.distinct("name") == sorted(ids)
+
+    racers = {name: renaming(name, order, version=1)
+              for name, order in (("a", ids), ("b", ids[::-1]), ("c", ids))}
+    told = {name: racer.communicate(timeout=200)[1] for name, racer in racers.items()}
+    winner, = (name for name, racer in racers.items() if racer.returncode == 0)
+    assert all("someone else has changed it" in told[name] for name in racers if name != winner)
+    assert site.db.devices.distinct("name") == [winner]
+
+    # Our own transaction on the last record keeps the victim from ever committing.
+    with site.client.start_session() as session:
+        session.start_transaction()
+        site.db.devices.update_one({"_id": ids[-1]}, {"$set": {"x": 1}}, session=session)
+        victim = renaming("killed", ids)
+        wait_for(lambda: site.client.admin.aggregate([
+            {"$currentOp": {"idleSessions": True}},
+            {"$match": {"appName": "ringstore", "transaction": {"$exists": True}}}]).try_next(),
+            "its transaction")
+        victim.kill()
+        victim.wait()
+    assert site.db.devices.distinct("name") == [winner]
+    site.client.admin.command("killAllSessions", [])
+    assert renaming("again", ids, version=2).wait(200) == 0
+    assert site.db.devices.distinct("name") == ["again"]
 
 
 def test_faults_lose_and_double_nothing(cluster, site_on):

@@ -11,6 +11,7 @@ import pytest
 
 from site_under_test import numbered, ringstore
 from stack.process import ROOT
+from web import Client
 
 
 def code_blocks(page, language):
@@ -18,17 +19,19 @@ def code_blocks(page, language):
 
 
 @pytest.mark.unsanitized
-def test_the_demo_runs_its_commands_and_cleans_up():
+def test_the_demo_runs_its_commands_and_cleans_up(tmp_path):
     with subprocess.Popen([ROOT / "examples/demo"], stdout=subprocess.PIPE, text=True) as demo:
         try:
             shown = ""
-            while "Ctrl-C" not in shown and (line := demo.stdout.readline()):
+            while "Password" not in shown and (line := demo.stdout.readline()):
                 shown += line
-            assert re.search(r"tracker-0005 +3\d +36\d\d .* lat=", shown)
+            admin = Client(int(re.search(r"Console: +http://127.0.0.1:(\d+)/", shown)[1]))
+            admin.log_in("admin", shown.split()[-1])
+            assert admin.get("devices/tracker-0005")["ring"]["end"] >= 3000
             commands = re.findall(r"^  (\S.*)", shown, re.M)
             assert len(commands) >= 4
             for command in commands:
-                subprocess.run(command, shell=True, check=True, timeout=60)
+                subprocess.run(command, shell=True, check=True, timeout=60, cwd=tmp_path)
         finally:
             demo.send_signal(signal.SIGINT)
         assert demo.wait(60) == 0

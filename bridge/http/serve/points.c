@@ -141,12 +141,9 @@ static enum MHD_Result serve_download(struct exchange *exchange, int format) {
         settings_integer(download->request, "limit", 0, INT64_C(1) << 53, &download->pager.limit,
                          &error) &&
         (download->stream.flow = print_page(download, &error)) != FLOW_BREAKS) {
-        char disposition[64];
-        text_format(disposition, sizeof disposition, "attachment; filename=\"points.%s\"",
-                    FORMATS[format]);
         return reply_stream(
             exchange, 200, &download->stream, MHD_SIZE_UNKNOWN,
-            HEADERS("Content-Type", CONTENT_TYPES[format], "Content-Disposition", disposition));
+            HEADERS("Content-Type", CONTENT_TYPES[format], "Content-Disposition", "attachment"));
     }
     unsigned status = download->status == 200 ? 500 : download->status;
     stream_close(download);
