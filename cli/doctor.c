@@ -1,4 +1,5 @@
 #include "bridge/catalog.h"
+#include "bridge/http/listener.h"
 #include "cli/command.h"
 #include "cli/doctor/checks.h"
 
@@ -56,6 +57,19 @@ static void check_types(struct findings *findings, const struct options *options
     types_release(types);
 }
 
+static void check_http(struct findings *findings, const struct options *options) {
+    struct listener listener = {0};
+    struct error error;
+    if (!listener_prepare(&listener, options, &error))
+        finding_problem(findings, "http", NULL, "%s", error.message);
+    else if (listener.is_wanted && !listener.is_loopback && listener.cert.size == 0)
+        finding_warning(findings, "http", "set http_cert and http_key",
+                        "%s is beyond loopback, without TLS", listener.url);
+    else if (listener.is_wanted)
+        finding_fine("http", "at %s", listener.url);
+    listener_free(&listener);
+}
+
 static void examine(struct findings *findings, struct broker_setup *setup) {
     struct error error;
     const char *user = become(findings, setup->user);
@@ -68,6 +82,7 @@ static void examine(struct findings *findings, struct broker_setup *setup) {
     if (!setup->plugin[0])
         return;
     check_types(findings, &setup->options);
+    check_http(findings, &setup->options);
     doctor_check_journal(findings, &setup->options, user);
     if (finished)
         doctor_check_database(findings, &setup->options);

@@ -79,13 +79,19 @@ build() {
     }
 }
 
+# prepare_to_build [PACKAGE...]
+prepare_to_build() {
+    # Debian's npm conflicts with a Node.js from elsewhere, which brings its own.
+    command -v npm >/dev/null || set -- npm "$@"
+    install_packages "${BUILD_PACKAGES[@]}" "$@"
+}
+
 prepare_to_run() {
-    install_packages "${BUILD_PACKAGES[@]}" "${RUN_PACKAGES[@]}"
+    prepare_to_build "${RUN_PACKAGES[@]}"
 }
 
 # npm_install FOLDER PACKAGE: installs from npm into .tools/FOLDER, unless it is there.
 npm_install() {
     [[ -e .tools/$1/node_modules/.package-lock.json ]] && return
-    command -v npm >/dev/null || install_packages npm
     npm install --silent --ignore-scripts --prefix ".tools/$1" "$2"
 }

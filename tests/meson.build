@@ -1,4 +1,4 @@
-foreach name : ['import', 'journal', 'message', 'packed', 'page', 'request', 'text', 'types']
+foreach name : ['changes', 'import', 'journal', 'message', 'packed', 'page', 'request', 'text', 'types']
   source = 'fuzz/@0@.c'.format(name)
   if get_option('fuzz')
     executable('fuzz_' + name, source, dependencies: commands)
@@ -19,7 +19,7 @@ executable('read', 'bench/read.c', dependencies: ringstore)
 
 cmocka = dependency('cmocka', required: get_option('unit_tests'))
 if cmocka.found()
-  foreach name : ['base', 'blocks', 'decode', 'formats', 'journal', 'packed', 'queue', 'types']
+  foreach name : ['base', 'blocks', 'decode', 'formats', 'journal', 'media', 'packed', 'queue', 'types']
     source = 'unit/test_@0@.c'.format(name)
     test(name, executable('test_' + name, source, dependencies: [ringstore, cmocka]), timeout: 300)
   endforeach

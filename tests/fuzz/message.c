@@ -1,6 +1,7 @@
 /* A topic, a newline and a payload, through every decoder. Each row must be sound BSON. */
 #include "base/file.h"
 #include "schema/decode.h"
+#include "schema/media/file_row.h"
 #include "schema/row.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -9,10 +10,21 @@ static bool visit(void *context, const char *name, size_t length, const bson_ite
     return strlen(name) == length;
 }
 
+/* Each file's bytes must be where its point says. */
+static bool check_file(void *bytes, const struct file_reference *file) {
+    struct inspection inspection = {0};
+    struct file_facts facts;
+    inspection_feed(&inspection, *(const uint8_t **)bytes, (size_t)file->size);
+    *(const uint8_t **)bytes += file->size;
+    return inspection_finish(&inspection, "", &facts, &(struct error){""}) &&
+           strcmp(facts.sha256, file->sha256) == 0;
+}
+
 static bool check_point(void *message, const struct point *point) {
     bson_t row;
     INVARIANT(point->index < ((const struct message *)message)->payload_size);
     INVARIANT(row_is_valid(point->row, row_size(point->row)) && row_visit(point->row, visit, NULL));
+    INVARIANT(row_visit_files(point->row, check_file, &(const uint8_t *){point->files}));
     INVARIANT(bson_init_static(&row, point->row, row_size(point->row)));
     INVARIANT(bson_validate(&row,
                             BSON_VALIDATE_UTF8 | BSON_VALIDATE_UTF8_ALLOW_NULL |

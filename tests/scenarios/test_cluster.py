@@ -114,9 +114,9 @@ def test_apply_is_all_or_nothing_across_shards(cluster, site_on):
         session.start_transaction()
         site.db.devices.update_one({"_id": ids[-1]}, {"$set": {"x": 1}}, session=session)
         victim = renaming("killed", ids)
-        wait_for(lambda: site.client.admin.aggregate([
+        wait_for(lambda: list(site.client.admin.aggregate([
             {"$currentOp": {"idleSessions": True}},
-            {"$match": {"appName": "ringstore", "transaction": {"$exists": True}}}]).try_next(),
+            {"$match": {"appName": "ringstore", "transaction": {"$exists": True}}}])),
             "its transaction")
         victim.kill()
         victim.wait()

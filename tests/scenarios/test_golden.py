@@ -1,11 +1,14 @@
 """What each stored format wrote must open in every later version."""
+import gzip
 import shutil
 
 import bson
 
+from pictures import CAMERA, count_files, jpeg, stored_files
 from site_under_test import numbered
 from stack.process import ROOT
 from unpack import rows_of
+from web import Client, serving
 
 GOLDEN = ROOT / "tests/golden"
 
@@ -43,3 +46,20 @@ def test_a_page_packed_in_version_1_holds_its_rows(site):
         site.run("verify")
         exports.append(site.run("export", "--format", "jsonl").stdout)
     assert exports[0] == exports[1] and exports[0].count("\n") == 200
+
+
+def test_files_and_the_registry_of_format_1_are_read_and_go_on(site):
+    site.run("init")
+    for path in (GOLDEN / "site/1").iterdir():
+        site.db[path.stem].insert_many(bson.decode_all(gzip.decompress(path.read_bytes())))
+    assert "Read 3 files" in site.run("verify").stdout
+    broker, admin = serving(site, [CAMERA])
+    viewer = Client(admin.port)
+    viewer.log_in("alice")
+    assert viewer.ids("devices") == ["c"]
+    viewer = Client(admin.port, "P6LKwvTUBiHUv23V4man1UY_axY6yUe6")
+    assert [viewer.request("GET", f"devices/c/media/{point['fields']['image.id']}").body
+            for point in viewer.get("devices/c/points", after=-1)["points"]] \
+        == [jpeg(1), jpeg(2), bytes(1100000)]
+    broker.store([("cam/c", jpeg(3))] * 3)
+    assert stored_files(site, "c") == [jpeg(3)] * 3 and count_files(site) == 3

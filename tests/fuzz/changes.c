@@ -1,0 +1,16 @@
+/* A file of changes to the registry. What it would write must be sound BSON. */
+#include "bridge/registry/changes.h"
+
+#include "tests/fuzz/fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    struct error error;
+    struct changes changes = {0};
+    json_t *root = changes_parse_json((const char *)data, size, &error);
+    bool valid = root && changes_read(&changes, root, &error);
+    for (size_t i = 0; valid && i < changes.count; i++)
+        INVARIANT(bson_validate(changes.list[i].set, BSON_VALIDATE_UTF8, NULL));
+    changes_free(&changes);
+    json_decref(root);
+    return 0;
+}
