@@ -8,6 +8,8 @@
 #include "cli/records.h"
 #include "cli/terminal.h"
 
+#include <assert.h>
+
 /* MongoDB gives up on a killed transaction within this time. */
 #define PATIENCE_MS (2 * MINUTE_MS)
 
@@ -113,8 +115,9 @@ enum exit_code registry_apply(struct mongo_link *link, const struct invocation *
 enum exit_code registry_change(struct mongo_link *link, const struct invocation *invocation,
                                enum record_kind kind, json_t *fields, struct error *error) {
     static const char *const DONE[] = {"Added", "Changed", "Removed"};
-    struct change change = {(enum change_action)registry_action(invocation, CHANGE_NAMES), kind,
-                            invocation->operands[1]};
+    int action = registry_action(invocation, CHANGE_NAMES);
+    assert(action >= CHANGE_ADD && action <= CHANGE_REMOVE);
+    struct change change = {(enum change_action)action, kind, invocation->operands[1]};
     struct changes changes = {0};
     bool is_empty = fields && change.action == CHANGE_EDIT && json_object_size(fields) == 0;
     if (is_empty)
@@ -124,7 +127,7 @@ enum exit_code registry_change(struct mongo_link *link, const struct invocation 
                               ? registry_apply(link, invocation, &changes, false, error)
                               : EXIT_USAGE;
     if (code == EXIT_DONE)
-        printf("%s the %s %s.\n", DONE[change.action], RECORD_NAMES[kind], change.id);
+        printf("%s the %s %s.\n", DONE[action], RECORD_NAMES[kind], change.id);
     changes_free(&changes);
     json_decref(fields);
     return code;

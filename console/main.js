@@ -1,6 +1,7 @@
 // The frame around every page, and which page an address stands for.
 import { ApiError, get, isAdmin, send, session } from "./api.js";
 import { button, empty, failure, fill, h, heading, loading } from "./dom.js";
+import { ask } from "./parts/dialog.js";
 import { showAccount } from "./views/account.js";
 import { showDevice } from "./views/device.js";
 import { showDevices } from "./views/devices.js";
@@ -33,9 +34,15 @@ function switchTheme() {
 }
 
 async function logOut() {
-  await send("POST", ["logout"]).catch(() => {});
-  location.hash = "";
-  session.onLogout();
+  const end = async () => {
+    // Another tab may have logged in anew.
+    session.me = await get(["me"]);
+    await send("POST", ["logout"]);
+    session.onLogout();
+  };
+  await end().catch(() => session.me && ask({
+    title: "You are still logged in", text: "ringstore did not answer.", action: "Log out",
+    submit: end }));
 }
 
 /** @param {string} path @param {HTMLElement} main */

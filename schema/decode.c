@@ -191,9 +191,8 @@ static bool emit_file(struct decoding *decoding, const struct file_facts *facts)
 
 /* Other JSON is a file like any other. JSON that is cut short must not become one. */
 static bool is_json_with_fields(const struct decoding *decoding, const char *text, size_t size) {
-    text_trim(&text, &size);
     const struct prototype *prototype = decoding->rules.prototype;
-    if (size == 0 || (text[0] != '{' && text[0] != '['))
+    if (format_takes_as_file(decoding->rules.type->format, (const uint8_t *)text, size))
         return false;
     for (const struct field *field = NULL; (field = prototype_next(prototype, field));) {
         const char *path = field->from ? field->from : field->name;

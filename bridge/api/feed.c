@@ -25,13 +25,21 @@ void feed_leave(struct feed *feed, struct watcher *watcher) {
     buffer_free(&watcher->points);
 }
 
+void feed_choose(struct feed *feed, struct watcher *watcher, json_t *devices) {
+    mutex_lock(&feed->lock);
+    json_t *before = watcher->devices;
+    watcher->devices = devices;
+    mutex_unlock(&feed->lock);
+    json_decref(before);
+}
+
 void feed_post(struct feed *feed, const struct point *point) {
     if (atomic_load_explicit(&feed->count, memory_order_relaxed) == 0)
         return;
     struct watcher *watcher;
     mutex_lock(&feed->lock);
     DL_FOREACH (feed->watchers, watcher) {
-        if (watcher->device && strcmp(watcher->device, point->device) != 0)
+        if (watcher->devices && !json_object_get(watcher->devices, point->device))
             continue;
         size_t id_size = strlen(point->device) + 1;
         struct buffer *points = &watcher->points;

@@ -10,7 +10,7 @@
 #include <stdatomic.h>
 
 struct watcher {
-    const char *device;   /* NULL for all */
+    json_t *devices;      /* as keys; NULL for all */
     struct buffer points; /* each is a device's id with its NUL, and a row */
     int64_t missed;
     struct watcher *prev, *next;
@@ -25,6 +25,9 @@ struct feed {
 /* False if there are too many. */
 MUST_USE bool feed_join(struct feed *feed, struct watcher *watcher);
 void feed_leave(struct feed *feed, struct watcher *watcher);
+
+/* Takes `devices` over. */
+void feed_choose(struct feed *feed, struct watcher *watcher, json_t *devices);
 
 void feed_post(struct feed *feed, const struct point *point);
 

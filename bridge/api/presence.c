@@ -111,6 +111,14 @@ size_t presence_take_gone(struct presence *presence, size_t most, struct buffer 
     return count;
 }
 
+void presence_put_back(struct presence *presence, const struct buffer *ids) {
+    mutex_lock(&presence->lock);
+    /* Without memory, they stay `on` until the next start. */
+    bool kept = buffer_append(&presence->gone, ids->data, ids->size);
+    (void)kept;
+    mutex_unlock(&presence->lock);
+}
+
 bool presence_is_on(struct presence *presence, const char *device) {
     mutex_lock(&presence->lock);
     bool on = find(presence, device) || is_crowded(presence);

@@ -30,5 +30,6 @@ void presence_check(struct presence *presence, int64_t now_ms);
 
 /* Moves up to `most` ids from `gone` to `ids`, skipping devices that are back. Returns how many. */
 size_t presence_take_gone(struct presence *presence, size_t most, struct buffer *ids);
+void presence_put_back(struct presence *presence, const struct buffer *ids);
 bool presence_is_on(struct presence *presence, const char *device);
 void presence_free(struct presence *presence);

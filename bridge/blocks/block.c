@@ -24,6 +24,7 @@ struct block *block_create(const struct point *point) {
     block->device.gateway = keep_text(&at, point->gateway);
     block->device.type = keep_text(&at, type->name);
     block->device.kind = type->kind;
+    block->device.is_named_by_payload = type->id_needs_payload;
     block->device.interval_ms = type->interval_ms;
     block->device.retention_ms = type->retention_ms;
     block->device.encoding = type->encoding;

@@ -58,10 +58,12 @@ static bool memory_above(const struct blocks *blocks, size_t per_cent) {
     return blocks->memory > blocks->config.memory_limit / 100 * per_cent;
 }
 
+static bool is_in_heap(enum block_state state) {
+    return state == BLOCK_WAITING || state == BLOCK_READY;
+}
+
 static struct heap *heap_for(struct blocks *blocks, enum lane lane, enum block_state state) {
-    if (state == BLOCK_WAITING)
-        return &blocks->waiting[lane];
-    return state == BLOCK_READY ? &blocks->ready[lane] : NULL;
+    return state == BLOCK_WAITING ? &blocks->waiting[lane] : &blocks->ready[lane];
 }
 
 static struct block **list_for(struct blocks *blocks, enum block_state state) {
@@ -73,7 +75,7 @@ static struct block **list_for(struct blocks *blocks, enum block_state state) {
 static void leave(struct blocks *blocks, struct block *block) {
     struct heap *heap = heap_for(blocks, block->lane, block->state);
     struct block **list = list_for(blocks, block->state);
-    if (heap)
+    if (is_in_heap(block->state))
         heap_remove(heap, &block->node);
     else
         DL_DELETE(*list, block);
@@ -83,7 +85,7 @@ static void enter(struct blocks *blocks, struct block *block, enum block_state s
     struct heap *heap = heap_for(blocks, block->lane, state);
     struct block **list = list_for(blocks, state);
     block->state = state;
-    if (heap) {
+    if (is_in_heap(state)) {
         block->node.key = block_oldest(block)->position;
         heap_push(heap, &block->node);
     } else {

@@ -10,7 +10,7 @@ enum { BY_BOTH, BY_ADDRESS, BY_USER, WAYS };
 static const int LIMITS[WAYS] = {5, 30, 100};
 
 void attempts_init(struct attempts *attempts) {
-    attempts->lock = attempts->hashing = MUTEX_INIT;
+    attempts->lock = MUTEX_INIT;
     randombytes_buf(&attempts->seed, sizeof attempts->seed);
 }
 

@@ -12,7 +12,6 @@ enum { ATTEMPT_COUNTS = 8192, ATTEMPT_WINDOW_S = 300 };
 /* Keys that share a count only make the limit stricter. */
 struct attempts {
     pthread_mutex_t lock;
-    pthread_mutex_t hashing; /* one password at a time, for the memory that it takes */
     uint64_t seed;
     struct {
         int64_t since;

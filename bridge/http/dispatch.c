@@ -122,6 +122,18 @@ static bool read_parameters(struct exchange *exchange, struct error *error) {
     return true;
 }
 
+/* Parsed, a body takes many times its size, so that waits for the worker and ends with it. */
+static enum MHD_Result run_handler(struct exchange *exchange) {
+    struct error error;
+    if (exchange->route->needs & NEEDS_BODY &&
+        !(exchange->json =
+              changes_parse_json((const char *)exchange->body.data, exchange->body.size, &error)))
+        return reply_error(exchange, 400, error.message);
+    enum MHD_Result result = exchange->route->handle(exchange);
+    json_decref(exchange->json);
+    return result;
+}
+
 static enum MHD_Result run_with_worker(struct exchange *exchange) {
     unsigned needs = exchange->route->needs;
     bool is_down = atomic_load(&exchange->http->services->database_unreadable);
@@ -133,7 +145,7 @@ static enum MHD_Result run_with_worker(struct exchange *exchange) {
     if (needs & NEEDS_DEVICE &&
         !principal_may_see(&exchange->principal, exchange->link, exchange->ids[0], &may, &error))
         return reply_unavailable(exchange, &error);
-    return may ? exchange->route->handle(exchange) : reply_error(exchange, 404, NO_SUCH_DEVICE);
+    return may ? run_handler(exchange) : reply_error(exchange, 404, NO_SUCH_DEVICE);
 }
 
 enum MHD_Result dispatch_run(struct exchange *exchange) {
@@ -141,13 +153,10 @@ enum MHD_Result dispatch_run(struct exchange *exchange) {
     struct error error;
     if (exchange->is_too_large)
         return refuse_size(exchange);
-    if (!read_parameters(exchange, &error) ||
-        (needs & NEEDS_BODY &&
-         !(exchange->json =
-               changes_parse_json((const char *)exchange->body.data, exchange->body.size, &error))))
+    if (!read_parameters(exchange, &error))
         return reply_error(exchange, 400, error.message);
     if (!(needs & (NEEDS_WORKER | NEEDS_DATABASE)))
-        return exchange->route->handle(exchange);
+        return run_handler(exchange);
     if (!(exchange->link = workers_take(&exchange->http->workers)))
         return reply_error(exchange, 503, BUSY);
     enum MHD_Result result = run_with_worker(exchange);

@@ -25,7 +25,7 @@ static const struct route_entry ROUTES[] = {
     {"GET", API_ROOT "openapi.json", serve_openapi, FOR_USERS},
     {"GET", API_ROOT "overview", serve_overview, FOR_USERS, NEEDS_WORKER},
     {"GET", API_ROOT "rejects", serve_rejects, FOR_USERS, NEEDS_DATABASE, TAKES("device", "limit")},
-    {"GET", API_ROOT "live", serve_events, FOR_USERS},
+    {"GET", API_ROOT "live", serve_events, FOR_USERS, NEEDS_WORKER},
     {"POST", API_ROOT "apply", serve_apply, FOR_ADMINS, CHANGING, TAKES("confirm")},
     RECORD_ROUTES("users", RECORD_USER, "search", "limit", "cursor"),
     RECORD_ROUTES("gateways", RECORD_GATEWAY, "search", "limit", "cursor"),

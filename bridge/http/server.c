@@ -57,7 +57,6 @@ static void end_exchange(void *context, struct MHD_Connection *connection, void 
     principal_free(&exchange->principal);
     buffer_free(&exchange->body);
     json_decref(exchange->parameters);
-    json_decref(exchange->json);
     free(exchange);
     *own = NULL;
 }

@@ -5,12 +5,11 @@
 #include "base/text.h"
 #include "schema/collections.h"
 #include "schema/document.h"
-#include "schema/json_text.h"
 
 #define IDLE_MS (12 * HOUR_MS)
 #define LIFE_MS (7 * DAY_MS)
 
-enum { SESSIONS_MAX = 1000, GATEWAYS_MAX = 100000 };
+enum { SESSIONS_MAX = 1000, LOGINS_MAX = 20, OWNED_MAX = 50000 };
 
 struct session {
     struct principal principal;
@@ -52,13 +51,28 @@ static struct session *find(struct sessions *sessions, const struct principal *p
     return session && session->principal.has_token == principal->has_token ? session : NULL;
 }
 
-static struct session *create(struct sessions *sessions, const struct principal *principal) {
-    struct session *stalest =
-        HASH_COUNT(sessions->by_key) >= SESSIONS_MAX ? sessions->by_key : NULL;
-    for (struct session *other = stalest; other; other = other->hh.next)
-        stalest = other->used < stalest->used ? other : stalest;
-    if (stalest)
+/* One user's many logins push out only their own. */
+static void make_room(struct sessions *sessions, const struct principal *principal) {
+    struct session *stalest = NULL;
+    struct session *stalest_own = NULL;
+    size_t own = 0;
+    for (struct session *other = sessions->by_key; other; other = other->hh.next) {
+        bool is_own =
+            !other->principal.has_token && strcmp(other->principal.user, principal->user) == 0;
+        own += is_own;
+        if (!stalest || other->used < stalest->used)
+            stalest = other;
+        if (is_own && (!stalest_own || other->used < stalest_own->used))
+            stalest_own = other;
+    }
+    if (stalest_own && own >= LOGINS_MAX && !principal->has_token)
+        drop(sessions, stalest_own);
+    else if (stalest && HASH_COUNT(sessions->by_key) >= SESSIONS_MAX)
         drop(sessions, stalest);
+}
+
+static struct session *create(struct sessions *sessions, const struct principal *principal) {
+    make_room(sessions, principal);
     struct session *session = calloc(1, sizeof *session);
     if (!session)
         return NULL;
@@ -112,9 +126,27 @@ void sessions_free(struct sessions *sessions) {
     HASH_DESTROY(sessions->by_key, free_session);
 }
 
-static bool note_gateway(void *gateways, const bson_t *gateway, struct error *error) {
-    return !document_text(gateway, "_id") ||
-           json_array_append_new(gateways, json_at_path(gateway, "_id")) == 0 || FAIL_MEMORY(error);
+static bool note_id(void *set, const bson_t *record, struct error *error) {
+    const char *id = document_text(record, "_id");
+    return !id || json_object_set_new_nocheck(set, id, json_true()) == 0 || FAIL_MEMORY(error);
+}
+
+static json_t *find_ids(struct mongo_link *link, const struct record_search *search,
+                        struct error *error) {
+    json_t *set = json_object();
+    if (mongo_find(
+            link, RECORD_COLLECTIONS[search->kind], record_filter(search),
+            BCON_NEW("projection", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT64(OWNED_MAX)),
+            note_id, set, error))
+        return set;
+    json_decref(set);
+    return NULL;
+}
+
+json_t *principal_devices(const struct principal *principal, struct mongo_link *link,
+                          const char *device, struct error *error) {
+    struct record_search search = principal_search(principal, RECORD_DEVICE, device);
+    return find_ids(link, &search, error);
 }
 
 static enum recognition take_rights(struct mongo_link *link, const bson_t *user,
@@ -125,17 +157,17 @@ static enum recognition take_rights(struct mongo_link *link, const bson_t *user,
     if (!id || strlen(id) > DEVICE_ID_MAX ||
         (!principal->has_token && (!password || strcmp(password, principal->password) != 0)))
         return UNRECOGNISED;
+    bool is_admin = role && strcmp(role, "admin") == 0;
+    json_t *gateways =
+        is_admin ? NULL
+                 : find_ids(link, &(struct record_search){RECORD_GATEWAY, id}, &(struct error){""});
+    if (!is_admin && !gateways)
+        return CANNOT_TELL;
     text_format(principal->user, sizeof principal->user, "%s", id);
-    principal->is_admin = role && strcmp(role, "admin") == 0;
+    principal->is_admin = is_admin;
     principal_free(principal);
-    principal->gateways = json_array();
-    return principal->is_admin ||
-                   mongo_find(link, COLLECTION_GATEWAYS, BCON_NEW("owner", BCON_UTF8(id)),
-                              BCON_NEW("projection", "{", "_id", BCON_INT32(1), "}", "limit",
-                                       BCON_INT64(GATEWAYS_MAX)),
-                              note_gateway, principal->gateways, &(struct error){""})
-               ? RECOGNISED
-               : CANNOT_TELL;
+    principal->gateways = gateways;
+    return RECOGNISED;
 }
 
 static enum recognition look_up(struct mongo_link *link, struct principal *principal) {

@@ -43,4 +43,8 @@ struct record_search principal_search(const struct principal *principal, enum re
 /* Whether the device exists for it. An admin may see any, even one that is not registered yet. */
 MUST_USE bool principal_may_see(const struct principal *principal, struct mongo_link *link,
                                 const char *device, bool *may, struct error *error);
+
+/* A new object whose keys are the ids of its devices, or only `device` if that is one. */
+MUST_USE json_t *principal_devices(const struct principal *principal, struct mongo_link *link,
+                                   const char *device, struct error *error);
 void principal_free(struct principal *principal);

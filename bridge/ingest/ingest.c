@@ -74,8 +74,9 @@ static bool decode(struct ingest *ingest, const struct message *message,
             counter_add(&services->counters, COUNTER_IGNORED, 1);
         return true;
     }
-    struct reject reject = {ingest->position, &ingest->message, result.device,
-                            result.problems.first.message, result.points > 0};
+    struct reject reject = {ingest->position,  &ingest->message,
+                            result.device,     result.problems.first.message,
+                            result.points > 0, result.type && result.type->id_needs_payload};
     if (reject.partial)
         counter_add(&services->counters, COUNTER_FIELDS_REJECTED, (int64_t)result.problems.count);
     return rejects_enqueue(&services->rejects, &reject);
@@ -154,6 +155,8 @@ static void tidy(struct ingest *ingest) {
 
     struct journal_usage usage = journal_measure(services->journal);
     ingest->journal_is_short = usage.is_short && ingest->caught_up;
+    if (usage.is_full)
+        services->uploads.taking_since_ms = clock_wall_ms();
     /* Hurrying the part that we are still reading would only break its pages into small writes. */
     uint64_t hurry_before =
         ingest->reader.position >= usage.crowded_before ? usage.crowded_before : 0;

@@ -408,6 +408,7 @@ struct journal_usage journal_measure(struct journal *journal) {
     }
     mutex_unlock(&journal->lock);
     usage.is_full = atomic_load(&journal->full);
-    usage.is_short = usage.backlog_bytes > journal->config.size_max / 4 * 3 || usage.is_full;
+    usage.is_short = usage.backlog_bytes > journal->config.size_max / 4 * 3 ||
+                     (usage.is_full && usage.backlog_bytes > usage.disk_bytes / 2);
     return usage;
 }

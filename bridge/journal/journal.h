@@ -71,7 +71,7 @@ struct journal_usage {
     uint64_t tail;           /* behind the last record */
     uint64_t crowded_before; /* what is older should be flushed now to make room; 0 if no need */
     bool is_full;
-    bool is_short; /* the backlog has three quarters of it, or it is full */
+    bool is_short; /* the backlog has three quarters of it, or most of a full disk's */
 };
 
 struct journal_usage journal_measure(struct journal *journal);

@@ -18,28 +18,23 @@ static bool strip(struct assembly *assembly, size_t index, struct wrapping *wrap
     return wrapping_strip(wrapping, piece, index + 1 == assembly->count, &assembly->room, error);
 }
 
-bool assembly_inspect(struct assembly *assembly, enum wrapping_rule rule, struct file_facts *facts,
-                      struct error *error) {
-    struct inspection inspection = {0};
-    struct wrapping wrapping;
-    char declared[MEDIA_TYPE_SIZE] = "";
-    bool ok = true;
-    for (size_t i = 0; ok && i < assembly->count; i++) {
-        struct placed_part *part = &assembly->parts[i];
-        struct bytes piece;
-        if (!(ok = load(assembly, i, &piece, error)))
-            break;
-        if (i == 0)
-            part->prefix =
-                (uint32_t)wrapping_open(&wrapping, rule, piece.data, piece.size, declared);
-        part->wrapping = wrapping;
-        if ((ok = strip(assembly, i, &wrapping, &piece, error)))
-            inspection_feed(&inspection, piece.data, piece.size);
-        part->end = inspection.size;
-    }
-    ok = ok && inspection_finish(&inspection, declared, facts, error);
-    inspection_free(&inspection);
-    return ok;
+bool assembly_inspect(struct assembly *assembly, struct assembly_progress *progress,
+                      enum wrapping_rule rule, struct error *error) {
+    size_t index = progress->inspected;
+    struct placed_part *part = &assembly->parts[index];
+    struct bytes piece;
+    if (!load(assembly, index, &piece, error))
+        return false;
+    if (index == 0)
+        part->prefix = (uint32_t)wrapping_open(&progress->wrapping, rule, piece.data, piece.size,
+                                               progress->declared);
+    part->wrapping = progress->wrapping;
+    if (!strip(assembly, index, &progress->wrapping, &piece, error))
+        return false;
+    inspection_feed(&progress->inspection, piece.data, piece.size);
+    part->end = progress->inspection.size;
+    progress->inspected++;
+    return true;
 }
 
 static size_t part_holding(const struct assembly *assembly, int64_t offset) {

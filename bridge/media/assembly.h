@@ -5,8 +5,9 @@
 #include "schema/media/wrapping.h"
 
 struct placed_part {
-    uint64_t position; /* 0 until it has come */
+    uint64_t position;
     uint64_t hash;
+    uint32_t number;
     uint32_t size;
     /* From assembly_inspect: */
     uint32_t prefix;
@@ -22,8 +23,17 @@ struct assembly {
     enum lookup trouble; /* of the last failure; LOOKUP_FOUND if the file itself is at fault */
 };
 
-MUST_USE bool assembly_inspect(struct assembly *assembly, enum wrapping_rule rule,
-                               struct file_facts *facts, struct error *error);
+/* All zeros is the start of a file. */
+struct assembly_progress {
+    size_t inspected;
+    struct wrapping wrapping;
+    struct inspection inspection;
+    char declared[MEDIA_TYPE_SIZE];
+};
+
+/* Takes the next part, which must be there. */
+MUST_USE bool assembly_inspect(struct assembly *assembly, struct assembly_progress *progress,
+                               enum wrapping_rule rule, struct error *error);
 
 /* For a struct file_source, after the inspection. */
 MUST_USE bool assembly_read(void *assembly, int64_t offset, size_t size, struct buffer *out,

@@ -130,6 +130,17 @@ static bool add_small(struct depot *depot, const struct file_reference *file,
     return ok;
 }
 
+static bool note_stored(struct mongo_link *link, const bson_t *address, const char *id,
+                        struct error *error) {
+    struct mongo_statement statement = {BCON_NEW("q", BCON_DOCUMENT(address), "u", "{", "$max", "{",
+                                                 "held", BCON_INT64(1), "gridfs", BCON_UTF8(id),
+                                                 "}", "}")};
+    bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_MEDIA, &statement, 1, error);
+    bson_destroy(statement.document);
+    return ok && (statement.outcome == MONGO_APPLIED ||
+                  FAIL(error, "a file was removed while it was being written"));
+}
+
 /* The block comes first, so that a sweep finds the chunks of a write that was cut off. Each attempt
  * has a greater id in GridFS, so that a late command of an earlier one cannot harm it. */
 static bool write_large(struct depot *depot, const char *device, uint64_t mark,
@@ -159,10 +170,7 @@ static bool write_large(struct depot *depot, const char *device, uint64_t mark,
                      &is_stored, error);
     if (ok && !is_stored)
         ok = gridfs_write(depot->link, id, name, file->size, source, error) &&
-             mongo_write_one(depot->link, MONGO_UPDATE, COLLECTION_MEDIA,
-                             BCON_NEW("q", BCON_DOCUMENT(address), "u", "{", "$max", "{", "held",
-                                      BCON_INT64(1), "gridfs", BCON_UTF8(id), "}", "}"),
-                             error) &&
+             note_stored(depot->link, address, id, error) &&
              gridfs_remove(depot->link, ids.first, id, error);
     bson_destroy(facts);
     bson_destroy(set);

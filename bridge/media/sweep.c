@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "bridge/media/ring_files.h"
 #include "bridge/registry/journals.h"
+#include "bridge/registry/lease.h"
 #include "schema/document.h"
 
 #include <stdlib.h>
@@ -66,14 +67,19 @@ static void lot_free(struct lot *lot) {
     marks_free(&lot->journals);
 }
 
-static void keep_settled(struct lot *lot) {
+static bool keep_settled(struct mongo_link *link, struct lot *lot, struct error *error) {
     const struct mark *marks = (const struct mark *)(void *)lot->marks.data;
     size_t kept = 0;
-    for (size_t i = 0; i < lot->count; i++)
-        if (marks_get(&lot->journals, marks[i].journal) >= marks[i].position ||
-            blocks_of(lot)[i].written_ms < clock_wall_ms() - GIVEN_UP_MS)
+    for (size_t i = 0; i < lot->count; i++) {
+        bool is_open = marks_get(&lot->journals, marks[i].journal) < marks[i].position;
+        if (is_open && blocks_of(lot)[i].written_ms < clock_wall_ms() - GIVEN_UP_MS &&
+            !lease_is_held(link, marks[i].journal, &is_open, error))
+            return false;
+        if (!is_open)
             blocks_of(lot)[kept++] = blocks_of(lot)[i];
+    }
     lot->blocks.size = kept * sizeof(struct dead_files);
+    return true;
 }
 
 static int by_block(const void *id, const void *dead) {
@@ -167,10 +173,9 @@ bool sweep_device(struct sweep *sweep, const char *device, struct error *error) 
     for (size_t count = LOT_MAX; ok && count == LOT_MAX;) {
         struct lot lot = {device, LOT_MAX};
         ok = list_blocks(sweep->link, &lot, &after, error) &&
-             journals_look_up(sweep->link, &lot.journals, error);
+             journals_look_up(sweep->link, &lot.journals, error) &&
+             keep_settled(sweep->link, &lot, error);
         count = lot.count;
-        if (ok)
-            keep_settled(&lot);
         ok = ok && (lot.blocks.size == 0 || judge(sweep, &lot, error));
         lot_free(&lot);
     }

@@ -14,13 +14,14 @@ struct uploads {
     size_t memory_limit;
     int64_t size_max;
     int64_t timeout_ms;
-    int64_t started_ms; /* no device could send before this */
+    int64_t taking_since_ms; /* no device could send before this */
     struct journal_reader reader;
 
     pthread_mutex_t lock; /* over `all`, and what a reader needs of its items */
-    struct upload *all;
+    struct upload *all;   /* the one that has been silent longest first */
     struct upload *by_key;
     size_t memory;
+    uint64_t held_at; /* what uploads_tidy last returned */
 };
 
 /* As base64 in lines, a file within the limit is up to half as long again. */

@@ -26,6 +26,7 @@ struct device_identity {
     const char *gateway;
     const char *type;
     enum device_kind kind;
+    bool is_named_by_payload;
     struct ring_shape shape;
     int64_t interval_ms;
     int64_t retention_ms;

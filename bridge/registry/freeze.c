@@ -31,6 +31,8 @@ static void report(const struct freeze *freeze, const char *step, int64_t done) 
 /* Changes the record if it holds `token`, or is not frozen for 0. Takes over `changes`. */
 static bool change_record(struct freeze *freeze, int64_t token, bson_t *changes) {
     bson_t *filter = registry_ring_filter(freeze->device, &freeze->old);
+    if (freeze->only_if_removed)
+        BCON_APPEND(filter, DEVICE_REMOVED, BCON_BOOL(true));
     if (token)
         BCON_APPEND(filter, DEVICE_FROZEN ".token", BCON_INT64(token));
     else

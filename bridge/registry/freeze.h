@@ -14,8 +14,9 @@ struct freeze {
     void *context;
     struct error *error;
 
-    bool refused;   /* the failure is not MongoDB's */
-    bson_t *record; /* NULL if there is none */
+    bool only_if_removed; /* so that it cannot take a new device of the same id */
+    bool refused;         /* the failure is not MongoDB's */
+    bson_t *record;       /* NULL if there is none */
     bool has_ring;
     struct placement old;
     int64_t token; /* in the record while it is ours */

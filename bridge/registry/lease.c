@@ -51,13 +51,24 @@ static bool count_one(void *count, const bson_t *document, struct error *error) 
     return true;
 }
 
+/* Only the server's clock is used, so the hosts' need not agree. */
+static bson_t *if_alive(bson_t *filter) {
+    BCON_APPEND(filter, "$expr", "{", "$gt", "[", "$alive", "{", "$subtract", "[", "$$NOW",
+                BCON_INT32(LEASE_GIVEN_UP_MS), "]", "}", "]", "}");
+    return filter;
+}
+
+bool lease_is_held(struct mongo_link *link, uint64_t journal, bool *held, struct error *error) {
+    char id[JOURNAL_ID_SIZE];
+    journal_id_format(journal, id);
+    return mongo_exists(link, COLLECTION_JOURNALS, if_alive(BCON_NEW("_id", BCON_UTF8(id))), held,
+                        error);
+}
+
 bool lease_count_behind(struct mongo_link *link, int64_t epoch, int64_t *count,
                         struct error *error) {
     *count = 0;
-    /* Only the server's clock is used, so the hosts' need not agree. */
     return mongo_find(link, COLLECTION_JOURNALS,
-                      BCON_NEW("epoch", "{", "$lt", BCON_INT64(epoch), "}", "$expr", "{", "$gt",
-                               "[", "$alive", "{", "$subtract", "[", "$$NOW",
-                               BCON_INT32(LEASE_GIVEN_UP_MS), "]", "}", "]", "}"),
-                      NULL, count_one, count, error);
+                      if_alive(BCON_NEW("epoch", "{", "$lt", BCON_INT64(epoch), "}")), NULL,
+                      count_one, count, error);
 }

@@ -14,6 +14,9 @@ MUST_USE bool lease_renew(struct mongo_link *link, uint64_t journal, int64_t con
                           int64_t *epoch, struct error *error);
 MUST_USE bool lease_end(struct mongo_link *link, uint64_t journal, struct error *error);
 
+MUST_USE bool lease_is_held(struct mongo_link *link, uint64_t journal, bool *held,
+                            struct error *error);
+
 MUST_USE bool lease_raise_epoch(struct mongo_link *link, int64_t *epoch, struct error *error);
 
 /* How many brokers may still be writing by an earlier epoch. */

@@ -38,12 +38,6 @@ json_t *record_describe(enum record_kind kind, const bson_t *record) {
         json_t *value = json_at_path(record, *key);
         ok = json_object_set_new(json, *key, value ? value : json_null()) == 0;
     }
-    bson_t datatype;
-    if (ok && kind == RECORD_DEVICE)
-        ok = json_object_set_new(json, "datatype",
-                                 document_child(record, "datatype", &datatype)
-                                     ? json_from_document(&datatype)
-                                     : json_null()) == 0;
     if (ok && kind == RECORD_USER)
         ok = json_object_set_new(json, "tokens", describe_tokens(record)) == 0;
     if (!ok)
@@ -57,10 +51,13 @@ static void require(bson_t *conditions, bson_t *condition) {
     bson_destroy(condition);
 }
 
-void append_one_of(bson_t *filter, const char *key, json_t *texts) {
+void append_one_of(bson_t *filter, const char *key, json_t *set) {
     bson_t list = BSON_INITIALIZER;
-    for (size_t i = 0; i < json_array_size(texts); i++)
-        BCON_APPEND(&list, INDEX_KEY(i), BCON_UTF8(json_string_value(json_array_get(texts, i))));
+    size_t count = 0;
+    const char *text;
+    json_t *unused;
+    json_object_foreach (set, text, unused)
+        BCON_APPEND(&list, INDEX_KEY(count++), BCON_UTF8(text));
     BCON_APPEND(filter, key, "{", "$in", BCON_ARRAY(&list), "}");
     bson_destroy(&list);
 }
@@ -147,7 +144,7 @@ bool records_find(struct mongo_link *link, const struct record_search *search, i
                   json_t *list, struct error *error) {
     return mongo_find(link, RECORD_COLLECTIONS[search->kind], record_filter(search),
                       BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT64(limit),
-                               "batchSize", BCON_INT64(limit + 1), "maxTimeMS",
-                               BCON_INT32(SEARCH_PATIENCE_MS)),
+                               "batchSize", BCON_INT64(limit + 1), "projection", "{", "datatype",
+                               BCON_INT32(0), "}", "maxTimeMS", BCON_INT32(SEARCH_PATIENCE_MS)),
                       gather, &(struct gathering){search->kind, list}, error);
 }

@@ -31,7 +31,7 @@ json_t *record_describe(enum record_kind kind, const bson_t *record);
 struct record_search {
     enum record_kind kind;
     const char *owner; /* only what this user may see */
-    json_t *gateways;  /* the ids of that user's */
+    json_t *gateways;  /* that user's, as keys */
     const char *id;
     const char *after; /* an id */
     const char *text;  /* in the id, the name, the description or the place */
@@ -43,8 +43,8 @@ struct record_search {
     double radius; /* 0 for a box */
 };
 
-/* Adds to a filter that `key` must be one of the texts in the array. */
-void append_one_of(bson_t *filter, const char *key, json_t *texts);
+/* Adds to a filter that `key` must be one of the keys of the object. */
+void append_one_of(bson_t *filter, const char *key, json_t *set);
 
 bson_t *record_filter(const struct record_search *search);
 

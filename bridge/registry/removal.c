@@ -75,7 +75,7 @@ bool removal_finish(struct mongo_link *link, freeze_progress *progress, void *co
     struct lot *lot = calloc(1, sizeof *lot);
     if (!lot)
         return FAIL_MEMORY(error);
-    lot->model = (struct freeze){link, NULL, progress, context, error};
+    lot->model = (struct freeze){link, NULL, progress, context, error, true};
     bool ok = true;
     for (size_t removed = 1; ok && removed > 0;) {
         removed = 0;

@@ -1,10 +1,15 @@
 #include "bridge/registry/secrets.h"
 
+#include "base/thread.h"
+
 #include <sodium.h>
 #include <string.h>
 
 /* What OWASP's guide to password storage recommends. A hash records its own parameters. */
 enum { PASSES = 2, MEMORY = 19 * 1024 * 1024 };
+
+/* One password at a time, for the memory that it takes. */
+static pthread_mutex_t hashing = PTHREAD_MUTEX_INITIALIZER;
 
 bool secrets_init(struct error *error) {
     return sodium_init() >= 0 || FAIL(error, "cannot start libsodium");
@@ -15,18 +20,26 @@ bool password_hash(const char *password, char hash[PASSWORD_HASH_SIZE], struct e
     if (length < PASSWORD_SHORTEST || length > PASSWORD_LONGEST)
         return FAIL(error, "a password has from %d to %d characters", PASSWORD_SHORTEST,
                     PASSWORD_LONGEST);
-    return secrets_init(error) && (crypto_pwhash_str_alg(hash, password, length, PASSES, MEMORY,
-                                                         crypto_pwhash_ALG_ARGON2ID13) == 0 ||
-                                   FAIL_MEMORY(error));
+    if (!secrets_init(error))
+        return false;
+    mutex_lock(&hashing);
+    int result =
+        crypto_pwhash_str_alg(hash, password, length, PASSES, MEMORY, crypto_pwhash_ALG_ARGON2ID13);
+    mutex_unlock(&hashing);
+    return result == 0 || FAIL_MEMORY(error);
 }
 
 bool password_matches(const char *hash, const char *password) {
     char unused[PASSWORD_HASH_SIZE];
-    if (hash)
-        return crypto_pwhash_str_verify(hash, password, strlen(password)) == 0;
-    bool hashed = password_hash("nobody's password", unused, &(struct error){""});
-    (void)hashed;
-    return false;
+    if (!hash) {
+        bool hashed = password_hash("nobody's password", unused, &(struct error){""});
+        (void)hashed;
+        return false;
+    }
+    mutex_lock(&hashing);
+    int result = crypto_pwhash_str_verify(hash, password, strlen(password));
+    mutex_unlock(&hashing);
+    return result == 0;
 }
 
 void secret_draw(char secret[SECRET_SIZE]) {

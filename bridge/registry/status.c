@@ -49,16 +49,14 @@ static void add_position(void *context, const struct device_identity *device,
     bson_destroy(set);
 }
 
-static void add_absences(struct updates *updates, size_t most) {
-    struct buffer ids = {0};
-    size_t count = presence_take_gone(&updates->services->presence, most, &ids);
+static void add_absences(struct updates *updates, size_t most, struct buffer *ids) {
+    size_t count = presence_take_gone(&updates->services->presence, most, ids);
     /* A device that has moved to another broker is that one's to report. */
-    for (const char *id = (const char *)ids.data; count-- > 0; id += strlen(id) + 1)
+    for (const char *id = (const char *)ids->data; count-- > 0; id += strlen(id) + 1)
         updates->statements[updates->count++].document =
             BCON_NEW("q", "{", "_id", BCON_UTF8(id), "broker", "{", "$in", "[",
                      BCON_UTF8(updates->services->registry.broker), BCON_NULL, "]", "}", "}", "u",
                      "{", "$set", "{", "status", "off", "}", "}");
-    buffer_free(&ids);
 }
 
 bool status_write(struct services *services, struct mongo_link *link, size_t most,
@@ -67,19 +65,23 @@ bool status_write(struct services *services, struct mongo_link *link, size_t mos
     if (!updates.statements)
         return FAIL_MEMORY(error);
     blocks_take_positions(services->blocks, most, written_before, add_position, &updates);
-    add_absences(&updates, most);
+    struct buffer absent = {0};
+    add_absences(&updates, most, &absent);
     /* A killed `ringstore apply` keeps its records locked for a minute, and our lease is shorter.
      */
     link->patience_ms = LOCK_PATIENCE_MS;
     bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_DEVICES, updates.statements, updates.count,
-                          error) ||
-              link->code == MONGO_OUT_OF_TIME;
+                          error);
     link->patience_ms = 0;
+    /* A position is written again after the next point, but a silent device has none. */
+    if (!ok)
+        presence_put_back(&services->presence, &absent);
+    buffer_free(&absent);
     counter_add(&services->counters, COUNTER_REGISTRY_WRITES, ok ? (int64_t)updates.count : 0);
     for (size_t i = 0; i < updates.count; i++)
         bson_destroy(updates.statements[i].document);
     free(updates.statements);
-    return ok;
+    return ok || link->code == MONGO_OUT_OF_TIME;
 }
 
 struct keeper_search {

@@ -35,8 +35,9 @@ bool rejects_record(struct rejects *rejects, const struct reject *reject, struct
                  BCON_UTF8(message->username), "device", BCON_UTF8(reject->device));
     append_cause(document, reject->cause);
     /* "replayed" is there from the start, as a document in a capped collection cannot grow. */
-    BCON_APPEND(document, "partial", BCON_BOOL(reject->partial), "replayed", BCON_BOOL(false),
-                "size", BCON_INT64((int64_t)message->sent_size), "payload",
+    BCON_APPEND(document, "partial", BCON_BOOL(reject->partial), "shared",
+                BCON_BOOL(reject->shared), "replayed", BCON_BOOL(false), "size",
+                BCON_INT64((int64_t)message->sent_size), "payload",
                 BCON_BIN(BSON_SUBTYPE_BINARY, message->payload,
                          (uint32_t)MIN_OF(message->payload_size, PAYLOAD_KEPT_MAX)));
     uint8_t position[POSITION_SIZE];

@@ -18,6 +18,7 @@ struct reject {
     const char *device; /* "" when unknown */
     const char *cause;
     bool partial; /* the rest of the message is stored */
+    bool shared;  /* its payload names its devices, so it may hold the readings of several */
 };
 
 struct rejects {

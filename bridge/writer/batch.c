@@ -31,8 +31,11 @@ static void reject_points(struct batch *batch, struct job *job, size_t first, si
          at += pending_size(pending_at(&job->points, at)), most--) {
         const struct pending *point = pending_at(&job->points, at);
         struct message message;
-        struct reject reject = {
-            .message = &message, .device = job->device->id, .cause = cause, .partial = partial};
+        struct reject reject = {.message = &message,
+                                .device = job->device->id,
+                                .cause = cause,
+                                .partial = partial,
+                                .shared = job->device->is_named_by_payload};
         journal_reader_seek(&batch->reader, point->position);
         if (point->position != previous &&
             journal_reader_next(&batch->reader, &message, &reject.position) &&
@@ -217,7 +220,8 @@ static bool write_files(struct batch *batch, struct error *error) {
                                      error)) == LOOKUP_GONE)
             narrow_down(batch, job, error->message);
     }
-    retrieval_clear(&batch->files.retrieval);
+    /* It keeps the decoded message, whose further points may fill many pages. */
+    journal_reader_close(&batch->files.retrieval.reader);
     bool ok = outcome != LOOKUP_TRY_LATER && depot_flush(&batch->files.depot, error);
     depot_clear(&batch->files.depot);
     return ok;

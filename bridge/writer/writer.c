@@ -20,8 +20,10 @@ static bool write_batch(struct batch *batch) {
     batch->count = blocks_claim(services->blocks, batch->lane, batch->jobs,
                                 batch->lane == LANE_FILES ? FILE_JOBS_MAX : BATCH_JOBS_MAX,
                                 services->memory.batch, clock_steady_ms());
-    if (batch->count == 0)
+    if (batch->count == 0) {
+        retrieval_clear(&batch->files.retrieval);
         return false;
+    }
     struct error error;
     bool ok = batch_run(batch, &error);
     if (!ok)
@@ -50,6 +52,7 @@ static void *write_lane(struct services *services, enum lane lane) {
     journal_reader_init(&batch->reader, services->journal, 0, &services->log);
     while (event_wait(wake, write_batch(batch) ? 0 : POLL_MS))
         continue;
+    retrieval_clear(&batch->files.retrieval);
     mongo_link_close(&batch->link);
     free(batch);
     return NULL;

@@ -128,7 +128,7 @@ enum exit_code media_put(struct mongo_link *link, const struct invocation *invoc
                          struct error *error) {
     const struct options *options = &invocation->options;
     struct staging staging = {0};
-    struct store_report report;
+    struct store_report report = {0};
     struct types *types = catalog_load(options, error);
     enum exit_code code = EXIT_USAGE;
     if (types)
@@ -138,6 +138,11 @@ enum exit_code media_put(struct mongo_link *link, const struct invocation *invoc
         code = stage_files(&staging, type_for_files(types), invocation, error);
     if (code == EXIT_DONE)
         code = staging_store(&staging, link, options, &report, error);
+    if (staging.may_still_write && !flag_is_given(invocation, "file-times"))
+        error_set(error,
+                  "it ended after about %" PRId64
+                  " files; `ringstore query` and `ringstore rejects` say which",
+                  report.stored);
     if (code == EXIT_DONE)
         printf("Files stored: %" PRId64 "\n", report.stored);
     if (code == EXIT_DONE && report.known > 0)

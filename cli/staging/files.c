@@ -1,5 +1,6 @@
 #include "cli/staging/files.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "bridge/mongo/setup.h"
 #include "bridge/registry/journals.h"
@@ -37,6 +38,8 @@ bool staged_files_add(struct staged_files *files, struct point *point,
     struct depot *depot = &files->depot;
     if (!depot->link)
         return true;
+    if (depot->journal == 0)
+        files->begun_ms = clock_wall_ms();
     if (depot->journal == 0 && !open_depot(depot, error))
         return false;
     if (strcmp(files->device, point->device) != 0)
@@ -50,6 +53,11 @@ bool staged_files_add(struct staged_files *files, struct point *point,
     return row_visit_files(
         point->row, store_file,
         &(struct storing){files, source ? *source : (struct file_source){point->files}, error});
+}
+
+bool staged_files_check_age(const struct staged_files *files, struct error *error) {
+    return files->begun_ms == 0 || clock_wall_ms() - files->begun_ms < DAY_MS / 2 ||
+           FAIL(error, "nothing was stored, as the files have waited for 12 hours; run it again");
 }
 
 bool staged_files_release(struct staged_files *files, struct error *error) {

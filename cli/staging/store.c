@@ -145,6 +145,8 @@ enum exit_code staging_store(struct staging *staging, struct mongo_link *link,
         error_set(error, "nothing was stored");
         code = EXIT_PROBLEM;
     }
+    if (code == EXIT_DONE && !staged_files_check_age(&staging->files, error))
+        code = EXIT_PROBLEM;
     if (code == EXIT_DONE && feed.total > 0) {
         feed.engine = start_engine(staging, options, error);
         code = feed.engine ? feed_engine(&feed, staging, report, error) : EXIT_PROBLEM;

@@ -125,9 +125,8 @@ async function open(root, page, device) {
   repeat(3 * SECOND, page, async () => {
     await record.reload();
     if (!hasGap) return;
-    const before = latest.newest;
     hasGap = await loadLatest().then(() => false, () => true);
-    if (latest.newest !== before) history.noteGap();
+    history.noteGap();
   });
   repeat(10 * SECOND, page, refused.reload);
 }

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
+
 const char *const FORMAT_NAMES[] = {"json",   "value", "csv",    "xml",  "senml", "cbor",
                                     "influx", "nmea",  "binary", "file", "raw",   NULL};
 
@@ -22,7 +24,13 @@ const struct format FORMATS[] = {
 bool format_takes_as_file(const struct format *format, const uint8_t *payload, size_t size) {
     const char *text = (const char *)payload;
     text_trim(&text, &size);
-    bool may_be_json = size > 1 && (text[0] == '{' || (text[0] == '[' && text[1] == '{'));
+    size_t at = size > 0 && text[0] == '[';
+    bool may_be_json = true;
+    for (const char *sign = "{\""; *sign; sign++, at++) {
+        while (at < size && isspace((unsigned char)text[at]))
+            at++;
+        may_be_json = may_be_json && at < size && text[at] == *sign;
+    }
     return format->is_file && !(format->unwraps && may_be_json);
 }
 

@@ -143,7 +143,7 @@ static void read_all(mongoc_gridfs_bucket_t *bucket) {
 }
 
 int main(int argument_count, char **arguments) {
-    int64_t wanted;
+    int64_t wanted = 0;
     error_set(&error, "wrong usage, or a picture came back changed");
     require(argument_count > 5 && argument_count <= 5 + SOURCES_MOST &&
             parse_integer(arguments[4], &wanted) && wanted > 0 && wanted <= COUNT_MOST);

@@ -139,12 +139,12 @@ def test_monitors_need_no_login_and_an_admin_sees_an_outage(mongod, site_on):
     site = site_on(mongod.uri)
     broker, admin = serving(site)
     anyone = Client(admin.port)
-    broker.store([("devices/secret/data", 1), ("devices/secret/data", b"\xff{")])
+    broker.store([("devices/secret/data", 1), ("devices/secret/data", b"\xc0\x80")])
     metrics = anyone.request("GET", "/metrics").body.decode()
     assert "\nringstore_stored_total 1\n" in metrics and "\nringstore_database_up 1\n" in metrics
     assert "secret" not in metrics
     reject, = admin.get("rejects", device="secret")["rejects"]
-    assert reject["payload_hex"] == "ff7b"
+    assert reject["payload_hex"] == "c080"
     refusal = admin.request("POST", "apply", [{"add": "device", "id": "x"}], status=501).json
     assert "replica set" in refusal["error"]["message"]
     admin.request("POST", "devices", {"id": "x"}, status=201)

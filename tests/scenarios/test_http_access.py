@@ -13,7 +13,8 @@ from stack.process import free_port, wait_for
 from web import PASSWORD, SPEC, Client, add_viewer, next_event, serving
 
 pytestmark = pytest.mark.one_form
-FARM = [{"name": "farm", "topic": "farm/{gateway}/{device}", "datatype": {"image": "media"}}]
+FARM = [{"name": "farm", "topic": "farm/{gateway}/{device}", "datatype": {"image": "media"}},
+        {"name": "batch", "topic": "batch", "device": "key", "datatype": {"v": "number"}}]
 
 
 @pytest.mark.threads
@@ -21,6 +22,7 @@ def test_a_viewer_sees_only_their_own_gateways_on_every_route(site):
     broker, admin = serving(site, FARM)
     broker.store((f"farm/{place}", payload) for place in ("north/mine", "south/theirs")
                  for payload in ({"image": text_of(jpeg(1)), "lat": 1, "lon": 2}, "{"))
+    broker.store([("batch", {"theirs": 5, "mine": "no number"})])
     add_viewer(admin, "alice", "north")
     add_viewer(admin, "bob", "south")
     alice = Client(admin.port)
@@ -78,6 +80,10 @@ def test_sessions_tokens_and_guessing(site):
     root.request("POST", "logout")
     root.get("me", status=401)
 
+    root.log_in("root")
+    for _ in range(20):
+        Client(admin.port).log_in("root")
+    root.get("me", status=401)
     root.log_in("root")
     root.request("POST", "password", {"old": "wrong", "new": "long enough"}, status=403)
     root.request("POST", "password", {"old": PASSWORD, "new": "short"}, status=400)

@@ -59,6 +59,7 @@ def test_every_way_of_sending_a_file_gives_the_same_bytes(site):
         ([("cam/c", text_of(clip))], clip),
         ([("cam/c", table)], table),
         ([("cam/c", "data:text/csv;charset=utf-8;base64," + text_of(table))], table),
+        ([("cam/c", b"{" + clip)], b"{" + clip),
         ([("cam/c", {"log": [1, 2]})], b'{"log": [1, 2]}')]
     broker.publish(message for messages, _ in sent for message in messages)
     wanted = [data for _, data in sent]
@@ -73,19 +74,20 @@ def test_every_way_of_sending_a_file_gives_the_same_bytes(site):
     broker.start().settle()
     assert stored_files(site, "c") == wanted and not causes(site)
     assert [row["image"]["media_type"] for row in site.rows("c")] == \
-        ["image/jpeg"] * 9 + ["video/mp4"] * 2 + ["text/plain", "text/csv", "text/plain"]
+        ["image/jpeg"] * 9 + ["video/mp4"] * 2 + ["text/plain", "text/csv"] \
+        + ["application/octet-stream", "text/plain"]
     assert site.rows("c")[6]["v"] == 8
     asker = Asker(broker)
     asker.hurry()
     assert [fetch(asker, "c", file_id) for file_id in ids_of(asker, "c")] == wanted
-    assert site.db["media.files"].count_documents({}) == 3
+    assert site.db["media.files"].count_documents({}) == 4
     for number in (0, 9):
         file_id = site.rows("c")[number]["image"]["id"]
         assert get(site, "c", file_id) == wanted[number]
         for offset, length in ((7, 100), (MIB - 5, MIB + 10), (3 * MIB - 1, 5), (4 * MIB, 1)):
             assert get(site, "c", file_id, "--offset", offset, "--length", length) \
                 == wanted[number][offset:offset + length]
-    assert "Read 14 files" in site.run("verify").stdout
+    assert "Read 15 files" in site.run("verify").stdout
 
 
 @pytest.mark.one_form
@@ -193,6 +195,15 @@ def test_an_unfinished_file_does_not_keep_the_journal_full(site):
     wait_for(gets_through, "the journal to fill")
     wait_for(lambda: causes(site), "the reject")
     assert "the journal needed its room" in causes(site)[0]
+
+
+@pytest.mark.one_form
+def test_abandoned_files_make_way_for_new_ones(site):
+    broker = site.broker([CAMERA], memory_max="1MiB", upload_timeout="1h")
+    broker.publish([(f"cam/junk/part/{name}/1/1000000", b"x") for name in range(100)]
+                   + [("cam/c", video(1, 2 * MIB))])
+    wait_for(lambda: site.pages("c") and causes(site), "the file")
+    assert stored_files(site, "c") == [video(1, 2 * MIB)] and "memory_max" in causes(site)[0]
 
 
 @pytest.mark.one_form

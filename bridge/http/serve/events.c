@@ -12,36 +12,35 @@ struct events {
     struct stream stream;
     struct watcher watcher;
     struct principal principal;
-    json_t *visible; /* device: whether a viewer may see it, until the next review */
+    bool has_joined;
     int64_t review_at;
     char device[DEVICE_ID_MAX + 1];
 };
 
-static struct mongo_link *take_link(struct http *http) {
-    return atomic_load(&http->services->database_unreadable) ? NULL : workers_take(&http->workers);
-}
-
-static bool may_see(struct events *events, const char *device) {
-    json_t *known = json_object_get(events->visible, device);
-    if (events->principal.is_admin || known)
-        return !json_is_false(known);
-    struct mongo_link *link = take_link(events->stream.http);
-    bool may = false;
-    may = link && principal_may_see(&events->principal, link, device, &may, &(struct error){""}) &&
-          may;
-    workers_give_back(&events->stream.http->workers, link);
-    (void)json_object_set_new(events->visible, device, json_boolean(may));
-    return may;
+/* False if a viewer's devices cannot be looked up; the choice then stays as it was. */
+static bool choose_devices(struct events *events, struct mongo_link *link) {
+    const char *device = events->device[0] ? events->device : NULL;
+    json_t *devices = NULL;
+    if (!events->principal.is_admin)
+        devices =
+            link ? principal_devices(&events->principal, link, device, &(struct error){""}) : NULL;
+    else if (device)
+        devices = json_pack("{sb}", device, true);
+    bool chosen = devices || (events->principal.is_admin && !device);
+    if (chosen)
+        feed_choose(&events->stream.http->services->feed, &events->watcher, devices);
+    return chosen;
 }
 
 static bool review(struct events *events) {
     struct http *http = events->stream.http;
-    struct mongo_link *link = take_link(http);
-    enum recognition outcome = sessions_recognise(&http->sessions, link, &events->principal);
+    struct mongo_link *link =
+        atomic_load(&http->services->database_unreadable) ? NULL : workers_take(&http->workers);
+    bool goes_on = sessions_recognise(&http->sessions, link, &events->principal) == RECOGNISED &&
+                   (choose_devices(events, link) || events->watcher.devices);
     workers_give_back(&http->workers, link);
     events->review_at = clock_steady_ms() + REVIEW_MS;
-    return outcome == RECOGNISED && json_object_clear(events->visible) == 0 &&
-           (!events->watcher.device || may_see(events, events->device)) &&
+    return goes_on && (!events->device[0] || json_object_size(events->watcher.devices) > 0) &&
            json_text_raw(&events->stream.bytes, ":\n\n");
 }
 
@@ -56,9 +55,9 @@ static enum flow refill(struct stream *stream) {
     for (size_t at = 0; ok && at < points.size; at += row_size(points.data + at)) {
         const char *device = (const char *)points.data + at;
         at += strlen(device) + 1;
-        ok = !may_see(events, device) || (json_text_raw(&stream->bytes, "data: ") &&
-                                          live_describe(&stream->bytes, device, points.data + at) &&
-                                          json_text_raw(&stream->bytes, "\n\n"));
+        ok = json_text_raw(&stream->bytes, "data: ") &&
+             live_describe(&stream->bytes, device, points.data + at) &&
+             json_text_raw(&stream->bytes, "\n\n");
     }
     buffer_free(&points);
     return ok && (missed == 0 || json_text_raw(&stream->bytes, "event: gap\ndata: {}\n\n"))
@@ -68,9 +67,10 @@ static enum flow refill(struct stream *stream) {
 
 static void close_events(struct stream *stream) {
     struct events *events = (struct events *)stream;
-    feed_leave(&stream->http->services->feed, &events->watcher);
+    if (events->has_joined)
+        feed_leave(&stream->http->services->feed, &events->watcher);
     principal_free(&events->principal);
-    json_decref(events->visible);
+    json_decref(events->watcher.devices);
 }
 
 enum MHD_Result serve_events(struct exchange *exchange) {
@@ -78,15 +78,17 @@ enum MHD_Result serve_events(struct exchange *exchange) {
     if (!events)
         return MHD_NO;
     memcpy(events->device, exchange->ids[0], sizeof events->device);
-    events->watcher.device = events->device[0] ? events->device : NULL;
-    if (!feed_join(&exchange->http->services->feed, &events->watcher)) {
-        free(events);
-        return reply_error(exchange, 503, "too many live streams are open; try again later");
-    }
     events->stream = (struct stream){exchange->http, .refill = refill, .close = close_events};
     events->principal = exchange->principal;
     json_incref(events->principal.gateways);
-    events->visible = json_object();
+    bool chosen = choose_devices(events, exchange->link);
+    events->has_joined = chosen && feed_join(&exchange->http->services->feed, &events->watcher);
+    if (!events->has_joined) {
+        stream_close(events);
+        return chosen
+                   ? reply_error(exchange, 503, "too many live streams are open; try again later")
+                   : reply_unavailable(exchange, NULL);
+    }
     events->review_at = clock_steady_ms() + REVIEW_MS;
     if (!json_text_raw(&events->stream.bytes, "retry: 2000\n\n"))
         events->stream.flow = FLOW_BREAKS;

@@ -33,11 +33,9 @@ static enum password_check check_password(struct exchange *exchange, struct prin
         return PASSWORD_NOT_TRIED;
     enum password_check check = PASSWORD_UNCHECKED;
     if (read_hash(exchange->http, principal)) {
-        mutex_lock(&attempts->hashing);
         check = password_matches(principal->password[0] ? principal->password : NULL, password)
                     ? PASSWORD_RIGHT
                     : PASSWORD_WRONG;
-        mutex_unlock(&attempts->hashing);
     }
     if (check != PASSWORD_WRONG)
         attempts_forgive(attempts, from, principal->user);
@@ -121,10 +119,8 @@ enum MHD_Result serve_me(struct exchange *exchange) {
 static enum registry_outcome set_password(struct http *http, const char *user, json_t *fields,
                                           struct error *error) {
     struct changes changes = {0};
-    mutex_lock(&http->attempts.hashing);
     bool valid =
         changes_read_one(&changes, (struct change){CHANGE_EDIT, RECORD_USER, user}, fields, error);
-    mutex_unlock(&http->attempts.hashing);
     struct mongo_link *link = valid ? workers_take(&http->workers) : NULL;
     enum registry_outcome outcome = valid ? REGISTRY_UNREACHABLE : REGISTRY_INVALID;
     if (link)

@@ -91,7 +91,8 @@ static enum flow print_page(struct download *download, struct error *error) {
     bool ok =
         pager_print_page(&download->pager, download->device, download->request, &more, error) &&
         (more || printer_finish(printer, NULL)) && fflush(printer->out) == 0;
-    if (!ok)
+    /* A field that came after the header has no column. */
+    if (!ok || (printer->format == PRINT_CSV && printer->left_out))
         return FLOW_BREAKS;
     return more ? FLOW_GOES_ON : FLOW_ENDS;
 }

@@ -4,6 +4,7 @@
 #include "bridge/query/request.h"
 #include "bridge/writer/rings.h"
 #include "schema/document.h"
+#include "schema/json_text.h"
 #include "schema/settings.h"
 
 enum { LISTED_DEFAULT = 100, LISTED_MAX = 2000, SEARCH_MAX = 256 };
@@ -97,6 +98,11 @@ enum MHD_Result reply_record(struct exchange *exchange, unsigned status, const c
                              record_filter(&search), NULL, &record, &error) &&
               (!record || !is_device || describe_ring(exchange->link, record, &ring, &error));
     json_t *json = ok && record ? record_describe(exchange->kind, record) : NULL;
+    bson_t own;
+    if (json && is_device)
+        (void)json_object_set_new(
+            json, "datatype",
+            document_child(record, "datatype", &own) ? json_from_document(&own) : json_null());
     bool found = record != NULL;
     bson_destroy(record);
     if (!ok)
