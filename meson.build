@@ -32,13 +32,14 @@ if get_option('fuzz')
   add_project_link_arguments(checks, '-fsanitize=fuzzer', language: 'c')
 endif
 
-foreach header : ['mosquitto_broker.h', 'uthash.h', 'xxhash.h']
+foreach header : ['mosquitto_broker.h', 'uthash.h']
   compiler.has_header(header, required: true)
 endforeach
 libraries = [
   dependency('libmongoc-1.0', 'mongoc2', include_type: 'system'),
   dependency('jansson', version: '>=2.13'),
   dependency('expat'),
+  dependency('libxxhash'),
   dependency('libcrypto'),
   dependency('libsodium'),
   dependency('libmicrohttpd'),

@@ -1,7 +1,6 @@
 /* uthash, set up so that running out of memory is an error instead of an exit. */
 #pragma once
 
-#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #define HASH_NONFATAL_OOM 1

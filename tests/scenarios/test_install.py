@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from stack import bridge, mosquitto
-from stack.process import ROOT, Server, wait_for
+from stack.process import ROOT, Server, free_port, wait_for
+from web import Client
 from wire import Publisher
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.one_form]
@@ -44,15 +45,9 @@ def test_the_same_plugin_loads_in_a_newer_mosquitto(site):
     assert '"v":10' in run(mosquitto.PROGRAM, "query", "d1", "--broker", broker.url)
 
 
-def test_from_a_fresh_clone(site, tmp_path, monkeypatch):
-    if not (ROOT / ".git").exists():
-        pytest.skip("this is not a git checkout")
-    clone, stage = tmp_path / "clone", tmp_path / "stage"
-    run("git", "-c", "safe.directory=*", "clone", "-q", ROOT.as_uri(), clone)
-    run("meson", "setup", "build", "--buildtype=plain", "-Dunit_tests=disabled", cwd=clone)
-    run("meson", "install", "-C", "build", "--destdir", stage, cwd=clone)
-    shutil.rmtree(clone)
-
+def test_installed_from_source(site, tmp_path, monkeypatch):
+    stage = tmp_path / "stage"
+    run("meson", "install", "-C", mosquitto.BUILD, "--no-rebuild", "--destdir", stage)
     documented = re.search(r"^plugin /(\S+)", (ROOT / "README.md").read_text(), re.M)[1]
     prefix = stage / "usr/local"
     monkeypatch.setattr(mosquitto, "PLUGIN", stage / documented)
@@ -76,13 +71,31 @@ def test_from_a_fresh_clone(site, tmp_path, monkeypatch):
                ) == "--journal-max\n"
 
 
+@pytest.fixture(scope="module")
+def package(tmp_path_factory):
+    if not (ROOT / ".git").exists() or not shutil.which("dpkg"):
+        pytest.skip("it needs a git checkout, on Debian")
+    folder = tmp_path_factory.mktemp("package")
+    run("git", "-c", "safe.directory=*", "clone", "-q", ROOT.as_uri(), folder / "clone")
+    run(folder / "clone/packaging/deb", folder, env={**os.environ, "DEB_BUILD_OPTIONS": "noopt"})
+    shutil.rmtree(folder / "clone")
+    return next(folder.glob("ringstore_*.deb"))
+
+
+def test_a_fresh_clone_gives_a_package_that_works_without_it(site, package, monkeypatch):
+    run("dpkg-deb", "--extract", package, site.folder / "root")
+    monkeypatch.setattr(mosquitto, "PLUGIN", site.folder / "root/usr/lib/mosquitto_ringstore.so")
+    port = free_port()
+    site.broker(http_listen=port).store(READINGS)
+    assert site.values("d1") == list(range(1, 11))
+    assert b"uPlot" in Client(port).request("GET", "/vendor/uplot.js").body
+
+
 @pytest.mark.skipif(not os.environ.get("TEST_PACKAGE"),
                     reason="it installs into this system; set TEST_PACKAGE=1, as root")
-def test_from_the_package(site, tmp_path):
+def test_from_the_package(site, package, tmp_path):
     journal = Path("/var/lib/mosquitto/ringstore")
     assert not journal.exists(), "this machine has a journal of its own"
-    run(ROOT / "packaging/deb", tmp_path, env={**os.environ, "DEB_BUILD_OPTIONS": "noopt"})
-    package, = tmp_path.glob("ringstore_*.deb")
     assert "libmongoc" in run("dpkg-deb", "--field", package, "Depends")
     stock = Server(site.folder, "stock")
     try:

@@ -63,6 +63,7 @@ def test_a_resized_ring_stays_packed_and_damage_is_found(site):
 
 @pytest.mark.parametrize("name, device", [("weather/weather.csv", "origin"),
                                           ("gps/O_ASSEN-gps-2019.csv", "tag-local-identifier")])
+@pytest.mark.unsanitized
 def test_real_data_exports_the_same(site, site_on, name, device):
     if not (DATA / name).exists():
         pytest.skip("the real data is not here")
