@@ -27,5 +27,6 @@ struct http {
     struct workers workers;
     struct sessions sessions;
     struct attempts attempts;
+    struct log_limit login_limit;
     struct census census;
 };

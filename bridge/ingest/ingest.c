@@ -84,12 +84,16 @@ static bool decode(struct ingest *ingest, const struct message *message,
 
 static bool take_part(struct ingest *ingest, const struct part *part) {
     struct services *services = ingest->services;
-    struct file_facts facts;
+    struct file_facts facts = {0};
     struct error cause;
     struct message whole = ingest->message;
     whole.topic = part->topic;
-    enum part_outcome outcome =
-        uploads_take(&services->uploads, part, &ingest->message, ingest->position, &facts, &cause);
+    /* A trial without a sink, to learn the device for `rejects`. */
+    struct decode_result trial;
+    if (!decode_file(services->catalog.types, &whole, &facts, &(struct point_sink){0}, &trial))
+        return false;
+    enum part_outcome outcome = uploads_take(&services->uploads, part, trial.device,
+                                             &ingest->message, ingest->position, &facts, &cause);
     /* After a restart, reading may begin among the parts of a file that is stored. */
     if (outcome == PART_NEEDLESS ||
         (outcome == PART_UNBEGUN && ingest->position < services->first_live))
@@ -97,7 +101,7 @@ static bool take_part(struct ingest *ingest, const struct part *part) {
     else if (outcome == PART_REFUSED || outcome == PART_UNBEGUN)
         return rejects_enqueue(
             &services->rejects,
-            &(struct reject){ingest->position, &ingest->message, "", cause.message});
+            &(struct reject){ingest->position, &ingest->message, trial.device, cause.message});
     return outcome == PART_COMPLETES ? decode(ingest, &whole, &facts) : outcome != PART_TRY_LATER;
 }
 

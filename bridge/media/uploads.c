@@ -30,6 +30,7 @@ struct upload {
     struct file_facts facts;
     struct upload *prev, *next;
     UT_hash_handle hh;
+    char device[DEVICE_ID_MAX + 1];
     char topic[]; /* of its first part */
 };
 
@@ -93,7 +94,7 @@ static bool report_unfinished(struct uploads *uploads, const struct upload *uplo
               reason, come(upload), upload->count, lacking);
     struct message message = {upload->heard_ms, upload->topic, "", "", (const uint8_t *)""};
     if (!rejects_enqueue(uploads->rejects,
-                         &(struct reject){upload->last, &message, "", cause.message}))
+                         &(struct reject){upload->last, &message, upload->device, cause.message}))
         return false;
     counter_add(uploads->counters, COUNTER_UPLOADS_EXPIRED, 1);
     return true;
@@ -251,7 +252,7 @@ static bool free_name(struct uploads *uploads, struct upload *before) {
     return true;
 }
 
-enum part_outcome uploads_take(struct uploads *uploads, const struct part *part,
+enum part_outcome uploads_take(struct uploads *uploads, const struct part *part, const char *device,
                                const struct message *message, uint64_t position,
                                struct file_facts *facts, struct error *error) {
     if (!check_part(part, message, error))
@@ -271,6 +272,7 @@ enum part_outcome uploads_take(struct uploads *uploads, const struct part *part,
         if (!free_name(uploads, upload) ||
             !(upload = begin(uploads, key, (size_t)part->count, message->topic, position)))
             return PART_TRY_LATER;
+        text_format(upload->device, sizeof upload->device, "%s", device);
     } else if (!is_known) {
         error_set(error,
                   "no part 1 of %" PRId64 " has come under this name, or it was too long ago",

@@ -39,7 +39,7 @@ enum part_outcome {
 };
 
 /* Taking the same part again gives the same outcome. */
-enum part_outcome uploads_take(struct uploads *uploads, const struct part *part,
+enum part_outcome uploads_take(struct uploads *uploads, const struct part *part, const char *device,
                                const struct message *message, uint64_t position,
                                struct file_facts *facts, struct error *error);
 

@@ -94,6 +94,7 @@ def test_sessions_tokens_and_guessing(site):
         for _ in range(tries):
             root.request("POST", "login", {"user": user, "password": PASSWORD}, status=401)
         root.request("POST", "login", {"user": user, "password": "long enough"}, status=429)
+    broker.wait_for_log("wrong password for the console came from 127.0.0.1")
     assert not any(secret in broker.log for secret in (PASSWORD, token, "long enough"))
 
 

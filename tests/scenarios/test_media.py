@@ -108,7 +108,7 @@ def test_bad_files_are_rejected_with_their_cause_and_lose_nothing_else(site):
         ([("cam/c/part/x/2/3", b"x")], "no part 1"),
         ([("cam/c/part/x/0/3", b"x")], "numbers from 1")]
     broker.store([message for messages, _ in bad for message in messages] + [("cam/c", picture)])
-    assert len(causes(site)) == len(bad)
+    assert len(causes(site)) == site.db.rejects.count_documents({"device": "c"}) == len(bad)
     for cause, (_, expected) in zip(causes(site), bad):
         assert expected in cause
     assert [row.get("v") for row in site.rows("c")] == [1, 2, None]

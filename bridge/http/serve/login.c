@@ -5,6 +5,7 @@
 #include "bridge/registry/tokens.h"
 #include "schema/document.h"
 
+#include <netdb.h>
 #include <strings.h>
 
 enum password_check { PASSWORD_RIGHT, PASSWORD_WRONG, PASSWORD_NOT_TRIED, PASSWORD_UNCHECKED };
@@ -23,6 +24,16 @@ static bool read_hash(struct http *http, struct principal *principal) {
     return ok;
 }
 
+/* Without the user's name, which may be a password typed into the wrong box. */
+static void log_wrong_password(struct http *http, const struct sockaddr *from) {
+    char host[NI_MAXHOST];
+    socklen_t size =
+        from->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
+    if (getnameinfo(from, size, host, sizeof host, NULL, 0, NI_NUMERICHOST) == 0)
+        log_limited(&http->services->log, &http->login_limit, LOG_LEVEL_WARNING,
+                    "a wrong password for the console came from %s", host);
+}
+
 static enum password_check check_password(struct exchange *exchange, struct principal *principal,
                                           const char *password) {
     struct attempts *attempts = &exchange->http->attempts;
@@ -37,7 +48,9 @@ static enum password_check check_password(struct exchange *exchange, struct prin
                     ? PASSWORD_RIGHT
                     : PASSWORD_WRONG;
     }
-    if (check != PASSWORD_WRONG)
+    if (check == PASSWORD_WRONG)
+        log_wrong_password(exchange->http, from);
+    else
         attempts_forgive(attempts, from, principal->user);
     return check;
 }
