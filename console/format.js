@@ -36,6 +36,24 @@ export function span(ms) {
 /** @param {string | number} time */
 export const moment = (time) => MOMENT.format(new Date(time));
 
+/**
+ * The labels of a time axis. Below a day, the date goes under the first of each.
+ * @param {number[]} times @param {number} step
+ */
+export function axisLabels(times, step) {
+  const date = new Intl.DateTimeFormat(undefined,
+    { month: "short", ...step < 28 * DAY ? { day: "numeric" } : { year: "numeric" } });
+  const clock = new Intl.DateTimeFormat(undefined, {
+    hour: "numeric", minute: "2-digit", second: step < MINUTE ? "2-digit" : undefined,
+    fractionalSecondDigits: step < SECOND ? 3 : undefined });
+  return times.map((time, index) => {
+    const day = date.format(time);
+    if (step >= DAY) return day;
+    const isNewDay = index === 0 || day !== date.format(times[index - 1]);
+    return `${clock.format(time)}${isNewDay ? `\n${day}` : ""}`;
+  });
+}
+
 /** @param {string} time */
 export function ago(time) {
   const age = Date.now() - Date.parse(time);

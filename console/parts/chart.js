@@ -1,6 +1,6 @@
 // One quantity over time. Dragging across it chooses a range.
 import { colour, fill, h } from "../dom.js";
-import { moment, number } from "../format.js";
+import { axisLabels, moment, number } from "../format.js";
 import uPlot from "../vendor/uplot.js";
 
 /**
@@ -34,12 +34,14 @@ export function chart(page, title, unit, zoom) {
   let range = [0, 1];
 
   const plot = new uPlot({
-    width: 300, height: HEIGHT, ms: 1, legend: { show: false }, padding: [8, 12, 0, 0],
+    width: 300, height: HEIGHT, ms: 1, legend: { show: false }, padding: [8, 24, 0, 0],
     cursor: { y: false, drag: { x: Boolean(zoom), setScale: false }, bind: { dblclick: () => null },
       points: { size: (_, series) => series === 1 ? 7 : 0 } },
     scales: { x: { range: () => range },
       y: zoom ? {} : { range: (_, __, most) => [0, Math.max(1, most * 1.15)] } },
-    axes: [{ ...axis(), space: 90, size: 46 },
+    axes: [
+      { ...axis(), space: 100, size: 46,
+        values: (_, times, __, ___, step) => axisLabels(times, step) },
       { ...axis(), size: 58, values: (_, ticks) => ticks.map(number) }],
     series: [{}, { stroke: accent, width: 1.5,
       points: { show: (self) => self.data[0].length <= DOTS_MAX, fill: accent } }, edge, edge],

@@ -166,7 +166,7 @@ export class History {
     const focused = boxes().findIndex((box) => box === document.activeElement);
     fill(this.#statistics, table(
       [["Field"], ["Least", "number"], ["Mean", "number"], ["Greatest", "number"],
-        ["Points", "number"]],
+        ["Points", "number wide"]],
       quantities.map(([name, { count, min, max, sum }]) => [
         h("label", { class: "choice", title: "Show its chart" }, h("input", {
           type: "checkbox", checked: this.#chosen.get(name), onchange: () => {

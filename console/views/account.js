@@ -52,7 +52,8 @@ export function showAccount(root, page) {
   }
 
   fill(root, heading("Account", button("Change password", changePassword)),
-    h("p", { class: "facts" }, h("span", {}, `${session.me?.user}, ${session.me?.role}`),
+    h("p", { class: "facts" }, h("span", {}, `User: ${session.me?.user}`),
+      h("span", {}, `Role: ${session.me?.role}`),
       h("span", {}, `ringstore ${session.me?.version}`)),
     card("API tokens", tokens, button("New token", makeToken)));
   reload();

@@ -48,7 +48,7 @@ function flowTiles(counters, room, rate) {
 
 /** @param {HTMLElement} root @param {AbortSignal} page */
 export function showOverview(root, page) {
-  const tiles = h("div", { class: "tiles" });
+  const tiles = h("div", { class: "tiles six" });
   const hint = h("p", { class: "hint", hidden: true },
     "No message has arrived since the start. Only topics that a type matches are stored; try ",
     h("code", {}, "ringstore check --topic … --payload …"), " with one of yours.");
