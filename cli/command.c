@@ -183,6 +183,17 @@ bool flag_is_given(const struct invocation *invocation, const char *name) {
     return invocation->values[slot.group][slot.index] != NULL;
 }
 
+bool flags_are_absent(const struct invocation *invocation, const char *names, struct error *error) {
+    for (size_t length; *names; names += length + (names[length] == ' ')) {
+        char name[64];
+        length = text_format(name, sizeof name, "%.*s", (int)strcspn(names, " "), names);
+        if (command_takes(invocation->command, name) && invocation_has(invocation, name))
+            return FAIL(error, "--%s does not go with this use of `%s %s`", name,
+                        invocation->command->name, invocation->operands[0]);
+    }
+    return true;
+}
+
 bool flag_integer(const struct invocation *invocation, const char *name, int64_t least,
                   int64_t most, int64_t *value, struct error *error) {
     const char *text = flag_text(invocation, name);

@@ -65,6 +65,10 @@ typedef void flag_visitor(void *context, const struct flag *flag);
 void command_visit_flags(const struct command *command, flag_visitor *visit, void *context);
 void command_print_help(const struct command *command);
 
+/* Of the command's flags in `names`, separated by spaces, none may be given to this action. */
+MUST_USE bool flags_are_absent(const struct invocation *invocation, const char *names,
+                               struct error *error);
+
 /* The flag's value, its default or NULL. */
 const char *flag_text(const struct invocation *invocation, const char *name);
 

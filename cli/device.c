@@ -11,7 +11,7 @@
 
 static const struct flag FLAGS[] = {
     RECORDS_FORMAT_FLAG,
-    {"gateway", "ID", "The gateway that it belongs to."},
+    {"gateway", "ID", "The gateway that it belongs to. For list: only the devices of this one."},
     {"datatype", "JSON", "Its own prototype, in place of its type's."},
     {"m", "N", "The points in a page. Once it has points, only resize changes this."},
     {"n", "N", "The pages in the ring, likewise; 0 never wraps. The oldest points go if need be."},
@@ -99,12 +99,14 @@ static bool add_device(void *context, const bson_t *record, struct error *error)
 static enum exit_code list_or_show(struct mongo_link *link, const struct invocation *invocation,
                                    struct error *error) {
     struct survey survey = {.link = link, .in_full = invocation->operand_count > 1};
-    if (!records_open(&survey.records, invocation, "devices", error))
+    if (!flags_are_absent(invocation, SETTING_FLAGS, error) ||
+        !records_open(&survey.records, invocation, "devices", error))
         return EXIT_USAGE;
     enum exit_code code =
         mongo_find(link, COLLECTION_DEVICES,
                    record_filter(&(struct record_search){
-                       RECORD_DEVICE, .id = survey.in_full ? invocation->operands[1] : NULL}),
+                       RECORD_DEVICE, .gateway = flag_text(invocation, "gateway"),
+                       .id = survey.in_full ? invocation->operands[1] : NULL}),
                    BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "batchSize", BCON_INT32(1000)),
                    add_device, &survey, error)
             ? EXIT_DONE
@@ -120,7 +122,8 @@ static enum exit_code resize(struct mongo_link *link, const struct invocation *i
                              struct error *error) {
     struct progress progress = {0};
     struct resize resize = {link, invocation->operands[1], {-1, -1}, progress_show_step, &progress};
-    if (!flag_integer(invocation, "m", 1, PAGE_POINTS_MAX, &resize.shape.m, error) ||
+    if (!flags_are_absent(invocation, SETTING_FLAGS " gateway", error) ||
+        !flag_integer(invocation, "m", 1, PAGE_POINTS_MAX, &resize.shape.m, error) ||
         !flag_integer(invocation, "n", 0, RING_PAGES_MAX, &resize.shape.n, error))
         return EXIT_USAGE;
     enum resize_outcome outcome = resize_device(&resize, error);

@@ -2,7 +2,7 @@
 #include "cli/registry.h"
 
 static const struct flag FLAGS[] = {
-    {"owner", "USER", "The user who may see its devices."},
+    {"owner", "USER", "The user who may see its devices. For list: only this user's gateways."},
     RECORDS_FORMAT_FLAG,
     {NULL},
 };

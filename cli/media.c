@@ -7,6 +7,7 @@
 #include "schema/identity.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 // clang-format off
 static const struct flag FLAGS[] = {
@@ -41,8 +42,16 @@ static enum exit_code sweep(struct mongo_link *link, const struct invocation *in
 }
 
 static enum exit_code put(const struct invocation *invocation, struct error *error) {
+    struct stat status;
+    if (stat(invocation->operands[1], &status) == 0 && S_ISREG(status.st_mode) &&
+        strchr(invocation->operands[1], '.')) {
+        error_set(error, "%s is a file; name the device first", invocation->operands[1]);
+        return EXIT_USAGE;
+    }
     if (flag_is_given(invocation, "topic"))
-        return media_publish(invocation, error);
+        return flags_are_absent(invocation, "field file-times mongodb-uri database", error)
+                   ? media_publish(invocation, error)
+                   : EXIT_USAGE;
     if (!flag_is_given(invocation, "broker"))
         return with_database(invocation, media_put, error);
     error_set(error, "--broker needs --topic, the topic on which the device sends its files");
@@ -62,6 +71,13 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
         return EXIT_USAGE;
     }
     if (count > 1 && !device_id_check(invocation->operands[1], error))
+        return EXIT_USAGE;
+    static const char *const UNUSED[] = {[GET] = "from to field file-times topic",
+                                         [EXPORT] = "offset length field file-times topic",
+                                         [PUT] = "offset length from to",
+                                         [SWEEP] =
+                                             "offset length from to field file-times topic broker"};
+    if (!flags_are_absent(invocation, UNUSED[action], error))
         return EXIT_USAGE;
     if (action == SWEEP)
         return with_database(invocation, sweep, error);

@@ -36,16 +36,18 @@ enum exit_code registry_exit_code(enum registry_outcome outcome) {
 
 static json_t *value_of(const char *name, const char *text, struct error *error) {
     const char *comma = strchr(text, ',');
-    error_set(error, "it takes %s", strcmp(name, "location") == 0 ? "LAT,LON" : "UTF-8 text");
+    error_set(error, "it takes %s",
+              strcmp(name, "location") == 0 ? "degrees, as in 48.14,11.58" : "UTF-8 text");
     if (!text[0])
         return json_null();
     if (strcmp(name, "datatype") == 0)
         return changes_parse_json(text, strlen(text), error);
     if (strcmp(name, "location") != 0)
         return json_string(text);
-    return comma ? json_pack("{ss%ss}", "lat", text, (size_t)(comma - text), "lon",
-                             comma + 1 + strspn(comma + 1, " "))
-                 : NULL;
+    return comma && !strchr(comma + 1, ',')
+               ? json_pack("{ss%ss}", "lat", text, (size_t)(comma - text), "lon",
+                           comma + 1 + strspn(comma + 1, " "))
+               : NULL;
 }
 
 static const char *given(const struct invocation *invocation, const char *name) {
@@ -153,7 +155,8 @@ static bool print_records(struct records *records, json_t *list, struct error *e
 enum exit_code registry_list(struct mongo_link *link, const struct invocation *invocation,
                              enum record_kind kind, struct error *error) {
     struct records records;
-    if (!records_open(&records, invocation, RECORD_COLLECTIONS[kind], error))
+    if (!flags_are_absent(invocation, SETTING_FLAGS, error) ||
+        !records_open(&records, invocation, RECORD_COLLECTIONS[kind], error))
         return EXIT_USAGE;
     struct record_search search = {
         kind, .id = invocation->operand_count > 1 ? invocation->operands[1] : NULL};

@@ -11,6 +11,9 @@
 #define YES_FLAG                                                                                   \
     { "yes", NULL, "Remove devices, with their points and files, without asking.", NULL, 'y' }
 
+/* The flags that only add and change take, beside --gateway and --owner, and the ring's. */
+#define SETTING_FLAGS "name description place location role password datatype if-version yes"
+
 /* --name, --description, --place, --location and --if-version. */
 extern const struct flag SITED_FLAGS[];
 

@@ -80,6 +80,8 @@ static enum exit_code change_token(struct mongo_link *link, const struct invocat
                                    struct error *error) {
     const char *user = invocation->operands[1];
     const char *name = invocation->operands[2];
+    if (!flags_are_absent(invocation, SETTING_FLAGS, error))
+        return EXIT_USAGE;
     if (action_of(invocation) == REVOKE)
         return registry_exit_code(token_remove(link, user, name, error));
     char token[SECRET_SIZE];

@@ -138,6 +138,12 @@ static bool decode_batch(struct decoding *decoding, json_t *batch, enum spelling
 static bool decode_tree(struct decoding *decoding, struct payload *payload) {
     struct error cause;
     json_t *root = payload->type->format->parse(payload, &cause);
+    const char *kind =
+        root ? NULL : media_type_by_signature((const uint8_t *)payload->bytes, payload->size);
+    if (kind)
+        error_set(&cause,
+                  "the payload is a file (%s); to store files, give its type \"kind\": \"media\"",
+                  kind);
     if (!root)
         return fail_message(decoding, &cause);
     bool ok = true;

@@ -236,7 +236,8 @@ static bool check_part(const struct part *part, const struct message *message,
                     "the count, which is at most %d",
                     PARTS_MAX);
     return message->sent_size == message->payload_size ||
-           FAIL(error, "a part of %zu bytes is over the limit; raise max_payload",
+           FAIL(error,
+                "a part of %zu bytes is over the limit; send smaller ones, or raise max_payload",
                 message->sent_size);
 }
 

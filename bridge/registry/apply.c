@@ -72,7 +72,8 @@ static enum registry_outcome edit(struct mongo_link *link, const struct change *
     bool sets_n = shape.n >= 0 && shape.n != document_integer(record, "datafifo.n", -1);
     if ((sets_m || sets_n) && bson_has_field(record, "collection"))
         return REFUSED(REGISTRY_INVALID, error,
-                       "it has points already, so its ring must be resized instead");
+                       "it has points already, so its ring must be resized instead; see `ringstore "
+                       "device resize`");
     bson_t *filter = filter_for(change);
     bson_t *set = bson_copy(change->set);
     BCON_APPEND(set, "version", BCON_INT64(change->version + 1));

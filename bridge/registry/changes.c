@@ -143,6 +143,8 @@ static bool read_change(struct change *change, json_t *fields, struct error *err
     change->set = bson_new();
     change->unset = bson_new();
     change->shape = (struct ring_shape){-1, -1};
+    if (change->kind == RECORD_DEVICE && (settings_get(fields, "m") || settings_get(fields, "n")))
+        return FAIL(error, "m and n go inside \"datafifo\", as in {\"datafifo\": {\"m\": 200}}");
     if (!settings_check_keys(fields, keys, error) || !settings_text(fields, "id", &id, error))
         return false;
     if (!id || (change->id && strcmp(id, change->id) != 0))

@@ -86,8 +86,8 @@ enum exit_code media_get(struct mongo_link *link, const struct invocation *invoc
         return EXIT_USAGE;
     download.end = download.offset + length;
     if (!file_id_parse(download.id, &(struct file_id){0})) {
-        error_set(error, "that is not a file's id; `ringstore query %s` shows them",
-                  download.device);
+        error_set(error,
+                  "the last operand must be a file's id, as `ringstore query DEVICE` shows it");
         return EXIT_USAGE;
     }
     if (isatty(STDOUT_FILENO)) {

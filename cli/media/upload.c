@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "bridge/catalog.h"
-#include "cli/broker.h"
+#include "cli/history.h"
 #include "cli/media/actions.h"
 #include "cli/staging/store.h"
 #include "cli/terminal.h"
@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 enum { PART_SIZE = 512 * 1024, PARTS_IN_FLIGHT = 8, STALL_MS = 60000, FIRST_FILE = 2 };
+enum { CONFIRM_TRIES = 10, CONFIRMED_AMONG = 200 };
 
 struct local_file {
     const char *path;
@@ -145,6 +146,10 @@ enum exit_code media_put(struct mongo_link *link, const struct invocation *invoc
                   report.stored);
     if (code == EXIT_DONE)
         printf("Files stored: %" PRId64 "\n", report.stored);
+    const struct staged_device *device = staging.devices;
+    if (code == EXIT_DONE && device && device->held == 0 && device->capacity < INT64_MAX)
+        printf("They are the first points of %s, whose ring holds %" PRId64 ".\n", device->id,
+               device->capacity);
     if (code == EXIT_DONE && report.known > 0)
         printf("There already: %" PRId64 "\n", report.known);
     staging_close(&staging);
@@ -153,7 +158,7 @@ enum exit_code media_put(struct mongo_link *link, const struct invocation *invoc
 }
 
 struct sending {
-    struct broker broker;
+    struct history history; /* first, as it is the context of the broker's callbacks */
     const char *topic;
     int64_t in_flight;
     struct progress progress;
@@ -168,9 +173,9 @@ static bool wait_for_acks(struct sending *sending, int64_t most, struct error *e
     bool ok = true;
     for (int64_t deadline = clock_steady_ms() + STALL_MS; ok && sending->in_flight > most;)
         ok = clock_steady_ms() < deadline
-                 ? broker_poll(&sending->broker, 100, error)
+                 ? broker_poll(&sending->history.broker, 100, error)
                  : FAIL(error, "the broker at %s has stopped taking messages",
-                        sending->broker.address);
+                        sending->history.broker.address);
     return ok;
 }
 
@@ -187,8 +192,8 @@ static bool send_file(struct sending *sending, struct local_file *file, struct e
               FAIL(error, "--topic is too long")) &&
              read_range(file, offset, (size_t)MIN_OF(file->facts.size - offset, PART_SIZE), &piece,
                         error) &&
-             broker_check(&sending->broker,
-                          mosquitto_publish(sending->broker.client, NULL,
+             broker_check(&sending->history.broker,
+                          mosquitto_publish(sending->history.broker.client, NULL,
                                             count > 1 ? topic : sending->topic, (int)piece.size,
                                             piece.data, 1, false),
                           error) &&
@@ -200,11 +205,42 @@ static bool send_file(struct sending *sending, struct local_file *file, struct e
     return ok && wait_for_acks(sending, 0, error);
 }
 
+/* A broker acknowledges a message on any topic, so that proves nothing. */
+static enum exit_code confirm(struct sending *sending, const char *device,
+                              const struct local_file *file, struct error *error) {
+    enum exit_code code = EXIT_DONE;
+    struct history *history = &sending->history;
+    bool found = false;
+    history->partial = true;
+    for (int tries = 0; code == EXIT_DONE && !found && history->partial && tries < CONFIRM_TRIES;
+         tries++) {
+        json_t *request = json_pack("{si}", "last", CONFIRMED_AMONG);
+        json_t *reply;
+        history->partial = false;
+        code = history_ask(history, device, request, &reply, error);
+        char *text = json_dumps(reply, JSON_COMPACT);
+        found = text && strstr(text, file->facts.sha256);
+        free(text);
+        json_decref(reply);
+        json_decref(request);
+    }
+    /* The requests were acknowledged too. */
+    sending->in_flight = 0;
+    if (code == EXIT_UNREACHABLE)
+        error_prefix(error, "%s is published, but not confirmed", file->path);
+    else if (!found)
+        error_set(
+            error,
+            "%s is published, but %s does not have it; check --topic, and see `ringstore rejects`",
+            file->path, device);
+    return found || code == EXIT_UNREACHABLE ? code : EXIT_PROBLEM;
+}
+
 enum exit_code media_publish(const struct invocation *invocation, struct error *error) {
-    struct sending sending = {.broker.context = &sending, .topic = flag_text(invocation, "topic")};
-    enum exit_code code = broker_connect(&sending.broker, invocation, error);
+    struct sending sending = {.topic = flag_text(invocation, "topic")};
+    enum exit_code code = history_open(&sending.history, invocation, error);
     if (code == EXIT_DONE)
-        mosquitto_publish_callback_set(sending.broker.client, note_ack);
+        mosquitto_publish_callback_set(sending.history.broker.client, note_ack);
     size_t published = 0;
     while (code == EXIT_DONE && FIRST_FILE + published < invocation->operand_count) {
         struct local_file file = {invocation->operands[FIRST_FILE + published]};
@@ -212,11 +248,13 @@ enum exit_code media_publish(const struct invocation *invocation, struct error *
             code = EXIT_PROBLEM;
         else if (!send_file(&sending, &file, error))
             code = EXIT_UNREACHABLE;
+        else
+            code = confirm(&sending, invocation->operands[1], &file, error);
         published += code == EXIT_DONE;
         file_close(file.fd);
     }
     progress_clear(&sending.progress);
-    broker_close(&sending.broker);
+    broker_close(&sending.history.broker);
     printf("Files published: %zu\n", published);
     return code;
 }

@@ -74,3 +74,14 @@ def test_the_documented_types_file_takes_the_documented_message(site):
     site.broker(types["types"]).store([("farm/north/w1/data", message)])
     assert site.rows("w1")[0]["probe"] == {"depth": 30, "wet": True}
     assert site.db.rejects.count_documents({}) == 0
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-")
+                                  for title in titles], (page.name, anchor)

@@ -63,6 +63,7 @@ def test_points_as_over_mqtt_as_files_and_live(site):
             ({"near": {"lat": 50, "lon": 8, "radius": 30}}, {"near": "50,8,30"})]:
         assert admin.get(f"{path}/points", **{**request, **parameters}) \
             == {**asker.ask(device, request), "id": None}
+    assert admin.get(f"{path}/points", from_="2023-11-15T00:13:21 02:00")["points"][0]["seq"] == 1
     first = admin.get(f"{path}/points", after=-1)
     assert admin.get(f"{path}/points", cursor=first["next"])["points"][0]["seq"] == 1000
 

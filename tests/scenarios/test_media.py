@@ -10,7 +10,7 @@ from bson import ObjectId
 from history import Asker
 from pictures import (CAMERA, count_files, in_parts, jpeg, sha256, stored_file, stored_files,
                       text_of, video)
-from site_under_test import NOWHERE, numbered
+from site_under_test import NOWHERE, numbered, ringstore
 from stack.mosquitto import PROGRAM
 from stack.process import wait_for
 from wire import Publisher
@@ -275,6 +275,7 @@ def test_put_export_and_verify(site, tmp_path):
     for name, data in {**files, "cut.jpg": jpeg(2)[:-5]}.items():
         (tmp_path / name).write_bytes(data)
     paths = [tmp_path / name for name in files]
+    assert "name the device" in site.run("media", "put", *paths, code=2).stderr
     failure = site.run("media", "put", device, *paths, tmp_path / "cut.jpg", code=1).stderr
     assert "cut.jpg: the JPEG is cut short" in failure
     assert not site.pages(device)
@@ -312,6 +313,8 @@ def test_the_simulated_camera_put_through_a_broker_and_a_replay(site, tmp_path):
     through_broker(*camera, "--count", 1)
     (tmp_path / "clip").write_bytes(video(1, 2 * MIB))
     through_broker("media", "put", "c", tmp_path / "clip", "--topic", "cam/c")
+    assert "does not have it" in ringstore("media", "put", "e", tmp_path / "clip", "--topic", "cam",
+                                           "--broker", broker.url, code=1).stderr
     broker.received = 7
     broker.store([("wrong/w", jpeg(1))])
     drawn = stored_files(site, "camera-0001")
@@ -321,5 +324,6 @@ def test_the_simulated_camera_put_through_a_broker_and_a_replay(site, tmp_path):
 
     mended = {"types": [{**CAMERA, "topic": "wrong/{device}"}]}
     (tmp_path / "mended.json").write_text(json.dumps(mended))
+    assert "is a file (image/jpeg)" in causes(site)[0]
     site.run("rejects", "--replay", "--types-file", tmp_path / "mended.json")
     assert stored_files(site, "w") == [jpeg(1)]

@@ -30,6 +30,9 @@ def test_adding_changing_and_removing(mongod, site_on):
     device = shown(site, "device", "d1")
     assert (device["name"], device["place"], device["version"]) == ("$Pump", "", 2)
     assert shown(site, "gateway", "north")["location"] == {"lat": 50.1, "lon": 8.2}
+    assert "d1" not in site.run("device", "list", "--gateway", "south").stdout
+    assert "north" not in site.run("gateway", "list", "--owner", "bob").stdout
+    site.run("device", "list", "--name", "Pump", code=2)
     assert "argon" not in site.run("user", "list", "--format", "json").stdout
 
     broker, admin = serving(site, ring_pages=2)

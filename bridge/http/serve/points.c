@@ -8,6 +8,8 @@
 #include "schema/json_text.h"
 #include "schema/settings.h"
 
+#include <ctype.h>
+
 #define ERROR_OPENING "{\"id\":null,\"error\":"
 
 /* A client that reads slowly holds one page. */
@@ -151,6 +153,16 @@ static enum MHD_Result serve_download(struct exchange *exchange, int format) {
     return reply_error(exchange, status, error.message);
 }
 
+/* In a URL, the + of an offset such as 10:00+02:00 arrives as a space. */
+static json_t *parameter_value(const char *key, const char *text) {
+    const char *space = strrchr(text, ' ');
+    bool is_time = strcmp(key, "from") == 0 || strcmp(key, "to") == 0;
+    if (is_time && space && memchr(text, ':', (size_t)(space - text)) &&
+        isdigit((unsigned char)space[1]))
+        return json_sprintf("%.*s+%s", (int)(space - text), text, space + 1);
+    return request_value(key, text);
+}
+
 enum MHD_Result serve_points(struct exchange *exchange) {
     struct error error;
     int format = 0;
@@ -161,8 +173,8 @@ enum MHD_Result serve_points(struct exchange *exchange) {
     json_t *text;
     json_object_foreach (exchange->parameters, key, text) {
         if (strcmp(key, "format") != 0 &&
-            json_object_set_new(exchange->json, key, request_value(key, json_string_value(text))) !=
-                0)
+            json_object_set_new(exchange->json, key,
+                                parameter_value(key, json_string_value(text))) != 0)
             return reply_error(exchange, 400,
                                "near is LAT,LON,METRES, and latest is true or false");
     }
