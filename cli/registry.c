@@ -158,8 +158,9 @@ enum exit_code registry_list(struct mongo_link *link, const struct invocation *i
     if (!flags_are_absent(invocation, SETTING_FLAGS, error) ||
         !records_open(&records, invocation, RECORD_COLLECTIONS[kind], error))
         return EXIT_USAGE;
-    struct record_search search = {
-        kind, .id = invocation->operand_count > 1 ? invocation->operands[1] : NULL};
+    struct record_search search = {kind, given(invocation, "owner"),
+                                   .id = invocation->operand_count > 1 ? invocation->operands[1]
+                                                                       : NULL};
     json_t *previous = NULL;
     enum exit_code code = EXIT_DONE;
     do {

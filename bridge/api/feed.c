@@ -4,7 +4,7 @@
 
 #include <utlist.h>
 
-enum { WATCHERS_MAX = 32, WAITING_MAX = 128 * 1024 };
+enum { WATCHERS_MAX = 32, WAITING_MAX = 256 * 1024 };
 
 bool feed_join(struct feed *feed, struct watcher *watcher) {
     mutex_lock(&feed->lock);

@@ -13,6 +13,8 @@ const PRESETS = [["15 min", 15 * MINUTE], ["1 h", HOUR], ["24 h", DAY], ["7 d", 
   ["30 d", 30 * DAY], ["All", Infinity]];
 const CHARTED_AT_FIRST = 6;
 const SHORTEST = 20;
+// It waits this many times as long as the last load took, so a busy server is asked less.
+const IDLE_PARTS = 50;
 
 export class History {
   /** @type {Range?} */
@@ -24,6 +26,7 @@ export class History {
   /** How far back it reaches from the present; 0 once zoomed. */
   #reach = Infinity;
   #loadedAt = 0;
+  #loadTook = 0;
   #isStale = false;
   #isChanged = false;
   #body = h("div");
@@ -96,7 +99,8 @@ export class History {
   async tick() {
     const range = this.#range;
     if (this.#body.ariaBusy === "true" || !this.#reach) return;
-    const pause = range?.every ? Math.min(Math.max(range.every, 10 * SECOND), 5 * MINUTE) : SECOND;
+    const pause = Math.max(IDLE_PARTS * this.#loadTook,
+      range?.every ? Math.min(Math.max(range.every, 10 * SECOND), 5 * MINUTE) : SECOND);
     const age = Date.now() - this.#loadedAt;
     if (this.#isStale && age > pause) {
       await this.reload();
@@ -125,6 +129,7 @@ export class History {
     }
     if (this.#reach) this.#slide();
     this.#range = await loadRange(this.device, this.from, this.to, signal);
+    this.#loadTook = Math.min(Date.now() - this.#loadedAt, SECOND);
     this.#draw(this.#range);
   }
 

@@ -15,6 +15,10 @@ import { follow, loader, repeat } from "../tasks.js";
 
 /** @typedef {import("../api.js").Device} Device */
 
+// Nobody can follow more points than this between two pictures, so those are drawn less often.
+const FLOOD = 10;
+const FLOOD_PAUSE = 3 * SECOND;
+
 /** @param {string} id @param {History} history */
 const exportPoints = (id, history) => ask({
   title: "Export", action: "Download",
@@ -47,7 +51,10 @@ function recordParts(page, first, history) {
   const [title, facts, ring, about] = [h("h1"), h("p", { class: "facts" }), h("div"), h("div")];
   const live = h("span", { role: "status" });
   const units = new Map();
+  let drawn = "";
   function draw() {
+    if (drawn === JSON.stringify(device) && !ring.querySelector(".failure")) return;
+    drawn = JSON.stringify(device);
     document.title = `${device.name || device.id} · ringstore`;
     for (const [name, unit] of unitsOf(device.prototype)) units.set(name, unit);
     fill(title, device.name || device.id);
@@ -94,7 +101,10 @@ async function open(root, page, device) {
     }
     hasNewFiles = fileFields(latest.values.keys()).length > 0;
   }
+  let [arrived, drawnAt] = [0, 0];
   async function tick() {
+    if (arrived > FLOOD && Date.now() - drawnAt < FLOOD_PAUSE) return;
+    [arrived, drawnAt] = [0, Date.now()];
     latest.draw();
     history.element.hidden = ![...latest.values].some(([name, { value }]) =>
       typeof value === "number" && !latest.isPartOfFile(name));
@@ -111,6 +121,7 @@ async function open(root, page, device) {
   history.follow(isFew || latest.newest < Date.now() - HOUR ? Infinity : HOUR);
   follow(urlOf(["devices", id, "live"]), page, {
     point(point) {
+      arrived++;
       for (const [name, value] of Object.entries(point.fields)) {
         latest.note(name, point.time, value);
       }

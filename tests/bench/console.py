@@ -14,10 +14,11 @@ from stack.process import free_port, wait_for
 
 PASSWORD = "for the benchmark"
 FLEET = 100000
-# Seconds from opening a page until it has this text and a frame has been painted.
+# The ms from opening a page, and choosing all of its history, until this text has been painted.
 TIMER = """const [page, text, done] = arguments, start = performance.now();
 location.hash = page;
 (function look() {
+  document.querySelector("[aria-label=Range] [aria-pressed=false]:last-child")?.click();
   if (document.body.innerText.includes(text)) setTimeout(() => done(performance.now() - start));
   else requestAnimationFrame(look);
 })();"""
@@ -78,7 +79,7 @@ def run(rounds):
         time_drawing(replica_set.uri, client, rounds)
         pages = {"the overview": "", "a live device": f"devices/{DEVICE}"}
         runs = [[ingest(replica_set, client, page) for page in ("account", *pages.values())]
-                for _ in range(3 * rounds)]
+                for _ in range(2 * rounds)]
         print("Ingest at full speed, over that with a page that asks for nothing")
         for index, label in enumerate(pages, 1):
             report(f"{label}: rate", [row[index][0] / row[0][0] for row in runs], 2)

@@ -6,7 +6,7 @@
 #include "schema/row.h"
 
 /* Each review also sends a comment, because only a write shows that a client has gone. */
-enum { POLL_MS = 100, REVIEW_MS = 2000 };
+enum { POLL_MS = 250, REVIEW_MS = 2000 };
 
 struct events {
     struct stream stream;
