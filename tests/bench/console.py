@@ -78,8 +78,12 @@ def run(rounds):
     with database() as replica_set, pymongo.MongoClient(replica_set.uri) as client:
         time_drawing(replica_set.uri, client, rounds)
         pages = {"the overview": "", "a live device": f"devices/{DEVICE}"}
-        runs = [[ingest(replica_set, client, page) for page in ("account", *pages.values())]
-                for _ in range(2 * rounds)]
+        order = ["account", *pages.values()]
+        runs = []
+        for number in range(2 * rounds):
+            results = {page: ingest(replica_set, client, page)
+                       for page in (order if number % 2 else order[::-1])}
+            runs.append([results[page] for page in order])
         print("Ingest at full speed, over that with a page that asks for nothing")
         for index, label in enumerate(pages, 1):
             report(f"{label}: rate", [row[index][0] / row[0][0] for row in runs], 2)
