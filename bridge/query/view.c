@@ -142,11 +142,6 @@ void view_open(struct view *view, const struct query_sources *sources, const cha
     ring_head_free(&opening.head);
 }
 
-static bool note_found(void *found, const bson_t *document, struct error *error) {
-    (void)document, (void)error;
-    return *(bool *)found = true;
-}
-
 bool view_was_overtaken(struct view *view) {
     struct ring_shape shape = view->placement.shape;
     /* A page that the view's own pending points fill replaces only what it counts as gone. */
@@ -155,12 +150,10 @@ bool view_was_overtaken(struct view *view) {
     if (view->state != VIEW_OPEN || !view->read_oldest || !view->link ||
         ring_lap_of(shape, view->end + shape.m) == 0)
         return false;
-    return mongo_find(
-               view->link, view->placement.collection,
-               BCON_NEW("device", BCON_UTF8(view->device), "start", "{", "$gt",
-                        BCON_INT64(harmless), "}"),
-               BCON_NEW("projection", "{", "start", BCON_INT32(1), "}", "limit", BCON_INT64(1)),
-               note_found, &found, &view->cause) &&
+    return mongo_exists(view->link, view->placement.collection,
+                        BCON_NEW("device", BCON_UTF8(view->device), "start", "{", "$gt",
+                                 BCON_INT64(harmless), "}"),
+                        &found, &view->cause) &&
            found;
 }
 

@@ -101,21 +101,16 @@ bool freeze_wait_for_brokers(struct freeze *freeze) {
     }
 }
 
-static bool note_pn(void *pn, const bson_t *page, struct error *error) {
-    (void)error;
-    *(int64_t *)pn = document_integer(page, "pn", 0);
-    return true;
-}
-
 /* In slices, because one delete of a long ring would outlast the driver's patience. */
 bool freeze_delete_pages(struct freeze *freeze, const char *collection) {
     const char *device = freeze->device;
     for (;;) {
-        int64_t pn = INT64_MAX;
-        if (!mongo_find(freeze->link, collection, BCON_NEW("device", BCON_UTF8(device)),
-                        BCON_NEW("sort", "{", "pn", BCON_INT32(1), "}", "limit", BCON_INT64(1)),
-                        note_pn, &pn, freeze->error))
+        bson_t *first;
+        if (!mongo_find_one(freeze->link, collection, BCON_NEW("device", BCON_UTF8(device)),
+                            BCON_NEW("sort", "{", "pn", BCON_INT32(1), "}"), &first, freeze->error))
             return false;
+        int64_t pn = first ? document_integer(first, "pn", 0) : INT64_MAX;
+        bson_destroy(first);
         if (pn > INT64_MAX / 2)
             return true;
         if (!freeze_show_life(freeze, "removing pages", pn) ||

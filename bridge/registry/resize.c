@@ -95,21 +95,16 @@ static int64_t retention_of(const struct page *page) {
     return page->row_count > 0 && page->expires_ms != INT64_MAX ? page->expires_ms - time_max : 0;
 }
 
-static bool note_packed(void *context, const bson_t *page, struct error *error) {
-    (void)page, (void)error;
-    return ((struct work *)context)->packs = true;
-}
-
 static bool copy_points(struct work *work) {
     struct resize *resize = work->resize;
     enum ring_reading reading = ring_load_head(resize->link, resize->device, &work->freeze.old,
                                                &work->head, work->freeze.error);
     work->freeze.refused = reading == RING_DAMAGED;
     if (reading != RING_READ ||
-        !mongo_find(resize->link, work->freeze.old.collection,
-                    BCON_NEW("device", BCON_UTF8(resize->device), "packed", "{", "$exists",
-                             BCON_BOOL(true), "}"),
-                    BCON_NEW("limit", BCON_INT64(1)), note_packed, work, work->freeze.error))
+        !mongo_exists(resize->link, work->freeze.old.collection,
+                      BCON_NEW("device", BCON_UTF8(resize->device), "packed", "{", "$exists",
+                               BCON_BOOL(true), "}"),
+                      &work->packs, work->freeze.error))
         return false;
     work->head.end = 0;
     work->head.rows.size = 0;
