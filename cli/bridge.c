@@ -55,6 +55,8 @@ static bool read_flags(struct subscriber *subscriber, int *version, struct error
 }
 
 static bool check_topics(const struct subscriber *subscriber, struct error *error) {
+    if (json_array_size(subscriber->topics) == 0)
+        return true;
     json_t *needed = filters_for_types(engine_types(subscriber->engine));
     bool ok = needed || FAIL_MEMORY(error);
     for (size_t i = 0; ok && i < json_array_size(subscriber->topics); i++) {
