@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -70,6 +71,19 @@ bool file_write_at(int fd, const void *bytes, size_t size, off_t offset) {
         done += put > 0 ? (size_t)put : 0;
     }
     return true;
+}
+
+/* Where the advice is refused, the disk only gets more to write. */
+void file_avoid_read_ahead(int fd) {
+    (void)posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+}
+
+void *file_map(int fd, size_t size) {
+    void *map = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (map == MAP_FAILED)
+        return NULL;
+    (void)madvise(map, size, MADV_RANDOM);
+    return map;
 }
 
 void file_close(int fd) {

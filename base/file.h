@@ -17,6 +17,11 @@ MUST_USE bool file_replace(const char *path, const void *content, size_t size, s
 MUST_USE ssize_t file_read_at(int fd, void *out, size_t size, off_t offset);
 MUST_USE bool file_write_at(int fd, const void *bytes, size_t size, off_t offset);
 
+/* Read-ahead makes the kernel cache a file in large units, and write a whole unit for every small
+ * change. These two turn it off. The mapping is shared and writable; NULL if it fails. */
+void file_avoid_read_ahead(int fd);
+MUST_USE void *file_map(int fd, size_t size);
+
 /* For descriptors that were only read, or already synced: a failure would tell nothing new. */
 void file_close(int fd);
 

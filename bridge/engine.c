@@ -307,23 +307,30 @@ static bool is_large_file(struct engine *engine, const struct types *types,
     return type && format_takes_as_file(type->format, message->payload, message->payload_size);
 }
 
+struct slicing {
+    const struct message *whole;
+    size_t size;
+    size_t count;
+    char topic[PART_TOPIC_MAX];
+};
+
+static bool make_slice(void *context, size_t index, struct message *slice) {
+    struct slicing *slicing = context;
+    size_t offset = index * slicing->size;
+    *slice = *slicing->whole;
+    slice->topic = slicing->topic;
+    slice->payload += offset;
+    slice->sent_size = slice->payload_size = MIN_OF(slicing->size, slice->payload_size - offset);
+    return part_format_topic(slicing->whole->topic, "", (int64_t)index + 1, (int64_t)slicing->count,
+                             slicing->topic);
+}
+
 /* A large file is journalled as if it had come in parts, so that no thread of ours holds it whole.
  */
 static bool append_slices(struct engine *engine, const struct message *message) {
     size_t size = engine->slice_size;
-    int64_t count = (int64_t)((message->payload_size + size - 1) / size);
-    char topic[PART_TOPIC_MAX];
-    struct message slice = *message;
-    slice.topic = topic;
-    bool ok = true;
-    for (int64_t number = 1; ok && number <= count; number++) {
-        size_t offset = (size_t)(number - 1) * size;
-        slice.payload = message->payload + offset;
-        slice.sent_size = slice.payload_size = MIN_OF(size, message->payload_size - offset);
-        ok = part_format_topic(message->topic, "", number, count, topic) &&
-             journal_append(engine->services.journal, &slice);
-    }
-    return ok;
+    struct slicing slicing = {message, size, (message->payload_size + size - 1) / size};
+    return journal_append_all(engine->services.journal, slicing.count, make_slice, &slicing);
 }
 
 enum verdict engine_submit(struct engine *engine, struct message *message, int qos) {

@@ -10,7 +10,7 @@ sources += files(
   'http/serve/status.c',
   'ingest/ingest.c',
   'journal/folder.c', 'journal/journal.c', 'journal/reader.c', 'journal/receipts.c',
-  'journal/record.c', 'journal/segment.c',
+  'journal/record.c', 'journal/segment.c', 'journal/words.c',
   'media/assembly.c', 'media/depot.c', 'media/fetch.c', 'media/reclaim.c', 'media/retrieval.c',
   'media/ring_files.c', 'media/sweep.c', 'media/sweeper.c', 'media/uploads.c',
   'mongo/gridfs.c', 'mongo/health.c', 'mongo/mongo.c', 'mongo/setup.c', 'mongo/transaction.c',

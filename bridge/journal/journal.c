@@ -57,7 +57,8 @@ static struct segment *create_segment(struct journal *journal, int64_t size) {
     if (!fits)
         return NULL;
     struct error error;
-    struct segment *segment = segment_create(&journal->folder, number, (size_t)size, &error);
+    struct segment *segment = segment_create(&journal->folder, number, (size_t)size,
+                                             size <= journal->config.segment_size, &error);
     if (!segment) {
         report(journal, &error);
         return NULL;
@@ -144,18 +145,20 @@ bool journal_has_room(struct journal *journal) {
     return ensure_room(journal, (size_t)journal->config.segment_size / RESERVE_DIVISOR);
 }
 
-bool journal_append(struct journal *journal, const struct message *message) {
-    size_t size = record_size_for(message);
+static bool begin_append(struct journal *journal, size_t size) {
     /* After a failed sync the kernel may have given up on the file's pages. */
     if (atomic_load_explicit(&journal->sync_failed, memory_order_relaxed) &&
         atomic_exchange(&journal->sync_failed, false))
         switch_segment(journal, NULL);
-    if (!ensure_room(journal, size))
-        return false;
+    return size <= position_offset(UINT64_MAX) && ensure_room(journal, size);
+}
+
+static bool append(struct journal *journal, const struct message *message, size_t size,
+                   bool is_last) {
     struct segment *segment = journal->current;
     struct error error;
-    if (!segment_append(segment, journal->folder.checkpoint.id, message, size,
-                        journal->config.sync_ms == 0, &error)) {
+    if (!segment_append(&journal->folder, segment, message, size,
+                        is_last && journal->config.sync_ms == 0, &error)) {
         report(journal, &error);
         switch_segment(journal, NULL);
         return false;
@@ -169,6 +172,26 @@ bool journal_append(struct journal *journal, const struct message *message) {
         atomic_exchange(&journal->reader_waits, false))
         event_raise(&journal->appended);
     return true;
+}
+
+bool journal_append(struct journal *journal, const struct message *message) {
+    size_t size = record_size_for(message);
+    return begin_append(journal, size) && append(journal, message, size, true);
+}
+
+bool journal_append_all(struct journal *journal, size_t count, message_maker *make, void *context) {
+    struct message message;
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!make(context, i, &message))
+            return false;
+        size += record_size_for(&message);
+    }
+    bool ok = begin_append(journal, size);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = make(context, i, &message) &&
+             append(journal, &message, record_size_for(&message), i + 1 == count);
+    return ok;
 }
 
 void journal_wait(struct journal *journal, uint64_t position, int64_t timeout_ms) {
@@ -194,7 +217,7 @@ static void sync_segments(struct journal *journal, bool also_current) {
     for (struct segment *segment = NULL;
          (segment = next_open_segment(journal, segment, &sealed));) {
         struct error error;
-        if ((sealed || also_current) && !segment_sync(segment, &error)) {
+        if ((sealed || also_current) && !segment_sync(&journal->folder, segment, &error)) {
             report(journal, &error);
             atomic_store(&journal->sync_failed, true);
         }

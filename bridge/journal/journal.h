@@ -35,6 +35,12 @@ void journal_finish(struct journal *journal);
 /* False when the journal or the disk is full, or the disk fails; the cause is logged. */
 MUST_USE bool journal_append(struct journal *journal, const struct message *message);
 
+/* The same for several messages, with room for all or none, and at most one new file and one sync.
+ * `make` gives each of them twice. */
+typedef bool message_maker(void *context, size_t index, struct message *message);
+MUST_USE bool journal_append_all(struct journal *journal, size_t count, message_maker *make,
+                                 void *context);
+
 /* For an appender that can wait: false if the next few messages may not fit. */
 bool journal_has_room(struct journal *journal);
 

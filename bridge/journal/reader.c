@@ -56,9 +56,12 @@ static bool find_unread(struct journal_reader *reader) {
 static bool fill_window(struct journal_reader *reader, size_t offset, size_t size) {
     reader->window.size = 0;
     reader->window_offset = offset;
-    if (reader->fd < 0)
+    if (reader->fd < 0) {
         reader->fd =
             folder_open_segment(journal_folder(reader->journal), reader->extent.segment, O_RDONLY);
+        if (reader->fd >= 0 && !reader->extent.sealed)
+            file_avoid_read_ahead(reader->fd);
+    }
     if ((reader->fd < 0 && errno != ENOENT) || !buffer_reserve(&reader->window, size)) {
         struct error error;
         error_set_system(&error, errno, "cannot read the journal for now");

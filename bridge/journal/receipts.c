@@ -1,54 +1,29 @@
 #include "bridge/journal/receipts.h"
 
-#include "base/bytes.h"
-#include "base/file.h"
 #include "base/hash.h"
+#include "bridge/journal/words.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-
-enum { WORD = 8, FILE_SIZE = (1 + RECEIPTS_KEPT) * WORD, NEW_IN_A_ROW = 2000 };
+enum { NEW_IN_A_ROW = 2000 };
 
 struct receipts {
-    int fd;
-    uint8_t *map; /* NULL where the folder cannot be mapped safely */
+    struct words words;
     uint64_t seed;
     uint64_t count;
-    uint8_t *expected; /* sorted words, or NULL */
+    uint64_t *expected; /* sorted, or NULL */
     size_t expected_count;
     size_t looks_left;
     size_t misses;
 };
 
-/* Returns 0 or an errno value. */
-static int open_file(struct receipts *receipts, const struct folder *folder) {
-    uint8_t count[WORD];
-    receipts->fd = openat(folder->fd, "receipts", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    int result = receipts->fd < 0 ? errno : posix_fallocate(receipts->fd, 0, FILE_SIZE);
-    if (result != 0)
-        return result;
-    if (file_read_at(receipts->fd, count, WORD, 0) != WORD)
-        return EIO;
-    receipts->count = load_u64(count);
-    void *map = folder->maps_safely
-                    ? mmap(NULL, FILE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, receipts->fd, 0)
-                    : NULL;
-    if (map == MAP_FAILED)
-        return errno;
-    receipts->map = map;
-    return 0;
-}
-
 struct receipts *receipts_open(const struct folder *folder, const char *database,
                                struct error *error) {
     struct receipts *receipts = calloc(1, sizeof *receipts);
-    int result = receipts ? open_file(receipts, folder) : ENOMEM;
-    if (!receipts || result != 0) {
-        error_set_system(error, result, "cannot use %s/receipts", folder->path);
+    if (!(receipts ? words_open(&receipts->words, folder, "receipts", 1 + RECEIPTS_KEPT, error)
+                   : FAIL_MEMORY(error))) {
         receipts_close(receipts);
         return NULL;
     }
+    receipts->count = words_get(&receipts->words, 0);
     receipts->seed = XXH3_64bits(database, strlen(database));
     return receipts;
 }
@@ -56,9 +31,7 @@ struct receipts *receipts_open(const struct folder *folder, const char *database
 void receipts_close(struct receipts *receipts) {
     if (!receipts)
         return;
-    if (receipts->map)
-        (void)munmap(receipts->map, FILE_SIZE);
-    file_close(receipts->fd);
+    words_close(&receipts->words);
     free(receipts->expected);
     free(receipts);
 }
@@ -69,16 +42,9 @@ uint64_t receipts_hash(const struct receipts *receipts, const struct message *me
     return XXH3_64bits_withSeed(message->payload, message->payload_size, of_topic);
 }
 
-/* A failed write leaves the message to the writers' own check for repeats. */
-static bool put_word(struct receipts *receipts, size_t index, uint64_t value) {
-    uint8_t word[WORD];
-    store_u64(receipts->map ? receipts->map + index * WORD : word, value);
-    return receipts->map || file_write_at(receipts->fd, word, WORD, (off_t)(index * WORD));
-}
-
 void receipts_add(struct receipts *receipts, uint64_t hash) {
-    if (put_word(receipts, 1 + receipts->count % RECEIPTS_KEPT, hash))
-        (void)put_word(receipts, 0, ++receipts->count);
+    words_put(&receipts->words, 1 + receipts->count % RECEIPTS_KEPT, hash);
+    words_put(&receipts->words, 0, ++receipts->count);
 }
 
 static void stop_expecting(struct receipts *receipts) {
@@ -87,19 +53,17 @@ static void stop_expecting(struct receipts *receipts) {
 }
 
 static int by_bytes(const void *a, const void *b) {
-    return memcmp(a, b, WORD);
+    return memcmp(a, b, sizeof(uint64_t));
 }
 
 void receipts_expect_again(struct receipts *receipts) {
     size_t count = (size_t)MIN_OF(receipts->count, RECEIPTS_KEPT);
     stop_expecting(receipts);
-    if (count == 0 || !(receipts->expected = malloc(count * WORD)) ||
-        file_read_at(receipts->fd, receipts->expected, count * WORD, WORD) !=
-            (ssize_t)(count * WORD)) {
-        stop_expecting(receipts);
+    if (count == 0 || !(receipts->expected = malloc(count * sizeof(uint64_t))))
         return;
-    }
-    qsort(receipts->expected, count, WORD, by_bytes);
+    for (size_t i = 0; i < count; i++)
+        receipts->expected[i] = words_get(&receipts->words, 1 + i);
+    qsort(receipts->expected, count, sizeof(uint64_t), by_bytes);
     receipts->expected_count = count;
     receipts->looks_left = RECEIPTS_KEPT;
     receipts->misses = 0;
@@ -112,9 +76,8 @@ bool receipts_are_expected(const struct receipts *receipts) {
 bool receipts_have(struct receipts *receipts, uint64_t hash) {
     if (!receipts->expected)
         return false;
-    uint8_t word[WORD];
-    store_u64(word, hash);
-    bool found = bsearch(word, receipts->expected, receipts->expected_count, WORD, by_bytes);
+    bool found =
+        bsearch(&hash, receipts->expected, receipts->expected_count, sizeof hash, by_bytes);
     receipts->misses = found ? 0 : receipts->misses + 1;
     if (--receipts->looks_left == 0 || receipts->misses == NEW_IN_A_ROW)
         stop_expecting(receipts);
@@ -124,5 +87,5 @@ bool receipts_have(struct receipts *receipts, uint64_t hash) {
 void receipts_clear(struct receipts *receipts) {
     stop_expecting(receipts);
     receipts->count = 0;
-    (void)put_word(receipts, 0, 0);
+    words_put(&receipts->words, 0, 0);
 }

@@ -19,23 +19,20 @@ bool segment_remove_file(const struct folder *folder, uint64_t number, struct er
 }
 
 /* Returns 0 or an errno value. */
-static int allocate(const struct folder *folder, struct segment *segment) {
+static int allocate(struct segment *segment, bool maps) {
     int result = posix_fallocate(segment->fd, 0, (off_t)segment->size);
-    if (result != 0)
+    if (result != 0 || !maps)
         return result;
-    if (fsync(segment->fd) != 0 || fsync(folder->fd) != 0)
+    if (!(segment->map = file_map(segment->fd, segment->size)))
         return errno;
-    if (!folder->maps_safely)
-        return 0;
-    void *map = mmap(NULL, segment->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
-                     segment->fd, 0);
-    if (map == MAP_FAILED)
-        return errno;
-    segment->map = map;
+    /* Spares the appender these faults. MAP_POPULATE would read ahead. */
+    size_t step = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t at = 0; at < segment->size; at += step)
+        (void)*(volatile uint8_t *)(segment->map + at);
     return 0;
 }
 
-struct segment *segment_create(const struct folder *folder, uint64_t number, size_t size,
+struct segment *segment_create(const struct folder *folder, uint64_t number, size_t size, bool maps,
                                struct error *error) {
     struct segment *segment = calloc(1, sizeof *segment);
     if (!segment) {
@@ -45,7 +42,7 @@ struct segment *segment_create(const struct folder *folder, uint64_t number, siz
     segment->number = number;
     segment->size = size;
     segment->fd = folder_open_segment(folder, number, O_RDWR | O_CREAT | O_EXCL);
-    int result = segment->fd < 0 ? errno : allocate(folder, segment);
+    int result = segment->fd < 0 ? errno : allocate(segment, maps && folder->maps_safely);
     if (result == 0)
         return segment;
     /* A file that cannot be removed holds only zeros, and goes at the next start. */
@@ -105,27 +102,35 @@ static bool write_unmapped(const struct segment *segment, size_t offset, uint64_
     return ok;
 }
 
-bool segment_append(struct segment *segment, uint64_t journal_id, const struct message *message,
-                    size_t record_size, bool sync, struct error *error) {
+static bool sync_file(const struct folder *folder, struct segment *segment, struct error *error) {
+    if (fdatasync(segment->fd) != 0 || (!segment->is_listed && fsync(folder->fd) != 0))
+        return FAIL_SYSTEM(error, errno, "cannot sync the journal");
+    segment->is_listed = true;
+    return true;
+}
+
+bool segment_append(const struct folder *folder, struct segment *segment,
+                    const struct message *message, size_t record_size, bool sync,
+                    struct error *error) {
     size_t offset = atomic_load_explicit(&segment->end, memory_order_relaxed);
     assert(record_size <= segment->size - offset);
-    uint64_t seed = journal_id ^ position_at(segment->number, offset);
+    uint64_t seed = folder->checkpoint.id ^ position_at(segment->number, offset);
     if (segment->map)
         record_write(segment->map + offset, record_size, seed, message);
     else if (!write_unmapped(segment, offset, seed, message, record_size))
         return FAIL_SYSTEM(error, errno, "cannot write the journal");
-    if (sync && fdatasync(segment->fd) != 0)
-        return FAIL_SYSTEM(error, errno, "cannot sync the journal");
+    if (sync && !sync_file(folder, segment, error))
+        return false;
     atomic_store_explicit(&segment->end, offset + record_size, memory_order_release);
     return true;
 }
 
-bool segment_sync(struct segment *segment, struct error *error) {
+bool segment_sync(const struct folder *folder, struct segment *segment, struct error *error) {
     size_t end = atomic_load(&segment->end);
     if (segment->fd < 0 || segment->synced == end)
         return true;
     segment->synced = end;
-    return fdatasync(segment->fd) == 0 || FAIL_SYSTEM(error, errno, "cannot sync the journal");
+    return sync_file(folder, segment, error);
 }
 
 size_t segment_close(struct segment *segment) {

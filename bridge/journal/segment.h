@@ -14,24 +14,26 @@ struct segment {
     _Atomic size_t end; /* of its records */
     bool sealed;        /* nothing more will be appended */
     size_t synced;
-    int fd;       /* -1 once closed */
-    uint8_t *map; /* NULL where the file is written with pwrite */
+    _Atomic bool is_listed; /* the disk knows its name */
+    int fd;                 /* -1 once closed */
+    uint8_t *map;           /* NULL where the file is written with pwrite */
     struct segment *prev, *next;
 };
 
-/* The new file is known to the disk when this returns. */
+/* It syncs nothing, as the appender may be waiting. One that is filled in one go needs no map. */
 MUST_USE struct segment *segment_create(const struct folder *folder, uint64_t number, size_t size,
-                                        struct error *error);
+                                        bool maps, struct error *error);
 
 /* A segment of an earlier run: sealed, and cut down to the space it uses. */
 MUST_USE struct segment *segment_adopt(const struct folder *folder, uint64_t number,
                                        struct error *error);
 
 /* The record must fit. With `sync` it is on disk before readers see it. */
-MUST_USE bool segment_append(struct segment *segment, uint64_t journal_id,
+MUST_USE bool segment_append(const struct folder *folder, struct segment *segment,
                              const struct message *message, size_t record_size, bool sync,
                              struct error *error);
-MUST_USE bool segment_sync(struct segment *segment, struct error *error);
+MUST_USE bool segment_sync(const struct folder *folder, struct segment *segment,
+                           struct error *error);
 
 /* Gives back the mapping, the descriptor and the unused space. Returns the file's new size. */
 size_t segment_close(struct segment *segment);
