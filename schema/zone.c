@@ -74,15 +74,17 @@ void zone_free(struct zone *zone) {
     free(zone);
 }
 
-int64_t zone_offset_ms(const struct zone *zone, int64_t utc_ms) {
-    if (!zone)
-        return 0;
+static size_t span_at(const struct zone *zone, int64_t utc_ms) {
     size_t low = 0;
     for (size_t high = zone->count; high - low > 1;) {
         size_t middle = (low + high) / 2;
         *(zone->spans[middle].from_ms <= utc_ms ? &low : &high) = middle;
     }
-    return zone->spans[low].offset_ms;
+    return low;
+}
+
+int64_t zone_offset_ms(const struct zone *zone, int64_t utc_ms) {
+    return zone ? zone->spans[span_at(zone, utc_ms)].offset_ms : 0;
 }
 
 int64_t zone_to_utc(const struct zone *zone, int64_t local_ms, int64_t near_ms) {
@@ -96,9 +98,21 @@ int64_t zone_to_utc(const struct zone *zone, int64_t local_ms, int64_t near_ms) 
 }
 
 int64_t zone_span_start(const struct zone *zone, int64_t utc_ms, int64_t length_ms) {
-    int64_t local_ms = utc_ms + zone_offset_ms(zone, utc_ms);
     int64_t origin_ms = length_ms % (7 * DAY_MS) == 0 ? 4 * DAY_MS : 0;
-    int64_t into = ((local_ms - origin_ms) % length_ms + length_ms) % length_ms;
-    /* An hour that the clock repeats is two spans, but its day is one. */
-    return length_ms <= HOUR_MS ? utc_ms - into : zone_to_utc(zone, local_ms - into, INT64_MIN);
+    for (size_t span = zone ? span_at(zone, utc_ms) : 0;; span--) {
+        int64_t offset_ms = zone ? zone->spans[span].offset_ms : 0;
+        int64_t start_ms =
+            utc_ms - ((utc_ms + offset_ms - origin_ms) % length_ms + length_ms) % length_ms;
+        if (span == 0)
+            return start_ms;
+        int64_t change_ms = zone->spans[span].from_ms;
+        /* An hour that the clock repeats is two spans, but its day is one. A long span whose start
+         * the clock skips begins at the change. */
+        bool is_new = length_ms <= HOUR_MS
+                          ? start_ms >= change_ms
+                          : start_ms + offset_ms >= change_ms + zone->spans[span - 1].offset_ms;
+        if (is_new)
+            return MAX_OF(start_ms, change_ms);
+        utc_ms = change_ms - 1;
+    }
 }

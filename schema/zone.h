@@ -21,5 +21,6 @@ int64_t zone_offset_ms(const struct zone *zone, int64_t utc_ms);
 int64_t zone_to_utc(const struct zone *zone, int64_t local_ms, int64_t near_ms);
 
 /* The start of the span of this length, on the zone's clock, that holds the moment.
- * Whole weeks start on Monday. */
+ * Whole weeks start on Monday. Spans never overlap: one that a change of the clock falls into is
+ * longer or shorter. */
 int64_t zone_span_start(const struct zone *zone, int64_t utc_ms, int64_t length_ms);
