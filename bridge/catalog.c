@@ -12,7 +12,8 @@ static struct types *parse(const struct options *options, const struct buffer *f
                                   options->preset,
                                   {{options->page_points, options->ring_pages},
                                    options->zone,
-                                   (enum page_encoding)options->page_encoding}};
+                                   (enum page_encoding)options->page_encoding,
+                                   (size_t)(options->memory_max / 4)}};
     return types_parse(&source, error);
 }
 

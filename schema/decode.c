@@ -10,6 +10,8 @@
 #include "schema/point.h"
 #include "schema/value.h"
 
+#include <inttypes.h>
+
 struct decoding {
     struct origin origin;
     struct point_rules rules;
@@ -21,6 +23,12 @@ struct decoding {
     bool nests;
     bool met_condition;
     bool failed_condition;
+    uint64_t size_max; /* of its rows, and of what its batches repeat from around them */
+    uint64_t rows_size;
+    uint64_t repeated_size;
+    bool is_cut_short;
+    bool sink_gave_up;
+    const struct payload *payload; /* while its tree is decoded */
     const struct point_sink *sink;
     struct decode_result *result;
 };
@@ -28,6 +36,17 @@ struct decoding {
 static bool fail_message(struct decoding *decoding, const struct error *cause) {
     problems_add(&decoding->result->problems, "%s", cause->message);
     return true;
+}
+
+static bool stays_within_limit(struct decoding *decoding, uint64_t size) {
+    if (size > decoding->size_max && !decoding->is_cut_short) {
+        problems_add(&decoding->result->problems,
+                     "the message decodes to more than the limit of %" PRIu64
+                     " bytes; send it in smaller messages, or with less around its batch",
+                     decoding->size_max);
+        decoding->is_cut_short = true;
+    }
+    return !decoding->is_cut_short;
 }
 
 static bool identify(struct decoding *decoding, struct reading *reading) {
@@ -85,16 +104,34 @@ static bool decode_reading(struct decoding *decoding, struct reading *reading) {
                  point_build(&decoding->rules, reading, &row, &files,
                              &decoding->point.has_device_time, &decoding->result->problems);
     decoding->point.files = files.data;
-    bool ok = !built || emit(decoding, &row);
+    decoding->rows_size += row.len + files.size;
+    bool ok = !stays_within_limit(decoding, decoding->rows_size) || !built || emit(decoding, &row);
     buffer_free(&files);
     bson_destroy(&row);
     decoding->point.index++;
     return ok;
 }
 
+static bool takes_batches(const struct decoding *decoding) {
+    return !decoding->nests && decoding->rules.type->format->parse != format_parse_value;
+}
+
 static bool is_batch(const struct decoding *decoding, json_t *value) {
-    return json_is_array(value) && !decoding->nests &&
-           decoding->rules.type->format->parse != format_parse_value;
+    return json_is_array(value) && takes_batches(decoding);
+}
+
+/* Every reading of a batch looks through what is around it, and may copy from there. */
+static uint64_t size_around(json_t *value, const json_t *batch) {
+    if (value == batch)
+        return 0;
+    uint64_t size = 1 + json_string_length(value);
+    const char *key;
+    json_t *member;
+    json_object_foreach (value, key, member)
+        size += strlen(key) + size_around(member, batch);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        size += size_around(json_array_get(value, i), batch);
+    return size;
 }
 
 /* Goes down to the type's `values`, which may be a batch of their own. */
@@ -113,7 +150,10 @@ static bool decode_envelope(struct decoding *decoding, struct reading *reading) 
     }
     if (!is_batch(decoding, values))
         return decode_reading(decoding, reading);
-    for (size_t i = 0; i < json_array_size(values); i++) {
+    decoding->repeated_size += size_around(reading->around, values) * json_array_size(values);
+    for (size_t i = 0;
+         i < json_array_size(values) && stays_within_limit(decoding, decoding->repeated_size);
+         i++) {
         struct reading item = *reading;
         item.values = json_array_get(values, i);
         item.is_item = true;
@@ -123,21 +163,42 @@ static bool decode_envelope(struct decoding *decoding, struct reading *reading) 
     return true;
 }
 
-static bool decode_batch(struct decoding *decoding, json_t *batch, enum spelling spelling) {
+static bool decode_item(void *context, json_t *item) {
+    struct decoding *decoding = context;
+    struct reading reading;
+    reading_init(&reading, item, decoding->field, decoding->payload->spelling);
+    decoding->sink_gave_up = !decode_envelope(decoding, &reading);
+    return !decoding->sink_gave_up && !decoding->is_cut_short;
+}
+
+static bool decode_batch(struct decoding *decoding, json_t *batch) {
     bool is_many = is_batch(decoding, batch);
-    for (size_t i = 0; i < (is_many ? json_array_size(batch) : 1); i++) {
-        struct reading reading;
-        reading_init(&reading, is_many ? json_array_get(batch, i) : batch, decoding->field,
-                     spelling);
-        if (!decode_envelope(decoding, &reading))
+    for (size_t i = 0; i < (is_many ? json_array_size(batch) : 1); i++)
+        if (!decode_item(decoding, is_many ? json_array_get(batch, i) : batch))
             return false;
-    }
     return true;
 }
 
+static json_t *parse(struct decoding *decoding, struct payload *payload, struct error *cause) {
+    const struct device_type *type = payload->type;
+    payload->weight_max =
+        MAX_OF(type->tree_weight_max, TREE_TIMES_MAX * MAX_OF(payload->size, LIMITS_PAYLOAD_MIN));
+    payload->is_batch = takes_batches(decoding) && !type->id_is_key;
+    json_t *root = type->format->parse(payload, cause);
+    if (!root || !payload->was_long)
+        return root;
+    json_decref(root);
+    payload->take = decode_item;
+    payload->context = decoding;
+    return type->format->parse(payload, cause);
+}
+
 static bool decode_tree(struct decoding *decoding, struct payload *payload) {
-    struct error cause;
-    json_t *root = payload->type->format->parse(payload, &cause);
+    struct error cause = {""};
+    decoding->payload = payload;
+    json_t *root = parse(decoding, payload, &cause);
+    if (!root && (decoding->sink_gave_up || decoding->is_cut_short))
+        return !decoding->sink_gave_up;
     const char *kind =
         root ? NULL : media_type_by_signature((const uint8_t *)payload->bytes, payload->size);
     if (kind)
@@ -146,19 +207,19 @@ static bool decode_tree(struct decoding *decoding, struct payload *payload) {
                   kind);
     if (!root)
         return fail_message(decoding, &cause);
-    bool ok = true;
     if (!payload->type->id_is_key) {
-        ok = decode_batch(decoding, root, payload->spelling);
+        (void)decode_batch(decoding, root);
     } else if (!json_is_object(root)) {
         problems_add(&decoding->result->problems,
                      "the payload must be an object with a key for each device");
     } else {
         json_t *batch;
         json_object_foreach (root, decoding->origin.key, batch)
-            ok = ok && decode_batch(decoding, batch, payload->spelling);
+            if (!decode_batch(decoding, batch))
+                break;
     }
     json_decref(root);
-    return ok;
+    return !decoding->sink_gave_up;
 }
 
 static bool decode_bytes(struct decoding *decoding, const void *bytes, size_t size) {
@@ -174,6 +235,7 @@ static bool decode_bytes(struct decoding *decoding, const void *bytes, size_t si
     bool plain = rules->type->is_plain && plain_json_build(rules, payload.bytes, payload.size, &row,
                                                            &decoding->point.has_device_time);
     bool ok = plain ? emit(decoding, &row) : decode_tree(decoding, &payload);
+    decoding->payload = NULL;
     bson_destroy(&row);
     return ok;
 }
@@ -287,6 +349,8 @@ static struct decoding begin(struct origin origin, const struct prototype *proto
         .usual_prototype = prototype,
         .point = {.type = type, .device = result->device, .gateway = ""},
         .field = type->field ? type->field : "v",
+        .size_max =
+            DECODED_TIMES_MAX * (uint64_t)MAX_OF(origin.message->payload_size, LIMITS_PAYLOAD_MIN),
         .sink = sink,
         .result = result,
     };

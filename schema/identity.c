@@ -60,7 +60,7 @@ static bool join_parts(const struct origin *origin, struct reading *reading, cha
             return false;
         if (!text)
             continue;
-        size_t size = strlen(text);
+        size_t size = strnlen(text, DEVICE_ID_MAX + 1);
         if (length + (length > 0) + size > DEVICE_ID_MAX)
             return too_long(error);
         if (length > 0)

@@ -10,6 +10,11 @@ enum {
     SOURCES_MAX = 200, /* fields with a "from" */
     ID_PARTS_MAX = 4,
     POINT_SIZE_MAX = 256 * 1024,
+    /* What one message may decode to, and what its tree of values may weigh, as multiples of its
+     * size. One below LIMITS_PAYLOAD_MIN counts as that large. */
+    DECODED_TIMES_MAX = 32,
+    TREE_TIMES_MAX = 24,
+    LIMITS_PAYLOAD_MIN = 1024 * 1024,
     PAGE_POINTS_MAX = 100000,
     RING_PAGES_MAX = 1000000000,
     TOPIC_LEVELS_MAX = 32, /* in a pattern */

@@ -261,6 +261,7 @@ bool type_parse(struct device_type *type, json_t *settings, const struct type_de
     type->settings = json_incref(settings);
     type->shape = defaults->shape;
     type->encoding = defaults->encoding;
+    type->tree_weight_max = defaults->tree_weight_max;
     return settings_check_keys(settings, TYPE_KEYS, error) && read_name(settings, type, error) &&
            read_id(settings, type, error) && read_format(settings, type, error) &&
            read_paths(settings, type, error) && read_topics(settings, type, error) &&

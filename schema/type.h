@@ -27,6 +27,7 @@ struct type_defaults {
     struct ring_shape shape;
     const char *zone; /* may be NULL */
     enum page_encoding encoding;
+    size_t tree_weight_max; /* if that is more than the fixed limit */
 };
 
 struct device_type {
@@ -52,6 +53,7 @@ struct device_type {
     const char *field; /* the name of a bare value, or NULL */
     json_t *times;     /* paths, or NULL for the usual keys */
     bool is_plain;     /* JSON that none of the above applies to */
+    size_t tree_weight_max;
 
     struct zone *zone;
     int64_t clock_earliest_ms; /* a device clock before this date is not believed, */

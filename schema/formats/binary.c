@@ -49,9 +49,12 @@ json_t *format_parse_binary(struct payload *payload, struct error *error) {
         return NULL;
     }
     json_t *records = json_array();
-    bool ok = true;
-    for (size_t at = 0; ok && at < payload->size; at += size)
-        ok = json_array_append_new(records, read_record(payload->prototype,
-                                                        (const uint8_t *)payload->bytes + at)) == 0;
-    return format_result(records, ok || FAIL_MEMORY(error));
+    bool ok = records || FAIL_MEMORY(error);
+    for (size_t at = 0; ok && at < payload->size; at += size) {
+        json_t *record = read_record(payload->prototype, (const uint8_t *)payload->bytes + at);
+        size_t weight = WEIGHT_OBJECT + json_object_size(record) * (WEIGHT_KEY + WEIGHT_NUMBER);
+        ok = format_add_reading(payload, records, record, error) &&
+             format_weigh(payload, weight, error);
+    }
+    return format_result(records, ok);
 }

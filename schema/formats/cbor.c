@@ -29,6 +29,7 @@ struct token {
 };
 
 struct stream {
+    struct payload *payload;
     const uint8_t *at;
     size_t left;
     struct error *error;
@@ -146,6 +147,8 @@ static bool read_member(struct stream *stream, json_t *parent, int depth) {
     json_t *first = read_item(stream, depth);
     if (!first)
         return false;
+    if (json_is_array(parent) && depth == 1)
+        return format_add_reading(stream->payload, parent, first, stream->error);
     if (json_is_array(parent))
         return json_array_append_new(parent, first) == 0 || FAIL_MEMORY(stream->error);
     char digits[REAL_TEXT_SIZE];
@@ -162,8 +165,14 @@ static json_t *read_item(struct stream *stream, int depth) {
     if (!(depth <= DEPTH_MAX || FAIL(stream->error, "the CBOR is nested too deeply")) ||
         !next(stream, &token))
         return NULL;
-    if (token.kind == TOKEN_VALUE)
-        return token.value;
+    static const size_t WEIGHTS[TOKEN_BREAK + 1] = {[TOKEN_VALUE] = WEIGHT_NUMBER,
+                                                    [TOKEN_TEXT] = WEIGHT_TEXT,
+                                                    [TOKEN_BYTES] = WEIGHT_TEXT,
+                                                    [TOKEN_ARRAY] = WEIGHT_ARRAY,
+                                                    [TOKEN_MAP] = WEIGHT_OBJECT};
+    bool fits = format_weigh(stream->payload, WEIGHTS[token.kind], stream->error);
+    if (token.kind == TOKEN_VALUE || !fits)
+        return format_result(token.value, fits);
     if (token.kind == TOKEN_TEXT || token.kind == TOKEN_BYTES)
         return read_string(stream, &token);
     if (token.kind == TOKEN_BREAK)
@@ -183,7 +192,7 @@ static json_t *read_item(struct stream *stream, int depth) {
 }
 
 json_t *format_parse_cbor(struct payload *payload, struct error *error) {
-    struct stream stream = {(const uint8_t *)payload->bytes, payload->size, error};
+    struct stream stream = {payload, (const uint8_t *)payload->bytes, payload->size, error};
     json_t *root = read_item(&stream, 0);
     return format_result(root, !root || stream.left == 0 ||
                                    FAIL(error, "%zu bytes follow the CBOR value", stream.left));

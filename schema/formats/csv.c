@@ -7,6 +7,7 @@
 #include <strings.h>
 
 struct table {
+    struct payload *payload;
     json_t *names; /* NULL until the header has come */
     json_t *cells;
     json_t *records;
@@ -17,7 +18,9 @@ struct table {
 
 static void add_cell(void *text, size_t size, void *context) {
     struct table *table = context;
-    json_t *cell = table->ok ? format_text(text, size, table->error) : NULL;
+    json_t *cell = table->ok && format_weigh(table->payload, WEIGHT_TEXT + size, table->error)
+                       ? format_text(text, size, table->error)
+                       : NULL;
     table->ok =
         cell && (json_array_append_new(table->cells, cell) == 0 || FAIL_MEMORY(table->error));
 }
@@ -46,11 +49,16 @@ static bool add_record(struct table *table) {
     if (repeats_header(table))
         return true;
     json_t *record = json_object();
-    bool ok = json_array_append_new(table->records, record) == 0;
-    for (size_t i = 0; ok && i < expected; i++)
-        ok = !*text_at(table->names, i) || json_object_set(record, text_at(table->names, i),
-                                                           json_array_get(table->cells, i)) == 0;
-    return ok || FAIL_MEMORY(table->error);
+    size_t weight = WEIGHT_OBJECT;
+    bool ok = true;
+    for (size_t i = 0; ok && i < expected; i++) {
+        const char *name = text_at(table->names, i);
+        weight += WEIGHT_KEY + strlen(name);
+        ok = !*name || json_object_set(record, name, json_array_get(table->cells, i)) == 0;
+    }
+    return format_add_reading(table->payload, table->records, format_result(record, ok),
+                              table->error) &&
+           (table->payload->was_long || format_weigh(table->payload, weight, table->error));
 }
 
 static void end_line(int ending, void *context) {
@@ -98,7 +106,8 @@ json_t *format_parse_csv(struct payload *payload, struct error *error) {
     payload->spelling = separator != ',' && memchr(payload->bytes, ',', payload->size)
                             ? SPELLING_COMMA
                             : SPELLING_TEXT;
-    struct table table = {declared_names(payload), json_array(), json_array(), 0, true, error};
+    struct table table = {payload, declared_names(payload), json_array(), json_array(), 0, true,
+                          error};
     struct csv_parser parser;
     if (csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI) == 0) {
         csv_set_delim(&parser, (unsigned char)separator);
@@ -114,8 +123,8 @@ json_t *format_parse_csv(struct payload *payload, struct error *error) {
     } else {
         table.ok = FAIL_MEMORY(error);
     }
-    if (table.ok && json_array_size(table.records) == 0 && !payload->type->columns &&
-        !payload->prototype)
+    if (table.ok && json_array_size(table.records) == 0 && !payload->was_long &&
+        !payload->type->columns && !payload->prototype)
         table.ok =
             FAIL(error, "the only line is taken as the header; name the \"columns\" in the type");
     json_decref(table.names);

@@ -34,6 +34,25 @@ bool format_takes_as_file(const struct format *format, const uint8_t *payload, s
     return format->is_file && !(format->unwraps && may_be_json);
 }
 
+bool format_weigh(struct payload *payload, size_t weight, struct error *error) {
+    payload->weight += weight;
+    return payload->weight_max == 0 || payload->weight <= payload->weight_max ||
+           FAIL(error, TOO_MANY_VALUES);
+}
+
+bool format_add_reading(struct payload *payload, json_t *list, json_t *reading,
+                        struct error *error) {
+    payload->was_long =
+        payload->was_long || (payload->is_batch && payload->weight > WEIGHT_LONG_BATCH);
+    if (!payload->was_long || !reading)
+        return json_array_append_new(list, reading) == 0 || FAIL_MEMORY(error);
+    payload->weight = 0;
+    bool ok =
+        json_array_clear(list) == 0 && (!payload->take || payload->take(payload->context, reading));
+    json_decref(reading);
+    return ok;
+}
+
 json_t *format_result(json_t *tree, bool ok) {
     if (!ok)
         json_decref(tree);

@@ -12,7 +12,37 @@ struct payload {
     const char *field; /* the name of a bare value */
     int64_t arrival_ms;
     enum spelling spelling; /* a parser that gives only text changes it */
+
+    /* A tree of values can take a hundred times the memory of its text, so it is weighed as it
+     * grows. A long batch is parsed twice instead: once for errors, and once with `take` set. */
+    size_t weight_max; /* 0 for no limit */
+    size_t weight;
+    bool is_batch; /* a list at the top is one of readings */
+    bool was_long; /* the parser's list lacks them */
+    bool (*take)(void *context, json_t *reading);
+    void *context;
 };
+
+/* About what jansson allocates, beside the bytes of texts and keys. */
+enum {
+    WEIGHT_NUMBER = 48,
+    WEIGHT_TEXT = 80,
+    WEIGHT_KEY = 80,
+    WEIGHT_ARRAY = 128,
+    WEIGHT_OBJECT = 224,
+    WEIGHT_WRAPPING = 2 * (WEIGHT_OBJECT + WEIGHT_KEY + WEIGHT_NUMBER), /* see WRAPPED_TIME */
+    WEIGHT_LONG_BATCH = 4 * 1024 * 1024,
+};
+
+#define TOO_MANY_VALUES                                                                            \
+    "the payload has too many values to read at once; send it in smaller messages, or raise "      \
+    "memory_max"
+
+MUST_USE bool format_weigh(struct payload *payload, size_t weight, struct error *error);
+
+/* Adds a finished reading to the parser's list. It takes the reading over, which may be NULL. */
+MUST_USE bool format_add_reading(struct payload *payload, json_t *list, json_t *reading,
+                                 struct error *error);
 
 /* Returns a new reference: one reading, or an array of them. A reading is an object of fields, or
  * a bare value. Null stands for a missing value. There are never more readings than bytes. */

@@ -9,6 +9,7 @@
 #include <string.h>
 
 struct scanner {
+    struct payload *payload;
     const char *at;
     const char *end;
     struct buffer word; /* the last that was scanned, with a NUL that its size does not count */
@@ -88,7 +89,7 @@ static bool scan_pair(struct scanner *scanner, json_t *values, bool is_tag) {
         key && ((scanner->word.size > 0 && take(scanner, "=")) ||
                 FAIL(scanner->error, "expected a %s as name=value", is_tag ? "tag" : "field"));
     json_t *value = NULL;
-    if (ok)
+    if (ok && format_weigh(scanner->payload, WEIGHT_KEY + WEIGHT_TEXT, scanner->error))
         value = is_tag ? scan_text(scanner, ", \r\n", "=, ") : scan_field_value(scanner);
     ok = value && (json_object_set_new(values, json_string_value(key), value) == 0 ||
                    FAIL_MEMORY(scanner->error));
@@ -96,14 +97,7 @@ static bool scan_pair(struct scanner *scanner, json_t *values, bool is_tag) {
     return ok;
 }
 
-static bool scan_line(struct scanner *scanner, json_t *readings) {
-    json_t *measurement = scan_text(scanner, ", \r\n", ", ");
-    if (!measurement)
-        return false;
-    json_t *reading =
-        json_pack("{sos{}sn}", "measurement", measurement, WRAPPED_VALUES, WRAPPED_TIME);
-    if (json_array_append_new(readings, reading) != 0)
-        return FAIL_MEMORY(scanner->error);
+static bool scan_values(struct scanner *scanner, json_t *reading) {
     json_t *values = json_object_get(reading, WRAPPED_VALUES);
     while (take(scanner, ","))
         if (!scan_pair(scanner, values, true))
@@ -125,8 +119,21 @@ static bool scan_line(struct scanner *scanner, json_t *readings) {
            FAIL_MEMORY(scanner->error);
 }
 
+static bool scan_line(struct scanner *scanner, json_t *readings) {
+    json_t *measurement = scan_text(scanner, ", \r\n", ", ");
+    if (!measurement)
+        return false;
+    json_t *reading =
+        json_pack("{sos{}sn}", "measurement", measurement, WRAPPED_VALUES, WRAPPED_TIME);
+    bool ok = (reading || FAIL_MEMORY(scanner->error)) &&
+              format_weigh(scanner->payload, WEIGHT_WRAPPING, scanner->error) &&
+              scan_values(scanner, reading);
+    return format_result(reading, ok) &&
+           format_add_reading(scanner->payload, readings, reading, scanner->error);
+}
+
 json_t *format_parse_influx(struct payload *payload, struct error *error) {
-    struct scanner scanner = {payload->bytes, payload->bytes + payload->size, {0}, error};
+    struct scanner scanner = {payload, payload->bytes, payload->bytes + payload->size, {0}, error};
     json_t *readings = json_array();
     bool ok = (readings && buffer_reserve(&scanner.word, payload->size + 1)) || FAIL_MEMORY(error);
     for (size_t line = 1; ok && scanner.at < scanner.end; line++) {

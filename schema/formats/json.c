@@ -73,27 +73,82 @@ static json_t *parse_bare(const struct payload *payload) {
     return parse_real(word, &real) ? json_real(real) : NULL;
 }
 
-static void describe(const json_error_t *problem, struct error *error) {
+static void describe(const json_error_t *problem, size_t offset, struct error *error) {
     if (json_error_code(problem) == json_error_invalid_utf8)
         error_set(error, "the payload is not UTF-8; set \"charset\" in its type");
     else if (json_error_code(problem) == json_error_premature_end_of_input)
         error_set(error, "the JSON ends early: %s", problem->text);
     else
-        error_set(error, "not JSON: %s, at byte %d", problem->text, problem->position);
+        error_set(error, "not JSON: %s, at byte %zu", problem->text,
+                  offset + (size_t)problem->position);
 }
 
-json_t *format_parse_json(struct payload *payload, struct error *error) {
+static json_t *parse(const struct payload *payload, size_t offset, size_t size,
+                     struct error *error) {
     json_error_t problem;
-    json_t *root = json_loadb(payload->bytes, payload->size, FLAGS, &problem);
+    json_t *root = json_loadb(payload->bytes + offset, size, FLAGS, &problem);
     if (root)
         return root;
     struct buffer mended = {0};
-    if (mend(payload->bytes, payload->size, &mended))
+    if (size > 0 && mend(payload->bytes + offset, size, &mended))
         root = json_loadb((const char *)mended.data, mended.size, FLAGS, &problem);
     buffer_free(&mended);
     if (!root)
-        root = parse_bare(payload);
-    if (!root)
-        describe(&problem, error);
+        describe(&problem, offset, error);
     return root;
+}
+
+/* Weighs a value before jansson builds it. Returns where it ends: at the comma or bracket that
+ * follows it, or at the end of the payload. */
+static size_t survey(const struct payload *payload, size_t at, size_t *weight) {
+    *weight = WEIGHT_NUMBER;
+    for (size_t depth = 0; at < payload->size; at++) {
+        char c = payload->bytes[at];
+        if (depth == 0 && (c == ',' || c == ']' || c == '}'))
+            break;
+        if (c == '"') {
+            at += json_string_span(payload->bytes + at, payload->size - at) - 1;
+            *weight += WEIGHT_TEXT;
+        } else if (c == '[' || c == '{') {
+            depth++;
+            *weight += c == '[' ? WEIGHT_ARRAY : WEIGHT_OBJECT;
+        } else {
+            depth -= c == ']' || c == '}';
+            *weight += c == ',' ? WEIGHT_NUMBER : 0;
+        }
+    }
+    return at;
+}
+
+static json_t *parse_long_batch(struct payload *payload, struct error *error) {
+    json_t *list = json_array();
+    bool ok = list || FAIL_MEMORY(error);
+    size_t end = 0;
+    payload->was_long = true;
+    do {
+        size_t weight;
+        size_t start = end + 1;
+        end = survey(payload, start, &weight);
+        json_t *item = ok && format_weigh(payload, weight, error)
+                           ? parse(payload, start, end - start, error)
+                           : NULL;
+        ok = item && format_add_reading(payload, list, item, error);
+    } while (ok && end < payload->size && payload->bytes[end] == ',');
+    if (ok && end == payload->size)
+        ok = FAIL(error, "the JSON ends early: ']' expected");
+    else if (ok && (payload->bytes[end] != ']' || end + 1 < payload->size))
+        ok = FAIL(error, "not JSON: the list must end with the payload, at byte %zu", end + 1);
+    return format_result(list, ok);
+}
+
+json_t *format_parse_json(struct payload *payload, struct error *error) {
+    size_t weight = 0;
+    if (payload->size > WEIGHT_LONG_BATCH / WEIGHT_ARRAY)
+        (void)survey(payload, 0, &weight);
+    if (payload->is_batch && payload->bytes[0] == '[' && weight > WEIGHT_LONG_BATCH)
+        return parse_long_batch(payload, error);
+    if (!format_weigh(payload, weight, error))
+        return NULL;
+    json_t *root = parse(payload, 0, payload->size, error);
+    return root ? root : parse_bare(payload);
 }

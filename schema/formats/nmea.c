@@ -134,7 +134,9 @@ json_t *format_parse_nmea(struct payload *payload, struct error *error) {
         size_t size = end ? (size_t)(end - line) : payload->size - at;
         at += size + 1;
         text_trim(&line, &size);
-        ok = size == 0 || add_sentence(&track, line, size, error) ||
+        ok = size == 0 ||
+             (format_weigh(payload, WEIGHT_WRAPPING + 4 * (WEIGHT_KEY + WEIGHT_NUMBER), error) &&
+              add_sentence(&track, line, size, error)) ||
              FAIL_AT(error, "line %zu", number);
     }
     return format_result(track.readings, ok);

@@ -9,6 +9,7 @@ enum { VERSION_MAX = 10 };
 #define RELATIVE_BELOW 0x1p28
 
 struct pack {
+    struct payload *payload;
     json_t *bases; /* the base fields in force */
     json_t *readings;
     json_t *by_time; /* the latest values of each time */
@@ -96,11 +97,15 @@ static bool add_record(struct pack *pack, json_t *record, struct error *error) {
     json_t *sum = json_object_get(record, "s");
     char sum_name[sizeof name + 4];
     text_format(sum_name, sizeof sum_name, "%s.sum", name);
-    return ((!value ||
-             add_value(pack, seconds, name, add_base(value, json_object_get(pack->bases, "bv")))) &&
-            (!sum || add_value(pack, seconds, sum_name,
-                               add_base(sum, json_object_get(pack->bases, "bs"))))) ||
-           FAIL_MEMORY(error);
+    size_t before = json_array_size(pack->readings);
+    return (((!value || add_value(pack, seconds, name,
+                                  add_base(value, json_object_get(pack->bases, "bv")))) &&
+             (!sum || add_value(pack, seconds, sum_name,
+                                add_base(sum, json_object_get(pack->bases, "bs"))))) ||
+            FAIL_MEMORY(error)) &&
+           format_weigh(pack->payload,
+                        strlen(name) + (json_array_size(pack->readings) - before) * WEIGHT_WRAPPING,
+                        error);
 }
 
 struct timed {
@@ -136,10 +141,12 @@ static json_t *sorted_readings(const struct pack *pack, struct error *error) {
 }
 
 json_t *format_parse_senml(struct payload *payload, struct error *error) {
+    /* Records of one time may lie anywhere, so all are needed at once. */
+    payload->is_batch = false;
     json_t *records = format_parse_json(payload, error);
     if (!records)
         return NULL;
-    struct pack pack = {json_object(), json_array(), json_object(), payload->arrival_ms};
+    struct pack pack = {payload, json_object(), json_array(), json_object(), payload->arrival_ms};
     bool ok = (pack.readings || FAIL_MEMORY(error)) &&
               (json_is_array(records) || FAIL(error, "SenML is an array of records"));
     for (size_t i = 0; ok && i < json_array_size(records); i++)

@@ -13,7 +13,7 @@ static json_t *readings_in(json_t *root) {
 }
 
 json_t *format_parse_xml(struct payload *payload, struct error *error) {
-    struct xml_tree tree = {0};
+    struct xml_tree tree = {.payload = payload};
     json_t *readings = NULL;
     payload->spelling = SPELLING_TEXT;
     if (xml_tree_open(&tree, payload->type->charset[0] ? "UTF-8" : NULL, error) &&

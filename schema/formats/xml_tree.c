@@ -1,6 +1,7 @@
 #include "schema/formats/xml_tree.h"
 
 #include "base/text.h"
+#include "schema/formats/format.h"
 
 #include <string.h>
 
@@ -29,6 +30,13 @@ static bool add_member(json_t *members, const char *name, json_t *value) {
            0;
 }
 
+static bool weigh(struct xml_tree *tree, size_t weight) {
+    if (!tree->payload || format_weigh(tree->payload, weight, &tree->error))
+        return true;
+    xml_tree_stop(tree);
+    return false;
+}
+
 static void on_start(void *context, const char *name, const char **attributes) {
     (void)name;
     struct xml_tree *tree = context;
@@ -42,7 +50,7 @@ static void on_start(void *context, const char *name, const char **attributes) {
     element->text.size = 0;
     element->line = XML_GetCurrentLineNumber(tree->parser);
     bool ok = (element->members = json_object()) != NULL;
-    for (; ok && *attributes; attributes += 2)
+    for (; ok && *attributes && weigh(tree, WEIGHT_KEY + WEIGHT_TEXT); attributes += 2)
         if (!text_after(*attributes, "xmlns") && !text_after(*attributes, "xsi:"))
             ok = json_object_set_new(element->members, local_name(*attributes),
                                      json_string(attributes[1])) == 0;
@@ -97,9 +105,11 @@ static void on_end(void *context, const char *name) {
         else
             ok = add_member(tree->open[tree->depth - 1].members, local_name(name), value);
     }
-    json_decref(value);
-    if (!ok)
+    if (ok)
+        (void)weigh(tree, WEIGHT_KEY + (json_is_object(value) ? WEIGHT_OBJECT : WEIGHT_TEXT));
+    else
         fail(tree, "out of memory");
+    json_decref(value);
 }
 
 static void on_doctype(void *tree, const char *name, const char *system_id, const char *public_id,

@@ -22,6 +22,7 @@ struct xml_tree {
     /* Sees each finished element. True takes it, so that it is not added to its parent. */
     bool (*take)(struct xml_tree *tree, const char *name, json_t *value, size_t line);
     void *context;
+    struct payload *payload; /* weighs the tree; may be NULL */
 
     XML_Parser parser;
     struct xml_element open[XML_DEPTH_MAX];
@@ -31,7 +32,7 @@ struct xml_tree {
     struct error error;
 };
 
-/* Set `take` and `context`, if any, in a zeroed tree first. Call xml_tree_close in any case.
+/* Set the first three, if any, in a zeroed tree first. Call xml_tree_close in any case.
  * `encoding` overrules the document's own, and may be NULL. */
 MUST_USE bool xml_tree_open(struct xml_tree *tree, const char *encoding, struct error *error);
 MUST_USE bool xml_tree_feed(struct xml_tree *tree, const char *bytes, size_t size, bool is_last,
