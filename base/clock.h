@@ -7,6 +7,9 @@
 #define HOUR_MS (60 * MINUTE_MS)
 #define DAY_MS (24 * HOUR_MS)
 
+/* 2010-01-01. A clock that shows less has not been set. */
+#define CLOCK_SET_MS INT64_C(1262304000000)
+
 /* Milliseconds since 1970. It can jump: use it for dates only. */
 int64_t clock_wall_ms(void);
 

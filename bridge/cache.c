@@ -20,6 +20,7 @@ struct cache {
     pthread_mutex_t lock;
     size_t memory_limit;
     size_t memory;
+    _Atomic uint64_t generation;
     struct entry *by_key;
     struct entry *by_age; /* least recently used first */
 };
@@ -91,6 +92,19 @@ void cache_remove(struct cache *cache, struct cache_key key) {
     struct entry *entry = find(cache, key);
     if (entry)
         evict(cache, entry);
+    mutex_unlock(&cache->lock);
+}
+
+uint64_t cache_generation(struct cache *cache) {
+    return cache ? cache->generation : 0;
+}
+
+void cache_clear(struct cache *cache) {
+    mutex_lock(&cache->lock);
+    HASH_DESTROY(cache->by_key, free);
+    cache->by_age = NULL;
+    cache->memory = 0;
+    cache->generation++;
     mutex_unlock(&cache->lock);
 }
 

@@ -9,7 +9,7 @@ struct cache;
 
 struct cache_key {
     const char *device;
-    uint64_t numbers[2];
+    uint64_t numbers[3];
 };
 
 MUST_USE struct cache *cache_create(size_t memory_limit);
@@ -30,3 +30,7 @@ void cache_put(struct cache *cache, struct cache_key key, struct cache_entry ent
 MUST_USE bool cache_get(struct cache *cache, struct cache_key key, void *head, struct buffer *body);
 bool cache_has(struct cache *cache, struct cache_key key);
 void cache_remove(struct cache *cache, struct cache_key key);
+
+/* Counts the calls of cache_clear, so that what was read before one can be kept apart. */
+uint64_t cache_generation(struct cache *cache);
+void cache_clear(struct cache *cache);

@@ -14,6 +14,8 @@ const struct counter_info COUNTER_INFO[COUNTER_COUNT] = {
     [COUNTER_REJECTED] = {"rejected", UNIT_COUNT, "messages kept in rejects, with their cause"},
     [COUNTER_FIELDS_REJECTED] = {"fields_rejected", UNIT_COUNT,
         "bad values left out of messages that were otherwise stored"},
+    [COUNTER_SET_ASIDE] = {"set_aside", UNIT_COUNT,
+        "messages sent to rejects because the process kept dying at them"},
     [COUNTER_REPEATS] = {"repeats", UNIT_COUNT, "points not stored because they already were"},
     [COUNTER_DROPPED] = {"dropped", UNIT_COUNT, "messages lost because the journal was full"},
     [COUNTER_REFUSED] = {"refused", UNIT_COUNT,

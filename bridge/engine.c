@@ -5,19 +5,23 @@
 #include "bridge/api/topics.h"
 #include "bridge/http/server.h"
 #include "bridge/ingest/carrier.h"
+#include "bridge/journal/echoes.h"
 #include "bridge/journal/receipts.h"
 #include "bridge/services.h"
 #include "schema/formats/format.h"
 #include "schema/media/file_id.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <unistd.h>
 
 enum {
     WRITER_COUNT = 5,
     FILE_WRITER_COUNT = 2, /* among those */
     SLICE_MAX = 1024 * 1024,
-    ANSWERER_COUNT = 2,
+    ANSWERER_COUNT = ANSWERS_FOR_ONE_MAX + 1,
+    RUN_PAGES_MIN = 16,
+    MONGODB_REPLY_MAX = 16 * 1024 * 1024,
     OVERSIZED_KEPT = 1024,
     DRAIN_MS = 4000,
     DRAIN_POLL_MS = 10,
@@ -27,6 +31,7 @@ enum {
 struct engine {
     struct services services;
     struct receipts *receipts; /* for INPUT_SUBSCRIPTION */
+    struct echoes *echoes;     /* once an edge broker has announced itself */
     struct http *http;
     size_t max_payload;
     size_t slice_size;
@@ -34,12 +39,14 @@ struct engine {
     bool drop_when_full;
     struct thread ingest;
     struct thread upkeep;
+    struct thread leaseholder;
     struct thread sweeper;
     struct thread writers[WRITER_COUNT];
     struct thread answerers[ANSWERER_COUNT];
 };
 
-static struct memory_plan plan_memory(const struct options *options) {
+static struct memory_plan plan_memory(const struct options *options, bool is_command) {
+    int64_t reply = MAX_OF(options->memory_max / 32, 2 * MIB);
     int64_t segment = MIN_OF(options->memory_max / 32, options->journal_max / 8);
     return (struct memory_plan){
         .blocks = (size_t)(options->memory_max / 2),
@@ -51,6 +58,8 @@ static struct memory_plan plan_memory(const struct options *options) {
         .answer = (size_t)MIN_OF(options->memory_max / 256, 4 * MIB),
         .rejects = (size_t)MIN_OF(options->memory_max / 64, 8 * MIB),
         .batch = (size_t)MIN_OF(options->memory_max / 256, 2 * MIB),
+        .page = is_command ? 0 : (size_t)MAX_OF(options->memory_max / 64, MIB),
+        .reply = reply < MONGODB_REPLY_MAX ? (size_t)reply : 0,
         .segment = (size_t)(MIN_OF(segment, 8 * MIB) / (4 * KIB) * (4 * KIB)),
     };
 }
@@ -78,13 +87,37 @@ static bool open_api(struct services *services, const struct options *options,
            FAIL_MEMORY(error);
 }
 
+/* A command has one job, and so no others to be fair to. */
+static struct blocks *create_blocks(const struct services *services,
+                                    const struct options *options) {
+    bool is_command = services->takes_points;
+    return blocks_create(
+        &(struct blocks_config){.memory_limit = services->memory.blocks,
+                                .flush_interval_ms = options->flush_interval,
+                                .flush_budget = options->flush_budget,
+                                .page_size_max = is_command ? SIZE_MAX : services->memory.page,
+                                .run_size = is_command ? MIB : services->memory.batch,
+                                .run_pages_min = is_command ? 2 : RUN_PAGES_MIN,
+                                .defers = !is_command});
+}
+
+/* Left alone, malloc adapts to the largest buffer that it has seen, and then keeps twice that for
+ * each of our threads. If it refuses, only more memory stays resident. */
+static void return_large_buffers(const struct memory_plan *memory) {
+    int threshold = (int)MIN_OF(memory->page, 8 * MIB);
+    (void)mallopt(M_MMAP_THRESHOLD, threshold);
+    (void)mallopt(M_TRIM_THRESHOLD, threshold);
+}
+
 static bool open_services(struct services *services, const struct options *options,
                           struct error *error) {
-    services->memory = plan_memory(options);
+    services->memory = plan_memory(options, services->takes_points);
+    services->owners.lock = MUTEX_INIT;
+    arrival_clock_start(&services->clock);
     services->flush_budget = options->flush_budget;
     services->writers_wake[LANE_READINGS] = services->writers_wake[LANE_FILES] = EVENT_INIT;
     services->first_contact = services->sweeper_wake = services->upkeep_wake =
-        services->ingest_wake = EVENT_INIT;
+        services->lease_wake = services->ingest_wake = EVENT_INIT;
     services->registry = (struct registry){.max_devices = options->max_devices,
                                            .auto_register = options->auto_register,
                                            .counters = &services->counters,
@@ -102,7 +135,12 @@ static bool open_services(struct services *services, const struct options *optio
     if (!(services->journal = journal_open(&journal, error)))
         return FAIL_AT(error, "journal_dir");
     services->journal_id = journal_folder(services->journal)->checkpoint.id;
-    services->rejects = (struct rejects){.journal = services->journal_id,
+    if (!deaths_open(&services->deaths, journal_folder(services->journal), error))
+        return FAIL_AT(error, "journal_dir");
+    if (!services->takes_points)
+        catalog_recall(&services->catalog, services->journal, &services->log);
+    services->rejects = (struct rejects){.lineage = journal_lineage(services->journal),
+                                         .catalog = &services->catalog,
                                          .log = &services->log,
                                          .counters = &services->counters,
                                          .lock = MUTEX_INIT};
@@ -114,9 +152,7 @@ static bool open_services(struct services *services, const struct options *optio
     journal_reader_init(&services->uploads.reader, services->journal, 0, &services->log);
     if (!(services->prototypes = prototypes_open(options->journal_dir, &services->log, error)))
         return false;
-    services->blocks = blocks_create(
-        &(struct blocks_config){services->memory.blocks, options->flush_interval,
-                                options->flush_budget, services->takes_points ? MIB : 0});
+    services->blocks = create_blocks(services, options);
     return services->blocks ? open_api(services, options, error) : FAIL_MEMORY(error);
 }
 
@@ -131,6 +167,10 @@ static void free_engine(struct engine *engine) {
     blocks_destroy(services->blocks);
     prototypes_close(services->prototypes);
     buffer_free(&services->rejects.queue);
+    buffer_free(&services->replayed);
+    owners_free(&services->owners);
+    words_close(&services->deaths.words);
+    echoes_close(engine->echoes);
     receipts_close(engine->receipts);
     journal_close(services->journal);
     mongo_close(services->mongo);
@@ -151,6 +191,8 @@ static bool start_threads(struct engine *engine, struct error *error) {
             return false;
     return (engine->services.takes_points ||
             thread_start(&engine->sweeper, "rs-sweeper", sweeper_run, &engine->services, error)) &&
+           thread_start(&engine->leaseholder, "rs-lease", leaseholder_run, &engine->services,
+                        error) &&
            thread_start(&engine->upkeep, "rs-upkeep", upkeep_run, &engine->services, error) &&
            thread_start(&engine->ingest, "rs-engine", ingest_run, &engine->services, error);
 }
@@ -166,6 +208,8 @@ static void *disconnect(void *argument) {
     for (size_t i = 0; i < WRITER_COUNT; i++)
         thread_join(&engine->writers[i]);
     event_close(&engine->services.upkeep_wake);
+    event_close(&engine->services.lease_wake);
+    thread_join(&engine->leaseholder);
     thread_join(&engine->upkeep);
     thread_join(&engine->sweeper);
     for (size_t i = 0; i < ANSWERER_COUNT; i++)
@@ -177,7 +221,7 @@ static void *disconnect(void *argument) {
     return NULL;
 }
 
-static bool shut_down(struct engine *engine) {
+static bool shut_down(struct engine *engine, int64_t patience_ms) {
     struct services *services = &engine->services;
     http_wind_down(engine->http);
     event_close(&services->first_contact);
@@ -188,7 +232,7 @@ static bool shut_down(struct engine *engine) {
     struct thread closer = {0};
     struct error error;
     if (!thread_start(&closer, "rs-closer", disconnect, engine, &error) ||
-        !thread_join_within(&closer, JOIN_MS))
+        !thread_join_within(&closer, patience_ms))
         return false;
     free_engine(engine);
     return true;
@@ -216,9 +260,11 @@ struct engine *engine_start(const struct options *options, enum engine_input inp
         free_engine(engine);
         return NULL;
     }
+    if (input != INPUT_POINTS)
+        return_large_buffers(&engine->services.memory);
     if (!http_start(&engine->services, options, &engine->http, error) ||
         !start_threads(engine, error)) {
-        (void)shut_down(engine);
+        (void)shut_down(engine, JOIN_MS);
         return NULL;
     }
     return engine;
@@ -235,7 +281,9 @@ bool engine_stop(struct engine *engine) {
     if (journal_measure(services->journal).backlog_bytes > 0)
         log_write(&services->log, LOG_LEVEL_INFO,
                   "stopping with messages in the journal; they are stored after the next start");
-    return shut_down(engine);
+    /* The time that the backlog did not need is the registry's. */
+    bool is_up = counter_get(&services->counters, COUNTER_DATABASE) == DATABASE_UP;
+    return shut_down(engine, JOIN_MS + (is_up ? MAX_OF(0, deadline - clock_steady_ms()) : 0));
 }
 
 static const struct prototype *own_prototype(void *prototypes, const char *device) {
@@ -279,7 +327,7 @@ static enum verdict route_own_topic(struct services *services, const struct mess
                                     int qos) {
     const char *device = text_after(message->topic, TOPIC_GET);
     if (device) {
-        requests_submit(services, device, message->payload, message->payload_size, qos);
+        requests_submit(services, device, message, qos);
         return VERDICT_CONSUME;
     }
     /* An empty message may clear the retained status of a device that is gone for good. */
@@ -337,9 +385,16 @@ enum verdict engine_submit(struct engine *engine, struct message *message, int q
     struct services *services = &engine->services;
     if (text_after(message->topic, TOPIC_ROOT))
         return route_own_topic(services, message, qos);
+    if (message->topic[0] == '$' && !engine->receipts)
+        echoes_note_announcement(&engine->echoes, journal_folder(services->journal), message,
+                                 &services->log);
     const struct types *types = catalog_for_host(&services->catalog);
     if (!types_route(types, message->topic, NULL) && !is_part(types, message))
         return VERDICT_PASS;
+    if (message->is_retained && echoes_recognise(engine->echoes, message)) {
+        counter_add(&services->counters, COUNTER_REPEATS, 1);
+        return VERDICT_PASS;
+    }
     message->arrival_ms = clock_wall_ms();
     message->sent_size = message->payload_size;
     bool is_file = is_large_file(engine, types, message);
@@ -355,6 +410,8 @@ enum verdict engine_submit(struct engine *engine, struct message *message, int q
                   is_invalid(services, types, message);
     bool journalled =
         sliced ? append_slices(engine, message) : journal_append(services->journal, message);
+    if (journalled && message->is_retained)
+        echoes_note_journalled(engine->echoes, message);
     if (journalled && gets_receipt)
         receipts_add(engine->receipts, receipt);
     bool refused = !journalled && !denied && qos > 0 && !engine->drop_when_full;
@@ -395,12 +452,6 @@ bool engine_submit_point(struct engine *engine, const struct point *point) {
 
 void engine_flush(struct engine *engine) {
     atomic_store(&engine->services.draining, true);
-}
-
-const struct counters *services_counters(struct services *services) {
-    counter_set(&services->counters, COUNTER_BACKLOG_BYTES,
-                journal_measure(services->journal).backlog_bytes);
-    return &services->counters;
 }
 
 const struct counters *engine_counters(struct engine *engine) {

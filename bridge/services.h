@@ -8,9 +8,12 @@
 #include "bridge/blocks/blocks.h"
 #include "bridge/cache.h"
 #include "bridge/catalog.h"
+#include "bridge/ingest/arrival.h"
+#include "bridge/journal/deaths.h"
 #include "bridge/journal/journal.h"
 #include "bridge/media/uploads.h"
 #include "bridge/mongo/health.h"
+#include "bridge/registry/owners.h"
 #include "bridge/registry/prototypes.h"
 #include "bridge/rejects/rejects.h"
 
@@ -25,6 +28,8 @@ struct memory_plan {
     size_t outbox;
     size_t answer;  /* the points of one reply; a query thread holds several copies of them */
     size_t batch;   /* the points that one writer takes; it holds several copies of them */
+    size_t page;    /* the most of one page that a writer holds; 0 for all of it */
+    size_t reply;   /* the most that a query takes from MongoDB at once; 0 for any reply */
     size_t segment; /* up to three are mapped */
 };
 
@@ -38,7 +43,11 @@ struct services {
     struct catalog catalog;
     struct prototypes *prototypes;
     struct journal *journal;
-    uint64_t journal_id;
+    uint64_t journal_id; /* of this run */
+    struct deaths deaths;
+    struct arrival_clock clock;
+    struct owners owners;
+    struct buffer replayed; /* see rejects_find_replayed; fixed before the first lease */
     struct blocks *blocks;
     struct rejects rejects;
     struct mongo *mongo;
@@ -57,17 +66,29 @@ struct services {
     _Atomic uint64_t announced;      /* the released position that MongoDB knows */
     _Atomic int64_t may_write_until; /* steady time; see lease.h */
     _Atomic bool database_unreadable;
+    _Atomic bool review_is_due;
     _Atomic bool shares_requests; /* with other bridges on the same broker */
     _Atomic bool draining;        /* shutting down: store what can be stored */
     struct event first_contact;   /* closed once MongoDB has answered or failed to */
     struct event writers_wake[LANE_COUNT];
     struct event sweeper_wake;
     struct event upkeep_wake;
+    struct event lease_wake;
     struct event ingest_wake;
 };
 
 /* The backlog is measured here, so that it can never be 0 while a received message is unstored. */
 const struct counters *services_counters(struct services *services);
+
+bool services_may_write(struct services *services);
+
+/* For a database that was dropped or restored: nothing is written until it has been checked, and
+ * nothing that was read from it is trusted. */
+void services_forget_database(struct services *services);
+
+/* Before a write that would create a collection, without its settings, in a dropped database. */
+MUST_USE bool services_confirm_database(struct services *services, struct mongo_link *link,
+                                        struct error *error);
 
 /* The threads. Each takes the services, and ends when its event is closed. */
 void *ingest_run(void *argument);
@@ -75,5 +96,7 @@ void *writer_run(void *argument);
 void *file_writer_run(void *argument);
 void *sweeper_run(void *argument);
 void *upkeep_run(void *argument);
+void *leaseholder_run(void *argument);
 
 #define LEASE_LAPSED "it has not confirmed lately that this broker may write"
+#define DATABASE_REPLACED "the database was dropped or restored, so its rings are read again"

@@ -1,5 +1,7 @@
 #include "cli/database.h"
 
+#include "bridge/mongo/setup.h"
+
 enum exit_code with_database(const struct invocation *invocation, database_task *task,
                              struct error *error) {
     struct mongo_link link = {
@@ -8,7 +10,9 @@ enum exit_code with_database(const struct invocation *invocation, database_task 
         error_prefix(error, "--mongodb-uri");
         return EXIT_USAGE;
     }
-    enum exit_code code = task(&link, invocation, error);
+    enum exit_code code = setup_read_version(&link, &(int64_t){0}, error)
+                              ? task(&link, invocation, error)
+                              : EXIT_UNREACHABLE;
     if (code == EXIT_UNREACHABLE)
         error_prefix(error, "MongoDB");
     mongo_link_close(&link);

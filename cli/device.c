@@ -41,16 +41,18 @@ static bool add_ring(struct survey *survey, const bson_t *record, json_t *fields
     const char *device = document_text(record, "_id");
     if (!device || !placement_read(&placement, record))
         return true;
-    enum ring_reading reading = ring_load_head(survey->link, device, &placement, &head, error);
+    enum ring_reading reading =
+        ring_load_head(&(struct page_reader){survey->link, device, &placement}, &head, error);
     struct ring_shape shape = placement.shape;
     int64_t end = ring_end_after_expiry(&head, shape, placement.end_seen);
-    json_t *ring = reading == RING_DAMAGED
-                       ? json_pack("{ss}", "status", "damaged")
-                       : json_pack("{sIsIsIsIsIsoso}", "m", (json_int_t)shape.m, "n",
-                                   (json_int_t)shape.n, "pj", (json_int_t)ring_page_of(shape, end),
-                                   "di", (json_int_t)ring_index_of(shape, end), "end",
-                                   (json_int_t)end, "fill", describe_fill(shape, end), "newest",
-                                   head.end > 0 ? json_from_time(head.newest_ms) : json_string(""));
+    json_t *ring =
+        reading != RING_READ
+            ? json_pack("{ss}", "status", reading == RING_NEWER ? "newer format" : "damaged")
+            : json_pack("{sIsIsIsIsIsoso}", "m", (json_int_t)shape.m, "n", (json_int_t)shape.n,
+                        "pj", (json_int_t)ring_page_of(shape, end), "di",
+                        (json_int_t)ring_index_of(shape, end), "end", (json_int_t)end, "fill",
+                        describe_fill(shape, end), "newest",
+                        head.end > 0 ? json_from_time(head.newest_ms) : json_string(""));
     ring_head_free(&head);
     return (json_object_update_new(fields, ring) == 0 || FAIL_MEMORY(error)) &&
            reading != RING_UNREACHABLE;

@@ -32,6 +32,7 @@ static bool ask_database(struct history *history, const char *device, const char
         return FAIL_MEMORY(error);
     /* There is no memory to fall back on here, so a partial answer is only a damaged one. */
     return !json_object_get(history->reply, "partial") ||
+           json_object_get(history->reply, "warnings") ||
            FAIL(error, "%s",
                 cause.message[0] ? cause.message : "a page cannot be read; run `ringstore verify`");
 }
@@ -115,6 +116,10 @@ enum exit_code history_ask(struct history *history, const char *device, json_t *
         if (answered &&
             json_unpack(answer, "{s{ssss}}", "error", "code", &code, "message", &message) != 0) {
             history->partial = history->partial || json_object_get(answer, "partial");
+            const char *warning =
+                json_string_value(json_array_get(json_object_get(answer, "warnings"), 0));
+            if (warning)
+                error_set(&history->warning, "%s", warning);
             *reply = answer;
             return EXIT_DONE;
         }

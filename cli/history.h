@@ -11,7 +11,8 @@
 struct history {
     struct mongo_link *link;
     struct broker broker;
-    bool partial; /* some answer was */
+    bool partial;         /* some answer was */
+    struct error warning; /* the last that an answer had, or empty */
     bool subscribed;
     json_t *awaited_id;
     json_t *reply;

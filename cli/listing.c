@@ -92,6 +92,9 @@ enum exit_code listing_finish(struct listing *listing, const char *device, enum 
     printer_free(printer);
     if (code != EXIT_DONE || !listing->history.partial)
         return code;
-    error_set(error, "the answer is partial: the broker cannot reach MongoDB, or is behind");
+    error_set(error, "the answer is partial: %s",
+              listing->history.warning.message[0]
+                  ? listing->history.warning.message
+                  : "the broker cannot reach MongoDB, or is behind");
     return EXIT_PROBLEM;
 }

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "bridge/catalog.h"
+#include "bridge/registry/owners.h"
 #include "cli/staging/store.h"
 #include "cli/staging/stored.h"
 #include "cli/terminal.h"
@@ -26,6 +27,10 @@ struct replay {
     struct error first_cause;
     struct progress progress;
 
+    struct owners owners;
+    json_t *homes; /* device: the tag of its gateway */
+
+    bool is_foreign;      /* the message in hand has a point for another owner's device */
     bool is_partial;      /* some of the message in hand was stored at the time */
     struct buffer stored; /* fingerprints of the fields stored at the time of its point */
     struct error *error;
@@ -134,8 +139,32 @@ static bool stage_remainder(struct replay *replay, struct point point) {
     return ok;
 }
 
+/* A device that is not registered will belong to the gateway of its first point. */
+static bool find_home(struct replay *replay, const struct point *point, uint64_t *home) {
+    json_t *known = json_object_get(replay->homes, point->device);
+    *home = (uint64_t)json_integer_value(known);
+    if (known || !replay->owners.has_several)
+        return true;
+    bson_t *record;
+    if (!mongo_find_one(replay->link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(point->device)),
+                        NULL, &record, replay->error))
+        return false;
+    const char *gateway = record ? document_text(record, "gateway") : NULL;
+    *home = tag_of(gateway || (record && bson_has_field(record, "collection")) ? gateway
+                                                                               : point->gateway);
+    bson_destroy(record);
+    return json_object_set_new(replay->homes, point->device, json_integer((json_int_t)*home)) ==
+               0 ||
+           FAIL_MEMORY(replay->error);
+}
+
 static bool accept_point(void *context, const struct point *point) {
     struct replay *replay = context;
+    uint64_t home;
+    if (!find_home(replay, point, &home))
+        return false;
+    if (owners_differ(&replay->owners, tag_of(point->gateway), home))
+        return replay->is_foreign = true;
     return replay->is_partial ? stage_remainder(replay, *point)
                               : staging_add(&replay->staging, point, replay->error);
 }
@@ -163,6 +192,7 @@ static bool take_reject(void *context, const bson_t *reject, struct error *error
                               size,
                               (size_t)document_integer(reject, "size", (int64_t)size)};
     replay->is_partial = bson_iter_init_find(&iter, reject, "partial") && bson_iter_as_bool(&iter);
+    replay->is_foreign = false;
     replay->error = error;
     struct decode_result result;
     if (part_parse(replay->types, message.topic, &(struct part){0})) {
@@ -173,6 +203,8 @@ static bool take_reject(void *context, const bson_t *reject, struct error *error
                                &result)) {
         return false;
     }
+    if (replay->is_foreign)
+        problems_add(&result.problems, FOREIGN_GATEWAY);
     if (result.problems.count > 0 && replay->unmended++ == 0)
         error_set(&replay->first_cause, "%.200s: %s", message.topic, result.problems.first.message);
     json_t *list = result.problems.count == 0 ? replay->mended : replay->part_mended;
@@ -224,10 +256,11 @@ static enum exit_code check_types(const struct replay *replay, const struct opti
 
 static enum exit_code run(struct replay *replay, const struct options *options,
                           const bson_t *filter, struct error *error) {
-    bool ok = mongo_find(
-        replay->link, COLLECTION_REJECTS, bson_copy(filter),
-        BCON_NEW("sort", "{", "$natural", BCON_INT32(1), "}", "batchSize", BCON_INT32(100)),
-        take_reject, replay, error);
+    bool ok = owners_refresh(&replay->owners, replay->link, error) &&
+              mongo_find(replay->link, COLLECTION_REJECTS, bson_copy(filter),
+                         BCON_NEW("sort", "{", "$natural", BCON_INT32(1), "}", "batchSize",
+                                  BCON_INT32(100)),
+                         take_reject, replay, error);
     progress_clear(&replay->progress);
     if (!ok)
         return terminal_interrupted() ? EXIT_PROBLEM : EXIT_UNREACHABLE;
@@ -248,8 +281,12 @@ static enum exit_code run(struct replay *replay, const struct options *options,
 
 enum exit_code replay_rejects(struct mongo_link *link, const struct options *options,
                               bson_t *filter, struct error *error) {
-    struct replay replay = {link, catalog_load(options, error), .mended = json_array(),
-                            .part_mended = json_array()};
+    struct replay replay = {link,
+                            catalog_load(options, error),
+                            .mended = json_array(),
+                            .part_mended = json_array(),
+                            .owners.lock = MUTEX_INIT,
+                            .homes = json_object()};
     enum exit_code code = replay.types ? check_types(&replay, options, error) : EXIT_USAGE;
     if (code == EXIT_DONE)
         code = terminal_catch_interrupts(error)
@@ -261,6 +298,8 @@ enum exit_code replay_rejects(struct mongo_link *link, const struct options *opt
     staging_close(&replay.staging);
     json_decref(replay.mended);
     json_decref(replay.part_mended);
+    json_decref(replay.homes);
+    owners_free(&replay.owners);
     types_release(replay.types);
     buffer_free(&replay.stored);
     return code;

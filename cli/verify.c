@@ -119,8 +119,9 @@ static bool check_device(void *context, const bson_t *record, struct error *erro
     verification->expires =
         verification->placement.shape.n == 0 && bson_has_field(record, "datafifo.retention");
     struct ring_head head = {0};
-    enum ring_reading reading = ring_load_head(verification->link, verification->device,
-                                               &verification->placement, &head, error);
+    enum ring_reading reading = ring_load_head(
+        &(struct page_reader){verification->link, verification->device, &verification->placement},
+        &head, error);
     verification->end = head.end;
     verification->next_pn = 0;
     verification->has_files = false;

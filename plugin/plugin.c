@@ -44,6 +44,7 @@ static int on_message(int event, void *event_data, void *context) {
         .username = or_empty(mosquitto_client_username(published->client)),
         .payload = published->payload,
         .payload_size = published->payloadlen,
+        .is_retained = published->retain,
     };
     switch (engine_submit(plugin->engine, &message, published->qos)) {
     case VERDICT_DENY:

@@ -41,10 +41,16 @@ static bool audit_summary(const struct page *page, const bson_t *document, struc
         return page->end - page->start < shape.m || FAIL(error, "it is full but has no summary");
     if (page->end - page->start < shape.m)
         return FAIL(error, "it has a summary but is not full");
+    /* A writer that is short of memory leaves it null, which claims nothing. */
+    bson_t stored;
+    if (!document_child(document, "summary", &stored))
+        return true;
     bson_t expected = BSON_INITIALIZER;
-    bool same = summary_append(&expected, &page->rows) &&
-                same_child(&expected, document, "summary") &&
+    struct summary summary = {0};
+    summary_add(&summary, page->rows.data, page->rows.size);
+    bool same = summary_append(&expected, &summary) && same_child(&expected, document, "summary") &&
                 same_child(&expected, document, "others") && same_child(&expected, document, "box");
+    summary_free(&summary);
     bson_destroy(&expected);
     return same || FAIL(error, "its summary does not match its points");
 }

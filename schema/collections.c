@@ -41,6 +41,8 @@ const struct collection_spec PLAIN_COLLECTIONS[] = {
     {NULL},
 };
 
+const struct collection_spec TOMBSTONE_COLLECTION = {COLLECTION_TOMBSTONES, "{}"};
+
 const struct collection_spec PAGE_COLLECTION = {
     COLLECTION_PAGES,
     JSON({"validator": {"$jsonSchema": {

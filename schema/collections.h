@@ -11,6 +11,7 @@
 #define COLLECTION_JOURNALS "journals"
 #define COLLECTION_STATE "state"
 #define COLLECTION_RESIZING "resizing"
+#define COLLECTION_TOMBSTONES "tombstones"
 #define COLLECTION_MEDIA "media"
 #define GRIDFS_BUCKET "media"
 #define COLLECTION_GRIDFS_FILES GRIDFS_BUCKET ".files"
@@ -45,9 +46,10 @@ struct collection_spec {
     bool holds_files;     /* which are mostly compressed already */
 };
 
-/* Ends with a NULL name. */
+/* Those of schema 1, ending with a NULL name. Migrations add the others. */
 extern const struct collection_spec PLAIN_COLLECTIONS[];
 
+extern const struct collection_spec TOMBSTONE_COLLECTION;
 extern const struct collection_spec PAGE_COLLECTION;
 extern const char PAGE_NEWEST_INDEX[];
 

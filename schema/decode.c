@@ -316,6 +316,13 @@ static bool decode_payload(struct decoding *decoding) {
     return ok;
 }
 
+/* With a condition, a later type might take the message, and for another device. */
+static bool is_unwanted(const struct decoding *decoding) {
+    const struct point_sink *sink = decoding->sink;
+    return sink->wants && !decoding->rules.type->when &&
+           !sink->wants(sink->context, decoding->result->device);
+}
+
 static bool decode_routed(struct decoding *decoding) {
     const struct route *route = decoding->origin.route;
     const char *topic = decoding->origin.message->topic;
@@ -333,7 +340,8 @@ static bool decode_routed(struct decoding *decoding) {
     decoding->point.gateway = gateway;
     decoding->field = decoding->nests ? field : decoding->field;
     decoding->knows_device = !route->type->id_needs_payload;
-    bool ok = (decoding->knows_device && !identify(decoding, NULL)) || decode_payload(decoding);
+    bool ok = (decoding->knows_device && (!identify(decoding, NULL) || is_unwanted(decoding))) ||
+              decode_payload(decoding);
     decoding->point.gateway = decoding->field = NULL;
     return ok;
 }
@@ -345,7 +353,7 @@ static struct decoding begin(struct origin origin, const struct prototype *proto
     result->ignored_because = "it holds no value";
     return (struct decoding){
         .origin = origin,
-        .rules = {type, prototype, origin.message->arrival_ms},
+        .rules = {type, prototype, origin.message->arrival_ms, origin.message->clock_lag_ms},
         .usual_prototype = prototype,
         .point = {.type = type, .device = result->device, .gateway = ""},
         .field = type->field ? type->field : "v",

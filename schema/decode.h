@@ -25,6 +25,8 @@ struct point_sink {
     /* Returns false to give up on the message. NULL only counts the points. */
     bool (*accept)(void *context, const struct point *point);
     void *context;
+    /* May be NULL. False spares the decoding of a message that is only this device's. */
+    bool (*wants)(void *context, const char *device);
 };
 
 /* With no points and no problems, the message held no reading and is ignored. */

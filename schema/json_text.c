@@ -13,21 +13,23 @@ static int append_bytes(const char *bytes, size_t size, void *out) {
     return buffer_append(out, bytes, size) ? 0 : -1;
 }
 
+bool json_text_member(struct buffer *out, const char *key, json_t *value) {
+    json_t *name = json_string_nocheck(key);
+    bool ok = json_text_raw(out, out->data[out->size - 1] == '{' ? "" : ",") &&
+              json_text_append(out, name) && json_text_raw(out, ":") &&
+              json_text_append(out, value);
+    json_decref(name);
+    return ok;
+}
+
 static bool append_object(struct buffer *out, json_t *object) {
-    const char *separator = "";
     const char *key;
     json_t *value;
     if (!json_text_raw(out, "{"))
         return false;
-    json_object_foreach (object, key, value) {
-        json_t *name = json_string_nocheck(key);
-        bool ok = json_text_raw(out, separator) && json_text_append(out, name) &&
-                  json_text_raw(out, ":") && json_text_append(out, value);
-        json_decref(name);
-        if (!ok)
+    json_object_foreach (object, key, value)
+        if (!json_text_member(out, key, value))
             return false;
-        separator = ",";
-    }
     return json_text_raw(out, "}");
 }
 

@@ -8,6 +8,9 @@
 
 /* Appends compact JSON. Numbers get their shortest exact digits, which jansson does not give. */
 MUST_USE bool json_text_append(struct buffer *out, json_t *value);
+
+/* Appends a member to the object that `out` has begun, after a comma unless it is the first. */
+MUST_USE bool json_text_member(struct buffer *out, const char *key, json_t *value);
 MUST_USE bool json_text_raw(struct buffer *out, const char *text);
 
 /* These return new references, or NULL when out of memory. */

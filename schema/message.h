@@ -1,6 +1,7 @@
 /* One MQTT publish as it arrived. It owns nothing. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,4 +13,8 @@ struct message {
     const uint8_t *payload;
     size_t payload_size;
     size_t sent_size; /* above payload_size when only the start of an oversized payload is kept */
+
+    /* These are not journalled. */
+    bool is_retained;
+    int64_t clock_lag_ms; /* how far the broker's clock may have been behind at the arrival */
 };

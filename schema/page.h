@@ -1,4 +1,4 @@
-/* Page documents, as docs/storage.md describes them: reading one, and the writes that grow a ring.
+/* Page documents, as docs/storage.md describes them: reading one.
  *
  *   {device, pn, format: 1, start, end, count, time_min, time_max, latest, marks,
  *    expires, data: [row, ...], summary, others, box}
@@ -36,13 +36,26 @@ struct page {
     int64_t row_count;  /* both laps */
     int64_t expires_ms; /* INT64_MAX for never */
     struct buffer rows;
+    bool is_stub;        /* it was too large to come with its rows; see page_reader.h */
+    int64_t first_index; /* of `rows` in the page, if they are a slice of it */
 };
+
+/* The key that a stub has in place of `data` and `packed`: the time of its newest point. */
+#define PAGE_STUB "stub"
+
+/* Whether a later release wrote it. */
+bool page_is_newer(const bson_t *document);
 
 MUST_USE bool page_copy(struct page *copy, const struct page *page);
 
 /* Refuses a page of an unknown format, or one that does not belong in a ring of this shape. */
 MUST_USE bool page_read(struct page *page, const bson_t *document, struct ring_shape shape,
                         struct error *error);
+
+/* For a document whose `data` is a slice that starts at `first_index`. Without `data`, the packed
+ * points from there on. */
+MUST_USE bool page_read_slice(struct page *slice, const bson_t *document, struct ring_shape shape,
+                              int64_t first_index, struct error *error);
 
 /* The seq of the page's row at `index`. */
 int64_t page_seq_at(const struct page *page, struct ring_shape shape, int64_t index);
@@ -58,21 +71,3 @@ MUST_USE bool ring_head_from_page(struct ring_head *head, const struct page *pag
 /* Where a ring that once reached `reached` goes on: past that, if its newest pages have expired. */
 int64_t ring_end_after_expiry(const struct ring_head *head, struct ring_shape shape,
                               int64_t reached);
-
-/* Points that go into one page. `head` is the ring as it will be afterwards, but with the page's
- * rows still in it even when they fill it; they must be complete if they do. */
-struct page_write {
-    const char *device;
-    struct ring_shape shape;
-    const struct ring_head *head;
-    int64_t count;        /* of new points, */
-    size_t offset;        /* which start here in head->rows */
-    int64_t retention_ms; /* 0 keeps the page */
-    bool packs;           /* if it fills the page */
-};
-
-/* The document to insert, for a write that starts a page. */
-MUST_USE bool page_build_insert(const struct page_write *write, bson_t *document);
-
-/* The update statement {q, u}. It matches only if nobody has written since `head` was read. */
-MUST_USE bool page_build_update(const struct page_write *write, bson_t *statement);

@@ -1,5 +1,6 @@
 #include "schema/point.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "schema/timestamp.h"
 #include "schema/value.h"
@@ -38,8 +39,11 @@ enum key_role point_key_role(const struct device_type *type, const char *key, si
 }
 
 bool point_believes_clock(const struct point_rules *rules, int64_t ms) {
-    return ms >= rules->type->clock_earliest_ms &&
-           ms <= rules->arrival_ms + rules->type->clock_ahead_ms;
+    /* A broker that does not know the date cannot say what is in the future. */
+    const int64_t year_2100 = 4102444800000;
+    int64_t now =
+        rules->arrival_ms < CLOCK_SET_MS ? year_2100 : rules->arrival_ms + rules->clock_lag_ms;
+    return ms >= rules->type->clock_earliest_ms && ms <= now + rules->type->clock_ahead_ms;
 }
 
 bool point_read_time(json_t *value, const struct zone *zone, int64_t near_ms, int64_t *ms) {

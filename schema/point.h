@@ -8,6 +8,7 @@ struct point_rules {
     const struct device_type *type;
     const struct prototype *prototype;
     int64_t arrival_ms;
+    int64_t clock_lag_ms; /* see struct message */
 };
 
 /* Fills the empty `row` and `files` from a reading. False when the reading gives no point; that is

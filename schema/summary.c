@@ -41,17 +41,29 @@ static void append_tallies(bson_t *page, const struct tallies *tallies) {
                     BCON_DOUBLE(lon->numbers.max), BCON_DOUBLE(lat->numbers.max), "]");
 }
 
-bool summary_append(bson_t *page, const struct buffer *rows) {
-    struct tallies tallies = {0};
-    bool complete = true;
-    for (size_t at = 0; complete && at < rows->size; at += row_size(rows->data + at))
-        complete =
-            tallies_add_row(&tallies, rows->data + at) && tallies.memory <= TALLIES_MEMORY_MAX;
-    if (complete)
-        append_tallies(page, &tallies);
-    tallies_free(&tallies);
+void summary_add(struct summary *summary, const uint8_t *rows, size_t size) {
+    for (size_t at = 0; at < size; at += row_size(rows + at)) {
+        int64_t time = row_time(rows + at);
+        summary->time_min = summary->count > 0 ? MIN_OF(summary->time_min, time) : time;
+        summary->time_max = summary->count > 0 ? MAX_OF(summary->time_max, time) : time;
+        summary->count++;
+        summary->is_given_up = summary->is_given_up ||
+                               !tallies_add_row(&summary->tallies, rows + at) ||
+                               summary->tallies.memory > TALLIES_MEMORY_MAX;
+    }
+}
+
+bool summary_append(bson_t *page, const struct summary *summary) {
     /* Readers unpack a page whose summary is null, so that is always right. */
-    return complete || BSON_APPEND_NULL(page, "summary");
+    if (summary->is_given_up)
+        return BSON_APPEND_NULL(page, "summary");
+    append_tallies(page, &summary->tallies);
+    return true;
+}
+
+void summary_free(struct summary *summary) {
+    tallies_free(&summary->tallies);
+    *summary = (struct summary){0};
 }
 
 /* Reads the first four values of a document or array. */

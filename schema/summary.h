@@ -11,7 +11,18 @@
 
 #include <bson/bson.h>
 
-MUST_USE bool summary_append(bson_t *page, const struct buffer *rows);
+/* Gathered from a page's rows, in as many pieces as need be. All zeros has seen none. */
+struct summary {
+    int64_t count;
+    int64_t time_min;
+    int64_t time_max;
+    struct tallies tallies;
+    bool is_given_up; /* there are times, but no tallies */
+};
+
+void summary_add(struct summary *summary, const uint8_t *rows, size_t size);
+MUST_USE bool summary_append(bson_t *page, const struct summary *summary);
+void summary_free(struct summary *summary);
 
 /* Calls `visit` for every field of the page; `numbers.count` is 0 for one of the others.
  * False if the page has no usable summary, or `visit` returns false. */

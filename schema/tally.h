@@ -24,6 +24,9 @@ struct tallies {
     struct tally *by_name;
     struct tally *expected; /* rows mostly repeat the order of their fields */
     size_t memory;
+    /* Asked about each new field; false leaves it out. May be NULL. */
+    bool (*admits)(void *context, const struct tallies *tallies, const char *name);
+    void *context;
 };
 
 MUST_USE bool tallies_add_row(struct tallies *tallies, const uint8_t *row);

@@ -25,21 +25,23 @@ void feed_leave(struct feed *feed, struct watcher *watcher) {
     buffer_free(&watcher->points);
 }
 
-void feed_choose(struct feed *feed, struct watcher *watcher, json_t *devices) {
+void feed_choose(struct feed *feed, struct watcher *watcher, json_t *devices, uint64_t user) {
     mutex_lock(&feed->lock);
+    watcher->user = user;
     json_t *before = watcher->devices;
     watcher->devices = devices;
     mutex_unlock(&feed->lock);
     json_decref(before);
 }
 
-void feed_post(struct feed *feed, const struct point *point) {
+void feed_post(struct feed *feed, const struct point *point, uint64_t owner) {
     if (atomic_load_explicit(&feed->count, memory_order_relaxed) == 0)
         return;
     struct watcher *watcher;
     mutex_lock(&feed->lock);
     DL_FOREACH (feed->watchers, watcher) {
-        if (watcher->devices && !json_object_get(watcher->devices, point->device))
+        if ((watcher->devices && !json_object_get(watcher->devices, point->device)) ||
+            (watcher->user && owner && owner != watcher->user))
             continue;
         size_t id_size = strlen(point->device) + 1;
         struct buffer *points = &watcher->points;

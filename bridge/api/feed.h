@@ -11,6 +11,7 @@
 
 struct watcher {
     json_t *devices;      /* as keys; NULL for all */
+    uint64_t user;        /* a viewer's tag, or 0 */
     struct buffer points; /* each is a device's id with its NUL, and a row */
     int64_t missed;
     struct watcher *prev, *next;
@@ -27,9 +28,10 @@ MUST_USE bool feed_join(struct feed *feed, struct watcher *watcher);
 void feed_leave(struct feed *feed, struct watcher *watcher);
 
 /* Takes `devices` over. */
-void feed_choose(struct feed *feed, struct watcher *watcher, json_t *devices);
+void feed_choose(struct feed *feed, struct watcher *watcher, json_t *devices, uint64_t user);
 
-void feed_post(struct feed *feed, const struct point *point);
+/* `owner` is the tag of whoever owns the gateway that it came through, or 0. */
+void feed_post(struct feed *feed, const struct point *point, uint64_t owner);
 
 /* Moves the waiting points to the empty `points`, and returns how many did not fit. */
 int64_t feed_take(struct feed *feed, struct watcher *watcher, struct buffer *points);

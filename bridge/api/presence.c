@@ -70,6 +70,23 @@ void presence_expect(struct presence *presence, const char *device, int64_t inte
     mutex_unlock(&presence->lock);
 }
 
+static void unwatch(struct presence *presence, struct watched *watched) {
+    HASH_DELETE(hh, presence->by_id, watched);
+    presence->memory -= sizeof *watched + strlen(watched->id);
+    free(watched);
+}
+
+void presence_forget(struct presence *presence, const char *device) {
+    mutex_lock(&presence->lock);
+    struct watched *watched = find(presence, device);
+    if (watched) {
+        heap_remove(&presence->deadlines, &watched->node);
+        unwatch(presence, watched);
+    }
+    (void)announce(presence, device, "on");
+    mutex_unlock(&presence->lock);
+}
+
 void presence_check(struct presence *presence, int64_t now_ms) {
     mutex_lock(&presence->lock);
     for (struct watched *watched; presence->by_id &&
@@ -82,9 +99,7 @@ void presence_check(struct presence *presence, int64_t now_ms) {
             break;
         heap_remove(&presence->deadlines, &watched->node);
         if (missed) {
-            HASH_DELETE(hh, presence->by_id, watched);
-            presence->memory -= sizeof *watched + size - 1;
-            free(watched);
+            unwatch(presence, watched);
         } else {
             watched->node.key = watched->deadline;
             heap_push(&presence->deadlines, &watched->node);

@@ -25,6 +25,9 @@ void presence_heard(struct presence *presence, const char *device, int64_t inter
 void presence_expect(struct presence *presence, const char *device, int64_t interval_ms,
                      int64_t now_ms);
 
+/* For a device that no longer has an interval: it is on from now on. */
+void presence_forget(struct presence *presence, const char *device);
+
 /* `now_ms` must not be later than the messages that have been looked at. */
 void presence_check(struct presence *presence, int64_t now_ms);
 

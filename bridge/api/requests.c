@@ -1,6 +1,7 @@
 #include "bridge/api/requests.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "bridge/api/topics.h"
 #include "bridge/query/query.h"
 #include "bridge/registry/status.h"
@@ -24,6 +25,8 @@ struct waiting_request {
     struct waiting_request *prev, *next;
     uint64_t journal_tail; /* all before it was acknowledged before this request */
     int64_t arrival;
+    uint16_t asker; /* groups */
+    uint16_t subject;
     int qos;
     size_t size;
     const char *device;
@@ -39,53 +42,107 @@ static void post_reply(struct services *services, const char *device, const stru
         counter_add(&services->counters, COUNTER_UNPUBLISHED, 1);
 }
 
-static bool enqueue(struct services *services, const char *device, const void *payload, size_t size,
-                    int qos) {
-    struct requests *requests = &services->requests;
-    /* One byte past the limit is enough to have it refused. */
-    size = MIN_OF(size, REQUEST_SIZE_MAX + 1);
-    size_t memory = sizeof(struct waiting_request) + size + strlen(device) + 1;
-    mutex_lock(&requests->lock);
-    struct waiting_request *request = requests->count < QUEUE_MAX ? malloc(memory) : NULL;
-    if (request) {
-        *request = (struct waiting_request){.journal_tail = journal_tail(services->journal),
-                                            .arrival = clock_steady_ms(),
-                                            .qos = qos,
-                                            .size = size,
-                                            .device = request->text + size};
-        if (size > 0)
-            memcpy(request->text, payload, size);
-        memcpy(request->text + size, device, strlen(device) + 1);
-        DL_APPEND(requests->queue, request);
-        requests->count++;
-    }
-    mutex_unlock(&requests->lock);
-    return request != NULL;
+static uint16_t group_of(const char *id, uint64_t kind) {
+    return (uint16_t)(XXH3_64bits_withSeed(id, strlen(id), kind) % ASKER_GROUPS);
 }
 
-void requests_submit(struct services *services, const char *device, const void *payload,
-                     size_t size, int qos) {
-    counter_add(&services->counters, COUNTER_QUERIES, 1);
-    if (enqueue(services, device, payload, size, qos)) {
-        event_raise(&services->requests.wake);
-        return;
+static struct waiting_request *make_request(struct services *services, const char *device,
+                                            const struct message *message, int qos) {
+    /* One byte past the limit is enough to have it refused. */
+    size_t size = MIN_OF(message->payload_size, REQUEST_SIZE_MAX + 1);
+    struct waiting_request *request = malloc(sizeof *request + size + strlen(device) + 1);
+    if (!request)
+        return NULL;
+    *request = (struct waiting_request){
+        .journal_tail = journal_tail(services->journal),
+        .arrival = clock_steady_ms(),
+        .asker = group_of(*message->client_id ? message->client_id : device, 1),
+        .subject = group_of(device, 2),
+        .qos = qos,
+        .size = size,
+        .device = request->text + size};
+    if (size > 0)
+        memcpy(request->text, message->payload, size);
+    memcpy(request->text + size, device, strlen(device) + 1);
+    return request;
+}
+
+static int weight_of(const struct requests *requests, const struct waiting_request *request) {
+    return requests->waiting[request->asker] + requests->waiting[request->subject];
+}
+
+static void take_out(struct requests *requests, struct waiting_request *request) {
+    DL_DELETE(requests->queue, request);
+    requests->count--;
+    requests->waiting[request->asker]--;
+    requests->waiting[request->subject]--;
+}
+
+/* Returns the request that has to make way, which may be this one, or NULL. */
+static struct waiting_request *enqueue(struct requests *requests, struct waiting_request *request) {
+    struct waiting_request *heaviest = NULL;
+    mutex_lock(&requests->lock);
+    DL_APPEND(requests->queue, request);
+    requests->waiting[request->asker]++;
+    requests->waiting[request->subject]++;
+    if (++requests->count > QUEUE_MAX) {
+        heaviest = requests->queue;
+        DL_FOREACH (requests->queue, request)
+            if (weight_of(requests, request) >= weight_of(requests, heaviest))
+                heaviest = request;
+        take_out(requests, heaviest);
     }
+    mutex_unlock(&requests->lock);
+    return heaviest;
+}
+
+static void refuse(struct services *services, const char *device, const void *text, size_t size,
+                   int qos) {
     struct buffer reply = {0};
     counter_add(&services->counters, COUNTER_QUERIES_REFUSED, 1);
     post_reply(services, device, &reply, qos,
-               !outbox_is_full(&services->outbox) && query_refuse(payload, size, &reply));
+               !outbox_is_full(&services->outbox) && query_refuse(text, size, &reply));
     buffer_free(&reply);
 }
 
-static struct waiting_request *dequeue(struct requests *requests) {
-    mutex_lock(&requests->lock);
-    struct waiting_request *request = requests->queue;
-    if (request) {
-        DL_DELETE(requests->queue, request);
-        requests->count--;
+void requests_submit(struct services *services, const char *device, const struct message *message,
+                     int qos) {
+    counter_add(&services->counters, COUNTER_QUERIES, 1);
+    struct waiting_request *request = make_request(services, device, message, qos);
+    if (!request) {
+        refuse(services, device, message->payload, message->payload_size, qos);
+        return;
     }
+    struct waiting_request *refused = enqueue(&services->requests, request);
+    if (refused != request)
+        event_raise(&services->requests.wake);
+    if (refused)
+        refuse(services, refused->device, refused->text, refused->size, refused->qos);
+    free(refused);
+}
+
+/* Ends the request that the thread had, which may be NULL, and gives it the next. */
+static struct waiting_request *exchange(struct requests *requests, struct waiting_request *done) {
+    struct waiting_request *lightest = NULL;
+    struct waiting_request *request;
+    mutex_lock(&requests->lock);
+    if (done)
+        requests->running[done->asker]--;
+    DL_FOREACH (requests->queue, request)
+        if (requests->running[request->asker] < ANSWERS_FOR_ONE_MAX &&
+            (!lightest || weight_of(requests, request) < weight_of(requests, lightest)))
+            lightest = request;
+    if (lightest) {
+        take_out(requests, lightest);
+        requests->running[lightest->asker]++;
+    }
+    bool has_more = lightest && requests->count > 0;
     mutex_unlock(&requests->lock);
-    return request;
+    free(done);
+    /* One wake-up may have stood for several requests. */
+    if (has_more)
+        event_raise(&requests->wake);
+    return lightest;
 }
 
 static bool wait_for_engine(struct services *services, uint64_t tail, int64_t arrival) {
@@ -104,12 +161,14 @@ void requests_gather(struct services *services, struct mongo_link *link, const c
         .cache = services->cache,
         .file_cache = services->file_cache,
         .services = services,
-        .journal = services->journal_id,
+        .lineage = journal_lineage(services->journal),
+        .owners = &services->owners,
+        .reply_max = services->memory.reply,
         .memory = services->memory.answer,
         .deadline = arrival + TIME_LIMIT_MS,
     };
     bool copied = blocks_snapshot(services->blocks, device, 2 * sources->memory, &sources->block);
-    sources->behind = !caught_up || !copied;
+    sources->behind = !caught_up || !copied || sources->block.has_deferred;
 }
 
 /* For a device that has no block here. If no bridge is known to have it, all of them answer, but
@@ -150,14 +209,12 @@ void *requests_run(void *argument) {
     struct mongo_link link = {.mongo = services->mongo};
     /* Storing comes first when the processor is short. Failing to give way harms nothing else. */
     (void)setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
-    bool found;
+    struct waiting_request *request = NULL;
     do {
-        struct waiting_request *request = dequeue(&services->requests);
-        found = request != NULL;
-        if (found)
+        if ((request = exchange(&services->requests, request)))
             answer(services, &link, request);
-        free(request);
-    } while (event_wait(&services->requests.wake, found ? 0 : IDLE_MS));
+    } while (event_wait(&services->requests.wake, request ? 0 : IDLE_MS));
+    free(request);
     mongo_link_close(&link);
     return NULL;
 }

@@ -1,5 +1,7 @@
 #include "bridge/blocks/block.h"
 
+#include "bridge/registry/owners.h"
+
 /* What malloc, the table and the heaps take for a block, beyond its own size. */
 enum { BLOCK_OVERHEAD = 160 };
 
@@ -11,6 +13,12 @@ static const char *keep_text(char **at, const char *text) {
 
 static size_t texts_size(const char *id, const char *gateway, const char *type) {
     return strlen(id) + strlen(gateway) + strlen(type) + 3;
+}
+
+void block_follow_type(struct block *block, const struct device_type *type) {
+    block->device.interval_ms = type->interval_ms;
+    block->device.retention_ms = type->retention_ms;
+    block->device.encoding = type->encoding;
 }
 
 struct block *block_create(const struct point *point) {
@@ -25,9 +33,8 @@ struct block *block_create(const struct point *point) {
     block->device.type = keep_text(&at, type->name);
     block->device.kind = type->kind;
     block->device.is_named_by_payload = type->id_needs_payload;
-    block->device.interval_ms = type->interval_ms;
-    block->device.retention_ms = type->retention_ms;
-    block->device.encoding = type->encoding;
+    block_follow_type(block, type);
+    block->ring.placement.gateway = tag_of(point->gateway);
     block->device.shape = block->ring.placement.shape = type->shape;
     return block;
 }
@@ -46,7 +53,8 @@ size_t block_memory(const struct block *block) {
 
 bool block_append(struct block *block, const struct point *point, uint64_t position,
                   int64_t arrival_ms) {
-    struct pending header = {position, arrival_ms, point->index & INT32_MAX,
+    struct pending header = {position, (uint64_t)MAX_OF(arrival_ms, 0) & TAG_MASK,
+                             tag_of(point->gateway) & TAG_MASK, point->index & INT32_MAX,
                              point->has_device_time && !point->type->keep_repeats};
     if (pending_mark(&header) <= block->known_mark)
         return true;
@@ -65,26 +73,40 @@ bool block_can_fill_page(const struct block *block) {
     return block->points.count >= shape.m - ring_index_of(shape, block->ring.head.end);
 }
 
-bool block_start_job(struct block *block, struct job *job, size_t run_size) {
-    int64_t m = block->ring.placement.shape.m;
-    size_t page_size = (size_t)m * (block->points.size / (size_t)block->points.count);
-    int64_t pages =
-        ring_may_run(&block->ring) ? (int64_t)MIN_OF(run_size / page_size, RUN_PAGES_MAX) : 1;
+static int64_t pages_for_run(const struct block *block, const struct blocks_config *config) {
+    struct ring_shape shape = block->ring.placement.shape;
+    size_t page_size = (size_t)shape.m * (block->points.size / (size_t)block->points.count);
+    int64_t pages = MIN_OF((int64_t)(config->run_size / page_size), block->points.count / shape.m);
+    /* Of a short ring, a run writes only the last laps. */
+    if (shape.n == 0 || shape.n > RUN_PAGES_MAX / 3)
+        pages = MIN_OF(pages, RUN_PAGES_MAX);
+    return ring_may_run(&block->ring) && block->lane == LANE_READINGS &&
+                   pages >= config->run_pages_min
+               ? MAX_OF(pages, 1)
+               : 1;
+}
+
+bool block_start_job(struct block *block, struct job *job, const struct blocks_config *config,
+                     bool may_run) {
+    int64_t pages = may_run ? pages_for_run(block, config) : 1;
     job->block = block;
-    job->device = &block->device;
+    job->device = block->device;
+    job->may_run = pages > 1;
     job->ring = block->ring;
     job->ring.head = (struct ring_head){0};
     if (ring_head_copy(&job->ring.head, &block->ring.head) &&
-        queue_copy(&block->points, m * MAX_OF(pages, 1), &job->points))
+        queue_copy(&block->points, block->ring.placement.shape.m * pages, config->page_size_max,
+                   &job->points))
         return true;
     job_free(job);
     return false;
 }
 
-void block_finish_job(struct block *block, struct job *job, bool keep_rows) {
+void block_finish_job(struct block *block, struct job *job, size_t rows_size_max) {
     struct ring_head outdated = block->ring.head;
     block->ring = job->ring;
     job->ring.head = outdated;
+    bool keep_rows = block->ring.head.rows.size <= rows_size_max;
     /* Dropping nothing still gives back spare capacity. */
     buffer_drop_front(&block->ring.head.rows, keep_rows ? 0 : block->ring.head.rows.size);
 

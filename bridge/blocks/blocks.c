@@ -11,6 +11,8 @@
 
 /* Shares of the memory limit, in per cent. */
 enum { KEEP_ROWS_BELOW = 25, SQUEEZE_ABOVE = 60, RECLAIM_ABOVE = 75, URGENT_ABOVE = 85 };
+/* A block's part of that limit: while there is plenty, and above SHARE_LESS_ABOVE. */
+enum { SHARE_DIVISOR = 4, SMALL_SHARE_DIVISOR = 64, SHARE_LESS_ABOVE = 50 };
 enum { REST_FIRST_MS = 50, REST_DOUBLINGS = 5, BUDGET_BURST_MS = 100 };
 
 struct blocks {
@@ -29,7 +31,10 @@ struct blocks {
 
     struct block *unannounced; /* oldest first */
     uint32_t generation;
+    struct block *deferred;
     uint64_t hurry_before;
+    uint64_t full_before;
+    bool allows_runs;
     double allowance; /* partial writes that the budget permits now */
     int64_t allowance_at;
 };
@@ -104,16 +109,44 @@ static enum block_state natural_state(const struct block *block) {
     if (block->points.count == 0)
         return BLOCK_IDLE;
     /* A new block goes to a writer at once, to register the device and learn its ring. */
-    bool ready = !block->ring.loaded || block->ring.overdue || block_can_fill_page(block);
+    bool ready = !block->ring.loaded || block->ring.overdue || block->deferred_from ||
+                 block_can_fill_page(block);
     return ready ? BLOCK_READY : BLOCK_WAITING;
 }
 
-static struct block *find_or_create(struct blocks *blocks, const struct point *point) {
+static void set_unannounced(struct blocks *blocks, struct block *block, int64_t since) {
+    if (since && !block->unannounced_since) {
+        DL_APPEND2(blocks->unannounced, block, unannounced_prev, unannounced_next);
+        block->unannounced_since = since;
+    } else if (!since && block->unannounced_since) {
+        DL_DELETE2(blocks->unannounced, block, unannounced_prev, unannounced_next);
+        block->unannounced_since = 0;
+    }
+}
+
+static void discard(struct blocks *blocks, struct block *block) {
+    leave(blocks, block);
+    set_unannounced(blocks, block, 0);
+    HASH_DELETE(hh, blocks->by_id, block);
+    blocks->memory -= block_memory(block);
+    block_destroy(block);
+}
+
+static struct block *find(struct blocks *blocks, const char *device) {
     struct block *block;
-    size_t length = strlen(point->device);
-    HASH_FIND(hh, blocks->by_id, point->device, length, block);
-    if (block)
+    HASH_FIND_STR(blocks->by_id, device, block);
+    return block;
+}
+
+static struct block *find_or_create(struct blocks *blocks, const struct point *point) {
+    struct block *block = find(blocks, point->device);
+    /* The device may have been removed, and a new one must inherit nothing from it. */
+    if (block && block->state == BLOCK_IDLE && !block->deferred_from &&
+        block->generation != blocks->generation)
+        discard(blocks, block);
+    else if (block)
         return block;
+    size_t length = strlen(point->device);
     size_t count = HASH_COUNT(blocks->by_id) + 1;
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         if (!heap_reserve(&blocks->waiting[lane], count) ||
@@ -126,6 +159,7 @@ static struct block *find_or_create(struct blocks *blocks, const struct point *p
         block_destroy(block);
         return NULL;
     }
+    block->generation = blocks->generation;
     blocks->memory += block_memory(block);
     enter(blocks, block, BLOCK_IDLE);
     return block;
@@ -149,28 +183,118 @@ bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t
     return block != NULL;
 }
 
+static size_t share_of(const struct blocks *blocks, const struct block *block) {
+    if (block->held && memory_above(blocks, SHARE_LESS_ABOVE))
+        return 0;
+    return blocks->config.memory_limit /
+           (memory_above(blocks, SHARE_LESS_ABOVE) ? SMALL_SHARE_DIVISOR : SHARE_DIVISOR);
+}
+
+static void defer_from(struct blocks *blocks, struct block *block, uint64_t position,
+                       int64_t arrival_ms) {
+    if (!block->deferred_from)
+        DL_APPEND2(blocks->deferred, block, deferred_prev, deferred_next);
+    block->deferred_from = position;
+    block->deferred_arrival_ms = arrival_ms;
+    block->is_refilling = false;
+}
+
+static bool offer(struct blocks *blocks, struct block *block, const struct point *point,
+                  uint64_t position, int64_t arrival_ms) {
+    bool ok = true;
+    /* Several types may feed one device. */
+    block_follow_type(block, point->type);
+    blocks->memory -= block_memory(block);
+    if (blocks->config.defers && block->points.size > share_of(blocks, block))
+        defer_from(blocks, block, position, arrival_ms);
+    else
+        ok = block_append(block, point, position, arrival_ms);
+    /* The more points a large fleet's blocks can hold, the fewer writes it costs. */
+    if (block->state == BLOCK_WAITING && memory_above(blocks, SQUEEZE_ABOVE))
+        queue_squeeze(&block->points);
+    blocks->memory += block_memory(block);
+    if (block->state == BLOCK_IDLE || block->state == BLOCK_WAITING)
+        move(blocks, block, natural_state(block));
+    return ok;
+}
+
 bool blocks_add(struct blocks *blocks, const struct point *point, uint64_t position,
                 int64_t arrival_ms) {
     mutex_lock(&blocks->lock);
     struct block *block = find_or_create(blocks, point);
-    bool ok = block != NULL;
-    if (ok) {
-        /* The types may have been reloaded. A writer reads this without the lock. */
-        if (block->state != BLOCK_CLAIMED) {
-            block->device.retention_ms = point->type->retention_ms;
-            block->device.encoding = point->type->encoding;
-        }
-        blocks->memory -= block_memory(block);
-        ok = block_append(block, point, position, arrival_ms);
-        /* The more points a large fleet's blocks can hold, the fewer writes it costs. */
-        if (block->state == BLOCK_WAITING && memory_above(blocks, SQUEEZE_ABOVE))
-            queue_squeeze(&block->points);
-        blocks->memory += block_memory(block);
-        if (block->state == BLOCK_IDLE || block->state == BLOCK_WAITING)
-            move(blocks, block, natural_state(block));
-    }
+    bool ok = block && (block->deferred_from || offer(blocks, block, point, position, arrival_ms));
     mutex_unlock(&blocks->lock);
     return ok;
+}
+
+static bool is_hungry(const struct blocks *blocks, const struct block *block, int64_t now) {
+    return block->points.size <= share_of(blocks, block) / 2 && block->state != BLOCK_RESTING &&
+           block->since <= now;
+}
+
+uint64_t blocks_plan_refill(struct blocks *blocks, uint64_t read_before, uint64_t first_read_before,
+                            int64_t now) {
+    uint64_t position = UINT64_MAX;
+    bool is_under_way = false;
+    struct block *block;
+    struct block *next;
+    mutex_lock(&blocks->lock);
+    DL_FOREACH_SAFE2 (blocks->deferred, block, next, deferred_next) {
+        if (block->is_refilling)
+            block->deferred_from = MAX_OF(block->deferred_from, read_before);
+        if (block->is_refilling && block->deferred_from >= first_read_before) {
+            DL_DELETE2(blocks->deferred, block, deferred_prev, deferred_next);
+            block->deferred_from = 0;
+            block->is_refilling = false;
+        }
+        is_under_way = is_under_way || block->is_refilling;
+    }
+    /* One reading serves all blocks, so one that it has passed waits for the next. */
+    DL_FOREACH2 (blocks->deferred, block, deferred_next) {
+        if (is_hungry(blocks, block, now) && (!is_under_way || block->deferred_from >= read_before))
+            block->is_refilling = true;
+        if (block->is_refilling)
+            position = MIN_OF(position, block->deferred_from);
+    }
+    mutex_unlock(&blocks->lock);
+    return position;
+}
+
+bool blocks_is_refilling(struct blocks *blocks, const char *device) {
+    mutex_lock(&blocks->lock);
+    const struct block *block = find(blocks, device);
+    bool is_refilling = block && block->is_refilling;
+    mutex_unlock(&blocks->lock);
+    return is_refilling;
+}
+
+bool blocks_refill(struct blocks *blocks, const struct point *point, uint64_t position,
+                   int64_t arrival_ms) {
+    mutex_lock(&blocks->lock);
+    struct block *block = find(blocks, point->device);
+    bool ok = !block || !block->is_refilling ||
+              mark_of(position, point->index) <= block->known_mark ||
+              offer(blocks, block, point, position, arrival_ms);
+    mutex_unlock(&blocks->lock);
+    return ok;
+}
+
+uint64_t blocks_find_gateway(struct blocks *blocks, const char *device) {
+    mutex_lock(&blocks->lock);
+    const struct block *block = find(blocks, device);
+    uint64_t gateway = block ? block->ring.placement.gateway : 0;
+    mutex_unlock(&blocks->lock);
+    return gateway;
+}
+
+void blocks_follow_types(struct blocks *blocks, const struct types *types) {
+    mutex_lock(&blocks->lock);
+    for (struct block *block = blocks->by_id; block; block = block->hh.next) {
+        const struct device_type *type = types_named(types, block->device.type);
+        if (type)
+            block_follow_type(block, type);
+    }
+    mutex_unlock(&blocks->lock);
 }
 
 static bool is_urgent(const struct blocks *blocks, const struct block *block) {
@@ -179,7 +303,7 @@ static bool is_urgent(const struct blocks *blocks, const struct block *block) {
 }
 
 static bool is_due(const struct blocks *blocks, const struct block *block) {
-    int64_t age = clock_wall_ms() - block_oldest(block)->arrival_ms;
+    int64_t age = clock_wall_ms() - (int64_t)block_oldest(block)->arrival_ms;
     /* A negative age means that the clock was set back. */
     return age >= blocks->config.flush_interval_ms || age < 0;
 }
@@ -221,16 +345,18 @@ size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, siz
     renew_allowance(blocks, now);
     wake_rested(blocks, now);
     struct block *block;
-    for (size_t size = 0; count < count_max && size < size_max && (block = choose(blocks, lane)) &&
-                          block_start_job(block, &jobs[count], blocks->config.run_size);
+    for (size_t size = 0;
+         count < count_max && size < size_max && (block = choose(blocks, lane)) &&
+         block_start_job(block, &jobs[count], &blocks->config, blocks->allows_runs);
          count++) {
         struct job *job = &jobs[count];
         if (block->generation != blocks->generation)
             job->ring.placed = job->ring.loaded = block->ring.placed = false;
         block->generation = blocks->generation;
-        job->urgent = is_urgent(blocks, block);
+        job->fills_journal = block_oldest(block)->position < blocks->full_before;
         job->may_write_partial =
-            block->state == BLOCK_WAITING || block->ring.overdue || job->urgent;
+            block->state == BLOCK_WAITING || block->ring.overdue || block->deferred_from ||
+            job->points.size >= blocks->config.page_size_max || is_urgent(blocks, block);
         size += job->points.size + job->ring.head.rows.size;
         move(blocks, block, BLOCK_CLAIMED);
     }
@@ -238,14 +364,12 @@ size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, siz
     return count;
 }
 
-static void set_unannounced(struct blocks *blocks, struct block *block, int64_t since) {
-    if (since && !block->unannounced_since) {
-        DL_APPEND2(blocks->unannounced, block, unannounced_prev, unannounced_next);
-        block->unannounced_since = since;
-    } else if (!since && block->unannounced_since) {
-        DL_DELETE2(blocks->unannounced, block, unannounced_prev, unannounced_next);
-        block->unannounced_since = 0;
-    }
+/* Points that cannot be stored for now can wait in the journal just as well. */
+static void give_back(struct blocks *blocks, struct block *block) {
+    const struct pending *oldest = block_oldest(block);
+    defer_from(blocks, block, oldest->position, (int64_t)oldest->arrival_ms);
+    block->known_mark = pending_mark(oldest) - 1;
+    queue_drop_through(&block->points, UINT64_MAX);
 }
 
 static void finish(struct blocks *blocks, struct job *job, int64_t now) {
@@ -253,18 +377,22 @@ static void finish(struct blocks *blocks, struct job *job, int64_t now) {
     enum job_outcome outcome = job->outcome;
     if (job->ring.head.end != block->ring.head.end)
         set_unannounced(blocks, block, now);
-    bool keep_rows = !memory_above(blocks, KEEP_ROWS_BELOW);
+    size_t rows_size_max = memory_above(blocks, KEEP_ROWS_BELOW) ? 0 : blocks->config.page_size_max;
+    bool is_short = memory_above(blocks, RECLAIM_ABOVE);
     blocks->memory -= block_memory(block);
-    block_finish_job(block, job, keep_rows);
+    block_finish_job(block, job, rows_size_max);
+    bool rests = outcome != JOB_DONE && block->points.count > 0;
+    block->held = rests && outcome == JOB_HELD;
+    if (block->held && is_short && blocks->config.defers)
+        give_back(blocks, block);
     blocks->memory += block_memory(block);
 
-    bool rests = outcome != JOB_DONE && block->points.count > 0;
     blocks->failed_count -= block->failed;
     block->failed = rests && outcome == JOB_FAILED;
     blocks->failed_count += block->failed;
     block->since = now + (rests ? REST_FIRST_MS << block->failures : 0);
     block->failures = rests ? (uint8_t)MIN_OF(block->failures + 1, REST_DOUBLINGS) : 0;
-    move(blocks, block, rests ? BLOCK_RESTING : natural_state(block));
+    move(blocks, block, rests && block->points.count > 0 ? BLOCK_RESTING : natural_state(block));
 }
 
 bool blocks_finish(struct blocks *blocks, struct job *jobs, size_t count, int64_t now) {
@@ -279,6 +407,25 @@ bool blocks_finish(struct blocks *blocks, struct job *jobs, size_t count, int64_
 void blocks_hurry(struct blocks *blocks, uint64_t before_position) {
     mutex_lock(&blocks->lock);
     blocks->hurry_before = before_position;
+    mutex_unlock(&blocks->lock);
+}
+
+void blocks_note_full_journal(struct blocks *blocks, uint64_t before_position) {
+    mutex_lock(&blocks->lock);
+    blocks->full_before = before_position;
+    mutex_unlock(&blocks->lock);
+}
+
+void blocks_allow_runs(struct blocks *blocks, bool allowed) {
+    mutex_lock(&blocks->lock);
+    blocks->allows_runs = allowed;
+    mutex_unlock(&blocks->lock);
+}
+
+void blocks_forget_positions(struct blocks *blocks) {
+    mutex_lock(&blocks->lock);
+    while (blocks->unannounced)
+        set_unannounced(blocks, blocks->unannounced, 0);
     mutex_unlock(&blocks->lock);
 }
 
@@ -300,39 +447,50 @@ bool blocks_have_forgotten(struct blocks *blocks) {
 
 void blocks_reclaim(struct blocks *blocks, int64_t now) {
     mutex_lock(&blocks->lock);
-    while (blocks->idle &&
-           (now - blocks->idle->since >= IDLE_LIFE_MS || memory_above(blocks, RECLAIM_ABOVE))) {
-        struct block *block = blocks->idle;
-        leave(blocks, block);
-        set_unannounced(blocks, block, 0);
-        HASH_DELETE(hh, blocks->by_id, block);
-        blocks->memory -= block_memory(block);
-        block_destroy(block);
+    for (struct block *block = blocks->idle, *next; block; block = next) {
+        next = block->next;
+        bool is_short = memory_above(blocks, RECLAIM_ABOVE);
+        /* Positions are announced in about the same order, so the later ones wait too. */
+        if (!is_short && (now - block->since < IDLE_LIFE_MS || block->unannounced_since))
+            break;
+        if (!block->deferred_from)
+            discard(blocks, block);
     }
     mutex_unlock(&blocks->lock);
 }
 
-void blocks_take_positions(struct blocks *blocks, size_t most, int64_t written_before,
-                           position_visitor *visit, void *context) {
+size_t blocks_take_positions(struct blocks *blocks, size_t most, int64_t written_before,
+                             position_visitor *visit, void *context) {
+    size_t count = 0;
     mutex_lock(&blocks->lock);
-    while (most-- > 0 && blocks->unannounced &&
-           blocks->unannounced->unannounced_since < written_before) {
+    for (; count < most && blocks->unannounced &&
+           blocks->unannounced->unannounced_since < written_before;
+         count++) {
         struct block *block = blocks->unannounced;
         if (block->ring.head.end > 0)
             visit(context, &block->device, &block->ring);
         set_unannounced(blocks, block, 0);
     }
     mutex_unlock(&blocks->lock);
+    return count;
+}
+
+void blocks_put_back_position(struct blocks *blocks, const char *device, int64_t now) {
+    mutex_lock(&blocks->lock);
+    struct block *block = find(blocks, device);
+    if (block)
+        set_unannounced(blocks, block, now);
+    mutex_unlock(&blocks->lock);
 }
 
 bool blocks_snapshot(struct blocks *blocks, const char *device, size_t size_max,
                      struct block_snapshot *snapshot) {
-    const struct block *block;
     bool ok = true;
     mutex_lock(&blocks->lock);
-    HASH_FIND_STR(blocks->by_id, device, block);
+    const struct block *block = find(blocks, device);
     if (block) {
-        *snapshot = (struct block_snapshot){.found = true, .ring = block->ring};
+        *snapshot = (struct block_snapshot){
+            .found = true, .ring = block->ring, .has_deferred = block->deferred_from != 0};
         snapshot->ring.placed = block->ring.placed && block->generation == blocks->generation;
         snapshot->ring.head = (struct ring_head){0};
         ok = ring_head_copy(&snapshot->ring.head, &block->ring.head) &&
@@ -354,7 +512,7 @@ void block_snapshot_free(struct block_snapshot *snapshot) {
 static void note_oldest(struct blocks_status *status, const struct block *block) {
     if (block && block_oldest(block)->position < status->oldest_position) {
         status->oldest_position = block_oldest(block)->position;
-        status->oldest_arrival_ms = block_oldest(block)->arrival_ms;
+        status->oldest_arrival_ms = (int64_t)block_oldest(block)->arrival_ms;
     }
 }
 
@@ -372,6 +530,12 @@ struct blocks_status blocks_measure(struct blocks *blocks) {
         note_oldest(&status, block);
     DL_FOREACH (blocks->resting, block)
         note_oldest(&status, block);
+    DL_FOREACH2 (blocks->deferred, block, deferred_next) {
+        if (block->deferred_from < status.oldest_position) {
+            status.oldest_position = block->deferred_from;
+            status.oldest_arrival_ms = block->deferred_arrival_ms;
+        }
+    }
     mutex_unlock(&blocks->lock);
     return status;
 }

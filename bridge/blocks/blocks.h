@@ -3,6 +3,9 @@
  * A block with a full page is written at once. Other blocks are written oldest first, once they
  * are due, within the budget; short memory or a crowded journal lifts both conditions.
  *
+ * No block may take the memory of the others. Past its share, its further points are deferred: they
+ * stay in the journal, and the engine reads that a second time for them when there is room.
+ *
  * Threads: safe from any. A block is with one writer at a time, so a device's pages are written
  * strictly one after another. `now` is steady time. */
 #pragma once
@@ -14,7 +17,10 @@ struct blocks_config {
     size_t memory_limit;
     int64_t flush_interval_ms;
     int64_t flush_budget;
-    size_t run_size; /* of the pages that one job may take if they are new; 0 for one page */
+    size_t page_size_max;  /* of the points of one job, and of the stored rows that a block keeps */
+    size_t run_size;       /* of the pages that one job may write together, */
+    int64_t run_pages_min; /* if there are this many */
+    bool defers;
 };
 
 struct blocks;
@@ -25,6 +31,20 @@ void blocks_destroy(struct blocks *blocks);
 /* False when out of memory. Adding a point again does nothing. */
 MUST_USE bool blocks_add(struct blocks *blocks, const struct point *point, uint64_t position,
                          int64_t arrival_ms);
+
+/* The second reading. It has offered all before `read_before`, and the first has offered all before
+ * `first_read_before`. Returns where it should go on, or UINT64_MAX if no block wants it to. */
+uint64_t blocks_plan_refill(struct blocks *blocks, uint64_t read_before, uint64_t first_read_before,
+                            int64_t now);
+bool blocks_is_refilling(struct blocks *blocks, const char *device);
+MUST_USE bool blocks_refill(struct blocks *blocks, const struct point *point, uint64_t position,
+                            int64_t arrival_ms);
+
+/* The tag of the gateway that a device belongs to, as far as is known; or 0. */
+uint64_t blocks_find_gateway(struct blocks *blocks, const char *device);
+
+/* Takes up what may change in a type. */
+void blocks_follow_types(struct blocks *blocks, const struct types *types);
 
 /* Gives the files in `row`, a copy of the point's, their ids. False when out of memory. */
 MUST_USE bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t *row,
@@ -40,8 +60,17 @@ bool blocks_finish(struct blocks *blocks, struct job *jobs, size_t count, int64_
 /* Makes the points before this journal position urgent; UINT64_MAX flushes everything. */
 void blocks_hurry(struct blocks *blocks, uint64_t before_position);
 
+/* The journal is nearly full, and needs the points before this position gone; or 0. */
+void blocks_note_full_journal(struct blocks *blocks, uint64_t before_position);
+
+/* Until this is called, a job is at most one page. */
+void blocks_allow_runs(struct blocks *blocks, bool allowed);
+
 /* The database or its rings have changed: every device must register and look at its ring again. */
 void blocks_forget_rings(struct blocks *blocks);
+
+/* The registry must not hear of positions in a database that has been replaced. */
+void blocks_forget_positions(struct blocks *blocks);
 
 /* Whether the writes that were under way at that call have ended. */
 bool blocks_have_forgotten(struct blocks *blocks);
@@ -52,8 +81,11 @@ void blocks_reclaim(struct blocks *blocks, int64_t now);
 /* Visits, once each, up to `most` blocks that were written before `written_before`. */
 typedef void position_visitor(void *context, const struct device_identity *device,
                               const struct ring_state *ring);
-void blocks_take_positions(struct blocks *blocks, size_t most, int64_t written_before,
-                           position_visitor *visit, void *context);
+size_t blocks_take_positions(struct blocks *blocks, size_t most, int64_t written_before,
+                             position_visitor *visit, void *context);
+
+/* For a position that could not be written. */
+void blocks_put_back_position(struct blocks *blocks, const char *device, int64_t now);
 
 /* A copy of a block, for a query. */
 struct block_snapshot {
@@ -62,6 +94,7 @@ struct block_snapshot {
     struct buffer points; /* the newest pending ones */
     int64_t count;
     int64_t left_out; /* older pending points that did not fit */
+    bool has_deferred;
 };
 
 /* Fills a zeroed snapshot. False when out of memory; it is then empty. */

@@ -11,21 +11,22 @@ struct ring_state {
     bool loaded;         /* `head` was true when last we looked */
     bool unconfirmed;    /* the last write may have been applied */
     bool overdue;        /* a partial write was allowed and has not succeeded yet */
+    bool is_ours;        /* the write that gave `head` was ours, so MongoDB must have it */
     uint8_t misses;      /* writes in a row that left the ring where it was */
     int64_t write_limit; /* fewer points a write, to single out a refused one; 0 for no limit */
     bool has_position;
     struct place position; /* of the last point that we wrote with one */
+    int64_t placed_at;     /* steady time */
     struct placement placement;
     struct ring_head head;
 };
 
-enum { RUN_PAGES_MAX = 32 };
+enum { RUN_PAGES_MAX = 1000 };
 
-/* Whether its next pages are new, so that they can be inserted together. */
+/* Whether it stands at the start of a page, so that several can be written together. */
 static inline bool ring_may_run(const struct ring_state *ring) {
-    struct ring_shape shape = ring->placement.shape;
-    return ring_index_of(shape, ring->head.end) == 0 && ring_lap_of(shape, ring->head.end) == 0 &&
-           ring->write_limit == 0 && ring->misses == 0;
+    return ring_index_of(ring->placement.shape, ring->head.end) == 0 && ring->write_limit == 0 &&
+           ring->misses == 0;
 }
 
 /* Devices that send files have writers of their own, so that others never wait behind them. */
@@ -39,11 +40,12 @@ enum job_outcome {
 
 struct job {
     struct block *block;
-    const struct device_identity *device;
+    struct device_identity device;
     struct ring_state ring;
     struct buffer points; /* the oldest pending ones */
     bool may_write_partial;
-    bool urgent; /* memory or the journal is short */
+    bool may_run;       /* it has points for several pages */
+    bool fills_journal; /* its oldest point keeps a nearly full journal from being released */
 
     enum job_outcome outcome;
     uint64_t done_mark; /* the points up to here are stored or rejected */

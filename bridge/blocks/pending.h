@@ -7,7 +7,8 @@
 
 struct __attribute__((packed)) pending {
     uint64_t position; /* of its message in the journal */
-    int64_t arrival_ms;
+    uint64_t arrival_ms : 48;
+    uint64_t gateway : 48; /* the tag of the one that it came through */
     uint32_t index : 31;
     uint32_t may_repeat : 1; /* it has a device time, and its type drops repeats */
     uint8_t row[];

@@ -132,12 +132,14 @@ static bool unpack(const struct chunk *chunk, size_t end, struct buffer *points)
     return ok;
 }
 
-bool queue_copy(const struct point_queue *queue, int64_t most, struct buffer *points) {
+bool queue_copy(const struct point_queue *queue, int64_t most, size_t size_max,
+                struct buffer *points) {
     if (most > 0 && queue->count > 0 &&
-        !buffer_reserve(points, (queue->size / (size_t)queue->count + 1) *
-                                    (size_t)MIN_OF(most, queue->count)))
+        !buffer_reserve(points, MIN_OF(size_max, (queue->size / (size_t)queue->count + 1) *
+                                                     (size_t)MIN_OF(most, queue->count))))
         return false;
-    for (const struct chunk *chunk = queue->oldest; chunk && most > 0; chunk = chunk->next) {
+    for (const struct chunk *chunk = queue->oldest; chunk && most > 0 && points->size < size_max;
+         chunk = chunk->next) {
         size_t end = chunk->first;
         for (; end < chunk->used && most > 0; most--)
             end += stride_at(chunk, end);
@@ -154,7 +156,7 @@ bool queue_copy_newest(const struct point_queue *queue, size_t size_max, struct 
     struct point_queue rest = *queue;
     for (; rest.size > size_max && rest.oldest->next; rest.oldest = rest.oldest->next)
         rest.size -= chunk_size(rest.oldest);
-    if (!queue_copy(&rest, rest.count, points))
+    if (!queue_copy(&rest, rest.count, SIZE_MAX, points))
         return false;
     *count = 0;
     for (size_t at = 0; at < points->size; at += pending_size(pending_at(points, at)))

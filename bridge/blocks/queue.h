@@ -24,8 +24,9 @@ void queue_squeeze(struct point_queue *queue);
 /* The header alone: its row may be packed. The queue must not be empty. */
 const struct pending *queue_oldest(const struct point_queue *queue);
 
-/* Appends up to `most` of the oldest points to `points`. */
-MUST_USE bool queue_copy(const struct point_queue *queue, int64_t most, struct buffer *points);
+/* Appends up to `most` of the oldest points to `points`, and stops once that has `size_max`. */
+MUST_USE bool queue_copy(const struct point_queue *queue, int64_t most, size_t size_max,
+                         struct buffer *points);
 
 /* Appends the newest points, about `size_max` bytes of them, and counts them. */
 MUST_USE bool queue_copy_newest(const struct point_queue *queue, size_t size_max,

@@ -2,10 +2,8 @@
  * the journal behind what MongoDB has confirmed. It never waits for the network. Recovery is the
  * same work from an older position, and when memory is full it simply stops reading. */
 #include "base/clock.h"
-#include "bridge/api/live.h"
-#include "bridge/ingest/carrier.h"
+#include "bridge/ingest/intake.h"
 #include "bridge/journal/reader.h"
-#include "bridge/services.h"
 
 enum {
     /* A short nap between rounds saves the broker thread from waking us for each message. */
@@ -19,143 +17,110 @@ enum {
 
 struct ingest {
     struct services *services;
+    struct intake intake;
     struct journal_reader reader;
-    struct message message;
-    uint64_t position; /* of `message` */
-    int64_t began_ms;  /* this round */
+    struct journal_reader second_reader; /* for deferred points */
+    uint64_t read_again_before;
     bool caught_up;
+    bool is_refilling;
     bool journal_is_short;
     int64_t heard_until; /* all that arrived before this time has been looked at */
     int64_t tidy_at;
-    struct buffer named; /* a row whose files have their ids */
 };
 
-static const struct prototype *own_prototype(void *context, const char *device) {
-    const struct ingest *ingest = context;
-    return prototypes_find(ingest->services->prototypes, device);
+/* A round is short, because memory is checked between rounds. */
+static size_t round_size(const struct ingest *ingest) {
+    return MIN_OF(ingest->services->memory.blocks / ROUNDS_IN_MEMORY, ROUND_SIZE_MAX);
 }
 
-static bool accept_point(void *context, const struct point *point) {
-    struct ingest *ingest = context;
-    struct services *services = ingest->services;
-    struct point named;
-    if (point->expects_files) {
-        ingest->named.size = 0;
-        if (!buffer_append(&ingest->named, point->row, row_size(point->row)) ||
-            !blocks_name_files(services->blocks, point, ingest->named.data,
-                               services->memory.file_block))
-            return false;
-        named = *point;
-        named.row = ingest->named.data;
-        point = &named;
-    }
-    if (!blocks_add(services->blocks, point, ingest->position, ingest->message.arrival_ms))
-        return false;
-    if (point->type->interval_ms > 0)
-        presence_heard(&services->presence, point->device, point->type->interval_ms,
-                       ingest->message.arrival_ms);
-    if (ingest->position >= services->first_live)
-        feed_post(&services->feed, point);
-    if (services->live && ingest->position >= services->first_live &&
-        !live_post(&services->outbox, point))
-        counter_add(&services->counters, COUNTER_UNPUBLISHED, 1);
-    return true;
-}
-
-static bool decode(struct ingest *ingest, const struct message *message,
-                   const struct file_facts *file) {
-    struct services *services = ingest->services;
-    struct decode_result result;
-    if (!decode_file(services->catalog.types, message, file,
-                     &(struct point_sink){own_prototype, accept_point, ingest}, &result))
-        return false;
-    if (result.problems.count == 0) {
-        if (result.points == 0)
-            counter_add(&services->counters, COUNTER_IGNORED, 1);
-        return true;
-    }
-    struct reject reject = {ingest->position,  &ingest->message,
-                            result.device,     result.problems.first.message,
-                            result.points > 0, result.type && result.type->id_needs_payload};
-    if (reject.partial)
-        counter_add(&services->counters, COUNTER_FIELDS_REJECTED, (int64_t)result.problems.count);
-    return rejects_enqueue(&services->rejects, &reject);
-}
-
-static bool take_part(struct ingest *ingest, const struct part *part) {
-    struct services *services = ingest->services;
-    struct file_facts facts = {0};
-    struct error cause;
-    struct message whole = ingest->message;
-    whole.topic = part->topic;
-    /* A trial without a sink, to learn the device for `rejects`. */
-    struct decode_result trial;
-    if (!decode_file(services->catalog.types, &whole, &facts, &(struct point_sink){0}, &trial))
-        return false;
-    enum part_outcome outcome = uploads_take(&services->uploads, part, trial.device,
-                                             &ingest->message, ingest->position, &facts, &cause);
-    /* After a restart, reading may begin among the parts of a file that is stored. */
-    if (outcome == PART_NEEDLESS ||
-        (outcome == PART_UNBEGUN && ingest->position < services->first_live))
-        counter_add(&services->counters, COUNTER_IGNORED, 1);
-    else if (outcome == PART_REFUSED || outcome == PART_UNBEGUN)
-        return rejects_enqueue(
-            &services->rejects,
-            &(struct reject){ingest->position, &ingest->message, trial.device, cause.message});
-    return outcome == PART_COMPLETES ? decode(ingest, &whole, &facts) : outcome != PART_TRY_LATER;
-}
-
-/* False when out of memory; the message can then be taken again. */
-static bool take_message(struct ingest *ingest) {
-    struct services *services = ingest->services;
-    const struct types *types = services->catalog.types;
-    if (services->takes_points) {
-        struct point point = carried_by(&ingest->message, types);
-        return blocks_add(services->blocks, &point, ingest->position, ingest->began_ms);
-    }
-    struct part part;
-    return part_parse(types, ingest->message.topic, &part) ? take_part(ingest, &part)
-                                                           : decode(ingest, &ingest->message, NULL);
-}
-
-/* A round is short, because memory is only checked between rounds. Returns the bytes taken. */
-static size_t take_round(struct ingest *ingest) {
-    size_t size_max = MIN_OF(ingest->services->memory.blocks / ROUNDS_IN_MEMORY, ROUND_SIZE_MAX);
+/* Returns the bytes taken. */
+static size_t read_on(struct ingest *ingest) {
+    struct message message;
+    uint64_t position;
     size_t size = 0;
-    ingest->began_ms = clock_wall_ms();
     uint64_t tail = journal_tail(ingest->services->journal);
-    prototypes_hold(ingest->services->prototypes);
-    while (size < size_max) {
-        ingest->caught_up =
-            !journal_reader_next(&ingest->reader, &ingest->message, &ingest->position);
+    while (size < round_size(ingest)) {
+        ingest->caught_up = !journal_reader_next(&ingest->reader, &message, &position);
         if (ingest->caught_up)
             break;
-        if (!take_message(ingest)) {
-            journal_reader_seek(&ingest->reader, ingest->position);
+        ingest->heard_until = message.arrival_ms;
+        if (!intake_take(&ingest->intake, &message, position)) {
+            journal_reader_seek(&ingest->reader, position);
             break;
         }
-        size += ingest->reader.position - ingest->position;
+        size += ingest->reader.position - position;
     }
-    prototypes_release(ingest->services->prototypes);
+    /* A reader that fails for the moment has not reached the end. */
+    ingest->caught_up = ingest->caught_up && !ingest->reader.is_stuck;
     atomic_store(&ingest->services->decoded_before, ingest->caught_up
                                                         ? MAX_OF(tail, ingest->reader.position)
                                                         : ingest->reader.position);
-    ingest->heard_until = ingest->caught_up ? ingest->began_ms : ingest->message.arrival_ms;
+    if (ingest->caught_up)
+        ingest->heard_until = ingest->intake.round_began_ms;
     return size;
+}
+
+/* Twice as far as the first reading goes in a round, so that it catches up with that. */
+static size_t read_again(struct ingest *ingest) {
+    struct journal_reader *reader = &ingest->second_reader;
+    uint64_t end = MAX_OF(ingest->reader.position, ingest->intake.unfinished_position + 1);
+    uint64_t position = blocks_plan_refill(ingest->services->blocks, ingest->read_again_before, end,
+                                           clock_steady_ms());
+    if (position == UINT64_MAX) {
+        journal_reader_close(reader);
+        return 0;
+    }
+    journal_reader_seek(reader, position);
+    size_t size = 0;
+    while (size < 2 * round_size(ingest) && reader->position < end) {
+        struct message message;
+        if (!journal_reader_next(reader, &message, &position))
+            break;
+        if (position >= end || !intake_take_again(&ingest->intake, &message, position)) {
+            journal_reader_seek(reader, position);
+            break;
+        }
+        size += reader->position - position;
+    }
+    ingest->read_again_before = MIN_OF(reader->position, end);
+    return size;
+}
+
+static size_t take_round(struct ingest *ingest) {
+    struct services *services = ingest->services;
+    ingest->intake.round_began_ms = clock_wall_ms();
+    ingest->intake.lag = arrival_clock_measure(&services->clock);
+    prototypes_hold(services->prototypes);
+    size_t size = read_again(ingest);
+    ingest->is_refilling = size > 0;
+    size += read_on(ingest);
+    prototypes_release(services->prototypes);
+    return size;
+}
+
+static void follow_types(struct ingest *ingest) {
+    struct services *services = ingest->services;
+    catalog_forget_released(&services->catalog, journal_checkpoint(services->journal));
+    if (catalog_refresh(&services->catalog, services->journal, ingest->reader.position,
+                        &services->log)) {
+        blocks_follow_types(services->blocks, services->catalog.types);
+        atomic_store(&services->review_is_due, true);
+    }
 }
 
 static void tidy(struct ingest *ingest) {
     struct services *services = ingest->services;
     if (!services->takes_points)
-        catalog_refresh(&services->catalog, &services->log);
+        follow_types(ingest);
     blocks_reclaim(services->blocks, clock_steady_ms());
     presence_check(&services->presence, ingest->heard_until);
     struct blocks_status blocks = blocks_measure(services->blocks);
     struct rejects_backlog rejects = rejects_measure(&services->rejects);
     uint64_t oldest = MIN_OF(blocks.oldest_position, rejects.oldest_position);
+    uint64_t stored_before = MIN_OF(oldest, ingest->reader.position);
+    journal_settle(services->journal, stored_before);
     journal_release(services->journal, uploads_tidy(&services->uploads, ingest->heard_until,
-                                                    MIN_OF(oldest, ingest->reader.position),
-                                                    ingest->journal_is_short));
+                                                    stored_before, ingest->journal_is_short));
 
     struct journal_usage usage = journal_measure(services->journal);
     ingest->journal_is_short = usage.is_short && ingest->caught_up;
@@ -166,6 +131,7 @@ static void tidy(struct ingest *ingest) {
         ingest->reader.position >= usage.crowded_before ? usage.crowded_before : 0;
     blocks_hurry(services->blocks,
                  atomic_load(&services->draining) && ingest->caught_up ? UINT64_MAX : hurry_before);
+    blocks_note_full_journal(services->blocks, ingest->journal_is_short ? usage.crowded_before : 0);
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         if (blocks.has_work[lane])
             event_raise(&services->writers_wake[lane]);
@@ -188,10 +154,13 @@ static bool has_memory(struct services *services) {
 
 void *ingest_run(void *argument) {
     struct services *services = argument;
-    struct ingest ingest = {.services = services};
+    struct ingest ingest = {.services = services,
+                            .intake = {services, death_watch_open(&services->deaths)}};
     thread_give_way();
     journal_reader_init(&ingest.reader, services->journal, journal_checkpoint(services->journal),
                         &services->log);
+    journal_reader_init(&ingest.second_reader, services->journal, 0, &services->log);
+    ingest.second_reader.is_quiet = true;
     /* Devices may have been given their own datatypes while we were away. */
     (void)event_wait(&services->first_contact, FIRST_CONTACT_WAIT_MS);
     size_t taken;
@@ -203,9 +172,11 @@ void *ingest_run(void *argument) {
         }
         if (taken == 0)
             journal_wait(services->journal, ingest.reader.position, IDLE_WAIT_MS);
-    } while (event_wait(&services->ingest_wake, taken == 0 || ingest.caught_up ? NAP_MS : 0));
+    } while (event_wait(&services->ingest_wake,
+                        taken == 0 || (ingest.caught_up && !ingest.is_refilling) ? NAP_MS : 0));
     tidy(&ingest);
     journal_reader_close(&ingest.reader);
-    buffer_free(&ingest.named);
+    journal_reader_close(&ingest.second_reader);
+    buffer_free(&ingest.intake.named);
     return NULL;
 }

@@ -17,13 +17,20 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum { SLOT_SIZE = 56, SLOT_SPACING = 4096, CHECKSUM_AT = 48 };
+enum {
+    SLOT_SIZE = 72,
+    SLOT_SPACING = 4096,
+    CHECKSUM_AT = 48,
+    SETTLED_AT = 56,
+    LAST_CHECKSUM_AT = 64
+};
+#define FAMILY_BITS (UINT64_MAX << 40)
 static const char MAGIC[8] = "RINGJRNL";
 
 void folder_segment_name(const struct folder *folder, uint64_t number,
                          char name[SEGMENT_NAME_SIZE]) {
     text_format(name, SEGMENT_NAME_SIZE, "%016" PRIx64 "-%010" PRIu64 ".journal",
-                folder->checkpoint.id, number);
+                lineage_id_at(&folder->lineage, position_at(number, 0)), number);
 }
 
 int folder_open_segment(const struct folder *folder, uint64_t number, int flags) {
@@ -32,8 +39,8 @@ int folder_open_segment(const struct folder *folder, uint64_t number, int flags)
     return openat(folder->fd, name, flags | O_CLOEXEC, 0600);
 }
 
-bool folder_save_checkpoint(struct folder *folder, uint64_t released, uint64_t next_segment,
-                            struct error *error) {
+bool folder_save_checkpoint(struct folder *folder, uint64_t released, uint64_t settled,
+                            uint64_t next_segment, struct error *error) {
     struct checkpoint *checkpoint = &folder->checkpoint;
     uint64_t generation = checkpoint->generation + 1;
     const uint64_t words[] = {JOURNAL_FORMAT, generation, checkpoint->id, released, next_segment};
@@ -42,6 +49,8 @@ bool folder_save_checkpoint(struct folder *folder, uint64_t released, uint64_t n
     for (size_t i = 0; i < COUNT_OF(words); i++)
         store_u64(slot + 8 * (i + 1), words[i]);
     store_u64(slot + CHECKSUM_AT, XXH3_64bits(slot, CHECKSUM_AT));
+    store_u64(slot + SETTLED_AT, settled);
+    store_u64(slot + LAST_CHECKSUM_AT, XXH3_64bits(slot, LAST_CHECKSUM_AT));
     if (!file_write_at(folder->checkpoint_fd, slot, sizeof slot,
                        (off_t)(generation % 2) * SLOT_SPACING) ||
         fdatasync(folder->checkpoint_fd) != 0)
@@ -49,6 +58,7 @@ bool folder_save_checkpoint(struct folder *folder, uint64_t released, uint64_t n
     checkpoint->generation = generation;
     checkpoint->released = released;
     checkpoint->next_segment = next_segment;
+    checkpoint->settled = settled;
     return true;
 }
 
@@ -61,13 +71,15 @@ static bool load_checkpoint(struct folder *folder, struct error *error) {
         if (got < SLOT_SIZE || memcmp(slot, MAGIC, sizeof MAGIC) != 0 ||
             load_u64(slot + CHECKSUM_AT) != XXH3_64bits(slot, CHECKSUM_AT))
             continue;
-        if (load_u64(slot + 8) != JOURNAL_FORMAT)
+        if (load_u64(slot + 8) > JOURNAL_FORMAT)
             return FAIL(error,
                         "%s has journal format %" PRIu64 "; run the newer ringstore that wrote it",
                         folder->path, load_u64(slot + 8));
+        bool has_settled = load_u64(slot + LAST_CHECKSUM_AT) == XXH3_64bits(slot, LAST_CHECKSUM_AT);
         if (load_u64(slot + 16) > folder->checkpoint.generation)
             folder->checkpoint = (struct checkpoint){load_u64(slot + 16), load_u64(slot + 24),
-                                                     load_u64(slot + 32), load_u64(slot + 40)};
+                                                     load_u64(slot + 32), load_u64(slot + 40),
+                                                     has_settled ? load_u64(slot + SETTLED_AT) : 0};
     }
     return true;
 }
@@ -90,19 +102,29 @@ static bool note_entry(struct folder *folder, const char *name, struct buffer *n
     /* Without a checkpoint, the segments still say whose they are. */
     if (folder->checkpoint.id == 0)
         folder->checkpoint.id = id;
-    if (id != folder->checkpoint.id)
+    struct lineage *lineage = &folder->lineage;
+    bool is_taken = numbers->size > 0 && memcmp(numbers->data + numbers->size - sizeof number,
+                                                &number, sizeof number) == 0;
+    if ((id ^ folder->checkpoint.id) & FAMILY_BITS || is_taken)
         return FAIL(error, "%s/%s belongs to another journal; move it to a folder of its own",
                     folder->path, name);
-    return buffer_append(numbers, &number, sizeof number) || FAIL_MEMORY(error);
+    bool is_known = lineage->count > 0 && lineage->starts[lineage->count - 1].id == id;
+    return ((is_known || lineage_add(lineage, (struct journal_start){id, number})) &&
+            buffer_append(numbers, &number, sizeof number)) ||
+           FAIL_MEMORY(error);
 }
 
-static int by_name(const struct dirent **a, const struct dirent **b) {
-    return strcmp((*a)->d_name, (*b)->d_name);
+static const char *number_in(const char *name) {
+    return name + strnlen(name, JOURNAL_ID_SIZE);
+}
+
+static int by_number(const struct dirent **a, const struct dirent **b) {
+    return strcmp(number_in((*a)->d_name), number_in((*b)->d_name));
 }
 
 static bool list_segments(struct folder *folder, struct buffer *numbers, struct error *error) {
     struct dirent **entries;
-    int count = scandir(folder->path, &entries, NULL, by_name);
+    int count = scandir(folder->path, &entries, NULL, by_number);
     if (count < 0)
         return FAIL_SYSTEM(error, errno, "cannot list %s", folder->path);
     bool ok = true;
@@ -157,16 +179,22 @@ bool folder_open(struct folder *folder, const char *path, struct buffer *numbers
     return load_checkpoint(folder, error) && list_segments(folder, numbers, error);
 }
 
-bool folder_renew_id(struct folder *folder, struct error *error) {
-    uint64_t *id = &folder->checkpoint.id;
-    /* The sync keeps the old id's segments from coming back after a power cut. */
-    if (fsync(folder->fd) != 0 || getrandom(id, sizeof *id, 0) != sizeof *id)
+bool folder_renew_id(struct folder *folder, uint64_t first_segment, bool has_segments,
+                     struct error *error) {
+    uint64_t id;
+    /* The sync keeps removed segments from coming back after a power cut. */
+    if (fsync(folder->fd) != 0 || getrandom(&id, sizeof id, 0) != sizeof id)
         return FAIL_SYSTEM(error, errno, "cannot draw a journal id");
-    return true;
+    if (has_segments)
+        id = (folder->checkpoint.id & FAMILY_BITS) | (id & ~FAMILY_BITS);
+    folder->checkpoint.id = id;
+    return lineage_add(&folder->lineage, (struct journal_start){id, first_segment, UINT64_MAX}) ||
+           FAIL_MEMORY(error);
 }
 
 void folder_close(struct folder *folder) {
     file_close(folder->checkpoint_fd);
     file_close(folder->fd);
     free(folder->path);
+    free(folder->lineage.starts);
 }

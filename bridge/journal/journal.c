@@ -15,7 +15,7 @@ enum { TIDY_INTERVAL_MS = 100, CHECKPOINT_INTERVAL_MS = 1000, RESERVE_DIVISOR = 
 struct journal {
     struct journal_config config;
     struct folder folder;
-    struct mark retired;
+    uint64_t settled_at_start;
     struct segment *current; /* the appender's alone */
 
     pthread_mutex_t creating; /* keeps segment numbers in order; taken before `lock` */
@@ -26,6 +26,7 @@ struct journal {
     uint64_t next_segment;
 
     _Atomic uint64_t released;
+    _Atomic uint64_t settled;
     _Atomic uint64_t checkpoint;
     _Atomic uint64_t tail;
     _Atomic bool full; /* no spare could be made: the appender need not try */
@@ -245,22 +246,15 @@ static bool save_checkpoint(struct journal *journal, uint64_t released, struct e
     uint64_t next_segment = journal->next_segment;
     mutex_unlock(&journal->lock);
     journal->checkpoint_saved_at = clock_steady_ms();
-    if (!folder_save_checkpoint(&journal->folder, released, next_segment, error))
+    if (!folder_save_checkpoint(&journal->folder, released, atomic_load(&journal->settled),
+                                next_segment, error))
         return false;
     atomic_store(&journal->checkpoint, released);
     return true;
 }
 
-static void remove_released(struct journal *journal, bool save_now) {
-    uint64_t released = atomic_load(&journal->released);
+static void remove_spent(struct journal *journal, uint64_t released) {
     struct error error;
-    bool due = save_now ||
-               clock_steady_ms() - journal->checkpoint_saved_at >= CHECKPOINT_INTERVAL_MS ||
-               oldest_if_spent(journal, released);
-    /* Spent segments go even if the checkpoint fails: on some full disks only that makes room. */
-    if (due && released != atomic_load(&journal->checkpoint) &&
-        !save_checkpoint(journal, released, &error))
-        report(journal, &error);
     for (struct segment *spent; (spent = oldest_if_spent(journal, released)); free(spent)) {
         if (!segment_remove_file(&journal->folder, spent->number, &error)) {
             report(journal, &error);
@@ -271,6 +265,20 @@ static void remove_released(struct journal *journal, bool save_now) {
         journal->disk_bytes -= (int64_t)spent->size;
         mutex_unlock(&journal->lock);
     }
+}
+
+static void remove_released(struct journal *journal, bool save_now) {
+    uint64_t released = atomic_load(&journal->released);
+    struct error error;
+    bool due = save_now ||
+               clock_steady_ms() - journal->checkpoint_saved_at >= CHECKPOINT_INTERVAL_MS ||
+               oldest_if_spent(journal, released);
+    /* Spent segments go even if the checkpoint fails: on some full disks only that makes room. */
+    bool has_moved = released != atomic_load(&journal->checkpoint) ||
+                     atomic_load(&journal->settled) != journal->folder.checkpoint.settled;
+    if (due && has_moved && !save_checkpoint(journal, released, &error))
+        report(journal, &error);
+    remove_spent(journal, released);
 }
 
 static void *keep(void *argument) {
@@ -297,6 +305,7 @@ static bool adopt_segments(struct journal *journal, const struct buffer *numbers
     journal->next_segment =
         MAX_OF(journal->folder.checkpoint.next_segment, position_segment(released) + 1);
     journal->released = journal->tail = released;
+    journal->settled = journal->settled_at_start = journal->folder.checkpoint.settled;
     for (size_t i = 0; i < numbers->size / sizeof *list; i++) {
         struct segment *segment = segment_adopt(&journal->folder, list[i], error);
         if (!segment)
@@ -304,25 +313,37 @@ static bool adopt_segments(struct journal *journal, const struct buffer *numbers
         DL_APPEND(journal->segments, segment);
         journal->disk_bytes += (int64_t)segment->size;
         journal->next_segment = MAX_OF(journal->next_segment, segment->number + 1);
-        journal->tail = MAX_OF(journal->tail, position_at(segment->number, segment->end));
+        uint64_t end = position_at(segment->number, segment->end);
+        journal->tail = MAX_OF(journal->tail, end);
+        if (segment->end > 0)
+            lineage_start_at(&journal->folder.lineage, end)->end = end;
     }
     journal->checkpoint = released;
     return true;
 }
 
-/* An id matters only while there is a backlog. Without one it is replaced, so that copies of the
- * folder, as in a machine image, do not take each other's marks for their own. */
-static bool settle_id(struct journal *journal, struct error *error) {
-    if (!save_checkpoint(journal, journal->released, error))
-        return false;
-    if (journal_measure(journal).backlog_bytes > 0)
-        return true;
-    journal->released = position_at(journal->next_segment, 0);
-    remove_released(journal, true);
-    if (journal->segments)
-        return true;
-    journal->retired = (struct mark){journal->folder.checkpoint.id, journal->released};
-    return folder_renew_id(&journal->folder, error) &&
+/* The last run's id may have no segment left, and MongoDB may yet have to hear how far it came. */
+static bool recall_last_id(struct journal *journal) {
+    const struct checkpoint *last = &journal->folder.checkpoint;
+    struct lineage *lineage = &journal->folder.lineage;
+    for (size_t i = 0; i < lineage->count; i++) {
+        if (lineage->starts[i].id == last->id) {
+            lineage->starts[i].end = MAX_OF(lineage->starts[i].end, last->released);
+            return true;
+        }
+    }
+    return last->id == 0 ||
+           lineage_add(lineage,
+                       (struct journal_start){last->id, journal->next_segment, last->released});
+}
+
+static bool begin_start(struct journal *journal, struct error *error) {
+    if (!recall_last_id(journal))
+        return FAIL_MEMORY(error);
+    /* No checkpoint may give the old id a position that it never reached. */
+    if (journal_measure(journal).backlog_bytes == 0)
+        remove_spent(journal, journal->released = position_at(journal->next_segment, 0));
+    return folder_renew_id(&journal->folder, journal->next_segment, journal->segments, error) &&
            save_checkpoint(journal, journal->released, error);
 }
 
@@ -346,7 +367,7 @@ struct journal *journal_open(const struct journal_config *config, struct error *
     journal->appended = journal->keeper_wake = EVENT_INIT;
     struct buffer numbers = {0};
     bool ok = folder_open(&journal->folder, config->path, &numbers, error) &&
-              adopt_segments(journal, &numbers, error) && settle_id(journal, error) &&
+              adopt_segments(journal, &numbers, error) && begin_start(journal, error) &&
               thread_start(&journal->keeper, "rs-journal", keep, journal, error);
     buffer_free(&numbers);
     if (!ok) {
@@ -390,8 +411,16 @@ uint64_t journal_checkpoint(struct journal *journal) {
     return atomic_load(&journal->checkpoint);
 }
 
-struct mark journal_retired(const struct journal *journal) {
-    return journal->retired;
+void journal_settle(struct journal *journal, uint64_t position) {
+    atomic_store(&journal->settled, MAX_OF(position, journal->settled_at_start));
+}
+
+uint64_t journal_settled_at_start(const struct journal *journal) {
+    return journal->settled_at_start;
+}
+
+const struct lineage *journal_lineage(const struct journal *journal) {
+    return &journal->folder.lineage;
 }
 
 const struct folder *journal_folder(const struct journal *journal) {

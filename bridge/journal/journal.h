@@ -2,8 +2,8 @@
  * death of the process at once, and a power cut after the next sync.
  *
  * No position is ever used twice: each run starts a new segment, and a segment's number is at
- * least the current Unix time. So MongoDB's marks cannot cover new messages after a power cut or a
- * restored backup.
+ * least the current Unix time. Each run also has a new id, so MongoDB's marks cannot cover new
+ * messages after a power cut, a restored backup or a copy of the folder.
  *
  * Threads: one thread appends, any may call the rest. The journal's own thread syncs, prepares the
  * next segment and removes released ones, so that an append seldom makes a system call. */
@@ -50,9 +50,13 @@ void journal_release(struct journal *journal, uint64_t position);
 /* The released position that is on disk: no restart will read anything before it. */
 uint64_t journal_checkpoint(struct journal *journal);
 
-/* The id that this start has replaced, or 0, and a position behind all of its records. */
-struct mark journal_retired(const struct journal *journal);
+/* Before `position`, all but the parts of unstored files is safe, though these hold the journal. */
+void journal_settle(struct journal *journal, uint64_t position);
 
+/* What the last run had settled. */
+uint64_t journal_settled_at_start(const struct journal *journal);
+
+const struct lineage *journal_lineage(const struct journal *journal);
 const struct folder *journal_folder(const struct journal *journal);
 
 /* The part of a segment that can be read now. */

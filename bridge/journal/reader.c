@@ -94,8 +94,8 @@ static enum lookup probe(struct journal_reader *reader, size_t offset, struct me
                          size_t *size) {
     if (reader->extent.end - offset <= RECORD_HEADER_SIZE)
         return LOOKUP_GONE;
-    uint64_t seed = journal_folder(reader->journal)->checkpoint.id ^
-                    position_at(reader->extent.segment, offset);
+    uint64_t position = position_at(reader->extent.segment, offset);
+    uint64_t seed = lineage_id_at(journal_lineage(reader->journal), position) ^ position;
     const uint8_t *bytes = bytes_at(reader, offset, RECORD_ALIGNMENT);
     if (!bytes)
         return LOOKUP_TRY_LATER;
@@ -133,6 +133,7 @@ static void report_damage(struct journal_reader *reader, size_t from, size_t to)
 
 bool journal_reader_next(struct journal_reader *reader, struct message *message,
                          uint64_t *position) {
+    reader->is_stuck = false;
     while (find_unread(reader)) {
         size_t start = position_offset(reader->position);
         size_t offset = start;
@@ -141,9 +142,9 @@ bool journal_reader_next(struct journal_reader *reader, struct message *message,
         while (offset < reader->extent.end &&
                (found = probe(reader, offset, message, &size)) == LOOKUP_GONE)
             offset = MIN_OF(offset + RECORD_ALIGNMENT, reader->extent.end);
-        if (found == LOOKUP_TRY_LATER)
+        if ((reader->is_stuck = found == LOOKUP_TRY_LATER))
             return false;
-        if (offset > start && !is_unfinished_record(reader, start, offset))
+        if (offset > start && !reader->is_quiet && !is_unfinished_record(reader, start, offset))
             report_damage(reader, start, offset);
         *position = position_at(reader->extent.segment, offset);
         reader->position = *position + (found == LOOKUP_FOUND ? size : 0);

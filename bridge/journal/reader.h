@@ -13,6 +13,8 @@ struct journal_reader {
     const struct log *log;
     uint64_t position; /* all before it has been returned or skipped */
     int64_t damaged_bytes;
+    bool is_quiet; /* another reader reports the damage */
+    bool is_stuck; /* the last read failed, and may succeed later */
     struct journal_extent extent;
     int fd;
     struct buffer window;

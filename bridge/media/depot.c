@@ -15,9 +15,9 @@ struct gridfs_ids gridfs_ids_of(const bson_oid_t *block) {
     return ids;
 }
 
-static void append_origin(const struct depot *depot, bson_t *block) {
+static void append_origin(uint64_t id, bson_t *block) {
     char journal[JOURNAL_ID_SIZE];
-    journal_id_format(depot->journal, journal);
+    journal_id_format(id, journal);
     BCON_APPEND(block, "format", BCON_INT32(MEDIA_FORMAT), "journal", BCON_UTF8(journal));
 }
 
@@ -28,14 +28,15 @@ static void append_facts(bson_t *entry, const struct file_reference *file) {
 }
 
 /* Adds a block's files to the stored block of that id. It takes the block over. */
-static bson_t *as_merge(const struct depot *depot, bson_t *block) {
+static bson_t *as_merge(bson_t *block) {
     bson_t address = BSON_INITIALIZER;
     bson_t set = BSON_INITIALIZER;
     bson_t files;
     bson_iter_t iter;
     bson_copy_to_excluding_noinit(block, &address, "format", "journal", "files", "held", "mark",
                                   "written", NULL);
-    append_origin(depot, &set);
+    BCON_APPEND(&set, "format", BCON_INT32(MEDIA_FORMAT), "journal",
+                BCON_UTF8(document_text(block, "journal")));
     bool ok = document_child(block, "files", &files) && bson_iter_init(&iter, &files);
     while (ok && bson_iter_next(&iter)) {
         char path[16];
@@ -60,6 +61,7 @@ static bool close_block(struct depot *depot, struct error *error) {
     depot->open = NULL;
     bool ok = bson_append_document_end(block, depot->files);
     bson_free(depot->files);
+    append_origin(depot->open_journal, block);
     BCON_APPEND(block, "held", BCON_INT64(depot->held), "mark", BCON_INT64((int64_t)depot->mark),
                 "written", BCON_DATE_TIME(clock_wall_ms()));
     return ok || FAIL(error, "cannot build a block of files");
@@ -89,7 +91,7 @@ static bool send_blocks(struct depot *depot, enum mongo_verb verb, struct error 
 bool depot_flush(struct depot *depot, struct error *error) {
     bool ok = close_block(depot, error) && send_blocks(depot, MONGO_INSERT, error);
     for (size_t i = 0; ok && i < depot->count; i++)
-        depot->blocks[i].document = as_merge(depot, depot->blocks[i].document);
+        depot->blocks[i].document = as_merge(depot->blocks[i].document);
     ok = ok && send_blocks(depot, MONGO_UPDATE, error) &&
          (depot->count == 0 || FAIL(error, "MongoDB refuses a file: %s", depot->blocks[0].cause));
     depot_clear(depot);
@@ -106,7 +108,6 @@ static bool open_block(struct depot *depot, const char *device, const bson_oid_t
     depot->files = bson_aligned_alloc0(BSON_ALIGNOF(bson_t), sizeof(bson_t));
     depot->open_id = *id;
     depot->held = 0;
-    append_origin(depot, depot->open);
     return BSON_APPEND_DOCUMENT_BEGIN(depot->open, "files", depot->files) || FAIL_MEMORY(error);
 }
 
@@ -154,7 +155,7 @@ static bool write_large(struct depot *depot, const char *device, uint64_t mark,
     bson_t *address = BCON_NEW("_id", BCON_OID(&file->id.block), "device", BCON_UTF8(device));
     bson_t *set = BCON_NEW("large", BCON_BOOL(true), "mark", BCON_INT64((int64_t)mark));
     bson_t *facts = bson_new();
-    append_origin(depot, set);
+    append_origin(depot->journal, set);
     append_facts(facts, file);
     BCON_APPEND(set, "files.0", BCON_DOCUMENT(facts));
     bool is_stored = false;
@@ -187,5 +188,6 @@ bool depot_add(struct depot *depot, const char *device, uint64_t mark,
         !open_block(depot, device, &file->id.block, error))
         return false;
     depot->mark = mark;
+    depot->open_journal = depot->journal;
     return add_small(depot, file, source, error);
 }

@@ -10,7 +10,7 @@ enum { MEDIA_FORMAT = 1, DEPOT_BLOCKS_MAX = 64 };
 /* Set the first three, and zero the rest. */
 struct depot {
     struct mongo_link *link;
-    uint64_t journal;
+    uint64_t journal; /* of the next file's point */
     size_t block_size;
 
     struct mongo_statement blocks[DEPOT_BLOCKS_MAX];
@@ -21,6 +21,7 @@ struct depot {
     bson_oid_t open_id;
     int64_t held;
     uint64_t mark;
+    uint64_t open_journal; /* that `mark` is of */
 };
 
 /* `mark` is that of the file's point. The file is safe only after depot_flush. */

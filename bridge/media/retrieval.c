@@ -44,19 +44,6 @@ static const struct prototype *own_prototype(void *retrieval, const char *device
     return prototypes_find(((struct retrieval *)retrieval)->services->prototypes, device);
 }
 
-static bool decode_again(struct retrieval *retrieval, const struct message *message) {
-    struct services *services = retrieval->services;
-    struct types *types = catalog_keep(&services->catalog);
-    struct decode_result result;
-    retrieval->files.size = retrieval->next = 0;
-    prototypes_hold(services->prototypes);
-    bool ok = decode_message(
-        types, message, &(struct point_sink){own_prototype, collect_point, retrieval}, &result);
-    prototypes_release(services->prototypes);
-    types_release(types);
-    return ok;
-}
-
 static const uint8_t *search_from(struct retrieval *retrieval, size_t at, const char *sha256) {
     for (struct heading heading; at < retrieval->files.size; at += heading.size) {
         memcpy(&heading, retrieval->files.data + at, sizeof heading);
@@ -67,6 +54,28 @@ static const uint8_t *search_from(struct retrieval *retrieval, size_t at, const 
         }
     }
     return NULL;
+}
+
+static bool decode_again(struct retrieval *retrieval, const struct message *message,
+                         const char *sha256) {
+    struct services *services = retrieval->services;
+    struct decode_result result;
+    struct types *types;
+    bool ok = true;
+    retrieval->files.size = retrieval->next = 0;
+    prototypes_hold(services->prototypes);
+    /* The point may have come from earlier types. */
+    for (size_t age = 0; ok && !search_from(retrieval, 0, sha256) &&
+                         (types = catalog_keep_earlier(&services->catalog, age));
+         age++) {
+        retrieval->files.size = 0;
+        ok = decode_message(types, message,
+                            &(struct point_sink){own_prototype, collect_point, retrieval}, &result);
+        types_release(types);
+    }
+    prototypes_release(services->prototypes);
+    retrieval->next = 0;
+    return ok;
 }
 
 static enum lookup find_in_message(struct retrieval *retrieval, uint64_t position,
@@ -81,7 +90,7 @@ static enum lookup find_in_message(struct retrieval *retrieval, uint64_t positio
         source->bytes = message.payload;
         if ((int64_t)message.payload_size == file->size)
             return LOOKUP_FOUND;
-        retrieval->decoded = decode_again(retrieval, &message) ? position : 0;
+        retrieval->decoded = decode_again(retrieval, &message, file->sha256) ? position : 0;
         if (retrieval->decoded == 0)
             return LOOKUP_TRY_LATER;
     }

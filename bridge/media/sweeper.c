@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "bridge/media/sweep.h"
 #include "bridge/registry/removal.h"
+#include "bridge/registry/tombstones.h"
 #include "bridge/services.h"
 
 enum { POLL_MS = 200, RETRY_MS = 5000, IDLE_PARTS = 100 };
@@ -25,9 +26,9 @@ void *sweeper_run(void *argument) {
         struct sweep sweep = {&link, services->file_cache, false, is_running, services};
         struct error error;
         int64_t start = clock_steady_ms();
-        /* The upkeep thread reports what is wrong with MongoDB. */
-        bool done = !atomic_load(&services->database_unreadable) && sweep_all(&sweep, &error) &&
-                    removal_finish(&link, NULL, NULL, &error);
+        /* The lease thread reports what is wrong with MongoDB. */
+        bool done = services_may_write(services) && sweep_all(&sweep, &error) &&
+                    removal_finish(&link, NULL, NULL, &error) && tombstones_sweep(&link, &error);
         counter_add(&services->counters, COUNTER_FILES_RECLAIMED, sweep.orphans);
         pause_ms = done ? MAX_OF(MINUTE_MS, IDLE_PARTS * (clock_steady_ms() - start)) : RETRY_MS;
     }

@@ -320,6 +320,15 @@ uint64_t uploads_tidy(struct uploads *uploads, int64_t now_ms, uint64_t stored_b
     return uploads->held_at = oldest;
 }
 
+bool uploads_recall(const struct uploads *uploads, uint64_t position, struct file_facts *facts) {
+    const struct upload *upload = uploads->all;
+    while (upload && !(upload->state == UPLOAD_COMPLETE && upload->last == position))
+        upload = upload->next;
+    if (upload)
+        *facts = upload->facts;
+    return upload != NULL;
+}
+
 enum lookup uploads_copy_parts(struct uploads *uploads, uint64_t position, struct buffer *parts) {
     enum lookup found = LOOKUP_GONE;
     const struct upload *upload;

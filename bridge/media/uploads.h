@@ -48,6 +48,9 @@ enum part_outcome uploads_take(struct uploads *uploads, const struct part *part,
 uint64_t uploads_tidy(struct uploads *uploads, int64_t now_ms, uint64_t stored_before,
                       bool journal_is_short);
 
+/* Whether the message at `position` completed a file that is not yet stored. */
+bool uploads_recall(const struct uploads *uploads, uint64_t position, struct file_facts *facts);
+
 /* Replaces `parts` with those of the file that the message at `position` completed. */
 MUST_USE enum lookup uploads_copy_parts(struct uploads *uploads, uint64_t position,
                                         struct buffer *parts);

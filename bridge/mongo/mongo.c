@@ -74,6 +74,11 @@ void mongo_close(struct mongo *mongo) {
     free(mongo);
 }
 
+int32_t mongo_patience_ms(const struct mongo *mongo) {
+    int32_t timeout_ms = mongoc_uri_get_option_as_int32(mongo->uri, MONGOC_URI_SOCKETTIMEOUTMS, 0);
+    return timeout_ms > 0 ? MAX_OF(timeout_ms / 10 * 9, MAJORITY_TIMEOUT_MS) : 0;
+}
+
 const char *mongo_database_name(const struct mongo *mongo) {
     return mongo->database;
 }
@@ -84,6 +89,8 @@ const char *mongo_database_name(const struct mongo *mongo) {
 enum mongo_trouble mongo_trouble_of(const struct error *error) {
     if (strstr(error->message, LOGIN_REFUSED))
         return TROUBLE_LOGIN;
+    if (strstr(error->message, NEWER_RINGSTORE))
+        return TROUBLE_NEWER;
     return strstr(error->message, RIGHT_MISSING) ? TROUBLE_RIGHTS : TROUBLE_OTHER;
 }
 

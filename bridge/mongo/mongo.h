@@ -21,12 +21,15 @@ struct mongo_link {
     struct mongo *mongo;
     void *client;
     int code;            /* the server's code for the last failed call, or 0 */
-    int32_t patience_ms; /* for a write that meets a lock; 0 waits as long as the driver does */
+    int32_t patience_ms; /* after which the server gives a write up; 0 for never */
     void *session;       /* during a transaction */
     bool may_retry;      /* the transaction has failed, but could succeed if begun again */
 };
 
 void mongo_link_close(struct mongo_link *link);
+
+/* A little less than the driver waits, so that a write that is tried again does not run twice. */
+int32_t mongo_patience_ms(const struct mongo *mongo);
 const char *mongo_database_name(const struct mongo *mongo);
 
 enum {
@@ -37,7 +40,9 @@ enum {
     MONGO_WRITE_CONFLICT = 112
 };
 
-enum mongo_trouble { TROUBLE_OTHER, TROUBLE_LOGIN, TROUBLE_RIGHTS };
+enum mongo_trouble { TROUBLE_OTHER, TROUBLE_LOGIN, TROUBLE_RIGHTS, TROUBLE_NEWER };
+
+#define NEWER_RINGSTORE "a newer ringstore"
 
 /* What kind of failure an error from this module describes. */
 enum mongo_trouble mongo_trouble_of(const struct error *error);
@@ -60,9 +65,14 @@ MUST_USE bool mongo_find_one(struct mongo_link *link, const char *collection, bs
 MUST_USE bool mongo_exists(struct mongo_link *link, const char *collection, bson_t *filter,
                            bool *exists, struct error *error);
 
-/* An insert in order ends at the first that fails; only if all are applied do the outcomes count.
- */
-enum mongo_verb { MONGO_INSERT, MONGO_INSERT_IN_ORDER, MONGO_UPDATE, MONGO_DELETE };
+/* Writes in order end at the first that fails; only if all are applied do the outcomes count. */
+enum mongo_verb {
+    MONGO_INSERT,
+    MONGO_INSERT_IN_ORDER,
+    MONGO_UPDATE,
+    MONGO_UPDATE_IN_ORDER,
+    MONGO_DELETE
+};
 
 enum mongo_outcome {
     MONGO_APPLIED,

@@ -4,6 +4,8 @@
 #include "schema/collections.h"
 #include "schema/document.h"
 
+#include <inttypes.h>
+
 /* Runs `command`, which it takes over, with the arguments in `json` added. */
 static bool run(struct mongo_link *link, const char *database, bson_t *command, const char *json,
                 struct error *error) {
@@ -44,21 +46,62 @@ static bool create_collection(struct mongo_link *link, const char *name,
            (!sharded || !spec->sharding || shard(link, name, spec->sharding, error));
 }
 
-bool setup_is_mongos(struct mongo_link *link, bool *mongos, struct error *error) {
+bool setup_ask_server(struct mongo_link *link, struct server_facts *facts, struct error *error) {
     bson_t *hello = BCON_NEW("hello", BCON_INT32(1));
     bson_t reply;
     bool ok = mongo_command(link, "admin", hello, &reply, error);
     const char *role = document_text(&reply, "msg");
-    *mongos = role && strcmp(role, "isdbgrid") == 0;
+    *facts = (struct server_facts){role && strcmp(role, "isdbgrid") == 0,
+                                   document_integer(&reply, "localTime", 0)};
     bson_destroy(&reply);
     bson_destroy(hello);
     return ok;
 }
 
+static bool add_tombstones(struct mongo_link *link, struct error *error) {
+    return create_collection(link, COLLECTION_TOMBSTONES, &TOMBSTONE_COLLECTION, false, error);
+}
+
+/* Each leads to the schema of its index. Brokers may race, and one may die before the version is
+ * raised, so a migration must do no harm when it runs again, even after later ones. */
+static bool (*const MIGRATIONS[SCHEMA_VERSION + 1])(struct mongo_link *, struct error *) = {
+    [2] = add_tombstones,
+};
+
+bool setup_read_version(struct mongo_link *link, int64_t *version, struct error *error) {
+    bson_t *record;
+    bool ok =
+        mongo_find_one(link, COLLECTION_STATE, BCON_NEW("_id", "schema"), NULL, &record, error);
+    *version = record ? MAX_OF(1, document_integer(record, "version", 1)) : 1;
+    bson_destroy(record);
+    return ok && (*version <= SCHEMA_VERSION ||
+                  FAIL(error,
+                       "the database %s has schema %" PRId64 " from " NEWER_RINGSTORE
+                       ", and this one knows up to %d; upgrade it",
+                       mongo_database_name(link->mongo), *version, SCHEMA_VERSION));
+}
+
+bool setup_migrate(struct mongo_link *link, struct error *error) {
+    int64_t version;
+    if (!setup_read_version(link, &version, error))
+        return false;
+    while (version++ < SCHEMA_VERSION)
+        if (!MIGRATIONS[version](link, error) ||
+            !mongo_write_one(link, MONGO_UPDATE, COLLECTION_STATE,
+                             BCON_NEW("q", "{", "_id", "schema", "}", "upsert", BCON_BOOL(true),
+                                      "u", "{", "$max", "{", "version", BCON_INT64(version), "}",
+                                      "}"),
+                             error))
+            return FAIL_AT(error, "cannot migrate to schema %" PRId64, version);
+    return true;
+}
+
 bool setup_database(struct mongo_link *link, size_t page_collections, bool *sharded,
                     struct error *error) {
-    if (!setup_is_mongos(link, sharded, error))
+    struct server_facts server;
+    if (!setup_read_version(link, &(int64_t){0}, error) || !setup_ask_server(link, &server, error))
         return false;
+    *sharded = server.is_mongos;
     for (const struct collection_spec *spec = PLAIN_COLLECTIONS; spec->name; spec++)
         if (!create_collection(link, spec->name, spec, *sharded, error))
             return FAIL_AT(error, "cannot set up the collection %s", spec->name);
@@ -69,7 +112,7 @@ bool setup_database(struct mongo_link *link, size_t page_collections, bool *shar
             !create_indexes(link, name, PAGE_NEWEST_INDEX, error))
             return FAIL_AT(error, "cannot set up the collection %s", name);
     }
-    return true;
+    return setup_migrate(link, error);
 }
 
 bool setup_has_index(struct mongo_link *link, const char *collection, const char *index,
@@ -108,5 +151,5 @@ bool setup_is_complete(struct mongo_link *link, size_t page_collections, bool *c
 bool setup_ensure(struct mongo_link *link, struct error *error) {
     bool complete;
     return setup_is_complete(link, 1, &complete, error) &&
-           (complete || setup_database(link, 1, &(bool){false}, error));
+           (complete ? setup_migrate(link, error) : setup_database(link, 1, &(bool){false}, error));
 }

@@ -15,10 +15,12 @@ enum {
 static const struct {
     const char *command;
     const char *list;
+    bool is_ordered;
 } VERBS[] = {
     [MONGO_INSERT] = {"insert", "documents"},
-    [MONGO_INSERT_IN_ORDER] = {"insert", "documents"},
+    [MONGO_INSERT_IN_ORDER] = {"insert", "documents", true},
     [MONGO_UPDATE] = {"update", "updates"},
+    [MONGO_UPDATE_IN_ORDER] = {"update", "updates", true},
     [MONGO_DELETE] = {"delete", "deletes"},
 };
 
@@ -96,7 +98,7 @@ static bool send_command(struct mongo_link *link, enum mongo_verb verb, const ch
                          struct error *error) {
     bson_t *command = bson_sized_new(size + 16 * count + 256);
     BCON_APPEND(command, VERBS[verb].command, BCON_UTF8(collection), "ordered",
-                BCON_BOOL(verb == MONGO_INSERT_IN_ORDER));
+                BCON_BOOL(VERBS[verb].is_ordered));
     if (link->patience_ms > 0)
         BCON_APPEND(command, "maxTimeMS", BCON_INT32(link->patience_ms));
     if (!link->session)
@@ -133,7 +135,7 @@ bool mongo_write(struct mongo_link *link, enum mongo_verb verb, const char *coll
             size += statements[next].document->len;
         if (!send_command(link, verb, collection, statements + first, next - first, size, error))
             return false;
-        if (verb == MONGO_INSERT_IN_ORDER && statements[next - 1].outcome != MONGO_APPLIED)
+        if (VERBS[verb].is_ordered && statements[next - 1].outcome != MONGO_APPLIED)
             break;
     }
     return true;

@@ -8,6 +8,7 @@
 struct bucket {
     int64_t start;
     struct tallies tallies;
+    bool lacks_fields;
     UT_hash_handle hh;
 };
 
@@ -58,6 +59,14 @@ static int64_t start_of(const struct search *search, int64_t time) {
     return zone_span_start(search->request->zone, time, search->request->range.every_ms);
 }
 
+static bool admits(void *context, const struct tallies *tallies, const char *name) {
+    struct search *search = context;
+    if (!json_names_select(search->request->fields, name))
+        return false;
+    search->current->lacks_fields = tallies->memory >= view_fields_memory(search->view);
+    return !search->current->lacks_fields;
+}
+
 /* Makes it current. NULL is then a bucket past the cutoff. False when out of memory. */
 static bool open_bucket(struct search *search, int64_t start) {
     if (search->current && search->current->start == start)
@@ -72,6 +81,7 @@ static bool open_bucket(struct search *search, int64_t start) {
     if (!bucket)
         return false;
     bucket->start = start;
+    bucket->tallies = (struct tallies){.admits = admits, .context = search};
     HASH_ADD(hh, search->buckets, start, sizeof start, bucket);
     if (HASH_WAS_ADDED(bucket))
         search->current = bucket;
@@ -128,22 +138,26 @@ static json_t *number(double value) {
     return json ? json : json_null();
 }
 
-static bool write_bucket(const struct bucket *bucket, json_t *names, struct buffer *out) {
-    json_t *fields = json_object();
-    bool ok = true;
-    for (const struct tally *tally = bucket->tallies.by_name; ok && tally; tally = tally->hh.next) {
-        struct statistics n = tally->numbers;
-        if (n.count > 0 && json_names_select(names, tally->name))
-            ok = json_object_set_new(fields, tally->name,
-                                     json_pack("{sIsosososo}", "count", (json_int_t)n.count, "min",
-                                               number(n.min), "max", number(n.max), "mean",
-                                               number(n.sum / (double)n.count), "sum",
-                                               number(n.sum))) == 0;
-    }
-    json_t *json = json_pack("{soso}", "time", json_from_time(bucket->start), "fields", fields);
-    ok = ok && json_text_append(out, json);
+static bool write_field(const struct tally *tally, struct buffer *out) {
+    struct statistics n = tally->numbers;
+    json_t *json =
+        json_pack("{sIsosososo}", "count", (json_int_t)n.count, "min", number(n.min), "max",
+                  number(n.max), "mean", number(n.sum / (double)n.count), "sum", number(n.sum));
+    bool ok = json_text_member(out, tally->name, json);
     json_decref(json);
     return ok;
+}
+
+static bool write_bucket(struct view *view, const struct bucket *bucket, struct buffer *out) {
+    if (bucket->lacks_fields)
+        view_leave_out_fields(view);
+    json_t *time = json_from_time(bucket->start);
+    bool ok = json_text_raw(out, "{") && json_text_member(out, "time", time) &&
+              json_text_raw(out, ",\"fields\":{");
+    json_decref(time);
+    for (const struct tally *tally = bucket->tallies.by_name; ok && tally; tally = tally->hh.next)
+        ok = tally->numbers.count == 0 || write_field(tally, out);
+    return ok && json_text_raw(out, "}}");
 }
 
 bool buckets_write(struct view *view, const struct request *request, struct buffer *out,
@@ -160,7 +174,7 @@ bool buckets_write(struct view *view, const struct request *request, struct buff
     bool ok = json_text_raw(out, ",\"buckets\":[");
     for (const struct bucket *bucket = search.buckets; ok && bucket; bucket = bucket->hh.next)
         ok = json_text_raw(out, bucket == search.buckets ? "" : ",") &&
-             write_bucket(bucket, request->fields, out);
+             write_bucket(view, bucket, out);
     HASH_DESTROY(search.buckets, free_bucket);
     *has_more = search.cutoff != INT64_MAX;
     *rest = request->range;

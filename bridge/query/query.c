@@ -58,6 +58,11 @@ static bool write_answer(const struct request *request, struct view *view, struc
         rest = picks.rest;
         picks_free(&picks);
     }
+    if (ok && view->warning) {
+        json_t *warnings = json_pack("[s]", view->warning);
+        ok = json_text_member(reply, "warnings", warnings);
+        json_decref(warnings);
+    }
     char cursor[CURSOR_SIZE] = "null";
     rest.version = view->placement.version;
     if (has_more)

@@ -3,7 +3,15 @@
 #include "base/clock.h"
 #include "schema/document.h"
 
-enum { FETCH_PAGES_MAX = 256, OUTLINE_BATCH = 20000 };
+enum {
+    FETCH_PAGES_MAX = 256,
+    OUTLINE_BATCH = 20000,
+    SUMMARY_SIZE_MAX = 256 * 1024,
+    ROWS_BETWEEN_LOOKS = 16
+};
+
+/* Not every restore of a backup is noticed. */
+#define CACHED_MS (5 * MINUTE_MS)
 
 struct walk {
     struct view *view;
@@ -14,31 +22,61 @@ struct walk {
     int64_t last_start; /* of the last page that came from MongoDB */
 };
 
+static void check_deadline(struct view *view) {
+    if (view->state == VIEW_OPEN && view->link && clock_coarse_ms() > view->sources->deadline)
+        view->state = VIEW_TIMED_OUT;
+}
+
 static bool goes_on(struct walk *walk) {
-    if (walk->view->state == VIEW_OPEN && walk->view->link &&
-        clock_steady_ms() > walk->view->sources->deadline)
-        walk->view->state = VIEW_TIMED_OUT;
+    check_deadline(walk->view);
     walk->stopped = walk->stopped || walk->view->state != VIEW_OPEN ||
                     (walk->scan->has_enough && walk->scan->has_enough(walk->scan->context));
     return !walk->stopped;
 }
 
+struct lap {
+    struct walk *walk;
+    int64_t low, high; /* seq, both included */
+};
+
+static bool visit_rows(void *context, const struct page *slice, struct error *error) {
+    (void)error;
+    const struct lap *lap = context;
+    const struct walk *walk = lap->walk;
+    struct view *view = walk->view;
+    const uint8_t *row = slice->rows.data;
+    for (int64_t index = 0; index < slice->row_count && view->state == VIEW_OPEN;
+         index++, row += row_size(row)) {
+        int64_t seq = page_seq_at(slice, view->placement.shape, index);
+        if (seq >= lap->low && seq <= lap->high && row_time(row) >= walk->from &&
+            row_time(row) < walk->to && !walk->scan->visit(walk->scan->context, seq, row))
+            view->state = VIEW_OUT_OF_MEMORY;
+        if (index % ROWS_BETWEEN_LOOKS == 0)
+            check_deadline(view);
+    }
+    return view->state == VIEW_OPEN;
+}
+
 /* Visits the rows of one lap: the page's own, or those left from the lap before. */
 static void visit_lap(struct walk *walk, const struct page *page, bool current) {
-    const uint8_t *row = page->rows.data;
-    for (int64_t index = 0; index < page->row_count && walk->view->state == VIEW_OPEN;
-         index++, row += row_size(row)) {
-        int64_t seq = page_seq_at(page, walk->view->placement.shape, index);
-        if ((seq >= page->start) == current && seq >= walk->low && seq <= walk->high &&
-            row_time(row) >= walk->from && row_time(row) < walk->to &&
-            !walk->scan->visit(walk->scan->context, seq, row))
-            walk->view->state = VIEW_OUT_OF_MEMORY;
-    }
+    struct view *view = walk->view;
+    struct ring_shape shape = view->placement.shape;
+    int64_t start = current ? page->start : page->start - shape.m * shape.n;
+    struct lap lap = {walk, MAX_OF(walk->low, current ? start : page->end - shape.m * shape.n),
+                      MIN_OF(walk->high, current ? page->end - 1 : start + shape.m - 1)};
+    struct page_reader reader = view_reader(view);
+    if (lap.low > lap.high || (!current && shape.n == 0) || (page->is_stub && !view->link))
+        return;
+    if (!page_reader_visit(&reader, page, lap.low - start, lap.high + 1 - start, visit_rows, &lap,
+                           &view->cause) &&
+        view->state == VIEW_OPEN)
+        view_lose_database(view);
 }
 
 /* A full page never changes, and one that the ring has passed is simply not asked for again. */
 static struct cache_key key_of(const struct view *view, int64_t start) {
-    return (struct cache_key){view->device, {(uint64_t)view->placement.version, (uint64_t)start}};
+    return (struct cache_key){
+        view->device, {(uint64_t)view->placement.version, (uint64_t)start, view->cache_generation}};
 }
 
 static bool visit_cached(struct walk *walk, int64_t start) {
@@ -58,10 +96,10 @@ static bool visit_document(void *context, const bson_t *document, struct error *
     struct page *page = &view->scratch;
     if (page_read(page, document, view->placement.shape, error)) {
         visit_lap(walk, page, true);
-        if (page->end - page->start == view->placement.shape.m)
+        if (page->end - page->start == view->placement.shape.m && !page->is_stub)
             cache_put(view->sources->cache, key_of(view, page->start),
                       (struct cache_entry){page, sizeof *page, page->rows.data, page->rows.size,
-                                           page->expires_ms});
+                                           MIN_OF(page->expires_ms, clock_wall_ms() + CACHED_MS)});
     } else {
         view->partial = true;
     }
@@ -71,10 +109,10 @@ static bool visit_document(void *context, const bson_t *document, struct error *
 
 static void fetch(struct walk *walk, bson_t *filter, bson_t *options) {
     struct view *view = walk->view;
-    BCON_APPEND(filter, "device", BCON_UTF8(view->device));
-    BCON_APPEND(options, "hint", INDEX_NEWEST, "batchSize", BCON_INT32(FETCH_PAGES_MAX));
-    if (!mongo_find(view->link, view->placement.collection, filter, options, visit_document, walk,
-                    &view->cause) &&
+    struct page_reader reader = view_reader(view);
+    BCON_APPEND(options, "hint", INDEX_NEWEST);
+    if (!page_reader_find(&reader, filter, options, FETCH_PAGES_MAX, visit_document, walk,
+                          &view->cause) &&
         !walk->stopped)
         view_lose_database(view);
 }
@@ -134,9 +172,10 @@ void scan_seqs(struct view *view, int64_t low, int64_t high, bool rising, const 
     struct ring_shape shape = view->placement.shape;
     view->read_oldest = view->read_oldest || walk.low < view->oldest + 2 * shape.m;
     /* The page of the lap before the newest one is the newest page itself. */
-    int64_t lowest =
-        MAX_OF(walk.low - ring_index_of(shape, walk.low),
-               ring_oldest(shape, view->newest.start + (view->newest.row_count > 0 ? shape.m : 0)));
+    int64_t lowest = MAX_OF(
+        walk.low - ring_index_of(shape, walk.low),
+        ring_oldest(shape, view->newest.start +
+                               (view->newest.row_count > 0 || view->newest.is_stub ? shape.m : 0)));
     int64_t highest =
         MIN_OF(walk.high - ring_index_of(shape, walk.high), view->newest.start - shape.m);
     if (rising) {
@@ -210,10 +249,12 @@ void scan_times(struct view *view, const struct time_scan *scan) {
     if (scan->wants_summaries)
         BCON_APPEND(projection, "summary", BCON_INT32(1), "others", BCON_INT32(1), "box",
                     BCON_INT32(1));
+    size_t reply_max = scan->wants_summaries ? view->sources->reply_max : 0;
+    int64_t batch = reply_max > 0 ? (int64_t)reply_max / SUMMARY_SIZE_MAX : OUTLINE_BATCH;
     bson_t *options = BCON_NEW("projection", BCON_DOCUMENT(projection), "hint", INDEX_TIMES, "sort",
                                "{", scan->newest_first ? "time_max" : "time_min",
                                BCON_INT32(scan->newest_first ? -1 : 1), "}", "batchSize",
-                               BCON_INT32(OUTLINE_BATCH), "allowDiskUse", BCON_BOOL(true));
+                               BCON_INT64(batch), "allowDiskUse", BCON_BOOL(true));
     bson_destroy(projection);
     timed.starts = bson_new();
     view->read_oldest = true;

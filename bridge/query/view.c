@@ -15,6 +15,22 @@ void view_lose_database(struct view *view) {
     view->partial = true;
 }
 
+struct page_reader view_reader(const struct view *view) {
+    return (struct page_reader){view->link, view->device, &view->placement,
+                                view->sources->reply_max};
+}
+
+size_t view_fields_memory(const struct view *view) {
+    return MAX_OF(4 * view->sources->memory, 2 * MIB);
+}
+
+void view_leave_out_fields(struct view *view) {
+    view->partial = true;
+    view->warning = "some fields are left out, as there are too many or they are too large for one "
+                    "answer; name those that you need in \"fields\"";
+    error_set(&view->cause, "%s", view->warning);
+}
+
 static bool take_record(void *context, const bson_t *record, struct error *error) {
     (void)error;
     struct opening *opening = context;
@@ -44,7 +60,7 @@ static void find_placement(struct opening *opening) {
 static bool take_page(void *context, const bson_t *document, struct error *error) {
     struct opening *opening = context;
     struct view *view = opening->view;
-    if (view->newest.row_count == 0)
+    if (view->newest.end == 0)
         return page_read(&view->newest, document, view->placement.shape, error) &&
                ring_head_from_page(&opening->head, &view->newest, document, view->placement.shape,
                                    error);
@@ -60,12 +76,10 @@ static void read_newest(struct opening *opening, int64_t points_wanted) {
     /* With a cache the older pages are likely to be there already. */
     if (view->sources->cache)
         pages = 1;
-    bson_t *options =
-        BCON_NEW("sort", "{", "start", BCON_INT32(-1), "}", "limit", BCON_INT64(pages), "batchSize",
-                 BCON_INT64(pages), "singleBatch", BCON_BOOL(true));
-    if (!mongo_find(view->link, view->placement.collection,
-                    BCON_NEW("device", BCON_UTF8(view->device)), options, take_page, opening,
-                    &view->cause) &&
+    struct page_reader reader = view_reader(view);
+    bson_t *options = BCON_NEW("sort", "{", "start", BCON_INT32(-1), "}", "limit",
+                               BCON_INT64(pages), "singleBatch", BCON_BOOL(true));
+    if (!page_reader_find(&reader, bson_new(), options, pages, take_page, opening, &view->cause) &&
         !opening->enough) {
         view_lose_database(view);
         view->newest.row_count = 0;
@@ -89,15 +103,16 @@ static bool recall_newest(struct opening *opening) {
 static bool add_pending(struct view *view, const struct ring_head *head) {
     const struct block_snapshot *block = &view->sources->block;
     const struct buffer *points = &block->points;
-    uint64_t mark = marks_get(&head->marks, view->sources->journal);
+    uint64_t mark =
+        view->sources->lineage ? lineage_covered(view->sources->lineage, &head->marks) : 0;
     size_t first = 0;
     while (first < points->size && pending_mark(pending_at(points, first)) <= mark)
         first += pending_size(pending_at(points, first));
     struct suspects suspects = repeats_find_suspects(points, first, head->latest_ms);
     struct row_set seen = {0};
+    struct page_reader reader = view_reader(view);
     if (suspects.any_stored && view->link &&
-        !ring_load_recent(view->link, view->device, &view->placement, head->end, &suspects, &seen,
-                          &view->cause))
+        !ring_load_recent(&reader, head->end, &suspects, &seen, &view->cause))
         view_lose_database(view);
 
     struct page *pending = &view->pending;
@@ -105,7 +120,9 @@ static bool add_pending(struct view *view, const struct ring_head *head) {
     bool ok = true;
     for (size_t at = first; ok && at < points->size; at += pending_size(pending_at(points, at))) {
         const struct pending *point = pending_at(points, at);
-        if (suspects.any && point->may_repeat && row_set_has(&seen, point->row))
+        if ((suspects.any && point->may_repeat && row_set_has(&seen, point->row)) ||
+            (view->sources->owners &&
+             owners_differ(view->sources->owners, point->gateway, view->placement.gateway)))
             continue;
         ok = buffer_append(&pending->rows, point->row, row_size(point->row)) &&
              (!suspects.any || row_set_add(&seen, point->row));
@@ -122,6 +139,7 @@ void view_open(struct view *view, const struct query_sources *sources, const cha
     *view = (struct view){.sources = sources,
                           .link = sources->link,
                           .device = device,
+                          .cache_generation = cache_generation(sources->cache),
                           .partial = sources->behind || !sources->link || block->left_out > 0};
     struct opening opening = {.view = view};
     find_placement(&opening);

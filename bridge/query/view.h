@@ -8,17 +8,22 @@
 
 #include "bridge/blocks/blocks.h"
 #include "bridge/cache.h"
+#include "bridge/journal/lineage.h"
+#include "bridge/registry/owners.h"
+#include "bridge/writer/page_reader.h"
 
 struct query_sources {
     struct mongo_link *link; /* NULL while MongoDB is known to be down */
     struct cache *cache;
     struct cache *file_cache;
-    struct services *services;   /* for the files of `block` */
-    struct block_snapshot block; /* all zeros where there is no broker */
-    uint64_t journal;
+    struct services *services;     /* for the files of `block` */
+    struct block_snapshot block;   /* all zeros where there is no broker */
+    const struct lineage *lineage; /* these two may be NULL without a broker */
+    struct owners *owners;
     bool behind;       /* acknowledged messages may be missing from the block */
     bool reads_frozen; /* for the resize itself */
     size_t memory;     /* for one answer */
+    size_t reply_max;  /* see struct page_reader */
     int64_t deadline;  /* steady time */
 };
 
@@ -30,7 +35,9 @@ struct view {
     const char *device;
     enum view_state state;
     bool partial;
-    struct error cause; /* of being partial */
+    struct error cause;  /* of being partial */
+    const char *warning; /* the same, if the asker can mend it */
+    uint64_t cache_generation;
 
     struct placement placement;
     int64_t oldest; /* the ring holds oldest <= seq < end */
@@ -51,6 +58,14 @@ void view_close(struct view *view);
 /* Whether a new lap has begun on a page meanwhile, and may have hidden its older points from a
  * scan. The query should then start again. */
 bool view_was_overtaken(struct view *view);
+
+struct page_reader view_reader(const struct view *view);
+
+/* The most memory for the fields of one bucket, or of `latest`. */
+size_t view_fields_memory(const struct view *view);
+
+/* For the parts of the view: notes that fields are left out for want of memory. */
+void view_leave_out_fields(struct view *view);
 
 /* For the parts of the view: notes why it is partial. */
 void view_lose_database(struct view *view);

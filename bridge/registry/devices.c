@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "bridge/registry/owners.h"
 #include "schema/document.h"
 
 #include <inttypes.h>
@@ -18,6 +19,7 @@ bool placement_read(struct placement *placement, const bson_t *device) {
     const char *collection = document_text(device, "collection");
     struct ring_shape shape = {document_integer(device, "datafifo.m", -1),
                                document_integer(device, "datafifo.n", -1)};
+    placement->gateway = tag_of(document_text(device, "gateway"));
     if (!collection || strncmp(collection, COLLECTION_PAGES, strlen(COLLECTION_PAGES)) != 0 ||
         strlen(collection) >= COLLECTION_NAME_SIZE || shape.m < 1 || shape.m > PAGE_POINTS_MAX ||
         shape.n < 0 || shape.n > RING_PAGES_MAX)
@@ -42,8 +44,11 @@ void registry_append_place(bson_t *set, const char *key, struct place place) {
 }
 
 bson_t *registry_ring_filter(const char *device, const struct placement *placement) {
-    return BCON_NEW("_id", BCON_UTF8(device), "resized", "{", "$not", "{", "$gt",
-                    BCON_DATE_TIME(placement->version), "}", "}");
+    /* A device of the same id that was added after a removal has another version, or no ring. */
+    return BCON_NEW("_id", BCON_UTF8(device), "collection", BCON_UTF8(placement->collection),
+                    "$expr", "{", "$eq", "[", "{", "$ifNull", "[", "$resized", "{", "$ifNull", "[",
+                    "$registered", BCON_DATE_TIME(0), "]", "}", "]", "}",
+                    BCON_DATE_TIME(placement->version), "]", "}");
 }
 
 static bool is_open(const struct enrolment *enrolment) {
@@ -93,7 +98,7 @@ static bool look_up(struct mongo_link *link, struct batch batch, struct error *e
         mongo_find(link, COLLECTION_DEVICES, BCON_NEW("_id", "{", "$in", BCON_ARRAY(&ids), "}"),
                    BCON_NEW("projection", "{", "datafifo", BCON_INT32(1), "collection",
                             BCON_INT32(1), "registered", BCON_INT32(1), "resized", BCON_INT32(1),
-                            DEVICE_FROZEN, BCON_INT32(1), "}"),
+                            "gateway", BCON_INT32(1), DEVICE_FROZEN, BCON_INT32(1), "}"),
                    note_found, &batch, error);
     bson_destroy(&ids);
     return ok;
@@ -101,14 +106,19 @@ static bool look_up(struct mongo_link *link, struct batch batch, struct error *e
 
 static bson_t *new_record(const struct registry *registry, const struct enrolment *enrolment) {
     const struct device_identity *device = enrolment->device;
-    bson_t *record =
-        BCON_NEW("_id", BCON_UTF8(device->id), "name", BCON_UTF8(device->id), "type",
-                 BCON_UTF8(device->type), "kind", BCON_UTF8(device_kind_name(device->kind)),
-                 "status", "on", "registered", BCON_DATE_TIME(enrolment->placement.version),
-                 "collection", BCON_UTF8(enrolment->placement.collection), "datafifo", "{", "unit",
-                 "ms", "interval", BCON_INT64(device->interval_ms), "m",
+    bson_t *datafifo =
+        BCON_NEW("unit", "ms", "interval", BCON_INT64(device->interval_ms), "m",
                  BCON_INT32((int32_t)device->shape.m), "n", BCON_INT32((int32_t)device->shape.n),
-                 "pj", BCON_INT64(0), "di", BCON_INT64(0), "end", BCON_INT64(0), "}");
+                 "pj", BCON_INT64(0), "di", BCON_INT64(0), "end", BCON_INT64(0));
+    if (device->retention_ms > 0)
+        BCON_APPEND(datafifo, "retention", BCON_INT64(device->retention_ms), "expiry",
+                    BCON_INT64(device->retention_ms));
+    bson_t *record = BCON_NEW(
+        "_id", BCON_UTF8(device->id), "name", BCON_UTF8(device->id), "type",
+        BCON_UTF8(device->type), "kind", BCON_UTF8(device_kind_name(device->kind)), "status", "on",
+        "registered", BCON_DATE_TIME(enrolment->placement.version), "collection",
+        BCON_UTF8(enrolment->placement.collection), "datafifo", BCON_DOCUMENT(datafifo));
+    bson_destroy(datafifo);
     if (device->gateway[0])
         BCON_APPEND(record, "gateway", BCON_UTF8(device->gateway));
     if (registry->broker[0])
@@ -142,8 +152,9 @@ static bool write_records(struct registry *registry, struct mongo_link *link, st
          enrolment++) {
         if (enrolment->outcome != which)
             continue;
-        enrolment->placement =
-            (struct placement){.shape = enrolment->device->shape, .version = clock_wall_ms()};
+        enrolment->placement = (struct placement){.shape = enrolment->device->shape,
+                                                  .version = clock_wall_ms(),
+                                                  .gateway = tag_of(enrolment->device->gateway)};
         page_collection_name(id_ranges_find(&registry->ranges, enrolment->device->id),
                              enrolment->placement.collection);
         statements[count].owner = enrolment;

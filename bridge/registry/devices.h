@@ -18,6 +18,7 @@ struct placement {
     char collection[COLLECTION_NAME_SIZE];
     int64_t version;  /* when this ring was begun */
     int64_t end_seen; /* the registry's lagging copy of its end */
+    uint64_t gateway; /* its tag; an admin may change it at any time */
 };
 
 /* What a device's first message says about it. */

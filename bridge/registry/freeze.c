@@ -30,7 +30,8 @@ static void report(const struct freeze *freeze, const char *step, int64_t done) 
 
 /* Changes the record if it holds `token`, or is not frozen for 0. Takes over `changes`. */
 static bool change_record(struct freeze *freeze, int64_t token, bson_t *changes) {
-    bson_t *filter = registry_ring_filter(freeze->device, &freeze->old);
+    bson_t *filter = freeze->has_ring ? registry_ring_filter(freeze->device, &freeze->old)
+                                      : BCON_NEW("_id", BCON_UTF8(freeze->device));
     if (freeze->only_if_removed)
         BCON_APPEND(filter, DEVICE_REMOVED, BCON_BOOL(true));
     if (token)

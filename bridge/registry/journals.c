@@ -10,8 +10,8 @@ bool journals_announce(struct mongo_link *link, uint64_t journal, uint64_t check
     journal_id_format(journal, id);
     return mongo_write_one(link, MONGO_UPDATE, COLLECTION_JOURNALS,
                            BCON_NEW("q", "{", "_id", BCON_UTF8(id), "}", "upsert", BCON_BOOL(true),
-                                    "u", "{", "$set", "{", "released",
-                                    BCON_INT64((int64_t)checkpoint), "time",
+                                    "u", "{", "$max", "{", "released",
+                                    BCON_INT64((int64_t)checkpoint), "}", "$set", "{", "time",
                                     BCON_DATE_TIME(clock_wall_ms()), "}", "}"),
                            error);
 }

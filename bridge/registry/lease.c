@@ -16,16 +16,37 @@ static bool read_epoch(struct mongo_link *link, int64_t *epoch, struct error *er
                       error);
 }
 
-bool lease_renew(struct mongo_link *link, uint64_t journal, int64_t confirmed_epoch, int64_t *epoch,
+bool lease_renew(struct mongo_link *link, struct lease *lease, bool *was_lost, int64_t *epoch,
                  struct error *error) {
     char id[JOURNAL_ID_SIZE];
+    journal_id_format(lease->journal, id);
+    bson_t *filter = BCON_NEW("_id", BCON_UTF8(id));
+    if (lease->renewals > 0)
+        BCON_APPEND(filter, "renewals", "{", "$gte", BCON_INT64(lease->renewals), "}");
+    struct mongo_statement statement = {
+        BCON_NEW("q", BCON_DOCUMENT(filter), "upsert", BCON_BOOL(lease->renewals == 0), "u", "{",
+                 "$set", "{", "epoch", BCON_INT64(lease->confirmed_epoch), "}", "$max", "{",
+                 "renewals", BCON_INT64(lease->renewals + 1), "}", "$currentDate", "{", "alive",
+                 BCON_BOOL(true), "}", "}")};
+    bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_JOURNALS, &statement, 1, error);
+    bson_destroy(statement.document);
+    bson_destroy(filter);
+    *was_lost = ok && statement.outcome != MONGO_APPLIED;
+    if (ok)
+        lease->renewals = *was_lost ? 0 : lease->renewals + 1;
+    return ok && read_epoch(link, epoch, error);
+}
+
+bool lease_is_known(struct mongo_link *link, uint64_t journal, bool *known, struct error *error) {
+    char id[JOURNAL_ID_SIZE];
     journal_id_format(journal, id);
-    return mongo_write_one(link, MONGO_UPDATE, COLLECTION_JOURNALS,
-                           BCON_NEW("q", "{", "_id", BCON_UTF8(id), "}", "upsert", BCON_BOOL(true),
-                                    "u", "{", "$set", "{", "epoch", BCON_INT64(confirmed_epoch),
-                                    "}", "$currentDate", "{", "alive", BCON_BOOL(true), "}", "}"),
-                           error) &&
-           read_epoch(link, epoch, error);
+    bson_t *record;
+    /* A new primary's majority view can lag. */
+    bool ok = mongo_find_one(link, COLLECTION_JOURNALS, BCON_NEW("_id", BCON_UTF8(id)),
+                             BCON_NEW("readConcern", "{", "level", "local", "}"), &record, error);
+    *known = record && bson_has_field(record, "renewals");
+    bson_destroy(record);
+    return ok;
 }
 
 bool lease_end(struct mongo_link *link, uint64_t journal, struct error *error) {

@@ -9,9 +9,20 @@
 
 enum { LEASE_MS = 15000, LEASE_GIVEN_UP_MS = 2 * LEASE_MS };
 
-/* The lease runs from before this call. */
-MUST_USE bool lease_renew(struct mongo_link *link, uint64_t journal, int64_t confirmed_epoch,
+struct lease {
+    uint64_t journal;
+    int64_t confirmed_epoch;
+    int64_t renewals; /* that MongoDB has confirmed */
+};
+
+/* The lease runs from before this call. A database that has forgotten a renewal was dropped or
+ * restored: that sets `was_lost`, and the next call begins anew. */
+MUST_USE bool lease_renew(struct mongo_link *link, struct lease *lease, bool *was_lost,
                           int64_t *epoch, struct error *error);
+
+/* Whether the database knows of any renewal. */
+MUST_USE bool lease_is_known(struct mongo_link *link, uint64_t journal, bool *known,
+                             struct error *error);
 MUST_USE bool lease_end(struct mongo_link *link, uint64_t journal, struct error *error);
 
 MUST_USE bool lease_is_held(struct mongo_link *link, uint64_t journal, bool *held,

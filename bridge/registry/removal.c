@@ -1,6 +1,8 @@
 #include "bridge/registry/removal.h"
 
 #include "bridge/media/sweep.h"
+#include "bridge/registry/tombstones.h"
+#include "bridge/writer/rings.h"
 #include "schema/document.h"
 
 #include <stdlib.h>
@@ -34,12 +36,22 @@ static bool keep_alive(void *freeze, const char *device) {
     return freeze_show_life(freeze, "removing files", 0);
 }
 
+static bool erase_ring(struct freeze *freeze) {
+    struct ring_head head = {0};
+    /* A damaged ring has no marks to keep, and must still be removable. */
+    bool ok = ring_load_head(&(struct page_reader){freeze->link, freeze->device, &freeze->old,
+                                                   PAGE_READ_SMALL},
+                             &head, freeze->error) != RING_UNREACHABLE &&
+              tombstones_add(freeze->link, freeze->device, &head.marks, freeze->error);
+    ring_head_free(&head);
+    return ok && freeze_delete_pages(freeze, freeze->old.collection);
+}
+
 static bool erase(struct freeze *freeze) {
     /* So that the first step checks that the record is still ours. */
     freeze->alive_at = 0;
     struct sweep sweep = {freeze->link, .goes_on = keep_alive, .context = freeze};
-    return (freeze_read(freeze) &&
-            (!freeze->has_ring || freeze_delete_pages(freeze, freeze->old.collection)) &&
+    return (freeze_read(freeze) && (!freeze->has_ring || erase_ring(freeze)) &&
             freeze_delete_pages(freeze, COLLECTION_RESIZING) &&
             sweep_everything_of(&sweep, freeze->device, freeze->error) &&
             mongo_write_one(freeze->link, MONGO_DELETE, COLLECTION_DEVICES,

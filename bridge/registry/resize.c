@@ -97,9 +97,10 @@ static int64_t retention_of(const struct page *page) {
 
 static bool copy_points(struct work *work) {
     struct resize *resize = work->resize;
-    enum ring_reading reading = ring_load_head(resize->link, resize->device, &work->freeze.old,
-                                               &work->head, work->freeze.error);
-    work->freeze.refused = reading == RING_DAMAGED;
+    enum ring_reading reading =
+        ring_load_head(&(struct page_reader){resize->link, resize->device, &work->freeze.old},
+                       &work->head, work->freeze.error);
+    work->freeze.refused = reading == RING_DAMAGED || reading == RING_NEWER;
     if (reading != RING_READ ||
         !mongo_exists(resize->link, work->freeze.old.collection,
                       BCON_NEW("device", BCON_UTF8(resize->device), "packed", "{", "$exists",
@@ -113,7 +114,8 @@ static bool copy_points(struct work *work) {
         .link = resize->link, .reads_frozen = true, .deadline = INT64_MAX};
     struct view view;
     view_open(&view, &sources, resize->device, 0);
-    work->retention_ms = retention_of(&view.newest);
+    work->retention_ms =
+        document_integer(work->freeze.record, "datafifo.retention", retention_of(&view.newest));
     int64_t first = resize->shape.n > 0 ? view.end - resize->shape.m * resize->shape.n : 0;
     scan_seqs(&view, first, view.end, true, &(struct scan){copy_point, NULL, work});
     bool ok = view.state == VIEW_OPEN;
@@ -162,8 +164,9 @@ static bool replace_pages(struct work *work, struct ring_shape shape) {
                            BCON_DATE_TIME(MAX_OF(clock_wall_ms(), work->freeze.old.version + 1)));
     registry_append_position(set, shape, resize->kept,
                              document_integer(work->freeze.record, DEVICE_FROZEN ".copy.time", 0));
-    bool ok = freeze_change(&work->freeze, BCON_NEW("$set", BCON_DOCUMENT(set), "$unset", "{",
-                                                    DEVICE_FROZEN, BCON_INT32(1), "}"));
+    bool ok = freeze_change(&work->freeze,
+                            BCON_NEW("$set", BCON_DOCUMENT(set), "$unset", "{", DEVICE_FROZEN,
+                                     BCON_INT32(1), "datafifo.expiry", BCON_INT32(1), "}"));
     bson_destroy(set);
     /* The record is no longer ours to sign. */
     work->freeze.alive_at = INT64_MAX / 2;

@@ -53,27 +53,33 @@ static void add_absences(struct updates *updates, size_t most, struct buffer *id
     size_t count = presence_take_gone(&updates->services->presence, most, ids);
     /* A device that has moved to another broker is that one's to report. */
     for (const char *id = (const char *)ids->data; count-- > 0; id += strlen(id) + 1)
-        updates->statements[updates->count++].document =
-            BCON_NEW("q", "{", "_id", BCON_UTF8(id), "broker", "{", "$in", "[",
-                     BCON_UTF8(updates->services->registry.broker), BCON_NULL, "]", "}", "}", "u",
-                     "{", "$set", "{", "status", "off", "}", "}");
+        updates->statements[updates->count++].document = BCON_NEW(
+            "q", "{", "_id", BCON_UTF8(id), "broker", "{", "$in", "[",
+            BCON_UTF8(updates->services->registry.broker), BCON_NULL, "]", "}", "datafifo.interval",
+            "{", "$ne", BCON_INT32(0), "}", "}", "u", "{", "$set", "{", "status", "off", "}", "}");
 }
 
-bool status_write(struct services *services, struct mongo_link *link, size_t most,
+bool status_write(struct services *services, struct mongo_link *link, size_t *most,
                   int64_t written_before, struct error *error) {
-    struct updates updates = {services, calloc(2 * most, sizeof *updates.statements), 0};
+    struct updates updates = {services, calloc(2 * *most, sizeof *updates.statements), 0};
     if (!updates.statements)
         return FAIL_MEMORY(error);
-    blocks_take_positions(services->blocks, most, written_before, add_position, &updates);
+    size_t taken =
+        blocks_take_positions(services->blocks, *most, written_before, add_position, &updates);
+    size_t positions = updates.count;
     struct buffer absent = {0};
-    add_absences(&updates, most, &absent);
-    /* A killed `ringstore apply` keeps its records locked for a minute, and our lease is shorter.
-     */
+    add_absences(&updates, *most, &absent);
+    /* A killed `ringstore apply` keeps its records locked for a minute, and rejects are waiting. */
     link->patience_ms = LOCK_PATIENCE_MS;
     bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_DEVICES, updates.statements, updates.count,
                           error);
     link->patience_ms = 0;
-    /* A position is written again after the next point, but a silent device has none. */
+    *most = ok ? taken : 0;
+    for (size_t i = 0; i < positions; i++)
+        if (updates.statements[i].outcome == MONGO_UNKNOWN)
+            blocks_put_back_position(services->blocks,
+                                     document_text(updates.statements[i].document, "q._id"),
+                                     clock_steady_ms());
     if (!ok)
         presence_put_back(&services->presence, &absent);
     buffer_free(&absent);

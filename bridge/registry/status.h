@@ -7,8 +7,9 @@
 MUST_USE bool status_recall(struct services *services, struct mongo_link *link,
                             struct error *error);
 
-/* Writes up to `most` positions of rings written before `written_before`, and as many `off`s. */
-MUST_USE bool status_write(struct services *services, struct mongo_link *link, size_t most,
+/* Writes up to `most` positions of rings written before `written_before`, and as many `off`s.
+ * Afterwards `most` is the number of positions. */
+MUST_USE bool status_write(struct services *services, struct mongo_link *link, size_t *most,
                            int64_t written_before, struct error *error);
 
 enum device_keeper { KEEPER_UNKNOWN, KEEPER_THIS, KEEPER_OTHER };

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/log.h"
+#include "bridge/catalog.h"
 #include "bridge/counters.h"
 #include "bridge/mongo/mongo.h"
 #include "schema/message.h"
@@ -22,24 +23,35 @@ struct reject {
 };
 
 struct rejects {
-    uint64_t journal;
+    const struct lineage *lineage;
+    struct catalog *catalog;
     const struct log *log;
     struct counters *counters;
     struct log_limit log_limit;
     pthread_mutex_t lock;
-    struct buffer queue; /* entries of a u64 position and a document */
+    struct buffer queue;      /* entries of a u64 position and a document */
+    uint64_t oldest_position; /* in the queue */
 };
 
-/* Counts, logs and appends a reject to a list of entries. */
+/* Logs a reject and appends it to a list of entries. */
 MUST_USE bool rejects_record(struct rejects *rejects, const struct reject *reject,
                              struct buffer *entries);
+
+/* Stores them, and counts those that MongoDB did not have yet. */
 MUST_USE bool rejects_store(struct rejects *rejects, struct mongo_link *link,
                             const struct buffer *entries, struct error *error);
 
+/* It counts the reject at once. */
 MUST_USE bool rejects_enqueue(struct rejects *rejects, const struct reject *reject);
 
 /* Stores the oldest of the queue. */
 MUST_USE bool rejects_flush(struct rejects *rejects, struct mongo_link *link, struct error *error);
+
+/* Gives the positions, as ascending uint64_t, of the messages from `released` on that earlier runs
+ * rejected and `ringstore rejects --replay` has stored since. */
+MUST_USE bool rejects_find_replayed(const struct rejects *rejects, struct mongo_link *link,
+                                    uint64_t released, struct buffer *positions,
+                                    struct error *error);
 
 struct rejects_backlog {
     size_t bytes;

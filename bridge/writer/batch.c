@@ -1,8 +1,8 @@
 #include "bridge/writer/batch.h"
 
-#include "base/clock.h"
 #include "bridge/media/reclaim.h"
 #include "bridge/registry/journals.h"
+#include "bridge/writer/admission.h"
 #include "bridge/writer/rings.h"
 #include "bridge/writer/run.h"
 
@@ -17,104 +17,90 @@ static void count(struct batch *batch, enum counter counter, int64_t amount) {
     counter_add(&batch->services->counters, counter, amount);
 }
 
-/* A job that is still open is one that has FAILED unless a later step says otherwise. */
-static bool is_open(const struct job *job) {
-    return job->outcome == JOB_FAILED;
+static struct page_reader reader_for(struct batch *batch, const struct job *job) {
+    return (struct page_reader){&batch->link, job->device.id, &job->ring.placement,
+                                batch->services->memory.page};
 }
 
-/* Sends the messages of up to `most` points, from offset `first` on, to `rejects`. */
-static void reject_points(struct batch *batch, struct job *job, size_t first, size_t most,
-                          const char *cause, bool partial) {
-    uint64_t previous = 0;
+void batch_reject(struct batch *batch, struct job *job, size_t first, size_t most,
+                  const char *cause, bool partial) {
     job->outcome = JOB_DONE;
     for (size_t at = first; at < job->points.size && most > 0;
          at += pending_size(pending_at(&job->points, at)), most--) {
         const struct pending *point = pending_at(&job->points, at);
-        struct message message;
-        struct reject reject = {.message = &message,
-                                .device = job->device->id,
-                                .cause = cause,
-                                .partial = partial,
-                                .shared = job->device->is_named_by_payload};
-        journal_reader_seek(&batch->reader, point->position);
-        if (point->position != previous &&
-            journal_reader_next(&batch->reader, &message, &reject.position) &&
-            reject.position == point->position &&
-            !rejects_record(&batch->services->rejects, &reject, &batch->rejects)) {
+        if (!refusals_add(&batch->refusals, job, point, cause, partial)) {
             job->outcome = JOB_HELD;
             break;
         }
-        previous = point->position;
         batch->rejected_marks[index_of(batch, job)] = pending_mark(point);
     }
-    journal_reader_close(&batch->reader);
 }
 
-/* The points wait for an admin to mend the ring, but not at the cost of every other device. */
-static void hold(struct batch *batch, struct job *job, const char *cause) {
+void batch_hold(struct batch *batch, struct job *job, const char *cause) {
+    job->outcome = JOB_HELD;
+    log_limited(
+        &batch->services->log, &batch->held_limit, LOG_LEVEL_ERROR,
+        "device %s cannot be stored, so its points %s: %s; run `ringstore verify`", job->device.id,
+        job->fills_journal ? "go to rejects, as the journal is nearly full" : "wait in the journal",
+        cause);
+    if (job->fills_journal && !atomic_load(&batch->services->draining))
+        batch_reject(batch, job, 0, SIZE_MAX, cause, false);
+}
+
+/* Nothing is wrong with such a ring, so its points never go to `rejects`. */
+static void await_upgrade(struct batch *batch, struct job *job) {
     job->outcome = JOB_HELD;
     log_limited(&batch->services->log, &batch->held_limit, LOG_LEVEL_ERROR,
-                "device %s cannot be stored, so its points %s: %s; run `ringstore verify`",
-                job->device->id, job->urgent ? "go to rejects" : "wait in the journal", cause);
-    if (job->urgent && !atomic_load(&batch->services->draining))
-        reject_points(batch, job, 0, SIZE_MAX, cause, false);
+                "device %s cannot be stored, so its points wait in the journal: a newer ringstore "
+                "has written its pages; upgrade this one",
+                job->device.id);
 }
 
-static bool place_devices(struct batch *batch, struct error *error) {
-    size_t wanted = 0;
-    for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
-        if (!job->ring.placed)
-            batch->enrolments[wanted++] = (struct enrolment){.device = job->device, .owner = job};
-    if (!registry_enrol(&batch->services->registry, &batch->link, batch->enrolments, wanted, error))
+/* Only under a retention can pages that MongoDB has confirmed vanish by themselves. */
+static bool must_have_head(const struct job *job) {
+    return job->ring.is_ours && job->device.retention_ms == 0;
+}
+
+static bool confirm_ring(struct batch *batch, const struct job *job, struct error *error) {
+    struct page_reader reader = reader_for(batch, job);
+    bool has_head;
+    if (!ring_has_reached(&reader, job->ring.head.end, &has_head, error))
         return false;
-    for (const struct enrolment *enrolment = batch->enrolments;
-         enrolment < batch->enrolments + wanted; enrolment++) {
-        struct job *job = enrolment->owner;
-        if (enrolment->outcome == ENROLMENT_REFUSED) {
-            reject_points(batch, job, 0, SIZE_MAX, enrolment->cause, false);
-        } else if (enrolment->outcome == ENROLMENT_KNOWN || enrolment->outcome == ENROLMENT_NEW) {
-            job->ring.placement = enrolment->placement;
-            job->ring.placed = true;
-            /* Should a new device have pages after all, its first insert will find that out. */
-            job->ring.loaded = enrolment->outcome == ENROLMENT_NEW;
-            job->ring.has_position = job->ring.has_position && !job->ring.loaded;
-            ring_head_free(&job->ring.head);
-        } else if (enrolment->outcome == ENROLMENT_FROZEN) {
-            job->outcome = JOB_HELD;
-        } else if (enrolment->outcome == ENROLMENT_ABANDONED) {
-            hold(batch, job, "its resize was interrupted, and must be run again");
-        } else {
-            hold(batch, job, "its record in devices has no valid collection, m and n");
-        }
-    }
-    return true;
+    if (!has_head)
+        services_forget_database(batch->services);
+    return has_head || FAIL(error, DATABASE_REPLACED);
 }
 
 static bool load_head(struct batch *batch, struct job *job, struct error *error) {
     struct ring_state *ring = &job->ring;
+    struct page_reader reader = reader_for(batch, job);
     int64_t end_before = ring->head.end;
-    enum ring_reading reading =
-        ring_load_head(&batch->link, job->device->id, &ring->placement, &ring->head, error);
-    if (reading == RING_READ && !ring_pass_expired(&batch->link, job->device->id, &ring->placement,
-                                                   end_before, &ring->head, error)) {
+    if (ring->misses > 0 && must_have_head(job) && !confirm_ring(batch, job, error))
+        return false;
+    enum ring_reading reading = ring_load_head(&reader, &ring->head, error);
+    if (reading == RING_READ && !ring_pass_expired(&reader, end_before, &ring->head, error)) {
         ring->placement.end_seen = MAX_OF(ring->placement.end_seen, end_before);
         reading = RING_UNREACHABLE;
     }
     ring->loaded = reading == RING_READ;
     if (reading == RING_DAMAGED)
-        hold(batch, job, error->message);
-    if (ring->head.end != end_before)
+        batch_hold(batch, job, error->message);
+    if (reading == RING_NEWER)
+        await_upgrade(batch, job);
+    if (ring->head.end != end_before) {
         ring->misses = 0;
+        ring->is_ours = false;
+    }
     return reading != RING_UNREACHABLE;
 }
 
 static bool load_heads(struct batch *batch, struct error *error) {
-    uint64_t journal = batch->services->journal_id;
+    const struct lineage *journal = journal_lineage(batch->services->journal);
     size_t loaded = 0;
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
         struct plan *plan = &batch->plans[index_of(batch, job)];
         plan_skip_covered(plan, job, journal);
-        if (is_open(job) && (!job->ring.loaded || plan_lacks_rows(plan, job))) {
+        if (job_is_open(job) && (!job->ring.loaded || plan_lacks_rows(plan, job))) {
             /* The size of a stored page was not known when the batch was put together. */
             if (loaded > batch->services->memory.batch) {
                 job->outcome = JOB_DONE;
@@ -135,16 +121,29 @@ static bool load_heads(struct batch *batch, struct error *error) {
     return true;
 }
 
-static bool drop_settled_marks(struct batch *batch, struct error *error) {
+/* A copy of this journal may have stored its backlog, and dropped the marks since. So what is
+ * released counts as covered, and must be read after the heads. */
+static bool apply_released(struct batch *batch, struct error *error) {
+    const struct lineage *lineage = journal_lineage(batch->services->journal);
     struct marks others = {0};
     bool ok = true;
-    for (const struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
+    for (const struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
         for (size_t i = 0; ok && i < job->ring.head.marks.count; i++)
-            ok = marks_set(&others, job->ring.head.marks.list[i].journal, 0) || FAIL_MEMORY(error);
+            ok = marks_set(&others, job->ring.head.marks.list[i].journal, 0);
+        for (size_t i = 0; ok && job_is_open(job) && i < lineage->count; i++)
+            ok = lineage->starts[i].end <= pending_at(&job->points, 0)->position ||
+                 marks_set(&others, lineage->starts[i].id, 0);
+    }
+    ok = ok || FAIL_MEMORY(error);
     marks_remove(&others, batch->services->journal_id);
     ok = ok && journals_look_up(&batch->link, &others, error);
     for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
         struct marks *marks = &job->ring.head.marks;
+        uint64_t released = lineage_covered(lineage, &others);
+        if (released > job->done_mark) {
+            job->done_mark = released;
+            plan_skip_covered(&batch->plans[index_of(batch, job)], job, lineage);
+        }
         for (size_t i = marks->count; i-- > 0;)
             if (marks->list[i].position <= marks_get(&others, marks->list[i].journal))
                 marks_remove(marks, marks->list[i].journal);
@@ -166,33 +165,70 @@ static void succeed(struct batch *batch, struct job *job) {
     job->outcome = JOB_DONE;
 }
 
+static bool hold_at_next_page(struct batch *batch, struct job *job, struct error *error) {
+    const struct placement *placement = &job->ring.placement;
+    bool is_newer;
+    if (!mongo_exists(&batch->link, placement->collection,
+                      BCON_NEW("device", BCON_UTF8(job->device.id), "pn",
+                               BCON_INT64(ring_page_of(placement->shape, job->ring.head.end)),
+                               "format", "{", "$gt", BCON_INT32(PAGE_FORMAT), "}"),
+                      &is_newer, error))
+        return false;
+    job->ring.misses = 0;
+    if (is_newer)
+        await_upgrade(batch, job);
+    else
+        batch_hold(batch, job, "its next page is not as its newest page says");
+    return true;
+}
+
+static uint64_t first_position(const struct plan *plan, const struct job *job) {
+    return pending_at(&job->points, plan->first)->position;
+}
+
+/* Starting a page is the one write that does not depend on the page before. In a database that was
+ * dropped or restored it would leave a hole, and one ring is enough to show that. */
+static bool confirm_before_new_page(struct batch *batch, const struct job *job,
+                                    struct error *error) {
+    if (batch->is_confirmed || ring_index_of(job->ring.placement.shape, job->ring.head.end) != 0)
+        return true;
+    if (must_have_head(job))
+        return batch->is_confirmed = confirm_ring(batch, job, error);
+    return batch->has_database ||
+           (batch->has_database = services_confirm_database(batch->services, &batch->link, error));
+}
+
 static bool plan_job(struct batch *batch, struct job *job, struct error *error) {
     struct plan *plan = &batch->plans[index_of(batch, job)];
     struct ring_state *ring = &job->ring;
+    struct page_reader reader = reader_for(batch, job);
     if (!plan_is_wanted(plan, job)) {
         ring->overdue = false;
         job->outcome = JOB_DONE;
         return true;
     }
-    if (ring->misses >= MISSES_BEFORE_HOLDING) {
-        ring->misses = 0;
-        hold(batch, job, "its next page is not as its newest page says");
-        return true;
-    }
+    if (ring->misses >= MISSES_BEFORE_HOLDING)
+        return hold_at_next_page(batch, job, error);
     struct suspects suspects =
         repeats_find_suspects(&job->points, plan->first, ring->head.latest_ms);
-    if (suspects.any_stored && !ring_load_recent(&batch->link, job->device->id, &ring->placement,
-                                                 ring->head.end, &suspects, &plan->seen, error))
+    if (!confirm_before_new_page(batch, job, error) ||
+        (suspects.any_stored &&
+         !ring_load_recent(&reader, ring->head.end, &suspects, &plan->seen, error)))
         return false;
-    if (!plan_build(plan, job, batch->services->journal_id, suspects.any))
+    death_watch_begin(&batch->watch, first_position(plan, job), STEP_PLAN);
+    bool is_built = plan_build(plan, job, journal_lineage(batch->services->journal), suspects.any);
+    death_watch_end(&batch->watch);
+    if (!is_built)
         return FAIL_MEMORY(error);
     if (plan->last_mark == 0)
-        reject_points(batch, job, plan->first, 1,
-                      "a point is too large for the page size that its device is registered with",
-                      true);
+        batch_reject(batch, job, plan->first, 1,
+                     "a point is too large for the page size that its device is registered with",
+                     true);
     else if (plan->write.count == 0)
         succeed(batch, job);
-    else if (batch->services->takes_points && run_is_possible(plan, job))
+    else if (plan->write.earlier)
+        return ring_summarise_newest(&reader, ring->head.end, plan->write.earlier, error);
+    else if (run_is_possible(plan, job))
         return run_write(batch->services, &batch->link, plan, job, suspects.any, error);
     return true;
 }
@@ -208,14 +244,14 @@ static void narrow_down(struct batch *batch, struct job *job, const char *cause)
     size_t at = plan->first;
     while (pending_mark(pending_at(&job->points, at)) != plan->last_mark)
         at += pending_size(pending_at(&job->points, at));
-    reject_points(batch, job, at, 1, cause, true);
+    batch_reject(batch, job, at, 1, cause, true);
 }
 
 static bool write_files(struct batch *batch, struct error *error) {
     enum lookup outcome = LOOKUP_FOUND;
     for (struct job *job = batch->jobs;
          outcome != LOOKUP_TRY_LATER && job < batch->jobs + batch->count; job++) {
-        if (is_open(job) &&
+        if (job_is_open(job) &&
             (outcome = files_prepare(&batch->files, job, &batch->plans[index_of(batch, job)],
                                      error)) == LOOKUP_GONE)
             narrow_down(batch, job, error->message);
@@ -234,14 +270,29 @@ static void reclaim_files(struct batch *batch) {
     buffer_free(dead);
 }
 
+static void handle_refusal(struct batch *batch, struct job *job, const char *cause) {
+    struct page_reader reader = reader_for(batch, job);
+    struct ring_shape shape = job->ring.placement.shape;
+    struct error error;
+    bool was_packed = false;
+    if (ring_lap_of(shape, job->ring.head.end) > 0 &&
+        !ring_unpack_page(&reader, ring_page_of(shape, job->ring.head.end), &was_packed, &error)) {
+        job->outcome = JOB_HELD;
+    } else if (was_packed) {
+        job->outcome = JOB_DONE;
+        job->ring.overdue = true;
+    } else {
+        error_set(&error, "MongoDB refuses the point: %s", cause);
+        narrow_down(batch, job, error.message);
+    }
+}
+
 static void settle(struct batch *batch, const struct mongo_statement *statement) {
     struct job *job = statement->owner;
     if (statement->outcome == MONGO_APPLIED) {
         succeed(batch, job);
     } else if (statement->outcome == MONGO_REFUSED) {
-        struct error error;
-        error_set(&error, "MongoDB refuses the point: %s", statement->cause);
-        narrow_down(batch, job, error.message);
+        handle_refusal(batch, job, statement->cause);
     } else {
         job->ring.loaded = false;
         job->ring.unconfirmed = true;
@@ -260,16 +311,18 @@ static bool write_group(struct batch *batch, const struct job *leader, struct er
     bool ok = true;
     for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
         const struct plan *plan = &batch->plans[index_of(batch, job)];
-        if (!is_open(job) || plan_inserts(plan, job) != inserts ||
+        if (!job_is_open(job) || plan_inserts(plan, job) != inserts ||
             strcmp(job->ring.placement.collection, leader->ring.placement.collection) != 0)
             continue;
         struct mongo_statement *statement = &batch->statements[size++];
         statement->owner = job;
         statement->document = bson_new();
+        death_watch_begin(&batch->watch, first_position(plan, job), STEP_BUILD);
         ok = (inserts ? page_build_insert : page_build_update)(&plan->write, statement->document) ||
              FAIL(error, "cannot build a page");
+        death_watch_end(&batch->watch);
     }
-    if (ok && clock_steady_ms() >= atomic_load(&batch->services->may_write_until))
+    if (ok && !services_may_write(batch->services))
         ok = FAIL(error, LEASE_LAPSED);
     bool built = ok;
     ok = ok && mongo_write(&batch->link, inserts ? MONGO_INSERT : MONGO_UPDATE,
@@ -284,8 +337,7 @@ static bool write_group(struct batch *batch, const struct job *leader, struct er
 
 /* Before the next write moves the mark past them, or a crash would lose them without a trace. */
 static bool store_rejects(struct batch *batch, struct error *error) {
-    bool ok = rejects_store(&batch->services->rejects, &batch->link, &batch->rejects, error);
-    buffer_free(&batch->rejects);
+    bool ok = refusals_store(&batch->refusals, error);
     for (size_t i = 0; i < batch->count; i++) {
         if (ok)
             batch->jobs[i].done_mark = MAX_OF(batch->jobs[i].done_mark, batch->rejected_marks[i]);
@@ -301,13 +353,14 @@ bool batch_run(struct batch *batch, struct error *error) {
         batch->jobs[i].ring.overdue = batch->jobs[i].may_write_partial;
         batch->rejected_marks[i] = 0;
     }
+    batch->is_confirmed = batch->has_database = false;
     bool ok =
-        place_devices(batch, error) && load_heads(batch, error) && drop_settled_marks(batch, error);
+        admission_run(batch, error) && load_heads(batch, error) && apply_released(batch, error);
     for (size_t i = 0; ok && i < batch->count; i++)
-        ok = !is_open(&batch->jobs[i]) || plan_job(batch, &batch->jobs[i], error);
+        ok = !job_is_open(&batch->jobs[i]) || plan_job(batch, &batch->jobs[i], error);
     ok = ok && (batch->lane != LANE_FILES || write_files(batch, error));
     for (size_t i = 0; ok && i < batch->count; i++)
-        ok = !is_open(&batch->jobs[i]) || write_group(batch, &batch->jobs[i], error);
+        ok = !job_is_open(&batch->jobs[i]) || write_group(batch, &batch->jobs[i], error);
     reclaim_files(batch);
     ok = store_rejects(batch, error) && ok;
     for (size_t i = 0; i < batch->count; i++)

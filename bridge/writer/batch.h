@@ -2,9 +2,8 @@
  * device is in a batch, because an unordered bulk could apply the second and not the first. */
 #pragma once
 
-#include "bridge/journal/reader.h"
-#include "bridge/services.h"
 #include "bridge/writer/files.h"
+#include "bridge/writer/refusals.h"
 
 enum { BATCH_JOBS_MAX = 256 };
 
@@ -14,16 +13,30 @@ struct batch {
     enum lane lane;
     struct mongo_link link;
     struct file_work files;
-    struct journal_reader reader; /* fetches the raw message of a point that must be rejected */
+    struct refusals refusals;
+    struct death_watch watch;
     struct log_limit held_limit;
+    bool has_database; /* it was seen in this batch not to have been dropped, */
+    bool is_confirmed; /* nor restored */
     size_t count;
     struct job jobs[BATCH_JOBS_MAX];
     struct plan plans[BATCH_JOBS_MAX];
     struct enrolment enrolments[BATCH_JOBS_MAX];
     struct mongo_statement statements[BATCH_JOBS_MAX];
-    struct buffer rejects;
-    uint64_t rejected_marks[BATCH_JOBS_MAX]; /* done, once `rejects` is stored */
+    uint64_t rejected_marks[BATCH_JOBS_MAX]; /* done, once `refusals` are stored */
 };
+
+/* A job that is still open is one that has FAILED unless a later step says otherwise. */
+static inline bool job_is_open(const struct job *job) {
+    return job->outcome == JOB_FAILED;
+}
+
+/* Sends the messages of up to `most` points, from offset `first` on, to `rejects`. */
+void batch_reject(struct batch *batch, struct job *job, size_t first, size_t most,
+                  const char *cause, bool partial);
+
+/* The points wait for an admin to mend the ring, but not at the cost of every other device. */
+void batch_hold(struct batch *batch, struct job *job, const char *cause);
 
 /* Sets every job's outcome. False if MongoDB failed. */
 MUST_USE bool batch_run(struct batch *batch, struct error *error);

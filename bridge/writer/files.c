@@ -18,8 +18,10 @@ static bool deposit(void *context, const struct file_reference *file) {
     struct file_source source;
     preparation->outcome = retrieval_find(&work->retrieval, preparation->point->position, file,
                                           &source, preparation->error);
+    work->depot.journal = lineage_id_at(journal_lineage(work->retrieval.reader.journal),
+                                        preparation->point->position);
     if (preparation->outcome == LOOKUP_FOUND &&
-        !depot_add(&work->depot, preparation->job->device->id, pending_mark(preparation->point),
+        !depot_add(&work->depot, preparation->job->device.id, pending_mark(preparation->point),
                    file, &source, preparation->error))
         preparation->outcome =
             work->retrieval.assembly.trouble == LOOKUP_GONE ? LOOKUP_GONE : LOOKUP_TRY_LATER;
@@ -32,7 +34,7 @@ static bool note_overwritten(void *context, int64_t seq, const struct file_refer
     struct preparation *preparation = context;
     struct plan *plan = preparation->plan;
     return seq >= ring_oldest(plan->write.shape, plan->after.end) ||
-           dead_files_add(&plan->dead, preparation->job->device->id, file) || FAIL_MEMORY(error);
+           dead_files_add(&plan->dead, preparation->job->device.id, file) || FAIL_MEMORY(error);
 }
 
 enum lookup files_prepare(struct file_work *work, const struct job *job, struct plan *plan,
@@ -53,7 +55,7 @@ enum lookup files_prepare(struct file_work *work, const struct job *job, struct 
             return preparation.outcome;
     }
     struct ring_shape shape = plan->write.shape;
-    struct ring_files ring = {job->device->id, job->ring.placement, 1, note_overwritten,
+    struct ring_files ring = {job->device.id, job->ring.placement, 1, note_overwritten,
                               &preparation};
     return ring_lap_of(shape, job->ring.head.end) == 0 ||
                    ring_files_visit_page(work->depot.link, &ring,

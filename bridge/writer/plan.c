@@ -10,8 +10,8 @@ static bool has_earlier_rows(const struct ring_state *ring) {
     return ring->head.rows.size > 0 || room_in_page(ring) == ring->placement.shape.m;
 }
 
-void plan_skip_covered(struct plan *plan, struct job *job, uint64_t journal) {
-    uint64_t mark = marks_get(&job->ring.head.marks, journal);
+void plan_skip_covered(struct plan *plan, struct job *job, const struct lineage *lineage) {
+    uint64_t mark = MAX_OF(job->done_mark, lineage_covered(lineage, &job->ring.head.marks));
     plan->first = 0;
     plan->covered = plan->uncovered = 0;
     for (size_t at = 0; at < job->points.size; at += pending_size(pending_at(&job->points, at))) {
@@ -23,7 +23,7 @@ void plan_skip_covered(struct plan *plan, struct job *job, uint64_t journal) {
             plan->uncovered++;
         }
     }
-    job->done_mark = MAX_OF(job->done_mark, mark);
+    job->done_mark = mark;
 }
 
 bool plan_is_wanted(const struct plan *plan, const struct job *job) {
@@ -51,7 +51,8 @@ static bool take(struct plan *plan, const struct pending *point, bool check_repe
            (!check_repeats || row_set_add(&plan->seen, point->row));
 }
 
-bool plan_build(struct plan *plan, const struct job *job, uint64_t journal, bool check_repeats) {
+bool plan_build(struct plan *plan, const struct job *job, const struct lineage *lineage,
+                bool check_repeats) {
     const struct ring_state *ring = &job->ring;
     if (!ring_head_copy(&plan->after, &ring->head) ||
         !buffer_reserve(&plan->after.rows,
@@ -60,13 +61,14 @@ bool plan_build(struct plan *plan, const struct job *job, uint64_t journal, bool
         return false;
     plan->next = plan->first;
     plan->repeats = 0;
-    plan->write = (struct page_write){job->device->id,
+    plan->write = (struct page_write){job->device.id,
                                       ring->placement.shape,
                                       &plan->after,
                                       0,
                                       plan->after.rows.size,
-                                      job->device->retention_ms,
-                                      job->device->encoding == ENCODING_PACKED};
+                                      job->device.retention_ms,
+                                      job->device.encoding == ENCODING_PACKED};
+    plan->last_mark = 0;
     int64_t most =
         ring->write_limit > 0 ? MIN_OF(ring->write_limit, room_in_page(ring)) : room_in_page(ring);
     size_t size_max = ring_point_size_max(ring->placement.shape);
@@ -75,10 +77,14 @@ bool plan_build(struct plan *plan, const struct job *job, uint64_t journal, bool
         const struct pending *point = pending_at(&job->points, at);
         if (row_size(point->row) > size_max)
             break;
-        if (!take(plan, point, check_repeats))
+        if (!take(plan, point, check_repeats) ||
+            !marks_set(&plan->after.marks, lineage_id_at(lineage, point->position),
+                       plan->last_mark))
             return false;
     }
-    return marks_set(&plan->after.marks, journal, plan->last_mark);
+    if (!has_earlier_rows(ring) && plan->write.count == room_in_page(ring))
+        plan->write.earlier = &plan->earlier;
+    return true;
 }
 
 bool plan_inserts(const struct plan *plan, const struct job *job) {
@@ -117,11 +123,13 @@ void plan_succeeded(struct plan *plan, struct job *job) {
     ring->head = plan->after;
     plan->after = before;
     ring->misses = 0;
+    ring->is_ours = true;
     ring->write_limit = ring->write_limit * 2 < ring->placement.shape.m ? ring->write_limit * 2 : 0;
 }
 
 void plan_free(struct plan *plan) {
     row_set_free(&plan->seen);
+    summary_free(&plan->earlier);
     buffer_free(&plan->dead);
     ring_head_free(&plan->after);
     *plan = (struct plan){0};

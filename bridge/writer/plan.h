@@ -5,14 +5,17 @@
 #pragma once
 
 #include "bridge/blocks/job.h"
+#include "bridge/journal/lineage.h"
 #include "bridge/writer/repeats.h"
+#include "schema/page_write.h"
 
 /* All zeros is an empty plan. */
 struct plan {
     size_t first;    /* offset of the job's first point that is not in the ring */
     int64_t covered; /* how many come before it */
     int64_t uncovered;
-    struct row_set seen; /* stored rows that a point might repeat */
+    struct row_set seen;    /* stored rows that a point might repeat */
+    struct summary earlier; /* of the page's stored rows, if they are too many to hold */
 
     struct ring_head after;
     struct page_write write; /* its count may be 0 */
@@ -24,7 +27,7 @@ struct plan {
 };
 
 /* Finds the points that are in the ring already, and counts them as done. */
-void plan_skip_covered(struct plan *plan, struct job *job, uint64_t journal);
+void plan_skip_covered(struct plan *plan, struct job *job, const struct lineage *lineage);
 
 /* Whether the job has a page to write, as opposed to waiting for more points. */
 bool plan_is_wanted(const struct plan *plan, const struct job *job);
@@ -34,7 +37,7 @@ bool plan_lacks_rows(const struct plan *plan, const struct job *job);
 
 /* Takes points up to the end of the page, stopping before one that is too large for this ring.
  * With `check_repeats`, it skips those in `seen` and those that repeat one another. */
-MUST_USE bool plan_build(struct plan *plan, const struct job *job, uint64_t journal,
+MUST_USE bool plan_build(struct plan *plan, const struct job *job, const struct lineage *lineage,
                          bool check_repeats);
 
 /* Whether the write should insert its page instead of updating it. */

@@ -1,11 +1,11 @@
-/* Several new pages of one device in one write. A file brings a device's points far faster than a
- * page for each round trip. */
+/* Several full pages of one device in one write. An import, or a device with a long backlog, has
+ * points far faster than a page for each round trip. */
 #pragma once
 
 #include "bridge/services.h"
 #include "bridge/writer/plan.h"
 
-/* Whether the job's points begin a page that does not exist yet, and fill more than that. */
+/* Whether the job's points begin a page, and fill more than that. */
 bool run_is_possible(const struct plan *plan, const struct job *job);
 
 /* Goes on from a plan that has been built for a full page. False if MongoDB did not answer. */

@@ -15,7 +15,7 @@ static void pause_until(struct event *wake, int64_t deadline) {
 /* Returns whether there was work. */
 static bool write_batch(struct batch *batch) {
     struct services *services = batch->services;
-    if (clock_steady_ms() >= atomic_load(&services->may_write_until))
+    if (!services_may_write(services))
         return false;
     batch->count = blocks_claim(services->blocks, batch->lane, batch->jobs,
                                 batch->lane == LANE_FILES ? FILE_JOBS_MAX : BATCH_JOBS_MAX,
@@ -45,11 +45,14 @@ static void *write_lane(struct services *services, enum lane lane) {
             return NULL;
     batch->services = services;
     batch->lane = lane;
-    batch->link.mongo = services->mongo;
+    batch->link =
+        (struct mongo_link){services->mongo, .patience_ms = mongo_patience_ms(services->mongo)};
+    batch->watch = death_watch_open(&services->deaths);
+    batch->refusals = (struct refusals){services, &batch->link, &batch->watch};
     batch->files.depot =
         (struct depot){&batch->link, services->journal_id, services->memory.file_block};
     retrieval_init(&batch->files.retrieval, services);
-    journal_reader_init(&batch->reader, services->journal, 0, &services->log);
+    journal_reader_init(&batch->refusals.reader, services->journal, 0, &services->log);
     while (event_wait(wake, write_batch(batch) ? 0 : POLL_MS))
         continue;
     retrieval_clear(&batch->files.retrieval);

@@ -14,7 +14,7 @@ struct visit {
     struct mongo_link link;
     const char *database;
     size_t page_collections;
-    bool is_mongos;
+    struct server_facts server;
     json_t *privileges; /* NULL where nobody is logged in */
 };
 
@@ -34,7 +34,7 @@ static json_t *ask(struct visit *visit, const char *database, bson_t *command,
 static bool check_reach(struct visit *visit) {
     struct error error;
     json_t *status =
-        setup_is_mongos(&visit->link, &visit->is_mongos, &error)
+        setup_ask_server(&visit->link, &visit->server, &error)
             ? ask(visit, "admin",
                   BCON_NEW("connectionStatus", BCON_INT32(1), "showPrivileges", BCON_BOOL(true)),
                   &error)
@@ -51,7 +51,7 @@ static bool check_reach(struct visit *visit) {
     if (json_array_size(json_object_get(login, "authenticatedUsers")) > 0)
         visit->privileges = json_incref(json_object_get(login, "authenticatedUserPrivileges"));
     json_decref(status);
-    finding_fine("database", "MongoDB answers%s", visit->is_mongos ? " through mongos" : "");
+    finding_fine("database", "MongoDB answers%s", visit->server.is_mongos ? " through mongos" : "");
     return true;
 }
 
@@ -97,7 +97,15 @@ static bool check_rights(struct visit *visit, bool *is_set_up) {
         if (!may_everywhere(visit, ACTIONS[i]))
             missing[count++] = ACTIONS[i];
     struct error error;
-    bool readable = setup_is_complete(&visit->link, visit->page_collections, is_set_up, &error);
+    int64_t version = 0;
+    bool has_version = setup_read_version(&visit->link, &version, &error);
+    if (version > SCHEMA_VERSION) {
+        finding_problem(visit->findings, "schema", "install the release that the other brokers run",
+                        "%s", error.message);
+        return false;
+    }
+    bool readable =
+        has_version && setup_is_complete(&visit->link, visit->page_collections, is_set_up, &error);
     char list[128];
     text_list_words(missing, list, sizeof list);
     if (count > 0)
@@ -156,20 +164,20 @@ static void check_layout(struct visit *visit) {
     }
     if (visit->findings->problems == before)
         finding_fine("indexes", "all are there");
-    for (size_t range = 0; visit->is_mongos && range < visit->page_collections; range++) {
+    for (size_t range = 0; visit->server.is_mongos && range < visit->page_collections; range++) {
         page_collection_name(range, name);
         check_sharding_of(visit, name);
     }
     for (const struct collection_spec *spec = PLAIN_COLLECTIONS; spec->name; spec++)
-        if (visit->is_mongos && spec->sharding)
+        if (visit->server.is_mongos && spec->sharding)
             check_sharding_of(visit, spec->name);
-    if (!visit->is_mongos)
+    if (!visit->server.is_mongos)
         finding_fine("sharding", "none, as the URI names no mongos");
 }
 
 static void check_first_contact(struct visit *visit) {
     if (may_everywhere(visit, "createCollection") && may_everywhere(visit, "createIndex") &&
-        (!visit->is_mongos || may(visit, "enableSharding", COLLECTION_PAGES)))
+        (!visit->server.is_mongos || may(visit, "enableSharding", COLLECTION_PAGES)))
         finding_fine("indexes", "not all there yet; ringstore sets the database up when it starts");
     else
         finding_problem(visit->findings, "indexes", RUN_INIT,

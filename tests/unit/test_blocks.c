@@ -13,8 +13,9 @@ struct bench {
 
 static struct bench open_bench(size_t memory_limit, int64_t interval_ms) {
     struct error error;
-    struct bench bench = {one_type(",'datafifo': {'m': 4}", &error),
-                          blocks_create(&(struct blocks_config){memory_limit, interval_ms, 20})};
+    struct bench bench = {
+        one_type(",'datafifo': {'m': 4}", &error),
+        blocks_create(&(struct blocks_config){memory_limit, interval_ms, 20, MIB})};
     require(bench.types && bench.blocks);
     return bench;
 }

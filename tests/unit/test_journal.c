@@ -222,19 +222,40 @@ TEST(a_folder_serves_one_journal_at_a_time) {
     assert_says(error.message, "in use by another ringstore");
 }
 
-TEST(the_id_stays_while_there_is_a_backlog) {
+TEST(every_start_has_a_new_id_and_old_records_keep_theirs) {
     struct site *site = *state;
+    uint64_t ids[3];
+    uint64_t ends[3];
+    for (int start = 0; start < 3; start++) {
+        reopen(site);
+        require(append(site, start, 1));
+        ids[start] = journal_folder(site->journal)->checkpoint.id;
+        ends[start] = journal_tail(site->journal);
+        assert_true(start == 0 || ids[start] != ids[start - 1]);
+    }
     reopen(site);
-    uint64_t id = journal_folder(site->journal)->checkpoint.id;
-    require(append(site, 0, 1));
-    reopen(site);
-    assert_int_equal(journal_folder(site->journal)->checkpoint.id, id);
-    uint64_t end = read_all(site).end;
-    journal_release(site->journal, end);
-    reopen(site);
-    assert_int_not_equal(journal_folder(site->journal)->checkpoint.id, id);
-    assert_true(journal_retired(site->journal).journal == id &&
-                journal_retired(site->journal).position >= end);
+    assert_int_equal(read_all(site).count, 3);
+    const struct lineage *lineage = journal_lineage(site->journal);
+    for (int start = 0; start < 3; start++) {
+        assert_int_equal(lineage_id_at(lineage, ends[start] - RECORD_SIZE), ids[start]);
+        /* The original of a copy may have gone on, and that covers nothing of the copy's. */
+        struct marks marks = {&(struct mark){ids[start], ends[2] + 1000}, 1};
+        assert_int_equal(lineage_covered(lineage, &marks), ends[start]);
+    }
+}
+
+TEST(a_segment_of_another_folder_stops_the_start) {
+    struct site *site = *state;
+    char path[PATH_MAX];
+    struct error error;
+    struct buffer content = write_sample(site, path);
+    char *digit = strrchr(path, '/') + 1;
+    *digit = *digit == '0' ? '1' : '0';
+    digit[JOURNAL_ID_SIZE] = '0';
+    require(file_replace(path, content.data, content.size, &error));
+    assert_null(open_journal(site, &error));
+    assert_says(error.message, "belongs to another journal");
+    buffer_free(&content);
 }
 
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -245,4 +266,5 @@ RUN_TESTS(IN_FOLDER(messages_of_any_size_come_back_in_order_after_a_restart),
           IN_FOLDER(positions_lost_to_a_power_cut_are_not_used_again),
           IN_FOLDER(a_full_journal_refuses_until_it_is_released),
           IN_FOLDER(a_folder_serves_one_journal_at_a_time),
-          IN_FOLDER(the_id_stays_while_there_is_a_backlog))
+          IN_FOLDER(every_start_has_a_new_id_and_old_records_keep_theirs),
+          IN_FOLDER(a_segment_of_another_folder_stops_the_start))

@@ -15,7 +15,7 @@ static void push(struct pair *pair, bool packable) {
         BCON_APPEND(row, "note", "calm");
     if (!packable)
         BCON_APPEND(row, "odd", BCON_MINKEY);
-    struct pending header = {pair->position, serial, 0, serial % 2 == 0};
+    struct pending header = {pair->position, (uint16_t)serial, 0, 0, serial % 2 == 0};
     require(queue_push(&pair->queue, &header, bson_get_data(row)));
     require(buffer_append(&pair->model, &header, sizeof header) &&
             buffer_append(&pair->model, bson_get_data(row), row->len));
@@ -39,7 +39,7 @@ static void drop(struct pair *pair, int64_t count) {
 static void compare(const struct pair *pair, int64_t most, size_t newest_size) {
     struct buffer copy = {0};
     int64_t count;
-    require(queue_copy(&pair->queue, most, &copy));
+    require(queue_copy(&pair->queue, most, SIZE_MAX, &copy));
     assert_int_equal(copy.size, size_of_oldest(pair, most));
     assert_memory_equal(copy.data, pair->model.data, copy.size);
     buffer_free(&copy);

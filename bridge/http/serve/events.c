@@ -28,7 +28,8 @@ static bool choose_devices(struct events *events, struct mongo_link *link) {
         devices = json_pack("{sb}", device, true);
     bool chosen = devices || (events->principal.is_admin && !device);
     if (chosen)
-        feed_choose(&events->stream.http->services->feed, &events->watcher, devices);
+        feed_choose(&events->stream.http->services->feed, &events->watcher, devices,
+                    events->principal.is_admin ? 0 : tag_of(events->principal.user));
     return chosen;
 }
 

@@ -72,6 +72,7 @@ static bool ask(void *context, const char *device, json_t *request, json_t **rep
     if (json_object_get(json, "partial")) {
         download->status = 503;
         message = "the answer would be partial: MongoDB is down, or the broker is behind";
+        (void)json_unpack(json, "{s[s]}", "warnings", &message);
     }
     if (json && download->status == 200) {
         *reply = json;

@@ -75,8 +75,9 @@ static bool describe_ring(struct mongo_link *link, const bson_t *record, json_t 
     *ring = json_null();
     if (!placement_read(&placement, record))
         return true;
-    enum ring_reading reading =
-        ring_load_head(link, document_text(record, "_id"), &placement, &head, error);
+    enum ring_reading reading = ring_load_head(
+        &(struct page_reader){link, document_text(record, "_id"), &placement, PAGE_READ_SMALL},
+        &head, error);
     struct ring_shape shape = placement.shape;
     int64_t end = ring_end_after_expiry(&head, shape, placement.end_seen);
     ring_head_free(&head);

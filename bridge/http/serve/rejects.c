@@ -1,6 +1,7 @@
 /* The latest rejected messages. */
 #include "bridge/http/routes.h"
 #include "bridge/rejects/describe.h"
+#include "schema/document.h"
 #include "schema/settings.h"
 
 enum { LISTED_DEFAULT = 20, LISTED_MAX = 200, PAYLOAD_SHOWN = 4096 };
@@ -10,13 +11,33 @@ static bool gather(void *list, const bson_t *reject, struct error *error) {
            FAIL_MEMORY(error);
 }
 
+static bool note_gateway(void *ids, const bson_t *record, struct error *error) {
+    const char *id = document_text(record, "_id");
+    return !id || json_object_set_new(ids, id, json_true()) == 0 || FAIL_MEMORY(error);
+}
+
+/* Another owner's gateway may have sent the same device id. */
+static bool leave_out_foreign(struct exchange *exchange, bson_t *filter, struct error *error) {
+    json_t *ids = json_object();
+    bool ok = mongo_find(
+        exchange->link, COLLECTION_GATEWAYS,
+        BCON_NEW("owner", "{", "$gt", "", "$ne", BCON_UTF8(exchange->principal.user), "}"),
+        BCON_NEW("projection", "{", "_id", BCON_INT32(1), "}"), note_gateway, ids, error);
+    bson_t foreign = BSON_INITIALIZER;
+    append_one_of(&foreign, "gateway", ids);
+    BCON_APPEND(filter, "$nor", "[", BCON_DOCUMENT(&foreign), "]");
+    bson_destroy(&foreign);
+    json_decref(ids);
+    return ok;
+}
+
 static bool limit_to_own(struct exchange *exchange, const char *device, bson_t *filter,
                          struct error *error) {
     json_t *ids = principal_devices(&exchange->principal, exchange->link, device, error);
     append_one_of(filter, "device", ids);
     BCON_APPEND(filter, "shared", BCON_BOOL(false));
     json_decref(ids);
-    return ids != NULL;
+    return ids && leave_out_foreign(exchange, filter, error);
 }
 
 enum MHD_Result serve_rejects(struct exchange *exchange) {
