@@ -5,10 +5,15 @@
 #include <string.h>
 
 void error_set(struct error *error, const char *format, ...) {
+    error->is_memory = false;
     va_list arguments;
     va_start(arguments, format);
     text_vformat(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
+}
+
+void error_set_memory(struct error *error) {
+    *error = (struct error){"out of memory", true};
 }
 
 void error_set_system(struct error *error, int code, const char *format, ...) {
@@ -29,4 +34,5 @@ void error_prefix(struct error *error, const char *format, ...) {
     text_vformat(place, sizeof place, format, arguments);
     va_end(arguments);
     error_set(error, "%s: %s", place, inner.message);
+    error->is_memory = inner.is_memory;
 }

@@ -21,7 +21,7 @@ enum {
     SLICE_MAX = 1024 * 1024,
     ANSWERER_COUNT = ANSWERS_FOR_ONE_MAX + 1,
     RUN_PAGES_MIN = 16,
-    MONGODB_REPLY_MAX = 16 * 1024 * 1024,
+    WHOLE_REPLIES_FROM = 8 * 1024 * 1024, /* half of the largest, and slices cost time */
     OVERSIZED_KEPT = 1024,
     DRAIN_MS = 4000,
     DRAIN_POLL_MS = 10,
@@ -46,7 +46,7 @@ struct engine {
 };
 
 static struct memory_plan plan_memory(const struct options *options, bool is_command) {
-    int64_t reply = MAX_OF(options->memory_max / 32, 2 * MIB);
+    size_t piece = (size_t)MAX_OF(options->memory_max / 64, MIB);
     int64_t segment = MIN_OF(options->memory_max / 32, options->journal_max / 8);
     return (struct memory_plan){
         .blocks = (size_t)(options->memory_max / 2),
@@ -58,8 +58,8 @@ static struct memory_plan plan_memory(const struct options *options, bool is_com
         .answer = (size_t)MIN_OF(options->memory_max / 256, 4 * MIB),
         .rejects = (size_t)MIN_OF(options->memory_max / 64, 8 * MIB),
         .batch = (size_t)MIN_OF(options->memory_max / 256, 2 * MIB),
-        .page = is_command ? 0 : (size_t)MAX_OF(options->memory_max / 64, MIB),
-        .reply = reply < MONGODB_REPLY_MAX ? (size_t)reply : 0,
+        .page = is_command ? 0 : piece,
+        .reply = piece < WHOLE_REPLIES_FROM ? piece : 0,
         .segment = (size_t)(MIN_OF(segment, 8 * MIB) / (4 * KIB) * (4 * KIB)),
     };
 }

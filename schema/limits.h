@@ -13,7 +13,7 @@ enum {
     /* What one message may decode to, and what its tree of values may weigh, as multiples of its
      * size. One below LIMITS_PAYLOAD_MIN counts as that large. */
     DECODED_TIMES_MAX = 32,
-    TREE_TIMES_MAX = 24,
+    TREE_TIMES_MAX = 16,
     LIMITS_PAYLOAD_MIN = 1024 * 1024,
     PAGE_POINTS_MAX = 100000,
     RING_PAGES_MAX = 1000000000,

@@ -11,6 +11,8 @@ if get_option('fuzz')
   subdir_done()
 endif
 
+shared_module('mishaps', 'preload/mishaps.c', dependencies: libraries, override_options: ['b_sanitize=none'])
+
 executable('idle', 'bench/idle.c', dependencies: commands)
 executable('load', 'bench/load.c', dependencies: commands)
 executable('media', 'bench/media.c', dependencies: commands)
@@ -19,8 +21,13 @@ executable('read', 'bench/read.c', dependencies: ringstore)
 
 cmocka = dependency('cmocka', required: get_option('unit_tests'))
 if cmocka.found()
-  foreach name : ['base', 'blocks', 'decode', 'formats', 'journal', 'media', 'packed', 'queue', 'types']
+  foreach name : ['base', 'blocks', 'decode', 'formats', 'journal', 'media', 'packed', 'queue', 'types', 'zone']
     source = 'unit/test_@0@.c'.format(name)
     test(name, executable('test_' + name, source, dependencies: [ringstore, cmocka]), timeout: 300)
   endforeach
+  test('allocation', executable(
+    'test_allocation', 'unit/test_allocation.c',
+    dependencies: [ringstore, cmocka],
+    link_args: '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray',
+  ))
 endif

@@ -32,6 +32,7 @@ struct blocks {
     struct block *unannounced; /* oldest first */
     uint32_t generation;
     struct block *deferred;
+    uint64_t refilled_before;
     uint64_t hurry_before;
     uint64_t full_before;
     bool allows_runs;
@@ -232,32 +233,40 @@ static bool is_hungry(const struct blocks *blocks, const struct block *block, in
            block->since <= now;
 }
 
-uint64_t blocks_plan_refill(struct blocks *blocks, uint64_t read_before, uint64_t first_read_before,
-                            int64_t now) {
+uint64_t blocks_plan_refill(struct blocks *blocks, int64_t now) {
     uint64_t position = UINT64_MAX;
     bool is_under_way = false;
     struct block *block;
-    struct block *next;
     mutex_lock(&blocks->lock);
-    DL_FOREACH_SAFE2 (blocks->deferred, block, next, deferred_next) {
-        if (block->is_refilling)
-            block->deferred_from = MAX_OF(block->deferred_from, read_before);
-        if (block->is_refilling && block->deferred_from >= first_read_before) {
-            DL_DELETE2(blocks->deferred, block, deferred_prev, deferred_next);
-            block->deferred_from = 0;
-            block->is_refilling = false;
-        }
+    DL_FOREACH2 (blocks->deferred, block, deferred_next)
         is_under_way = is_under_way || block->is_refilling;
-    }
     /* One reading serves all blocks, so one that it has passed waits for the next. */
     DL_FOREACH2 (blocks->deferred, block, deferred_next) {
-        if (is_hungry(blocks, block, now) && (!is_under_way || block->deferred_from >= read_before))
+        if (is_hungry(blocks, block, now) &&
+            (!is_under_way || block->deferred_from >= blocks->refilled_before))
             block->is_refilling = true;
         if (block->is_refilling)
             position = MIN_OF(position, block->deferred_from);
     }
     mutex_unlock(&blocks->lock);
     return position;
+}
+
+void blocks_note_refill(struct blocks *blocks, uint64_t read_before, bool has_caught_up) {
+    struct block *block;
+    struct block *next;
+    mutex_lock(&blocks->lock);
+    blocks->refilled_before = read_before;
+    DL_FOREACH_SAFE2 (blocks->deferred, block, next, deferred_next) {
+        if (block->is_refilling && has_caught_up) {
+            DL_DELETE2(blocks->deferred, block, deferred_prev, deferred_next);
+            block->deferred_from = 0;
+            block->is_refilling = false;
+        } else if (block->is_refilling) {
+            block->deferred_from = MAX_OF(block->deferred_from, read_before);
+        }
+    }
+    mutex_unlock(&blocks->lock);
 }
 
 bool blocks_is_refilling(struct blocks *blocks, const char *device) {

@@ -32,10 +32,12 @@ void blocks_destroy(struct blocks *blocks);
 MUST_USE bool blocks_add(struct blocks *blocks, const struct point *point, uint64_t position,
                          int64_t arrival_ms);
 
-/* The second reading. It has offered all before `read_before`, and the first has offered all before
- * `first_read_before`. Returns where it should go on, or UINT64_MAX if no block wants it to. */
-uint64_t blocks_plan_refill(struct blocks *blocks, uint64_t read_before, uint64_t first_read_before,
-                            int64_t now);
+/* The second reading: where it should go on, or UINT64_MAX if no block wants it to. */
+uint64_t blocks_plan_refill(struct blocks *blocks, int64_t now);
+
+/* It has offered all from there up to `read_before`. If it `has_caught_up` with the first reading,
+ * that takes over again. */
+void blocks_note_refill(struct blocks *blocks, uint64_t read_before, bool has_caught_up);
 bool blocks_is_refilling(struct blocks *blocks, const char *device);
 MUST_USE bool blocks_refill(struct blocks *blocks, const struct point *point, uint64_t position,
                             int64_t arrival_ms);

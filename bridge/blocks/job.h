@@ -7,13 +7,14 @@
 
 /* What we know of a device's ring in MongoDB. */
 struct ring_state {
-    bool placed;         /* `placement` is the registry's; until then its shape is the type's */
-    bool loaded;         /* `head` was true when last we looked */
-    bool unconfirmed;    /* the last write may have been applied */
-    bool overdue;        /* a partial write was allowed and has not succeeded yet */
-    bool is_ours;        /* the write that gave `head` was ours, so MongoDB must have it */
-    uint8_t misses;      /* writes in a row that left the ring where it was */
-    int64_t write_limit; /* fewer points a write, to single out a refused one; 0 for no limit */
+    bool placed;           /* `placement` is the registry's; until then its shape is the type's */
+    bool loaded;           /* `head` was true when last we looked */
+    bool unconfirmed;      /* the last write may have been applied */
+    bool overdue;          /* a partial write was allowed and has not succeeded yet */
+    bool is_ours;          /* the write that gave `head` was ours, so MongoDB must have it */
+    uint8_t misses;        /* writes in a row that left the ring where it was */
+    int64_t write_limit;   /* fewer points a write, to single out a refused one; 0 for no limit */
+    int64_t careful_until; /* seq; the points before it are written one at a time */
     bool has_position;
     struct place position; /* of the last point that we wrote with one */
     int64_t placed_at;     /* steady time */

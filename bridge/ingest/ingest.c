@@ -20,7 +20,6 @@ struct ingest {
     struct intake intake;
     struct journal_reader reader;
     struct journal_reader second_reader; /* for deferred points */
-    uint64_t read_again_before;
     bool caught_up;
     bool is_refilling;
     bool journal_is_short;
@@ -63,9 +62,9 @@ static size_t read_on(struct ingest *ingest) {
 /* Twice as far as the first reading goes in a round, so that it catches up with that. */
 static size_t read_again(struct ingest *ingest) {
     struct journal_reader *reader = &ingest->second_reader;
+    /* The first reading has offered some points of an unfinished message, too. */
     uint64_t end = MAX_OF(ingest->reader.position, ingest->intake.unfinished_position + 1);
-    uint64_t position = blocks_plan_refill(ingest->services->blocks, ingest->read_again_before, end,
-                                           clock_steady_ms());
+    uint64_t position = blocks_plan_refill(ingest->services->blocks, clock_steady_ms());
     if (position == UINT64_MAX) {
         journal_reader_close(reader);
         return 0;
@@ -82,7 +81,7 @@ static size_t read_again(struct ingest *ingest) {
         }
         size += reader->position - position;
     }
-    ingest->read_again_before = MIN_OF(reader->position, end);
+    blocks_note_refill(ingest->services->blocks, reader->position, reader->position >= end);
     return size;
 }
 
@@ -163,6 +162,7 @@ void *ingest_run(void *argument) {
     ingest.second_reader.is_quiet = true;
     /* Devices may have been given their own datatypes while we were away. */
     (void)event_wait(&services->first_contact, FIRST_CONTACT_WAIT_MS);
+    ingest.intake.first_prototypes = prototypes_version(services->prototypes);
     size_t taken;
     do {
         taken = has_memory(services) ? take_round(&ingest) : 0;

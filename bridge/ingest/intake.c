@@ -160,10 +160,10 @@ bool intake_take(struct intake *intake, const struct message *message, uint64_t 
         return blocks_add(services->blocks, &point, position, intake->round_began_ms);
     }
     struct message mended = begin(intake, message, position);
-    if (deaths_blame(&services->deaths, position))
+    if (deaths_count(&services->deaths, position) >= DEATHS_MAX)
         return is_settled(intake) || set_aside(intake);
     intake->points_met = 0;
-    death_watch_begin(&intake->watch, position, STEP_DECODE);
+    death_watch_begin(&intake->watch, position);
     bool is_done = take(intake, &mended);
     death_watch_end(&intake->watch);
     intake->unfinished_position = is_done ? 0 : position;
@@ -198,15 +198,16 @@ static bool take_again(struct intake *intake, struct message *message) {
                      &result))
         return false;
     /* The types are those of the first reading, but a device's own datatype may have changed. */
-    return result.problems.count == 0 || !own_prototype(intake, result.device) ||
+    return result.problems.count == 0 ||
+           prototypes_version(services->prototypes) == intake->first_prototypes ||
            enqueue_reject(intake, message, &result);
 }
 
 bool intake_take_again(struct intake *intake, const struct message *message, uint64_t position) {
     struct message mended = begin(intake, message, position);
-    if (deaths_blame(&intake->services->deaths, position) || is_settled(intake))
+    if (deaths_count(&intake->services->deaths, position) >= DEATHS_MAX || is_settled(intake))
         return true;
-    death_watch_begin(&intake->watch, position, STEP_DECODE_AGAIN);
+    death_watch_begin(&intake->watch, position);
     bool is_done = take_again(intake, &mended);
     death_watch_end(&intake->watch);
     return is_done;

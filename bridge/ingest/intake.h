@@ -10,6 +10,7 @@ struct intake {
     struct death_watch watch;
     struct clock_lag lag;
     int64_t round_began_ms;
+    uint64_t first_prototypes; /* their version when reading began */
 
     /* A message with more points than memory takes is continued later. */
     uint64_t unfinished_position; /* or 0 */

@@ -1,7 +1,5 @@
 #include "bridge/journal/deaths.h"
 
-#include "bridge/journal/record.h"
-
 #include <assert.h>
 #include <stdatomic.h>
 
@@ -9,68 +7,71 @@ static size_t word_of(size_t suspect) {
     return DEATH_SLOTS + 2 * suspect;
 }
 
-static void add_suspect(struct deaths *deaths, uint64_t note, uint64_t count) {
+static void add_suspect(struct deaths *deaths, uint64_t position, uint64_t count) {
     size_t at = 0;
-    while (at < deaths->suspect_count && deaths->suspects[at].note != note)
+    /* In a full list, the last one gives way. */
+    while (at < MIN_OF(deaths->suspect_count, DEATH_SUSPECTS - 1) &&
+           deaths->suspects[at].position != position)
         at++;
-    /* The one nearest to being set aside must keep its place, so the last one gives way. */
-    at = MIN_OF(at, DEATH_SUSPECTS - 1);
     deaths->suspect_count = MAX_OF(deaths->suspect_count, at + 1);
-    if (deaths->suspects[at].note != note)
+    if (deaths->suspects[at].position != position)
         deaths->suspects[at].count = 0;
-    deaths->suspects[at].note = note;
+    deaths->suspects[at].position = position;
     deaths->suspects[at].count += count;
+}
+
+/* Several writers may have had the same record in hand, but it was one death. */
+static size_t take_notes(struct words *words, uint64_t notes[DEATH_SLOTS]) {
+    size_t count = 0;
+    for (size_t slot = 0; slot < DEATH_SLOTS; slot++) {
+        notes[count] = words_get(words, slot);
+        words_put(words, slot, 0);
+        size_t same = 0;
+        while (notes[same] != notes[count])
+            same++;
+        count += same == count && notes[count] != 0;
+    }
+    return count;
 }
 
 bool deaths_open(struct deaths *deaths, const struct folder *folder, struct error *error) {
     struct words *words = &deaths->words;
     if (!words_open(words, folder, "deaths", word_of(DEATH_SUSPECTS), error))
         return false;
+    uint64_t notes[DEATH_SLOTS];
+    size_t note_count = take_notes(words, notes);
     for (size_t i = 0; i < DEATH_SUSPECTS; i++) {
-        uint64_t note = words_get(words, word_of(i));
+        uint64_t position = words_get(words, word_of(i));
         uint64_t count = words_get(words, word_of(i) + 1);
-        if (count > 0 && note >= folder->checkpoint.released)
-            add_suspect(deaths, note, count);
+        if (count >= (note_count > 0 ? 1 : DEATHS_MAX) && position >= folder->checkpoint.released)
+            add_suspect(deaths, position, count);
     }
-    for (size_t slot = 0; slot < DEATH_SLOTS; slot++) {
-        uint64_t note = words_get(words, slot);
-        /* Several writers may have had the same record in hand, but it was one death. */
-        bool is_counted = false;
-        for (size_t later = slot + 1; later < DEATH_SLOTS; later++)
-            is_counted = is_counted || words_get(words, later) == note;
-        if (note != 0 && !is_counted)
-            add_suspect(deaths, note, 1);
-        words_put(words, slot, 0);
-    }
+    for (size_t i = 0; i < note_count; i++)
+        add_suspect(deaths, notes[i], 1);
     for (size_t i = 0; i < DEATH_SUSPECTS; i++) {
-        words_put(words, word_of(i), deaths->suspects[i].note);
+        words_put(words, word_of(i), deaths->suspects[i].position);
         words_put(words, word_of(i) + 1, deaths->suspects[i].count);
     }
     return true;
 }
 
-bool deaths_blame(const struct deaths *deaths, uint64_t position) {
+uint64_t deaths_count(const struct deaths *deaths, uint64_t position) {
     for (size_t i = 0; i < deaths->suspect_count; i++)
-        if (deaths->suspects[i].note - position < RECORD_ALIGNMENT &&
-            deaths->suspects[i].count >= DEATHS_MAX)
-            return true;
-    return false;
+        if (deaths->suspects[i].position == position)
+            return deaths->suspects[i].count;
+    return 0;
 }
 
 struct death_watch death_watch_open(struct deaths *deaths) {
     size_t slot = atomic_fetch_add(&deaths->slots_taken, 1);
     assert(slot < DEATH_SLOTS);
-    return (struct death_watch){deaths, slot};
+    return (struct death_watch){&deaths->words, slot};
 }
 
-void death_watch_begin(struct death_watch *watch, uint64_t position, enum work_step step) {
-    words_put(&watch->deaths->words, watch->slot, watch->note = position + step);
+void death_watch_begin(struct death_watch *watch, uint64_t position) {
+    words_put(watch->words, watch->slot, position);
 }
 
 void death_watch_end(struct death_watch *watch) {
-    struct deaths *deaths = watch->deaths;
-    words_put(&deaths->words, watch->slot, 0);
-    for (size_t i = 0; i < deaths->suspect_count; i++)
-        if (deaths->suspects[i].note == watch->note)
-            words_put(&deaths->words, word_of(i) + 1, 0);
+    words_put(watch->words, watch->slot, 0);
 }

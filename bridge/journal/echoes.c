@@ -5,19 +5,29 @@
 #include "base/text.h"
 #include "bridge/journal/words.h"
 
-enum { TOPICS_MAX = 1 << 16, EDGES_MAX = 1 << 12, PROBES = 8, BURST_GAP_MS = 5000 };
+enum { TOPICS_MAX = 1 << 16, EDGES_MAX = 1 << 12, PROBES = 8 };
+
+/* A burst lasts this long after the last topic that was new in it: for a topic's first message, and
+ * for its further ones, which are more likely to be readings. */
+enum { FIRST_COPY_MS = 5000, FURTHER_COPY_MS = 1000 };
 
 struct edge {
     uint64_t client;
     uint32_t connection;
-    int64_t burst_ends;
+    int64_t first_copies_end;
+    int64_t further_copies_end;
+};
+
+struct topic_state {
+    uint32_t connection; /* in which it last came */
+    uint64_t overtaken;  /* the payload that the queue may still hold copies of, or 0 */
 };
 
 struct echoes {
     struct words topics;
     uint32_t connections;
     struct edge edges[EDGES_MAX];
-    uint32_t done_in[TOPICS_MAX]; /* the connection from which no further echo is due */
+    struct topic_state states[TOPICS_MAX];
 };
 
 static uint64_t hash_of(const char *text) {
@@ -53,10 +63,18 @@ static bool find_topic(const struct echoes *echoes, uint64_t topic, size_t *slot
     return false;
 }
 
-static void expect_no_echo(struct echoes *echoes, struct edge *edge, size_t slot) {
-    echoes->done_in[slot] = edge->connection;
-    if (clock_coarse_ms() < edge->burst_ends)
-        edge->burst_ends = clock_coarse_ms() + BURST_GAP_MS;
+static uint64_t payload_hash(const struct message *message) {
+    return XXH3_64bits(message->payload, message->payload_size);
+}
+
+static void note_topic(struct edge *edge, struct topic_state *state, uint64_t before) {
+    int64_t now = clock_coarse_ms();
+    bool is_first = state->connection != edge->connection;
+    *state = (struct topic_state){edge->connection, is_first ? before : 0};
+    if (is_first && now < edge->first_copies_end)
+        edge->first_copies_end = now + FIRST_COPY_MS;
+    if (is_first && now < edge->further_copies_end)
+        edge->further_copies_end = now + FURTHER_COPY_MS;
 }
 
 static struct echoes *open_echoes(const struct folder *folder, const struct log *log) {
@@ -78,7 +96,8 @@ void echoes_note_announcement(struct echoes **echoes, const struct folder *folde
         return;
     uint64_t client = hash_of(message->client_id);
     *edge_for(*echoes, client) =
-        (struct edge){client, ++(*echoes)->connections, clock_coarse_ms() + BURST_GAP_MS};
+        (struct edge){client, ++(*echoes)->connections, clock_coarse_ms() + FIRST_COPY_MS,
+                      clock_coarse_ms() + FURTHER_COPY_MS};
 }
 
 void echoes_close(struct echoes *echoes) {
@@ -90,13 +109,16 @@ void echoes_close(struct echoes *echoes) {
 bool echoes_recognise(struct echoes *echoes, const struct message *message) {
     struct edge *edge = echoes ? sender_of(echoes, message) : NULL;
     size_t slot;
-    if (!edge || clock_coarse_ms() >= edge->burst_ends ||
-        !find_topic(echoes, hash_of(message->topic), &slot) ||
-        echoes->done_in[slot] == edge->connection ||
-        words_get(&echoes->topics, 2 * slot + 1) !=
-            XXH3_64bits(message->payload, message->payload_size))
+    if (!edge || !find_topic(echoes, hash_of(message->topic), &slot))
         return false;
-    expect_no_echo(echoes, edge, slot);
+    struct topic_state *state = &echoes->states[slot];
+    bool is_first = state->connection != edge->connection;
+    if (clock_coarse_ms() >= (is_first ? edge->first_copies_end : edge->further_copies_end))
+        return false;
+    uint64_t payload = payload_hash(message);
+    if (payload != words_get(&echoes->topics, 2 * slot + 1))
+        return !is_first && payload == state->overtaken;
+    note_topic(edge, state, 0);
     return true;
 }
 
@@ -106,9 +128,10 @@ void echoes_note_journalled(struct echoes *echoes, const struct message *message
         return;
     uint64_t topic = hash_of(message->topic);
     size_t slot;
-    if (!find_topic(echoes, topic, &slot)) {
+    bool is_known = find_topic(echoes, topic, &slot);
+    note_topic(edge, &echoes->states[slot],
+               is_known ? words_get(&echoes->topics, 2 * slot + 1) : 0);
+    if (!is_known)
         words_put(&echoes->topics, 2 * slot, topic);
-        expect_no_echo(echoes, edge, slot);
-    }
-    words_put(&echoes->topics, 2 * slot + 1, XXH3_64bits(message->payload, message->payload_size));
+    words_put(&echoes->topics, 2 * slot + 1, payload_hash(message));
 }

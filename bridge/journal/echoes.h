@@ -1,8 +1,9 @@
 /* Recognises the retained messages that an edge Mosquitto sends again whenever it reconnects.
  *
- * Such a broker first announces itself on $SYS/broker/connection/<client id>/state, and then sends
- * each of its retained messages once. So in the moments after an announcement, one message a topic
- * that equals the one before is an echo. Any other client's message is always a new reading.
+ * Such a broker first announces itself on $SYS/broker/connection/<client id>/state. It then sends
+ * the newest retained message of each topic, and after those its queue, which has further copies
+ * from its attempts to connect. So in the burst after an announcement, a message that equals the
+ * one before it on its topic is an echo. Any other client's message is always a new reading.
  *
  * The file `retained` is a table of the hashes of a topic and of its last payload. It is created at
  * the first announcement. Losing it only lets one round of echoes through.

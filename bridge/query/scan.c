@@ -37,6 +37,7 @@ static bool goes_on(struct walk *walk) {
 struct lap {
     struct walk *walk;
     int64_t low, high; /* seq, both included */
+    bool is_sliced;    /* so the page may change between its slices */
 };
 
 static bool visit_rows(void *context, const struct page *slice, struct error *error) {
@@ -45,6 +46,8 @@ static bool visit_rows(void *context, const struct page *slice, struct error *er
     const struct walk *walk = lap->walk;
     struct view *view = walk->view;
     const uint8_t *row = slice->rows.data;
+    if (lap->is_sliced && ring_oldest(view->placement.shape, slice->end) > lap->low)
+        view->partial = view->is_overtaken = true;
     for (int64_t index = 0; index < slice->row_count && view->state == VIEW_OPEN;
          index++, row += row_size(row)) {
         int64_t seq = page_seq_at(slice, view->placement.shape, index);
@@ -63,13 +66,15 @@ static void visit_lap(struct walk *walk, const struct page *page, bool current) 
     struct ring_shape shape = view->placement.shape;
     int64_t start = current ? page->start : page->start - shape.m * shape.n;
     struct lap lap = {walk, MAX_OF(walk->low, current ? start : page->end - shape.m * shape.n),
-                      MIN_OF(walk->high, current ? page->end - 1 : start + shape.m - 1)};
+                      MIN_OF(walk->high, current ? page->end - 1 : start + shape.m - 1),
+                      page->is_stub};
     struct page_reader reader = view_reader(view);
     if (lap.low > lap.high || (!current && shape.n == 0) || (page->is_stub && !view->link))
         return;
-    if (!page_reader_visit(&reader, page, lap.low - start, lap.high + 1 - start, visit_rows, &lap,
-                           &view->cause) &&
-        view->state == VIEW_OPEN)
+    enum slices_outcome outcome = page_reader_visit(
+        &reader, page, lap.low - start, lap.high + 1 - start, visit_rows, &lap, &view->cause);
+    view->partial = view->partial || outcome == SLICES_DAMAGED;
+    if (outcome == SLICES_STOPPED && view->state == VIEW_OPEN)
         view_lose_database(view);
 }
 

@@ -165,6 +165,8 @@ bool view_was_overtaken(struct view *view) {
     /* A page that the view's own pending points fill replaces only what it counts as gone. */
     int64_t harmless = MAX_OF(view->newest.start, view->end - shape.m);
     bool found = false;
+    if (view->state == VIEW_OPEN && view->is_overtaken)
+        return true;
     if (view->state != VIEW_OPEN || !view->read_oldest || !view->link ||
         ring_lap_of(shape, view->end + shape.m) == 0)
         return false;

@@ -46,7 +46,8 @@ struct view {
     struct page pending;      /* the unflushed points, as one long page */
     struct buffer prefetched; /* page documents that came with the newest */
     struct page scratch;
-    bool read_oldest; /* a scan has asked MongoDB for the oldest pages */
+    bool read_oldest;  /* a scan has asked MongoDB for the oldest pages */
+    bool is_overtaken; /* a scan has seen that points were overwritten before it came to them */
 };
 
 /* If the query will read the newest `points_wanted`, their pages come in the same round trip.

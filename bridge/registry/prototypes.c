@@ -21,6 +21,7 @@ struct prototypes {
     const struct log *log;
     char path[PATH_MAX];
     uint64_t digest; /* of the records that `entries` were made from */
+    _Atomic uint64_t version;
     pthread_rwlock_t lock;
     struct entry *entries;
 };
@@ -72,6 +73,7 @@ static void adopt(struct prototypes *prototypes, const struct buffer *records) {
     expect_success(pthread_rwlock_wrlock(&prototypes->lock));
     struct entry *outdated = prototypes->entries;
     prototypes->entries = entries;
+    prototypes->version++;
     prototypes_release(prototypes);
     HASH_DESTROY(outdated, free_entry);
 }
@@ -119,6 +121,10 @@ void prototypes_close(struct prototypes *prototypes) {
         return;
     HASH_DESTROY(prototypes->entries, free_entry);
     free(prototypes);
+}
+
+uint64_t prototypes_version(const struct prototypes *prototypes) {
+    return prototypes->version;
 }
 
 void prototypes_hold(struct prototypes *prototypes) {

@@ -16,6 +16,9 @@ MUST_USE bool prototypes_refresh(struct prototypes *prototypes, struct mongo_lin
                                  struct error *error);
 void prototypes_close(struct prototypes *prototypes);
 
+/* It rises with each change. */
+uint64_t prototypes_version(const struct prototypes *prototypes);
+
 void prototypes_hold(struct prototypes *prototypes);
 void prototypes_release(struct prototypes *prototypes);
 

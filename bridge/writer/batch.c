@@ -82,6 +82,7 @@ static bool load_head(struct batch *batch, struct job *job, struct error *error)
         ring->placement.end_seen = MAX_OF(ring->placement.end_seen, end_before);
         reading = RING_UNREACHABLE;
     }
+    batch->has_loaded_head = true;
     ring->loaded = reading == RING_READ;
     if (reading == RING_DAMAGED)
         batch_hold(batch, job, error->message);
@@ -135,7 +136,8 @@ static bool apply_released(struct batch *batch, struct error *error) {
                  marks_set(&others, lineage->starts[i].id, 0);
     }
     ok = ok || FAIL_MEMORY(error);
-    marks_remove(&others, batch->services->journal_id);
+    if (!batch->has_loaded_head)
+        marks_remove(&others, batch->services->journal_id);
     ok = ok && journals_look_up(&batch->link, &others, error);
     for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
         struct marks *marks = &job->ring.head.marks;
@@ -198,6 +200,26 @@ static bool confirm_before_new_page(struct batch *batch, const struct job *job,
            (batch->has_database = services_confirm_database(batch->services, &batch->link, error));
 }
 
+static bool summarise_earlier_rows(struct batch *batch, struct job *job, struct summary *summary,
+                                   struct error *error) {
+    struct page_reader reader = reader_for(batch, job);
+    enum ring_reading reading = ring_summarise_newest(&reader, job->ring.head.end, summary, error);
+    if (reading == RING_DAMAGED) {
+        job->ring.loaded = false;
+        batch_hold(batch, job, error->message);
+    }
+    return reading != RING_UNREACHABLE;
+}
+
+/* A death is noted against the first point of a write, so a page's worth then goes one by one. */
+static void single_out_killer(struct batch *batch, struct job *job, uint64_t position) {
+    struct ring_state *ring = &job->ring;
+    if (deaths_count(&batch->services->deaths, position) > 0)
+        ring->careful_until = ring->head.end + ring->placement.shape.m;
+    if (ring->head.end < ring->careful_until)
+        ring->write_limit = 1;
+}
+
 static bool plan_job(struct batch *batch, struct job *job, struct error *error) {
     struct plan *plan = &batch->plans[index_of(batch, job)];
     struct ring_state *ring = &job->ring;
@@ -215,7 +237,8 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
         (suspects.any_stored &&
          !ring_load_recent(&reader, ring->head.end, &suspects, &plan->seen, error)))
         return false;
-    death_watch_begin(&batch->watch, first_position(plan, job), STEP_PLAN);
+    single_out_killer(batch, job, first_position(plan, job));
+    death_watch_begin(&batch->watch, first_position(plan, job));
     bool is_built = plan_build(plan, job, journal_lineage(batch->services->journal), suspects.any);
     death_watch_end(&batch->watch);
     if (!is_built)
@@ -227,7 +250,7 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
     else if (plan->write.count == 0)
         succeed(batch, job);
     else if (plan->write.earlier)
-        return ring_summarise_newest(&reader, ring->head.end, plan->write.earlier, error);
+        return summarise_earlier_rows(batch, job, plan->write.earlier, error);
     else if (run_is_possible(plan, job))
         return run_write(batch->services, &batch->link, plan, job, suspects.any, error);
     return true;
@@ -317,7 +340,7 @@ static bool write_group(struct batch *batch, const struct job *leader, struct er
         struct mongo_statement *statement = &batch->statements[size++];
         statement->owner = job;
         statement->document = bson_new();
-        death_watch_begin(&batch->watch, first_position(plan, job), STEP_BUILD);
+        death_watch_begin(&batch->watch, first_position(plan, job));
         ok = (inserts ? page_build_insert : page_build_update)(&plan->write, statement->document) ||
              FAIL(error, "cannot build a page");
         death_watch_end(&batch->watch);
@@ -353,7 +376,7 @@ bool batch_run(struct batch *batch, struct error *error) {
         batch->jobs[i].ring.overdue = batch->jobs[i].may_write_partial;
         batch->rejected_marks[i] = 0;
     }
-    batch->is_confirmed = batch->has_database = false;
+    batch->is_confirmed = batch->has_database = batch->has_loaded_head = false;
     bool ok =
         admission_run(batch, error) && load_heads(batch, error) && apply_released(batch, error);
     for (size_t i = 0; ok && i < batch->count; i++)

@@ -18,6 +18,7 @@ struct batch {
     struct log_limit held_limit;
     bool has_database; /* it was seen in this batch not to have been dropped, */
     bool is_confirmed; /* nor restored */
+    bool has_loaded_head;
     size_t count;
     struct job jobs[BATCH_JOBS_MAX];
     struct plan plans[BATCH_JOBS_MAX];

@@ -42,12 +42,15 @@ struct slicing {
     int64_t pn;
     int64_t next; /* index */
     struct page slice;
+    bool is_damaged;
 };
 
 static bool take_slice(void *context, const bson_t *document, struct error *error) {
     struct slicing *slicing = context;
-    return page_read_slice(&slicing->slice, document, slicing->reader->placement->shape,
-                           slicing->next, error);
+    bool ok = page_read_slice(&slicing->slice, document, slicing->reader->placement->shape,
+                              slicing->next, error);
+    slicing->is_damaged = !ok && !error->is_memory;
+    return ok;
 }
 
 /* Takes `projection` over. */
@@ -63,10 +66,11 @@ static bool read_slice(struct slicing *slicing, bson_t *projection, struct error
                       options, take_slice, slicing, error);
 }
 
-bool page_reader_visit(const struct page_reader *reader, const struct page *page, int64_t first,
-                       int64_t past, slice_visitor *visit, void *context, struct error *error) {
+enum slices_outcome page_reader_visit(const struct page_reader *reader, const struct page *page,
+                                      int64_t first, int64_t past, slice_visitor *visit,
+                                      void *context, struct error *error) {
     if (!page->is_stub)
-        return visit(context, page, error);
+        return visit(context, page, error) ? SLICES_VISITED : SLICES_STOPPED;
     int64_t step =
         (int64_t)MAX_OF(1, reader->size_max / ring_point_size_max(reader->placement->shape));
     struct slicing slicing = {reader, page->pn, first};
@@ -83,5 +87,7 @@ bool page_reader_visit(const struct page_reader *reader, const struct page *page
              visit(context, &slicing.slice, error);
     }
     buffer_free(&slicing.slice.rows);
-    return ok;
+    if (slicing.is_damaged)
+        return SLICES_DAMAGED;
+    return ok ? SLICES_VISITED : SLICES_STOPPED;
 }

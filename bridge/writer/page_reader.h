@@ -25,6 +25,12 @@ MUST_USE bool page_reader_find(const struct page_reader *reader, bson_t *filter,
 /* Gives a page's rows from index `first` up to at least `past`: the page itself, or a stub's
  * slices. Each slice is of the page as it is then, so take its rows by their seq. */
 typedef bool slice_visitor(void *context, const struct page *slice, struct error *error);
-MUST_USE bool page_reader_visit(const struct page_reader *reader, const struct page *page,
-                                int64_t first, int64_t past, slice_visitor *visit, void *context,
-                                struct error *error);
+enum slices_outcome {
+    SLICES_VISITED,
+    SLICES_STOPPED /* by MongoDB or the visitor */,
+    SLICES_DAMAGED
+};
+MUST_USE enum slices_outcome page_reader_visit(const struct page_reader *reader,
+                                               const struct page *page, int64_t first, int64_t past,
+                                               slice_visitor *visit, void *context,
+                                               struct error *error);

@@ -31,7 +31,7 @@ bool refusals_add(struct refusals *refusals, const struct job *job, const struct
         &refusals->recorded[XXH3_64bits(&position, sizeof position) % REFUSALS_REMEMBERED];
     if (*recorded == position || refusals->has_failed)
         return true;
-    death_watch_begin(refusals->watch, position, STEP_REJECT);
+    death_watch_begin(refusals->watch, position);
     bool ok = record(refusals, point,
                      (struct reject){position, NULL, job->device.id, cause, partial,
                                      job->device.is_named_by_payload});

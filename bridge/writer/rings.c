@@ -10,7 +10,8 @@ static bool take_head(void *context, const bson_t *document, struct error *error
     struct head_search *search = context;
     if (ring_head_read(search->head, document, search->shape, error))
         return true;
-    search->reading = page_is_newer(document) ? RING_NEWER : RING_DAMAGED;
+    if (!error->is_memory)
+        search->reading = page_is_newer(document) ? RING_NEWER : RING_DAMAGED;
     return false;
 }
 
@@ -84,9 +85,10 @@ static bool take_recent(void *context, const bson_t *document, struct error *err
     struct recent_search *search = context;
     struct ring_shape shape = search->reader->placement->shape;
     /* A damaged older page may let a repeat through, but must not stop the device. */
-    return !page_read(&search->page, document, shape, error) ||
-           page_reader_visit(search->reader, &search->page, 0, shape.m, take_recent_rows, search,
-                             error);
+    if (!page_read(&search->page, document, shape, error))
+        return !error->is_memory;
+    return page_reader_visit(search->reader, &search->page, 0, shape.m, take_recent_rows, search,
+                             error) != SLICES_STOPPED;
 }
 
 bool ring_load_recent(const struct page_reader *reader, int64_t end,
@@ -108,12 +110,19 @@ static bool add_to_summary(void *summary, const struct page *slice, struct error
     return true;
 }
 
-bool ring_summarise_newest(const struct page_reader *reader, int64_t end, struct summary *summary,
-                           struct error *error) {
+enum ring_reading ring_summarise_newest(const struct page_reader *reader, int64_t end,
+                                        struct summary *summary, struct error *error) {
     struct ring_shape shape = reader->placement->shape;
     struct page stub = {.pn = ring_page_of(shape, end), .is_stub = true};
-    return page_reader_visit(reader, &stub, 0, ring_index_of(shape, end), add_to_summary, summary,
-                             error);
+    int64_t count = ring_index_of(shape, end);
+    enum slices_outcome outcome =
+        page_reader_visit(reader, &stub, 0, count, add_to_summary, summary, error);
+    if (outcome != SLICES_VISITED)
+        return outcome == SLICES_DAMAGED ? RING_DAMAGED : RING_UNREACHABLE;
+    if (summary->count >= count)
+        return RING_READ;
+    error_set(error, "its newest page has fewer points than it says");
+    return RING_DAMAGED;
 }
 
 struct unpacking {
@@ -125,7 +134,7 @@ struct unpacking {
 static bool take_packed(void *context, const bson_t *document, struct error *error) {
     struct unpacking *unpacking = context;
     unpacking->is_read = page_read(&unpacking->page, document, unpacking->shape, error);
-    return true;
+    return unpacking->is_read || !error->is_memory;
 }
 
 bool ring_unpack_page(const struct page_reader *reader, int64_t pn, bool *was_packed,

@@ -26,8 +26,8 @@ MUST_USE bool ring_load_recent(const struct page_reader *reader, int64_t end,
                                struct error *error);
 
 /* Adds the points of the unfilled page that ends at `end` to `summary`. */
-MUST_USE bool ring_summarise_newest(const struct page_reader *reader, int64_t end,
-                                    struct summary *summary, struct error *error);
+enum ring_reading ring_summarise_newest(const struct page_reader *reader, int64_t end,
+                                        struct summary *summary, struct error *error);
 
 /* Puts the page back into rows, if it is packed: its two laps may not fit into one document. */
 MUST_USE bool ring_unpack_page(const struct page_reader *reader, int64_t pn, bool *was_packed,

@@ -39,6 +39,12 @@ def cluster(tmp_path_factory):
 
 
 @pytest.fixture
+def own_cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    yield from running(Cluster(folder), folder)
+
+
+@pytest.fixture
 def mongod(tmp_path_factory):
     """A standalone server of the test's own, to stop and disturb."""
     folder = tmp_path_factory.mktemp("mongod")

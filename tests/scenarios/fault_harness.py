@@ -3,14 +3,21 @@
 Which faults come, and in which order, follows from the seed.
 """
 import collections
+import datetime
 import random
+import shutil
 import signal
 import threading
+import time
 from dataclasses import dataclass, field
 
 from pymongo.errors import PyMongoError
 
-from pictures import count_files, jpeg, stored_files, text_of, video
+import odd_traffic as odd
+from history import Asker
+from mishaps import befall
+from pictures import count_files, in_parts, jpeg, stored_files, text_of, video
+from site_under_test import EPOCH, NOWHERE
 from stack.process import wait_for
 from wire import Publisher
 
@@ -19,7 +26,8 @@ TYPES = [{"name": "long", "topic": "long/{device}", "datafifo": {"m": 20, "n": 0
          {"name": "camera", "topic": "camera/{device}", "datafifo": {"m": 7, "n": 5},
           "datatype": {"image": "media"}},
          {"name": "clips", "topic": "clips/{device}", "kind": "media",
-          "datafifo": {"m": 1, "n": 2}}]
+          "datafifo": {"m": 1, "n": 2}},
+         *odd.TYPES]
 BURST = 3
 CLIP_EVERY = 60
 PAUSE = 0.1
@@ -41,9 +49,9 @@ class Stream:
         return range(first, first + BURST)
 
     def message(self, number):
-        time = {"ts": 1700000000 + number} if self.timed else {}
+        clock = {"ts": 1700000000 + number} if self.timed else {}
         image = {"image": text_of(jpeg(number))} if self.type == "camera" else {}
-        return f"{self.type}/{self.device}", {**time, **image, "v": number, "source": self.source}
+        return f"{self.type}/{self.device}", {**clock, **image, "v": number, "source": self.source}
 
 
 def streams_for(source):
@@ -62,15 +70,17 @@ class Load(threading.Thread):
         self.bursts = 0
         self.pause = PAUSE
         self.stopping = threading.Event()
+        self.turn = threading.Lock()  # whoever holds it keeps the devices quiet
 
     def _burst(self, publisher):
         readings = [(stream, number) for stream in self.streams for number in stream.next_numbers()]
-        acked = publisher.publish(stream.message(number) for stream, number in readings)
+        with self.turn:
+            acked = publisher.publish(stream.message(number) for stream, number in readings)
+            if self.bursts % CLIP_EVERY == 0:
+                publisher.publish([("clips/shared", video(self.bursts, 1100000))])
         for stream, number in readings[:acked]:
             stream.acked.append(number)
         self.bursts += acked == len(readings)
-        if self.bursts % CLIP_EVERY == 1:
-            publisher.publish([("clips/shared", video(self.bursts, 1100000))])
         return acked == len(readings)
 
     def run(self):
@@ -99,14 +109,20 @@ class Harness:
         self.cluster = cluster
         self.site = site
         self.chance = random.Random(seed)
-        self.brokers = [site.broker(TYPES, flush_interval="200ms", page_encoding=encoding)
+        self.brokers = [site.broker(TYPES, flush_interval="200ms", page_encoding=encoding,
+                                    memory_max="64MiB")
                         for encoding in ("rows", "packed")]
         self.loads = [Load(broker.port, source) for source, broker in enumerate(self.brokers)]
         self.injected = collections.Counter()
         self.faults = [
             self.kill_broker, self.freeze_broker, self.kill_mongos, self.freeze_mongos,
             self.kill_primary, self.freeze_primary, self.step_down, self.move_chunk,
-            self.lose_connection, self.lose_majority, self.kill_everything]
+            self.lose_connection, self.lose_majority, self.kill_everything,
+            self.restart_broker, self.unset_clock, self.mistype_topics, self.copy_journal,
+            self.remove_device, self.resize_ring, self.meet_newer_schema, self.flood_one_device,
+            self.send_heavy_messages, self.flood_requests]
+        self.copy_stream = Stream("long", "shared-False-0", len(self.brokers), False)
+        self.floods = 0
 
     def _run_load(self, bursts, loads=None):
         targets = [(load, load.bursts + bursts) for load in loads or self.loads]
@@ -181,6 +197,105 @@ class Harness:
         self._run_load(110)
         self.cluster.restart()
 
+    def _any_broker(self):
+        return self.chance.choice(list(zip(self.brokers, self.loads)))
+
+    def _gather_backlog(self, broker, load):
+        broker.restart(mongodb_uri=NOWHERE)
+        self._run_load(10, [load])
+        broker.options["mongodb_uri"] = self.site.uri
+
+    def _send(self, broker, messages):
+        """Returns once ringstore has them, and all that was published before them."""
+        with Publisher(broker.port) as publisher:
+            assert publisher.publish(messages) == len(messages)
+        asker = Asker(broker, "nobody")
+        asker.ask("nobody", last=0)
+        broker.followers.remove(asker)
+        asker.close()
+
+    def restart_broker(self):
+        self._any_broker()[0].restart()
+
+    def unset_clock(self):
+        broker, load = self._any_broker()
+        mishaps = befall(broker)
+        mishaps.unset_clock()
+        broker.restart().wait_for_counter("stored", 200)
+        mishaps.clock_shift_s = 0
+        self._run_load(3, [load])
+        broker.environment.clear()
+        broker.restart()
+
+    def mistype_topics(self):
+        """Only for the backlog: what is published on a topic without a type is not ours."""
+        broker, load = self._any_broker()
+        self._gather_backlog(broker, load)
+        with load.turn:
+            self._send(broker, [])
+            broker.stop()
+            broker.write_types([{**type, "topic": "typo/" + type["topic"]} for type in TYPES])
+            broker.start().wait_for_counter("stored", 1)
+            broker.stop()
+            broker.write_types(TYPES)
+            subscriptions = broker.log.count("subscribed to long/")
+            broker.start()
+            wait_for(lambda: self.site.form == "plugin"
+                     or broker.log.count("subscribed to long/") > subscriptions, "the topics")
+
+    def copy_journal(self):
+        broker, load = self._any_broker()
+        self._gather_backlog(broker, load)
+        broker.stop()
+        twin = self.site.configure(TYPES, memory_max="64MiB")
+        shutil.copytree(broker.journal, twin.journal, ignore=shutil.ignore_patterns("session.*"))
+        broker.start()
+        numbers = self.copy_stream.next_numbers()
+        twin.start().publish(map(self.copy_stream.message, numbers))
+        self.copy_stream.acked += numbers
+        twin.counters.wait_until_stored(twin.received, 300)
+        twin.stop()
+
+    def remove_device(self):
+        """An unfinished file holds the journal, so the device's points are read again."""
+        broker, _ = self._any_broker()
+        device = f"removed-{sum(self.injected.values())}"
+        parts = in_parts("clips/shared", video(0, 1100000), 600000, device)
+        self._send(broker, [parts[0], *((f"long/{device}", v) for v in range(5))])
+        wait_for(lambda: len(retried(lambda: self.site.rows(device), "rows")) == 5, "its points")
+        self.site.run("device", "remove", device, "--yes")
+        self.chance.choice([broker.stop, broker.kill])()
+        self._send(broker.start(), parts[1:])
+
+    def resize_ring(self):
+        self.site.run("device", "resize", "shared-True-1", "--m", self.chance.choice([20, 33, 200]))
+
+    def meet_newer_schema(self):
+        def set_schema(version):
+            return retried(lambda: self.site.db.state.find_one_and_update(
+                {"_id": "schema"}, {"$set": {"version": version}}), "the schema")["version"]
+
+        ours = set_schema(99)
+        for broker in self.brokers:
+            broker.wait_for_database("down")
+        self._run_load(10)
+        set_schema(ours)
+
+    def flood_one_device(self):
+        """More than a block's share of memory, through a page that is written in slices."""
+        first = 250000 * self.floods
+        self.floods += 1
+        self._send(self.brokers[0], [("huge/hog", odd.compact(list(range(at, at + 50000))))
+                                     for at in range(first, first + 250000, 50000)])
+
+    def send_heavy_messages(self):
+        self._send(self._any_broker()[0], [("enveloped/odd", odd.long_envelope()),
+                                           *self.chance.sample(odd.heavy_trees("odd"), 2)])
+
+    def flood_requests(self):
+        with Publisher(self._any_broker()[0].port) as flooder:
+            flooder.publish([("ringstore/v1/get/wrapping-True-0-0", {"every": "1s"})] * 400)
+
     def add_shard(self):
         self.move_chunk(self.cluster.add_shard())
 
@@ -202,12 +317,13 @@ class Harness:
         self.chance.shuffle(plan)
         weights = [1 if fault == self.kill_everything else 8 for fault in self.faults]
         plan += self.chance.choices(self.faults, weights, k=max(0, count - len(plan)))
+        start = time.monotonic()
         for load in self.loads:
             load.start()
         try:
             self._recover()
             for fault in plan:
-                print(fault.__name__, flush=True)
+                print(f"{time.monotonic() - start:.0f} s: {fault.__name__}", flush=True)
                 fault()
                 self.injected[fault.__name__] += 1
                 self._run_load(3)
@@ -235,12 +351,23 @@ class Harness:
         wait_for(swept, "the orphans to go")
         assert len(self.site.db["media.chunks"].distinct("files_id")) == 2
 
+    def _audit_the_rest(self):
+        assert self.site.values("hog") == list(range(250000 * self.floods))[-200000:]
+        assert self.site.db.devices.count_documents({"_id": {"$regex": "^removed-"}}) == 0
+        assert set(self.site.db.rejects.distinct("device")) == {"odd"}
+
     def audit(self):
+        """A bridge cannot tell a reading without a time from its broker's second try."""
         self._audit_files()
-        result = collections.Counter(acked=0, lost=0, doubled=0, disordered=0)
-        for stream in (stream for load in self.loads for stream in load.streams):
-            values = [row["v"] for row in self.site.rows(stream.device)
-                      if row["source"] == stream.source]
+        self._audit_the_rest()
+        result = collections.Counter(acked=0, lost=0, doubled=0, disordered=0, mistimed=0)
+        for stream in (self.copy_stream, *(each for load in self.loads for each in load.streams)):
+            rows = [row for row in self.site.rows(stream.device) if row["source"] == stream.source]
+            values = [row["v"] for row in rows]
+            result["mistimed"] += sum(
+                row["time"] != EPOCH + datetime.timedelta(seconds=1700000000 + row["v"])
+                if stream.timed else row["time"].year < 2020 for row in rows)
+            doubled = "doubled" if stream.timed or self.site.form == "plugin" else "redelivered"
             held = set(values)
             oldest = 0
             if stream.type != "long":
@@ -249,9 +376,9 @@ class Harness:
                 overwritten = max(p["end"] for p in self.site.pages(stream.device)) - len(values)
                 assert overwritten > 0
                 result["lost"] += max(0, sum(v < oldest for v in stream.acked) - overwritten)
-                result["doubled"] += max(0, overwritten - oldest)
+                result[doubled] += max(0, overwritten - oldest)
             result["acked"] += len(stream.acked)
             result["lost"] += sum(v >= oldest and v not in held for v in stream.acked)
-            result["doubled"] += len(values) - len(held)
-            result["disordered"] += values != sorted(values)
+            result[doubled] += len(values) - len(held)
+            result["disordered"] += list(dict.fromkeys(values)) != sorted(held)
         return result

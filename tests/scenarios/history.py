@@ -36,6 +36,12 @@ class Asker(Subscriber):
         assert reply["id"] == number
         return reply
 
+    def ask_among_others(self, device, request):
+        """Passes over the replies to other clients."""
+        mine = f"{id(self)}-{next(self.ids)}"
+        self.send(device, json.dumps({"id": mine, **request}))
+        return next(reply for reply in iter(self.reply, None) if reply["id"] == mine)
+
     def pages(self, device, request):
         replies = [self.ask(device, request)]
         while replies[-1]["next"]:

@@ -7,6 +7,7 @@ import queue
 import re
 import subprocess
 import urllib.parse
+from pathlib import Path
 
 import paho.mqtt.client as mqtt
 import pymongo
@@ -123,6 +124,30 @@ class Storing:
 
     def wait_for_log(self, text):
         wait_for(lambda: text in self.log, f"the log to say {text}")
+
+    def restart(self, **options):
+        """Stops it, unless it has been killed."""
+        self.stop()
+        self.options.update(options)
+        return self.start()
+
+    def write_types(self, types):
+        draft = self.folder / "types.draft"
+        draft.write_text(json.dumps({"types": types}))
+        draft.replace(self.options["types_file"])
+
+    def reload_types(self, types):
+        reloads = self.log.count("reloaded the types")
+        self.write_types(types)
+        wait_for(lambda: self.log.count("reloaded the types") > reloads, "the new types")
+
+    def usage(self, file, name):
+        """A figure from /proc/<pid>/<file>."""
+        return int(Path(f"/proc/{self.pid}/{file}").read_text().split(f"\n{name}:")[1].split()[0])
+
+    @property
+    def peak_mib(self):
+        return self.usage("status", "VmHWM") / 1024
 
     def refusal(self):
         """The log of a start that must fail."""

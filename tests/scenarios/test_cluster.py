@@ -1,18 +1,14 @@
 """The production topology: two shards of three, three config servers and three mongos."""
-import csv
-import datetime
 import json
-import os
 import subprocess
 
 import pytest
 
-from fault_harness import Harness
 from site_under_test import doctor, numbered
 from stack.mosquitto import PROGRAM
-from stack.process import ROOT, wait_for
+from stack.process import wait_for
+from weather import needs_weather, read_weather
 
-WEATHER = ROOT.parent / "shared/data/weather/weather.csv"
 pytestmark = [pytest.mark.unsanitized, pytest.mark.one_form]
 
 
@@ -20,21 +16,10 @@ def pages_by_shard(site, collection):
     return [shard["count"] for shard in site.db.command("collStats", collection)["shards"].values()]
 
 
-@pytest.mark.skipif(not WEATHER.exists(), reason=f"the real data is not at {WEATHER}")
+@needs_weather
 def test_real_weather_arrives_value_for_value(cluster, site_on):
     site = site_on(cluster.uri)
-    messages, expected = [], {}
-    with open(WEATHER, newline="") as file:
-        for line in csv.DictReader(file):
-            device, time = line.pop("origin"), line.pop("time_hour")
-            fields = {name: None if text == "NA" else json.loads(text)
-                      for name, text in line.items()}
-            messages.append((f"devices/{device}/data", json.dumps({"time": time, **fields})))
-            expected.setdefault(device, []).append({
-                "time": datetime.datetime.strptime(time, "%Y-%m-%dT%H:%M:%SZ"),
-                **{name: value for name, value in fields.items() if value is not None}})
-    assert len(messages) == 26115
-
+    messages, expected = read_weather()
     broker = site.broker(settings=["max_queued_messages 0"])
     subscriber = broker.subscribe("devices/#")
     broker.store(messages)
@@ -124,14 +109,3 @@ def test_apply_is_all_or_nothing_across_shards(cluster, site_on):
     site.client.admin.command("killAllSessions", [])
     assert renaming("again", ids, version=2).wait(200) == 0
     assert site.db.devices.distinct("name") == ["again"]
-
-
-def test_faults_lose_and_double_nothing(cluster, site_on):
-    site = site_on(cluster.uri)
-    harness = Harness(cluster, site, int(os.environ.get("FAULT_SEED", 1)))
-    harness.run(int(os.environ.get("FAULTS", 0)))
-    result = harness.audit()
-    print(f"{sum(harness.injected.values())} faults: {dict(harness.injected)}\n{dict(result)}")
-    assert result["acked"] > 1000
-    assert (result["lost"], result["doubled"], result["disordered"]) == (0, 0, 0)
-    site.run("verify")

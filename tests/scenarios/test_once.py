@@ -113,13 +113,16 @@ def test_two_brokers_take_the_same_devices(site):
         for side, broker in enumerate(brokers):
             broker.publish(message for device in range(5) for message in numbered(
                 f"d{device}", range(1000 * side + first, 1000 * side + first + 4)))
+            # Taking turns at first, each finds the ring moved by the other, whatever the timing.
+            if first < 8:
+                broker.settle()
     for broker in brokers:
         broker.settle()
     for device in range(5):
         values = site.values(f"d{device}")
         assert [v for v in values if v < 1000] == list(range(300))
         assert [v for v in values if v >= 1000] == list(range(1000, 1300))
-    assert sum(broker.counters["conflicts"] for broker in brokers) > 0
+    assert all(broker.counters["conflicts"] >= 5 for broker in brokers)
     site.run("verify")
 
 

@@ -188,10 +188,8 @@ def test_memory_stays_bounded_under_a_backlog_ten_times_its_size(mongod, site_on
     broker.wait_for_counter("backlog_bytes", 320 << 20)
     mongod.start()
     broker.settle()
-    status = Path(f"/proc/{broker.pid}/status").read_text()
-    peak_kib = int(status.split("VmHWM:")[1].split()[0])
     # The broker itself and the libraries' code take the rest.
-    assert peak_kib < (32 + 16) * 1024
+    assert broker.peak_mib < 32 + 16
     assert broker.counters["stored"] == 170001
     assert site.values("d999") == list(range(170))
 

@@ -167,3 +167,18 @@ def test_retention_expires_pages_and_the_ring_goes_on(mongod, site_on):
     assert [point["seq"] for point in asker.ask("all", last=9)["points"]] == [8]
     broker.stop()
     site.run("verify")
+
+
+@pytest.mark.one_form
+@pytest.mark.parametrize("start", [1761429600, 1743285600], ids=["autumn", "spring"])
+def test_buckets_count_each_point_once_over_a_change_of_the_clock(site, start):
+    broker = site.broker(page_points=50)
+    broker.store(("devices/d/data", {"ts": start + 60 * v, "v": v}) for v in range(480))
+    asker = Asker(broker)
+    asker.hurry()
+    for every in ("25m", "40m", "45m", "150m"):
+        request = {"every": every, "zone": "Europe/Berlin"}
+        whole = asker.all("d", request, "buckets")
+        assert sum(bucket["fields"]["v"]["count"] for bucket in whole) == 480
+        for limit in (1, 2):
+            assert asker.all("d", {**request, "limit": limit}, "buckets") == whole

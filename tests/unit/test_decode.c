@@ -1,4 +1,5 @@
 #include "base/buffer.h"
+#include "schema/document.h"
 #include "schema/formats/plain_json.h"
 #include "schema/key.h"
 #include "schema/row.h"
@@ -177,7 +178,78 @@ TEST(the_short_cut_agrees_with_the_general_path) {
     }
 }
 
-RUN_TESTS(cmocka_unit_test(bare_values_and_batches),
+struct total {
+    int64_t count;
+    int64_t sum;
+};
+
+static bool add_up(void *context, const struct point *point) {
+    struct total *total = context;
+    bson_t row;
+    require(bson_init_static(&row, point->row, row_size(point->row)));
+    assert_int_equal(point->index, total->count++);
+    total->sum += document_integer(&row, "v", 0);
+    return true;
+}
+
+/* A payload of `count` items between an opening and an ending. */
+static void check_long(const char *settings, const char *const parts[3], int64_t count,
+                       int64_t points, const char *problem) {
+    struct buffer payload = {0};
+    require(buffer_append(&payload, parts[0], strlen(parts[0])));
+    for (int64_t i = 0; i < count; i++)
+        require(buffer_append(&payload, parts[1], strlen(parts[1])));
+    require(buffer_append(&payload, parts[2], strlen(parts[2])));
+    struct types *types = one_type(settings, &(struct error){""});
+    struct message message = {ARRIVAL_MS, "d/1", "", "", payload.data, payload.size, payload.size};
+    struct total total = {0};
+    struct decode_result result;
+    require(types &&
+            decode_message(types, &message, &(struct point_sink){NULL, add_up, &total}, &result));
+    assert_int_equal(total.count, points);
+    assert_int_equal(total.sum, 7 * points);
+    assert_int_equal(result.problems.count > 0, problem != NULL);
+    if (problem)
+        assert_says(result.problems.first.message, problem);
+    types_release(types);
+    buffer_free(&payload);
+}
+
+#define PARTS(...) ((const char *const[]){__VA_ARGS__})
+
+TEST(a_long_batch_is_read_a_reading_at_a_time_and_all_or_nothing) {
+    enum { COUNT = 30000 };
+    const char *numbers = ",'datatype': {'v': 'integer'}, 'format': 'csv'";
+    check_long("", PARTS("[", "{\"v\": 7, \"s\": \"],\\\"\", \"n\": nan} ,", "7]"), COUNT,
+               COUNT + 1, NULL);
+    check_long("", PARTS("[", "{\"v\": 7},", "]"), COUNT, 0, "JSON");
+    check_long("", PARTS("[", "{\"v\": 7},", "7"), COUNT, 0, "ends early");
+    check_long("", PARTS("[", "{\"v\": 7},", "7] 7"), COUNT, 0, "not JSON");
+    check_long("", PARTS("[", "{\"v\": 7},", "x]"), COUNT, 0, "at byte 270002");
+    check_long(numbers, PARTS("v\n", "7\n", "7"), COUNT, COUNT + 1, NULL);
+    check_long(numbers, PARTS("", "7\n", "7,7,7"), COUNT, 0, "line 30001");
+    check_long(",'format': 'influx'", PARTS("", "m v=7i\n", ""), COUNT, COUNT, NULL);
+    check_long(",'format': 'cbor'", PARTS("\x9f", "\xa1\x61v\x07", "\xff"), COUNT, COUNT, NULL);
+    check_long(
+        ",'format': 'binary', 'time': 't', 'datatype': {'v': {'type': 'integer', 'binary': 'u8'}}",
+        PARTS("", "\x07", ""), COUNT, COUNT, NULL);
+}
+
+TEST(what_a_message_decodes_to_is_bounded) {
+    const int64_t row_size = 4 + 14 + 7 + 506 + 1;
+    char settings[600];
+    text_format(settings, sizeof settings,
+                ",'datatype': {'v': 'integer', '%0500d': {'type': 'integer', 'from': 'w'}}", 0);
+    check_long(settings, PARTS("[", "{\"v\":7,\"w\":1},", "7]"), 69000, 32 * MIB / row_size,
+               "decodes to more than");
+    check_long(",'values': 'all'", PARTS("{\"all\": [", "7,", "7]}"), 100000, 100001, NULL);
+    check_long(",'values': 'all'", PARTS("{\"all\": [", "{},", "7]}"), 300000, 0,
+               "too many values");
+}
+
+RUN_TESTS(cmocka_unit_test(a_long_batch_is_read_a_reading_at_a_time_and_all_or_nothing),
+          cmocka_unit_test(what_a_message_decodes_to_is_bounded),
+          cmocka_unit_test(bare_values_and_batches),
           cmocka_unit_test(the_prototype_converts_and_one_bad_field_loses_nothing_else),
           cmocka_unit_test(clocks_that_are_not_believed_are_kept), cmocka_unit_test(positions),
           cmocka_unit_test(limits_are_refused_by_name),
