@@ -315,7 +315,9 @@ class Harness:
         """Each kind of fault once, and then random ones up to `count`."""
         plan = [*self.faults, self.add_shard]
         self.chance.shuffle(plan)
-        weights = [1 if fault == self.kill_everything else 8 for fault in self.faults]
+        slow = (self.kill_everything, self.mistype_topics, self.copy_journal, self.remove_device,
+                self.resize_ring, self.meet_newer_schema, self.unset_clock)
+        weights = [1 if fault in slow else 8 for fault in self.faults]
         plan += self.chance.choices(self.faults, weights, k=max(0, count - len(plan)))
         start = time.monotonic()
         for load in self.loads:

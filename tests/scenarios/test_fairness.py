@@ -113,11 +113,12 @@ def test_deferred_points_keep_their_order_through_kills(site, seed):
 def test_memory_fills_inside_messages_while_points_are_deferred(site):
     dice = random.Random(1)
     broker = site.broker(mongodb_uri=NOWHERE, memory_max="1MiB", ring_pages=0, page_points=50)
-    sent = collections.Counter()
+    sent, batches = collections.Counter(), []
     for _ in range(1500):
         device, count = dice.choice([("hog", 1), ("hog", 30), (f"d{dice.randrange(200)}", 300)])
-        broker.publish(numbered(device, [list(range(sent[device], sent[device] + count))]))
+        batches.append((f"devices/{device}/data", list(range(sent[device], sent[device] + count))))
         sent[device] += count
+    broker.publish(batches)
     broker.restart(mongodb_uri=site.uri).store(numbered("last", [0]))
     for device, count in sent.items():
         assert site.values(device) == list(range(count)), device

@@ -63,3 +63,14 @@ def test_files_and_the_registry_of_format_1_are_read_and_go_on(site):
         == [jpeg(1), jpeg(2), bytes(1100000)]
     broker.store([("cam/c", jpeg(3))] * 3)
     assert stored_files(site, "c") == [jpeg(3)] * 3 and count_files(site) == 3
+
+
+def test_a_journal_of_format_2_is_read_with_its_types_and_a_tombstone(site):
+    """It has two ids, and the stored points of a device that was removed afterwards."""
+    site.run("init")
+    site.db.tombstones.insert_many(load("tombstone/2.bson"))
+    broker = site.configure([{"name": "other", "topic": "other/{device}"}])
+    shutil.copytree(GOLDEN / "journal/2", broker.journal)
+    broker.start().store([("other/last", 0)])
+    assert site.values("d1") == list(range(1, 11))
+    assert site.db.devices.distinct("_id") == ["d1", "last"]
