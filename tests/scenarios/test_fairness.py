@@ -97,8 +97,8 @@ def test_deferred_points_keep_their_order_through_kills(site, seed):
 
     for _ in range(3):
         for _ in range(6):
-            broker.publish([("keyed", {device: numbers(device) for device in dice.sample("abc", 2)}),
-                            ("short/s", numbers("s"))])
+            keyed = {device: numbers(device) for device in dice.sample("abc", 2)}
+            broker.publish([("keyed", keyed), ("short/s", numbers("s"))])
         broker.kill()
         broker.start()
     broker.store([("short/last", 0)])

@@ -157,8 +157,8 @@ def test_a_large_publish_syncs_nothing_on_the_brokers_thread(site):
 
 @pytest.mark.parametrize("encoding", ["rows", "packed"])
 def test_failing_allocations_lose_and_double_nothing(site, encoding):
-    broker = site.configure([CAMERA, *odd.TYPES], page_points=7, page_encoding=encoding, live="true",
-                            memory_max="1MiB")
+    broker = site.configure([CAMERA, *odd.TYPES], page_points=7, page_encoding=encoding,
+                            live="true", memory_max="1MiB")
     mishaps = befall(broker)
     broker.start().store(numbered("a", [0]))
     mishaps.allocations_a_failure = 400

@@ -1,5 +1,6 @@
 """History and live topics over MQTT."""
 import json
+import signal
 import time
 
 import pytest
@@ -98,12 +99,16 @@ def test_with_the_database_down_memory_answers_and_says_partial(mongod, site_on)
 
 
 @pytest.mark.threads
-def test_a_flood_of_requests_gets_busy_and_storing_goes_on(site):
+def test_a_flood_of_requests_gets_busy_and_storing_goes_on(mongod, site_on):
+    site = site_on(mongod.uri)
     broker = site.broker(settings=["max_queued_messages 0"])
     broker.store(numbered("d", range(2000)))
     asker = Asker(broker)
     flood = [("ringstore/v1/get/d", {"id": 1, "every": "1d"})] * 1500
+    mongod.send(signal.SIGSTOP)  # so that the queue fills on any machine
     broker.publish(message for pair in zip(flood, numbered("e", range(1500))) for message in pair)
+    broker.wait_for_counter("queries_refused", 1)
+    mongod.send(signal.SIGCONT)
     codes = {asker.reply().get("error", {}).get("code") for _ in flood}
     assert codes == {None, "busy"}
     broker.wait_for_counter("stored", 3500)
