@@ -341,8 +341,10 @@ static bool begin_start(struct journal *journal, struct error *error) {
     if (!recall_last_id(journal))
         return FAIL_MEMORY(error);
     /* No checkpoint may give the old id a position that it never reached. */
-    if (journal_measure(journal).backlog_bytes == 0)
-        remove_spent(journal, journal->released = position_at(journal->next_segment, 0));
+    if (journal_measure(journal).backlog_bytes == 0) {
+        journal->released = position_at(journal->next_segment, 0);
+        remove_spent(journal, journal->released);
+    }
     return folder_renew_id(&journal->folder, journal->next_segment, journal->segments, error) &&
            save_checkpoint(journal, journal->released, error);
 }
