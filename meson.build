@@ -54,7 +54,7 @@ libraries = [
 sources = []
 subdir('base')
 subdir('schema')
-subdir('bridge')
+subdir('engine')
 subdir('console')
 
 root = include_directories('.')
@@ -69,6 +69,7 @@ ringstore = declare_dependency(
   dependencies: libraries,
 )
 
+subdir('bridge')
 subdir('cli')
 if not get_option('fuzz')
   subdir('plugin')

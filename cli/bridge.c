@@ -1,8 +1,8 @@
 #include "base/clock.h"
 #include "base/text.h"
-#include "cli/subscriber/connection.h"
-#include "cli/subscriber/filters.h"
-#include "cli/terminal.h"
+#include "bridge/connection.h"
+#include "bridge/filters.h"
+#include "cli/common/terminal.h"
 
 #include <errno.h>
 #include <poll.h>

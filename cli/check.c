@@ -1,10 +1,10 @@
 #include "base/clock.h"
 #include "base/file.h"
-#include "bridge/catalog.h"
-#include "cli/print/point.h"
-#include "cli/staging/store.h"
+#include "cli/common/print_point.h"
+#include "cli/common/storing.h"
+#include "engine/config/catalog.h"
 #include "schema/formats/format.h"
-#include "schema/media/part.h"
+#include "schema/types/part.h"
 
 static const struct flag FLAGS[] = {
     {"topic", "TOPIC", "Show what a message on this topic would store.", NULL, 't'},

@@ -1,6 +1,6 @@
-#include "bridge/mongo/setup.h"
-#include "bridge/registry/id_ranges.h"
-#include "cli/database.h"
+#include "cli/common/database.h"
+#include "engine/mongo/setup.h"
+#include "engine/store/registry/id_ranges.h"
 
 static enum exit_code set_up(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {

@@ -1,5 +1,5 @@
-#include "cli/command.h"
-#include "cli/terminal.h"
+#include "cli/common/command.h"
+#include "cli/common/terminal.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,5 +1,5 @@
-#include "bridge/counters.h"
-#include "cli/command.h"
+#include "base/counters.h"
+#include "cli/common/command.h"
 
 static enum exit_code run(const struct invocation *invocation, struct error *error) {
     (void)error;

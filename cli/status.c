@@ -1,9 +1,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "bridge/api/topics.h"
-#include "cli/broker.h"
-#include "cli/subscriber/report.h"
+#include "bridge/report.h"
+#include "cli/common/broker.h"
+#include "engine/memory/topics.h"
 
 #include <string.h>
 

@@ -1,13 +1,13 @@
 /* It may run beside a broker: a ring is held against where it stood when its check began, and a
  * page that has been written since then is only checked in itself. */
-#include "bridge/media/sweep.h"
-#include "bridge/writer/rings.h"
-#include "cli/database.h"
-#include "cli/media/check.h"
-#include "cli/terminal.h"
-#include "schema/audit.h"
-#include "schema/document.h"
-#include "schema/row.h"
+#include "cli/common/database.h"
+#include "cli/common/terminal.h"
+#include "engine/admin/file_check.h"
+#include "engine/admin/sweep.h"
+#include "engine/store/rings/rings.h"
+#include "schema/pages/audit.h"
+#include "schema/values/document.h"
+#include "schema/values/row.h"
 
 #include <inttypes.h>
 

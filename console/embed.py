@@ -1,4 +1,4 @@
-"""embed.py OUTPUT URL=FILE...: writes the files as the C table of bridge/http/assets.h."""
+"""embed.py OUTPUT URL=FILE...: writes the files as the C table of engine/serve/http/assets.h."""
 import sys
 from pathlib import Path
 
@@ -8,7 +8,7 @@ CONTENT_TYPES = {".html": "text/html; charset=utf-8", ".js": "text/javascript; c
 
 
 def main(output: str, *pairs: str) -> None:
-    lines = ['#include "bridge/http/assets.h"']
+    lines = ['#include "engine/serve/http/assets.h"']
     table = []
     for number, pair in enumerate(pairs):
         url, path = pair.split("=", 1)

@@ -1,7 +1,7 @@
 #include "plugin/broker_check.h"
 
 #include "base/file.h"
-#include "bridge/broker_config.h"
+#include "engine/config/broker_config.h"
 
 #include <string.h>
 

@@ -4,7 +4,7 @@
  * other plugins and its own rules. */
 #include "base/clock.h"
 #include "base/thread.h"
-#include "bridge/engine.h"
+#include "engine/engine.h"
 #include "plugin/broker_check.h"
 #include "plugin/log_queue.h"
 #include "plugin/publish.h"

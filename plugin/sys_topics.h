@@ -1,7 +1,7 @@
 /* Publishes the counters under $SYS/ringstore/, retained, when they have changed. */
 #pragma once
 
-#include "bridge/counters.h"
+#include "base/counters.h"
 
 #include <stdbool.h>
 

@@ -1,8 +1,8 @@
 /* The doctor's checks. None of them changes anything. */
 #pragma once
 
-#include "bridge/options.h"
 #include "cli/doctor/findings.h"
+#include "engine/config/options.h"
 
 #include <limits.h>
 

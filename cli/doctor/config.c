@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "bridge/broker_config.h"
 #include "cli/doctor/checks.h"
+#include "engine/config/broker_config.h"
 
 #include <string.h>
 

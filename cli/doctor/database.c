@@ -1,9 +1,9 @@
 #include "base/text.h"
-#include "bridge/mongo/setup.h"
-#include "bridge/registry/id_ranges.h"
 #include "cli/doctor/checks.h"
-#include "schema/collections.h"
-#include "schema/json_text.h"
+#include "engine/mongo/setup.h"
+#include "engine/store/registry/id_ranges.h"
+#include "schema/pages/collections.h"
+#include "schema/values/json_text.h"
 
 #include <jansson.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "schema/limits.h"
+#include "schema/values/limits.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/import/record.h"
-#include "schema/value.h"
+#include "schema/types/value.h"
 
 static const char *const BOOLEANS[] = {"false", "true", NULL};
 

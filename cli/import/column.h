@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/import/cells.h"
-#include "schema/number_text.h"
-#include "schema/prototype.h"
+#include "schema/types/prototype.h"
+#include "schema/values/number_text.h"
 
 struct marks_seen {
     int64_t count[MARK_UNSURE_COMMA + 1];

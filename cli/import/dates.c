@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "schema/timestamp.h"
+#include "schema/values/timestamp.h"
 
 #include <ctype.h>
 #include <string.h>

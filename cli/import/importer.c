@@ -1,7 +1,7 @@
 #include "cli/import/importer.h"
 
 #include "base/text.h"
-#include "schema/value.h"
+#include "schema/types/value.h"
 
 #include <inttypes.h>
 

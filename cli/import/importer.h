@@ -2,8 +2,8 @@
  * ones. */
 #pragma once
 
+#include "cli/common/terminal.h"
 #include "cli/import/source.h"
-#include "cli/terminal.h"
 
 /* Start from all zeros, and set the first group and the first groups of its members. */
 struct importer {

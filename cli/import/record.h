@@ -1,7 +1,7 @@
 /* One row, line or element of a file, as every reader gives it. */
 #pragma once
 
-#include "schema/number_text.h"
+#include "schema/values/number_text.h"
 
 #include <jansson.h>
 

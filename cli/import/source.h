@@ -4,7 +4,7 @@
 #include "cli/import/table.h"
 #include "cli/import/workbook.h"
 #include "cli/import/xml_records.h"
-#include "cli/staging/staging.h"
+#include "engine/admin/staging/staging.h"
 
 enum file_format { FILE_CSV, FILE_JSON_LINES, FILE_XML, FILE_XLSX };
 extern const char *const FILE_FORMAT_NAMES[];

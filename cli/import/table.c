@@ -1,7 +1,7 @@
 #include "cli/import/table.h"
 
 #include "base/text.h"
-#include "schema/point.h"
+#include "schema/decode/point.h"
 
 #include <ctype.h>
 #include <strings.h>

@@ -5,7 +5,7 @@
 #include "cli/import/column.h"
 #include "cli/import/header.h"
 #include "cli/import/record.h"
-#include "schema/type.h"
+#include "schema/types/type.h"
 
 /* Start from all zeros, and set the first group. */
 struct table {

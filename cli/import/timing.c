@@ -1,7 +1,7 @@
 #include "cli/import/timing.h"
 
 #include "base/text.h"
-#include "schema/value.h"
+#include "schema/types/value.h"
 
 #include <ctype.h>
 #include <strings.h>

@@ -3,7 +3,7 @@
 
 #include "cli/import/dates.h"
 #include "cli/import/record.h"
-#include "schema/reading.h"
+#include "schema/values/reading.h"
 
 struct timing {
     const char

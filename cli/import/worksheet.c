@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "schema/timestamp.h"
+#include "schema/values/timestamp.h"
 
 #include <math.h>
 

@@ -3,11 +3,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/infer/patterns.h"
-#include "schema/decode.h"
+#include "schema/decode/decode.h"
 #include "schema/formats/format.h"
-#include "schema/key.h"
-#include "schema/row.h"
-#include "schema/value.h"
+#include "schema/types/value.h"
+#include "schema/values/key.h"
+#include "schema/values/row.h"
 
 /* The pickiest first. */
 static const char *const TRIED[] = {"senml", "json", "xml", "nmea", "influx", "value", "cbor"};

@@ -1,7 +1,7 @@
 /* What `ringstore media` does. The operands have been counted, and the device's id is valid. */
 #pragma once
 
-#include "cli/database.h"
+#include "cli/common/database.h"
 
 /* Each asks the broker if `link` is NULL. */
 database_task media_get, media_export;

@@ -1,13 +1,13 @@
 /* `media get` and `media export`. */
 #include "base/file.h"
 #include "base/text.h"
-#include "bridge/media/fetch.h"
-#include "bridge/query/request.h"
-#include "cli/history.h"
+#include "cli/common/terminal.h"
+#include "cli/history/history.h"
 #include "cli/media/actions.h"
-#include "cli/terminal.h"
-#include "schema/limits.h"
+#include "engine/query/request.h"
+#include "engine/store/files/fetch.h"
 #include "schema/media/wrapping.h"
+#include "schema/values/limits.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -3,13 +3,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "bridge/catalog.h"
-#include "cli/history.h"
+#include "cli/common/storing.h"
+#include "cli/common/terminal.h"
+#include "cli/history/history.h"
 #include "cli/media/actions.h"
-#include "cli/staging/store.h"
-#include "cli/terminal.h"
-#include "schema/key.h"
-#include "schema/media/part.h"
+#include "engine/config/catalog.h"
+#include "schema/types/part.h"
+#include "schema/values/key.h"
 
 #include <errno.h>
 #include <fcntl.h>

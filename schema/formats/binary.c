@@ -2,7 +2,7 @@
 #include "schema/formats/format.h"
 
 #include "base/text.h"
-#include "schema/point.h"
+#include "schema/decode/point.h"
 
 /* Moves `*end` behind the field, and returns where it starts. */
 static size_t place(const struct field *field, size_t *end) {

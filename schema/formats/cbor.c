@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "schema/value.h"
+#include "schema/types/value.h"
 
 #include <cbor.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* What every payload format provides: bytes in, a tree of values out. */
 #pragma once
 
-#include "schema/number_text.h"
-#include "schema/type.h"
+#include "schema/types/type.h"
+#include "schema/values/number_text.h"
 
 struct payload {
     const char *bytes;

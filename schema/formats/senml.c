@@ -2,8 +2,8 @@
 #include "schema/formats/format.h"
 
 #include "base/text.h"
-#include "schema/limits.h"
-#include "schema/value.h"
+#include "schema/types/value.h"
+#include "schema/values/limits.h"
 
 enum { VERSION_MAX = 10 };
 #define RELATIVE_BELOW 0x1p28

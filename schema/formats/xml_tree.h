@@ -5,7 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "schema/limits.h"
+#include "schema/values/limits.h"
 
 #include <expat.h>
 #include <jansson.h>

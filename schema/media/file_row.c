@@ -1,8 +1,8 @@
 #include "schema/media/file_row.h"
 
 #include "base/hash.h"
-#include "schema/limits.h"
-#include "schema/row.h"
+#include "schema/values/limits.h"
+#include "schema/values/row.h"
 
 bool file_row_append(bson_t *parent, const char *key, const struct file_facts *facts) {
     char id[FILE_ID_LENGTH + 1];

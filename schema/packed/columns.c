@@ -1,6 +1,6 @@
 #include "schema/packed/columns.h"
 
-#include "schema/row.h"
+#include "schema/values/row.h"
 
 struct filling {
     struct packed_columns *columns;

@@ -2,7 +2,7 @@
 
 #include "schema/packed/format.h"
 #include "schema/packed/series.h"
-#include "schema/row.h"
+#include "schema/values/row.h"
 
 /* No page that MongoDB could hold in rows is larger. */
 #define UNPACKED_SIZE_MAX (16 * MIB)

@@ -11,13 +11,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "bridge/engine.h"
-#include "bridge/media/depot.h"
-#include "bridge/media/fetch.h"
-#include "bridge/media/ring_files.h"
-#include "bridge/mongo/driver.h"
-#include "bridge/mongo/setup.h"
-#include "cli/terminal.h"
+#include "cli/common/terminal.h"
+#include "engine/engine.h"
+#include "engine/mongo/driver.h"
+#include "engine/mongo/setup.h"
+#include "engine/store/files/depot.h"
+#include "engine/store/files/fetch.h"
+#include "engine/store/files/ring_files.h"
 
 #include <unistd.h>
 

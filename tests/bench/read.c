@@ -6,9 +6,9 @@
  * knows where a device's pages are, but without the cache. */
 #include "base/text.h"
 #include "base/units.h"
-#include "bridge/query/points.h"
-#include "bridge/query/query.h"
-#include "schema/document.h"
+#include "engine/query/points.h"
+#include "engine/query/query.h"
+#include "schema/values/document.h"
 
 #include <err.h>
 #include <inttypes.h>

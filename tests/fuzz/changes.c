@@ -1,5 +1,5 @@
 /* A file of changes to the registry. What it would write must be sound BSON. */
-#include "bridge/registry/changes.h"
+#include "engine/admin/changes.h"
 
 #include "tests/fuzz/fuzz.h"
 

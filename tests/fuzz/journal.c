@@ -4,9 +4,9 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "bridge/journal/position.h"
-#include "bridge/journal/reader.h"
-#include "bridge/journal/record.h"
+#include "engine/journal/position.h"
+#include "engine/journal/reader.h"
+#include "engine/journal/record.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <glob.h>

@@ -1,8 +1,8 @@
 /* A topic, a newline and a payload, through every decoder. Each row must be sound BSON. */
 #include "base/file.h"
-#include "schema/decode.h"
+#include "schema/decode/decode.h"
 #include "schema/media/file_row.h"
-#include "schema/row.h"
+#include "schema/values/row.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool visit(void *context, const char *name, size_t length, const bson_iter_t *value) {

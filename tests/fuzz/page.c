@@ -1,5 +1,5 @@
 /* A page document, as MongoDB could return it. */
-#include "schema/audit.h"
+#include "schema/pages/audit.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,5 +1,5 @@
 /* A request, answered from a block of points with no database behind it. */
-#include "bridge/query/query.h"
+#include "engine/query/query.h"
 #include "tests/fuzz/fuzz.h"
 
 static void add_point(struct block_snapshot *block, int64_t time_ms, double lat) {

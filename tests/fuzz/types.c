@@ -1,5 +1,5 @@
 /* A types file. */
-#include "schema/types.h"
+#include "schema/types/types.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -21,7 +21,7 @@ TYPES = [CAMERA, {"name": "plain", "topic": "devices/{device...}",
 def test_the_openapi_file_has_every_route_method_and_parameter(site):
     _, admin = serving(site)
     assert admin.get("openapi.json") == SPEC
-    table = (ROOT / "bridge/http/routes.c").read_text()
+    table = (ROOT / "engine/serve/http/routes.c").read_text()
     assert sum(map(len, SPEC["paths"].values())) == \
         len(re.findall(r'^    \{"[A-Z]+", (API_ROOT )?"', table, re.M)) + 5 * 3
     for pattern, item in SPEC["paths"].items():

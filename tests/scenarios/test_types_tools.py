@@ -11,7 +11,7 @@ from site_under_test import flatten, ringstore
 from stack.mosquitto import PROGRAM
 from stack.process import ROOT
 
-SCHEMA = json.loads((ROOT / "schema/types.schema.json").read_text())
+SCHEMA = json.loads((ROOT / "schema/types/types.schema.json").read_text())
 
 
 def write_types(path, *types):
@@ -38,10 +38,10 @@ def test_the_manuals_examples_print_what_they_show(page, tmp_path):
 
 
 def test_the_schema_knows_the_keys_and_files_that_the_program_does():
-    for path in [*(ROOT / "schema/presets").glob("*.json"), ROOT / "examples/types.json",
+    for path in [*(ROOT / "schema/types/presets").glob("*.json"), ROOT / "examples/types.json",
                  ROOT / "tests/fuzz/seeds/types/all.json"]:
         jsonschema.validate(json.loads(path.read_text()), SCHEMA)
-    keys = re.search(r"TYPE_KEYS\[\] = {(.*?)}", (ROOT / "schema/type.c").read_text(), re.S)[1]
+    keys = re.search(r"TYPE_KEYS\[\] = {(.*?)}", (ROOT / "schema/types/type.c").read_text(), re.S)[1]
     assert set(re.findall(r'"(\w+)"', keys)) == set(SCHEMA["definitions"]["type"]["properties"])
 
 

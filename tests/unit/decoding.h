@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "schema/decode.h"
-#include "schema/row.h"
+#include "schema/decode/decode.h"
+#include "schema/values/row.h"
 #include "tests/unit/unit.h"
 
 #define ARRIVAL_MS INT64_C(1750000000000)

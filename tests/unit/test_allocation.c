@@ -1,8 +1,8 @@
 /* Fails each of our own allocations in turn. The linker sends them here; those of the libraries are
  * left alone. A result must then be the right one or a failure, and the sanitizers see the rest. */
 #include "base/clock.h"
-#include "bridge/query/query.h"
-#include "bridge/writer/plan.h"
+#include "engine/query/query.h"
+#include "engine/write/plan.h"
 #include "tests/unit/decoding.h"
 
 static int countdown;

@@ -1,9 +1,9 @@
 #include "base/buffer.h"
-#include "schema/document.h"
-#include "schema/formats/plain_json.h"
-#include "schema/key.h"
-#include "schema/row.h"
-#include "schema/timestamp.h"
+#include "schema/decode/plain_json.h"
+#include "schema/values/document.h"
+#include "schema/values/key.h"
+#include "schema/values/row.h"
+#include "schema/values/timestamp.h"
 #include "tests/unit/decoding.h"
 
 TEST(bare_values_and_batches) {

@@ -1,8 +1,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "bridge/journal/position.h"
-#include "bridge/journal/reader.h"
+#include "engine/journal/position.h"
+#include "engine/journal/reader.h"
 #include "tests/unit/unit.h"
 
 #include <ftw.h>

@@ -1,7 +1,7 @@
 #include "base/text.h"
-#include "schema/document.h"
 #include "schema/packed/packed.h"
 #include "schema/packed/series.h"
+#include "schema/values/document.h"
 #include "tests/unit/unit.h"
 
 enum { COUNT_MAX = 300 };

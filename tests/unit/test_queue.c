@@ -1,4 +1,4 @@
-#include "bridge/blocks/queue.h"
+#include "engine/memory/queue.h"
 #include "tests/unit/unit.h"
 
 struct pair {

@@ -1,0 +1,258 @@
+#include "bridge/connection.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "bridge/filters.h"
+#include "bridge/report.h"
+#include "bridge/subscriptions.h"
+#include "bridge/traffic.h"
+#include "cli/common/terminal.h"
+#include "engine/memory/topics.h"
+
+#include <mqtt_protocol.h>
+#include <string.h>
+
+enum {
+    KEEPALIVE_S = 60,
+    CONNACK_WAIT_MS = 10000,
+    RECEIVE_MAXIMUM = 10000,
+    UNSENT_MAX = 64,
+    SESSION_PRESENT = 1,
+    /* Replies come from other threads, so the loop looks often for a while after a message. */
+    BUSY_POLL_MS = 2,
+    BUSY_FOR_MS = 200,
+    IDLE_POLL_MS = 50,
+    /* By then the queued messages have come. */
+    RENEW_AFTER_QUIET_MS = 1000,
+    RENEW_AT_LATEST_MS = 60000,
+};
+
+struct connection {
+    struct subscriber *subscriber;
+    struct broker broker;
+    struct traffic traffic;
+    struct subscriptions subscriptions;
+    const struct types *types; /* that the subscriptions are for; only compared */
+    char library_error[200];
+    int64_t unsent; /* publishes that the library still holds */
+    char report_topic[sizeof TOPIC_BRIDGE + CLIENT_ID_MAX];
+    char *report; /* as last published */
+    int64_t report_due;
+    struct log_limit publish_limit;
+};
+
+static struct connection *connection_of(void *broker) {
+    return ((struct broker *)broker)->context;
+}
+
+static void note_log(struct mosquitto *client, void *broker, int level, const char *line) {
+    (void)client;
+    struct connection *connection = connection_of(broker);
+    if (level == MOSQ_LOG_ERR && !connection->library_error[0])
+        text_format(connection->library_error, sizeof connection->library_error, "%s", line);
+}
+
+static void note_connack(struct mosquitto *client, void *broker, int code, int flags) {
+    struct connection *connection = connection_of(broker);
+    struct subscriber *subscriber = connection->subscriber;
+    connection->broker.connack = code;
+    if (code != 0)
+        return;
+    /* With it, the library would format a line for every packet. */
+    mosquitto_log_callback_set(client, NULL);
+    log_write(&TERMINAL_LOG, LOG_LEVEL_INFO, "connected to the broker at %s as %s, with MQTT %s",
+              connection->broker.address, subscriber->session.client_id,
+              subscriber->is_mqtt5 ? "5" : "3.1.1");
+    engine_expect_redelivery(subscriber->engine, flags & SESSION_PRESENT);
+    if (!(flags & SESSION_PRESENT))
+        subscriptions_forget(&connection->subscriptions);
+}
+
+static void note_suback(struct mosquitto *client, void *broker, int id, int count,
+                        const int *granted) {
+    (void)client;
+    subscriptions_note_answer(&connection_of(broker)->subscriptions, id,
+                              count > 0 ? granted[0] : MQTT_RC_UNSPECIFIED);
+}
+
+static void note_sent(struct mosquitto *client, void *broker, int id) {
+    (void)client, (void)id;
+    connection_of(broker)->unsent--;
+}
+
+static void take_message(struct mosquitto *client, void *broker,
+                         const struct mosquitto_message *received) {
+    (void)client;
+    struct connection *connection = connection_of(broker);
+    struct subscriber *subscriber = connection->subscriber;
+    struct message message = {.topic = received->topic,
+                              .client_id = "",
+                              .username = "",
+                              .payload = received->payload,
+                              .payload_size = (size_t)received->payloadlen};
+    connection->traffic.messages++;
+    if (strcmp(message.topic, TOPIC_BROKER_DROPPED) == 0) {
+        subscriber->broker_dropped += report_note_drops(&subscriber->session, received->payload);
+        return;
+    }
+    bool is_old =
+        received->retain && subscriptions_had_before(&connection->subscriptions, message.topic);
+    /* After a refusal the broker sends the rest again, and it must stay in order. */
+    if (is_old || (connection->traffic.refused && received->qos > 0))
+        return;
+    if (engine_submit(subscriber->engine, &message, received->qos) == VERDICT_FULL)
+        connection->traffic.refused = true;
+}
+
+static bool may_read(void *context) {
+    struct connection *connection = context;
+    return connection->broker.connack != 0 || engine_has_room(connection->subscriber->engine);
+}
+
+static void publish(void *context, const struct outgoing *message) {
+    struct connection *connection = context;
+    int result =
+        mosquitto_publish(connection->broker.client, NULL, message->topic, (int)message->size,
+                          message->payload, message->qos, message->retain);
+    if (result == MOSQ_ERR_SUCCESS)
+        connection->unsent++;
+    else
+        log_limited(&TERMINAL_LOG, &connection->publish_limit, LOG_LEVEL_WARNING,
+                    "cannot publish on %.300s: %s", message->topic, mosquitto_strerror(result));
+}
+
+static void publish_report(struct connection *connection) {
+    struct subscriber *subscriber = connection->subscriber;
+    int64_t now = clock_steady_ms();
+    if (subscriber->report_interval_ms == 0 || now < connection->report_due ||
+        mosquitto_want_write(connection->broker.client))
+        return;
+    connection->report_due = now + subscriber->report_interval_ms;
+    char *report = report_format(engine_counters(subscriber->engine), subscriber->broker_dropped);
+    if (report && (!connection->report || strcmp(report, connection->report) != 0))
+        publish(connection,
+                &(struct outgoing){connection->report_topic, report, strlen(report), 0, true});
+    free(connection->report);
+    connection->report = report;
+}
+
+static bool follow_types(struct connection *connection, bool may_renew, struct error *error) {
+    struct subscriber *subscriber = connection->subscriber;
+    const struct types *types = engine_types(subscriber->engine);
+    bool renews = may_renew && !subscriber->is_mqtt5 && !connection->subscriptions.renews;
+    if (types == connection->types && !renews)
+        return true;
+    connection->subscriptions.renews |= renews;
+    bool watches_drops = !connection->types && subscriber->report_interval_ms > 0;
+    connection->types = types;
+    json_t *wanted = subscriber->topics ? json_copy(subscriber->topics) : filters_for_types(types);
+    bool ok = wanted && filters_ensure(wanted, TOPIC_GET "#")
+                  ? subscriptions_update(&connection->subscriptions, wanted, error)
+                  : FAIL_MEMORY(error);
+    json_decref(wanted);
+    return ok && (!watches_drops || broker_check(&connection->broker,
+                                                 mosquitto_subscribe(connection->broker.client,
+                                                                     NULL, TOPIC_BROKER_DROPPED, 0),
+                                                 error));
+}
+
+static int dial(struct connection *connection) {
+    const struct subscriber *subscriber = connection->subscriber;
+    struct mosquitto *client = connection->broker.client;
+    mosquitto_log_callback_set(client, note_log);
+    mosquitto_connect_with_flags_callback_set(client, note_connack);
+    mosquitto_subscribe_callback_set(client, note_suback);
+    mosquitto_publish_callback_set(client, note_sent);
+    mosquitto_message_callback_set(client, take_message);
+    mosquitto_property *properties = NULL;
+    int result = mosquitto_threaded_set(client, true);
+    if (result == MOSQ_ERR_SUCCESS)
+        result = mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION,
+                                      subscriber->is_mqtt5 ? MQTT_PROTOCOL_V5 : MQTT_PROTOCOL_V311);
+    if (result == MOSQ_ERR_SUCCESS)
+        result = mosquitto_int_option(client, MOSQ_OPT_RECEIVE_MAXIMUM, RECEIVE_MAXIMUM);
+    if (result == MOSQ_ERR_SUCCESS && subscriber->is_mqtt5)
+        result = mosquitto_property_add_int32(
+            &properties, MQTT_PROP_SESSION_EXPIRY_INTERVAL,
+            (uint32_t)MIN_OF(subscriber->session_expiry_ms / SECOND_MS, UINT32_MAX));
+    /* The will clears the report, so that a dead bridge does not look well. */
+    if (result == MOSQ_ERR_SUCCESS && subscriber->report_interval_ms > 0)
+        result = mosquitto_will_set(client, connection->report_topic, 0, NULL, 0, true);
+    if (result == MOSQ_ERR_SUCCESS)
+        result = mosquitto_connect_bind_v5(client, connection->broker.host, connection->broker.port,
+                                           KEEPALIVE_S, NULL, properties);
+    mosquitto_property_free_all(&properties);
+    return result;
+}
+
+static bool exchange(struct connection *connection, int timeout_ms, struct error *error) {
+    return broker_check(&connection->broker, traffic_exchange(&connection->traffic, timeout_ms),
+                        error) &&
+           (!connection->traffic.refused ||
+            FAIL(error, "a message does not fit into the journal, so it stays with the broker"));
+}
+
+static bool open_connection(struct connection *connection, struct error *error) {
+    struct broker *broker = &connection->broker;
+    bool ok = broker_prepare(broker, connection->subscriber->invocation,
+                             connection->subscriber->session.client_id, error) == EXIT_DONE &&
+              broker_check(broker, dial(connection), error);
+    connection->traffic = (struct traffic){broker->client, may_read, connection};
+    for (int64_t deadline = clock_steady_ms() + CONNACK_WAIT_MS;
+         ok && broker->connack != 0 && !terminal_interrupted();)
+        ok = clock_steady_ms() < deadline
+                 ? exchange(connection, IDLE_POLL_MS, error)
+                 : FAIL(error, "the broker at %s does not answer", broker->address);
+    if (!ok && connection->library_error[0])
+        error_prefix(error, "%s", connection->library_error);
+    return ok;
+}
+
+static bool serve(struct connection *connection, struct error *error) {
+    int64_t start = clock_coarse_ms();
+    int64_t heard_at = start;
+    while (!terminal_interrupted()) {
+        uint64_t before = connection->traffic.messages;
+        int64_t now = clock_coarse_ms();
+        bool may_renew =
+            (now - heard_at > RENEW_AFTER_QUIET_MS || now - start > RENEW_AT_LATEST_MS) &&
+            may_read(connection);
+        if (!follow_types(connection, may_renew, error))
+            return false;
+        publish_report(connection);
+        if (connection->unsent < UNSENT_MAX)
+            engine_deliver(connection->subscriber->engine, publish, connection);
+        if (!exchange(connection, now - heard_at < BUSY_FOR_MS ? BUSY_POLL_MS : IDLE_POLL_MS,
+                      error))
+            return false;
+        if (connection->traffic.messages != before)
+            heard_at = clock_coarse_ms();
+    }
+    if (connection->report)
+        publish(connection, &(struct outgoing){connection->report_topic, NULL, 0, 0, true});
+    return true;
+}
+
+enum connection_end connection_run(struct subscriber *subscriber, struct error *error) {
+    struct connection connection = {
+        .subscriber = subscriber,
+        .broker = {.context = &connection, .connack = -1},
+        .subscriptions = {&connection.broker, &subscriber->session, subscriber->is_mqtt5}};
+    text_format(connection.report_topic, sizeof connection.report_topic, TOPIC_BRIDGE "%s",
+                subscriber->session.client_id);
+    bool stopped = open_connection(&connection, error) && serve(&connection, error);
+    int connack = connection.broker.connack;
+    if (connack == 0 && (stopped || connection.traffic.refused) &&
+        traffic_hang_up(&connection.traffic))
+        engine_note_all_acknowledged(subscriber->engine);
+    /* In threaded mode this writes nothing, so no acknowledgement slips out. */
+    broker_close(&connection.broker);
+    subscriptions_free(&connection.subscriptions);
+    free(connection.report);
+    if (terminal_interrupted())
+        return CONNECTION_STOPPED;
+    if (connack == CONNACK_REFUSED_PROTOCOL_VERSION ||
+        connack == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION)
+        return CONNECTION_WRONG_VERSION;
+    return connack == 0 ? CONNECTION_LOST : CONNECTION_FAILED;
+}

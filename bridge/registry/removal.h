@@ -1,9 +1,0 @@
-/* Deletes the pages and files of the devices that are marked as removed, and then their records.
- * It can be repeated after an interruption, and running brokers do so by themselves. */
-#pragma once
-
-#include "bridge/registry/freeze.h"
-
-/* Devices that another process is at work on are left to it. `progress` may be NULL. */
-MUST_USE bool removal_finish(struct mongo_link *link, freeze_progress *progress, void *context,
-                             struct error *error);

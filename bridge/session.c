@@ -1,0 +1,74 @@
+#include "bridge/session.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/common/terminal.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { SESSION_FORMAT = 1 };
+
+static bool write_file(const struct session *session, struct error *error) {
+    json_t *all = json_pack("{sisssOsI}", "format", SESSION_FORMAT, "client_id", session->client_id,
+                            "filters", session->filters, "dropped", (json_int_t)session->dropped);
+    char *text = json_dumps(all, JSON_INDENT(2));
+    bool ok = text ? file_replace(session->path, text, strlen(text), error) : FAIL_MEMORY(error);
+    free(text);
+    json_decref(all);
+    return ok;
+}
+
+static bool read_file(struct session *session, struct error *error) {
+    json_error_t problem;
+    json_t *all = json_load_file(session->path, 0, &problem);
+    int format;
+    const char *id;
+    json_t *filters;
+    json_int_t dropped;
+    bool ok = all && json_unpack_ex(all, &problem, 0, "{sisssosI}", "format", &format, "client_id",
+                                    &id, "filters", &filters, "dropped", &dropped) == 0;
+    if (!ok) {
+        error_set(error,
+                  "%s: %s; remove the file, and give the old --client-id to keep what the broker "
+                  "has queued",
+                  session->path, problem.text);
+    } else if (format != SESSION_FORMAT || json_object_update(session->filters, filters) != 0) {
+        ok = FAIL(error, "%s has another format; run the newer ringstore that wrote it",
+                  session->path);
+    } else {
+        text_format(session->client_id, sizeof session->client_id, "%s", id);
+        session->dropped = dropped;
+    }
+    json_decref(all);
+    return ok;
+}
+
+bool session_load(struct session *session, const char *folder, const char *client_id,
+                  struct error *error) {
+    *session = (struct session){.filters = json_object(), .dropped = -1};
+    text_format(session->path, sizeof session->path, "%s/session.json", folder);
+    uint64_t random;
+    if (getentropy(&random, sizeof random) != 0)
+        return FAIL_SYSTEM(error, errno, "cannot draw a client id");
+    /* Every broker must take up to 23 letters and digits. */
+    text_format(session->client_id, sizeof session->client_id, "ringstore%012" PRIx64,
+                random >> 16);
+    if (access(session->path, F_OK) == 0 && !read_file(session, error))
+        return false;
+    if (client_id)
+        text_format(session->client_id, sizeof session->client_id, "%s", client_id);
+    return write_file(session, error);
+}
+
+void session_save(const struct session *session) {
+    struct error error;
+    if (!write_file(session, &error))
+        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "%s", error.message);
+}
+
+void session_free(struct session *session) {
+    json_decref(session->filters);
+}

@@ -1,0 +1,90 @@
+#include "bridge/traffic.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+
+enum { BURST_MAX = 256, HANG_UP_MS = 2000 };
+
+/* The events that came; none after a signal. */
+static int wait_for(int fd, int events, int64_t timeout_ms) {
+    struct pollfd wanted = {.fd = fd, .events = (short)events};
+    return poll(&wanted, 1, (int)MAX_OF(timeout_ms, 0)) > 0 ? wanted.revents : 0;
+}
+
+/* A burst's acknowledgements leave in one segment. Failing at that only costs speed. */
+static void set_cork(struct traffic *traffic, int on) {
+    int fd = mosquitto_socket(traffic->client);
+    if (fd >= 0)
+        (void)setsockopt(fd, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+}
+
+static int flush(struct traffic *traffic) {
+    return traffic->refused || !mosquitto_want_write(traffic->client)
+               ? MOSQ_ERR_SUCCESS
+               : mosquitto_loop_write(traffic->client, 1);
+}
+
+static int read_burst(struct traffic *traffic) {
+    int result = MOSQ_ERR_SUCCESS;
+    set_cork(traffic, 1);
+    for (int count = 0; count < BURST_MAX && result == MOSQ_ERR_SUCCESS; count++) {
+        uint64_t before = traffic->messages;
+        result = mosquitto_loop_read(traffic->client, 1);
+        if (result == MOSQ_ERR_SUCCESS)
+            result = flush(traffic);
+        if (traffic->messages == before || traffic->refused || !traffic->may_read(traffic->context))
+            break;
+    }
+    int cause = errno;
+    set_cork(traffic, 0);
+    errno = cause;
+    return result;
+}
+
+int traffic_exchange(struct traffic *traffic, int timeout_ms) {
+    bool reading = traffic->may_read(traffic->context);
+    int events = wait_for(mosquitto_socket(traffic->client),
+                          (reading ? POLLIN : POLLRDHUP) |
+                              (mosquitto_want_write(traffic->client) ? POLLOUT : 0),
+                          timeout_ms);
+    int result = MOSQ_ERR_SUCCESS;
+    if (events & ~POLLOUT)
+        result = reading ? read_burst(traffic) : MOSQ_ERR_CONN_LOST;
+    if (result == MOSQ_ERR_SUCCESS)
+        result = flush(traffic);
+    return result == MOSQ_ERR_SUCCESS && !traffic->refused ? mosquitto_loop_misc(traffic->client)
+                                                           : result;
+}
+
+static bool say_goodbye(struct traffic *traffic, int64_t deadline) {
+    int result = traffic->refused ? MOSQ_ERR_NO_CONN : mosquitto_disconnect(traffic->client);
+    /* The library closes its socket once it has written DISCONNECT. */
+    while (result == MOSQ_ERR_SUCCESS && mosquitto_socket(traffic->client) >= 0)
+        result = wait_for(mosquitto_socket(traffic->client), POLLOUT, deadline - clock_steady_ms())
+                     ? mosquitto_loop_write(traffic->client, 1)
+                     : MOSQ_ERR_CONN_LOST;
+    return result == MOSQ_ERR_SUCCESS;
+}
+
+bool traffic_hang_up(struct traffic *traffic) {
+    /* Closing with unread data would reset the connection, and the broker would never see the last
+     * acknowledgements. So a second descriptor stays open until the broker has closed its end. */
+    int fd = fcntl(mosquitto_socket(traffic->client), F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    int64_t deadline = clock_steady_ms() + HANG_UP_MS;
+    bool all_written = say_goodbye(traffic, deadline);
+    ssize_t got = shutdown(fd, SHUT_WR) == 0 ? 1 : -1;
+    char unread[16384];
+    while (got > 0 && clock_steady_ms() < deadline &&
+           wait_for(fd, POLLIN, deadline - clock_steady_ms()))
+        got = recv(fd, unread, sizeof unread, 0);
+    file_close(fd);
+    return all_written && got == 0;
+}

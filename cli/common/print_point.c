@@ -1,0 +1,16 @@
+#include "cli/common/print_point.h"
+
+#include "schema/values/json_text.h"
+
+bool print_point(const char *device, const uint8_t *row, struct error *error) {
+    json_t *point = json_pack("{ss}", "device", device);
+    struct buffer line = {0};
+    bool ok = (json_object_update_new(point, json_from_row(row, -1, NULL)) == 0 &&
+               json_text_append(&line, point) && json_text_raw(&line, "\n")) ||
+              FAIL_MEMORY(error);
+    ok = ok && (fwrite(line.data, line.size, 1, stdout) == 1 ||
+                FAIL(error, "the output could not be written in full"));
+    buffer_free(&line);
+    json_decref(point);
+    return ok;
+}

@@ -1,0 +1,23 @@
+/* Writes staged points through an engine of the command's own. To a running broker it is just
+ * another broker. */
+#pragma once
+
+#include "cli/common/database.h"
+#include "engine/admin/staging/staging.h"
+
+/* The options of a command that decodes, and of one that also stores. */
+#define TYPE_OPTIONS "types_file", "preset", "zone"
+#define STORING_OPTIONS                                                                            \
+    DATABASE_OPTIONS, TYPE_OPTIONS, "page_points", "ring_pages", "page_encoding", "id_ranges",     \
+        "max_devices"
+
+struct store_report {
+    int64_t stored;
+    int64_t known;   /* in their ring already */
+    int64_t surplus; /* more than their ring holds */
+};
+
+/* Warns first of rings that will overflow, and at a terminal asks whether to go on. */
+MUST_USE enum exit_code staging_store(struct staging *staging, struct mongo_link *link,
+                                      const struct options *options, struct store_report *report,
+                                      struct error *error);

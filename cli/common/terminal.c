@@ -1,0 +1,66 @@
+#include "cli/common/terminal.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t interrupted;
+
+static void print_line(void *context, enum log_level level, const char *line) {
+    (void)context, (void)level;
+    fprintf(stderr, "ringstore: %s\n", line);
+}
+
+const struct log TERMINAL_LOG = {print_line, NULL};
+
+void progress_show(struct progress *progress, const char *format, ...) {
+    int64_t now = clock_steady_ms();
+    if (progress->due == 0)
+        progress->due = now + SECOND_MS;
+    if (now < progress->due)
+        return;
+    char line[256];
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(line, sizeof line, format, arguments);
+    va_end(arguments);
+    progress->shown = isatty(STDERR_FILENO);
+    progress->due = now + (progress->shown ? SECOND_MS / 4 : 5 * SECOND_MS);
+    fprintf(stderr, progress->shown ? "\r%s\033[K" : "%s\n", line);
+}
+
+void progress_show_step(void *progress, const char *step, int64_t done) {
+    progress_show(progress, "%s: %" PRId64, step, done);
+}
+
+void progress_clear(struct progress *progress) {
+    if (progress->shown)
+        fputs("\r\033[K", stderr);
+    progress->shown = false;
+}
+
+static void note_interrupt(int number) {
+    interrupted = number;
+}
+
+bool terminal_catch_interrupts(struct error *error) {
+    /* A second Ctrl-C ends the program at once. */
+    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND};
+    return (sigaction(SIGINT, &action, NULL) == 0 && sigaction(SIGTERM, &action, NULL) == 0) ||
+           FAIL_SYSTEM(error, errno, "cannot catch signals");
+}
+
+bool terminal_interrupted(void) {
+    return interrupted != 0;
+}
+
+bool terminal_confirm(void) {
+    char answer[16];
+    fputs("Go on? [y/N] ", stderr);
+    return fgets(answer, sizeof answer, stdin) && (answer[0] == 'y' || answer[0] == 'Y');
+}

@@ -1,0 +1,104 @@
+#include "cli/history/listing.h"
+
+#include "schema/pages/collections.h"
+#include "schema/values/document.h"
+
+#include <inttypes.h>
+
+enum { IDS_AT_ONCE = 1000 };
+
+static const struct flag FLAGS[] = {
+    {"format", "NAME", "csv, json, jsonl, geojson or gpx.", "csv"},
+    {NULL},
+};
+
+typedef enum exit_code device_step(struct listing *listing, const char *device, json_t *request,
+                                   struct error *error);
+
+static bool note_id(void *ids, const bson_t *record, struct error *error) {
+    const char *id = document_text(record, "_id");
+    return json_array_append_new(ids, json_string_nocheck(id ? id : "")) == 0 || FAIL_MEMORY(error);
+}
+
+/* No cursor stays open meanwhile: it would time out while a long ring is written. */
+static enum exit_code for_all_devices(struct listing *listing, json_t *request, device_step *step,
+                                      struct error *error) {
+    enum exit_code code = EXIT_DONE;
+    json_t *previous = json_string("");
+    for (size_t count = IDS_AT_ONCE; code == EXIT_DONE && count == IDS_AT_ONCE;) {
+        json_t *ids = json_array();
+        if (!previous)
+            code = exit_out_of_memory(error);
+        else if (!mongo_find(listing->history.link, COLLECTION_DEVICES,
+                             BCON_NEW("_id", "{", "$gt", BCON_UTF8(json_string_value(previous)),
+                                      "}", "collection", "{", "$exists", BCON_BOOL(true), "}"),
+                             BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "limit",
+                                      BCON_INT64(IDS_AT_ONCE), "projection", "{", "_id",
+                                      BCON_INT32(1), "}"),
+                             note_id, ids, error))
+            code = EXIT_UNREACHABLE;
+        count = json_array_size(ids);
+        for (size_t i = 0; code == EXIT_DONE && i < count; i++)
+            code = step(listing, json_string_value(json_array_get(ids, i)), request, error);
+        json_decref(previous);
+        previous = json_incref(json_array_get(ids, count - 1));
+        json_decref(ids);
+    }
+    json_decref(previous);
+    return code;
+}
+
+static enum exit_code for_devices(struct listing *listing, const struct invocation *invocation,
+                                  json_t *request, device_step *step, struct error *error) {
+    enum exit_code code =
+        invocation->operand_count > 0 ? EXIT_DONE : for_all_devices(listing, request, step, error);
+    for (size_t i = 0; code == EXIT_DONE && i < invocation->operand_count; i++)
+        code = step(listing, invocation->operands[i], request, error);
+    return code;
+}
+
+static enum exit_code find_columns(struct listing *listing, const char *device, json_t *request,
+                                   struct error *error) {
+    progress_show(listing->progress, "%zu fields found",
+                  json_object_size(listing->pager.printer.columns));
+    return listing_find_columns(listing, device, request, error);
+}
+
+static enum exit_code export(struct mongo_link *link, const struct invocation *invocation,
+                             struct error *error) {
+    struct progress progress = {0}; struct listing listing = {.history.link = link,
+                                                              .pager.printer.shows_device = true,
+                                                              .progress = &progress};
+    json_t *request = json_object();
+    enum exit_code code = request_add_flags(request, invocation, SELECTION_FLAGS, error) &&
+                                  listing_choose_format(&listing, invocation, PRINT_CSV, error)
+                              ? EXIT_DONE
+                              : EXIT_USAGE;
+    bool by_time = flag_text(invocation, "from") || flag_text(invocation, "to") ||
+                   flag_text(invocation, "box") || flag_text(invocation, "near");
+    if (code == EXIT_DONE && !by_time &&
+        json_object_set_new(request, "after", json_integer(-1)) != 0)
+        code = exit_out_of_memory(error);
+    if (code == EXIT_DONE && listing.pager.printer.format == PRINT_CSV)
+        code = for_devices(&listing, invocation, request, find_columns, error);
+    if (code == EXIT_DONE) code = for_devices(&listing, invocation, request, listing_print, error);
+    json_decref(request);
+    progress_clear(&progress);
+    if (code == EXIT_DONE)
+        fprintf(stderr, "Exported %" PRId64 " points.\n", listing.pager.printer.count);
+    return listing_finish(&listing, NULL, code, error);
+}
+
+static enum exit_code run(const struct invocation *invocation, struct error *error) {
+    return with_database(invocation, export, error);
+}
+
+const struct command COMMAND_EXPORT = {
+    .name = "export",
+    .summary = "write the stored points of all devices, or of those named, to standard output",
+    .operands = "[DEVICE...]",
+    .example = "ringstore export d1 --from 2025-05-01 > d1.csv",
+    .flags = {FLAGS, SELECTION_FLAGS},
+    .options = (const char *const[]){DATABASE_OPTIONS, NULL},
+    .run = run,
+};

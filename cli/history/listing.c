@@ -1,0 +1,100 @@
+#include "cli/history/listing.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "engine/query/parameters.h"
+#include "schema/values/limits.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+// clang-format off
+const struct flag SELECTION_FLAGS[] = {
+    {"from", "TIME", "From this time on: 2025-05-17, 2025-05-17T13:00Z, -1h or now."},
+    {"to", "TIME", "Before this time."},
+    {"zone", "NAME", "The zone of times that give none, and of buckets; UTC if left out."},
+    {"fields", "A,B", "Only these fields."},
+    {"box", "W,S,E,N", "Only positions in this box, in degrees."},
+    {"near", "LAT,LON,METRES", "Only positions in this circle."},
+    {NULL},
+};
+// clang-format on
+
+bool request_add_flags(json_t *request, const struct invocation *invocation,
+                       const struct flag *flags, struct error *error) {
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        const char *text = flag_text(invocation, flag->name);
+        if (text && json_object_set_new(request, flag->name, request_value(flag->name, text)) != 0)
+            return FAIL(error, "--%s takes %s", flag->name,
+                        flag->placeholder ? flag->placeholder : "nothing");
+    }
+    return true;
+}
+
+static bool ask(void *context, const char *device, json_t *request, json_t **reply,
+                struct error *error) {
+    struct listing *listing = context;
+    return (listing->asked = history_ask(&listing->history, device, request, reply, error)) ==
+           EXIT_DONE;
+}
+
+static enum exit_code code_of(const struct listing *listing, bool ok) {
+    return ok || listing->asked != EXIT_DONE ? listing->asked : EXIT_PROBLEM;
+}
+
+bool listing_choose_format(struct listing *listing, const struct invocation *invocation,
+                           enum print_format fallback, struct error *error) {
+    int format = (int)fallback;
+    bool ok = flag_choice(invocation, "format", PRINT_FORMATS, &format, error);
+    pager_init(&listing->pager, stdout, (enum print_format)format, ask, listing);
+    return ok;
+}
+
+enum exit_code listing_find_columns(struct listing *listing, const char *device, json_t *request,
+                                    struct error *error) {
+    listing->asked = EXIT_DONE;
+    return code_of(listing, pager_find_columns(&listing->pager, device, request, error));
+}
+
+enum exit_code listing_print(struct listing *listing, const char *device, json_t *request,
+                             struct error *error) {
+    bool ok = true;
+    for (bool more = true; ok && more;) {
+        ok = pager_print_page(&listing->pager, device, request, &more, error);
+        if (listing->progress)
+            progress_show(listing->progress, "%" PRId64 " points written",
+                          listing->pager.printer.count);
+    }
+    return code_of(listing, ok);
+}
+
+enum exit_code listing_finish(struct listing *listing, const char *device, enum exit_code code,
+                              struct error *error) {
+    struct printer *printer = &listing->pager.printer;
+    json_t *distance = listing->pager.distance < 0 || !device
+                           ? NULL
+                           : json_real(round(listing->pager.distance * 100) / 100);
+    json_t *ending = json_pack("{ss*so*so*}", "device", device, "distance", distance, "partial",
+                               listing->history.partial ? json_true() : NULL);
+    if (code == EXIT_DONE && !printer_finish(printer, ending))
+        code = exit_out_of_memory(error);
+    json_decref(ending);
+    if (code == EXIT_DONE && printer->format == PRINT_TABLE && printer->count == 0)
+        log_write(&TERMINAL_LOG, LOG_LEVEL_INFO, "no points");
+    if (code == EXIT_DONE && printer->format == PRINT_TABLE && listing->pager.distance >= 0)
+        printf("Distance: %.0f m\n", listing->pager.distance);
+    if (printer->left_out)
+        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING,
+                  printer->format == PRINT_CSV ? "fields that first came after the header are left "
+                                                 "out; --format jsonl has them all"
+                                               : "points without lat and lon are left out");
+    printer_free(printer);
+    if (code != EXIT_DONE || !listing->history.partial)
+        return code;
+    error_set(error, "the answer is partial: %s",
+              listing->history.warning.message[0]
+                  ? listing->history.warning.message
+                  : "the broker cannot reach MongoDB, or is behind");
+    return EXIT_PROBLEM;
+}

@@ -1,0 +1,208 @@
+#include "engine/admin/apply.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "schema/pages/collections.h"
+#include "schema/values/document.h"
+
+#include <inttypes.h>
+
+#define REFUSED(outcome, ...) (error_set(__VA_ARGS__), (enum registry_outcome)(outcome))
+
+enum { RETRY_PAUSE_MS = 50 };
+
+static enum registry_outcome write_record(struct mongo_link *link, enum mongo_verb verb,
+                                          enum record_kind kind, bson_t *document,
+                                          struct error *error) {
+    struct mongo_statement statement = {document};
+    bool ok = mongo_write(link, verb, RECORD_COLLECTIONS[kind], &statement, 1, error);
+    bson_destroy(document);
+    if (!ok)
+        return REGISTRY_UNREACHABLE;
+    if (statement.outcome == MONGO_REFUSED)
+        return REFUSED(REGISTRY_INVALID, error, "MongoDB refuses it: %s", statement.cause);
+    return statement.outcome == MONGO_APPLIED
+               ? REGISTRY_DONE
+               : REFUSED(REGISTRY_CONFLICT, error, "someone else has changed it meanwhile");
+}
+
+/* A write and not a read, so that it conflicts with a transaction that removes the parent. */
+static enum registry_outcome hold_parent(struct mongo_link *link, const struct change *change,
+                                         struct error *error) {
+    enum record_kind kind = change->kind == RECORD_DEVICE ? RECORD_GATEWAY : RECORD_USER;
+    enum registry_outcome outcome =
+        write_record(link, MONGO_UPDATE, kind,
+                     BCON_NEW("q", "{", "_id", BCON_UTF8(change->parent), "}", "u", "{", "$inc",
+                              "{", "links", BCON_INT64(1), "}", "}"),
+                     error);
+    return outcome == REGISTRY_CONFLICT
+               ? REFUSED(REGISTRY_INVALID, error, "there is no %s \"%s\"; add it first",
+                         RECORD_NAMES[kind], change->parent)
+               : outcome;
+}
+
+static enum registry_outcome add(struct mongo_link *link, const struct change *change,
+                                 struct error *error) {
+    bson_t *record = bson_copy(change->set);
+    BCON_APPEND(record, "_id", BCON_UTF8(change->id), "version", BCON_INT64(1));
+    if (!bson_has_field(record, "name"))
+        BCON_APPEND(record, "name", BCON_UTF8(change->id));
+    if (change->kind == RECORD_USER && !bson_has_field(record, "role"))
+        BCON_APPEND(record, "role", "viewer");
+    bson_t datafifo = BSON_INITIALIZER;
+    if (change->shape.m >= 0)
+        BCON_APPEND(&datafifo, "m", BCON_INT32((int32_t)change->shape.m));
+    if (change->shape.n >= 0)
+        BCON_APPEND(&datafifo, "n", BCON_INT32((int32_t)change->shape.n));
+    if (change->kind == RECORD_DEVICE)
+        BCON_APPEND(record, "status", "off", "datafifo", BCON_DOCUMENT(&datafifo));
+    bson_destroy(&datafifo);
+    return write_record(link, MONGO_INSERT, change->kind, record, error);
+}
+
+static bson_t *filter_for(const struct change *change) {
+    return BCON_NEW("_id", BCON_UTF8(change->id), "version", "{", "$in", "[",
+                    BCON_INT64(change->version), BCON_NULL, "]", "}");
+}
+
+static enum registry_outcome edit(struct mongo_link *link, const struct change *change,
+                                  const bson_t *record, struct error *error) {
+    struct ring_shape shape = change->shape;
+    bool sets_m = shape.m >= 0 && shape.m != document_integer(record, "datafifo.m", -1);
+    bool sets_n = shape.n >= 0 && shape.n != document_integer(record, "datafifo.n", -1);
+    if ((sets_m || sets_n) && bson_has_field(record, "collection"))
+        return REFUSED(REGISTRY_INVALID, error,
+                       "it has points already, so its ring must be resized instead; see `ringstore "
+                       "device resize`");
+    bson_t *filter = filter_for(change);
+    bson_t *set = bson_copy(change->set);
+    BCON_APPEND(set, "version", BCON_INT64(change->version + 1));
+    if (sets_m || sets_n)
+        BCON_APPEND(filter, "collection", BCON_NULL);
+    if (sets_m)
+        BCON_APPEND(set, "datafifo.m", BCON_INT32((int32_t)shape.m));
+    if (sets_n)
+        BCON_APPEND(set, "datafifo.n", BCON_INT32((int32_t)shape.n));
+    if (change->action == CHANGE_REMOVE)
+        BCON_APPEND(set, DEVICE_REMOVED, BCON_BOOL(true));
+    bson_t *statement = BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(set),
+                                 "$unset", BCON_DOCUMENT(change->unset), "}");
+    bson_destroy(set);
+    bson_destroy(filter);
+    return write_record(link, MONGO_UPDATE, change->kind, statement, error);
+}
+
+/* What it leaves behind would otherwise fall to the next record of the same id. */
+static enum registry_outcome remove_parent(struct mongo_link *link, const struct change *change,
+                                           struct error *error) {
+    bool is_user = change->kind == RECORD_USER;
+    bson_t *child;
+    if (!mongo_find_one(link, is_user ? COLLECTION_GATEWAYS : COLLECTION_DEVICES,
+                        BCON_NEW(is_user ? "owner" : "gateway", BCON_UTF8(change->id),
+                                 DEVICE_REMOVED, BCON_NULL),
+                        NULL, &child, error))
+        return REGISTRY_UNREACHABLE;
+    if (child) {
+        error_set(error, "it still has the %s \"%s\"; move or remove that first",
+                  is_user ? "gateway" : "device", document_text(child, "_id"));
+        bson_destroy(child);
+        return REGISTRY_CONFLICT;
+    }
+    bson_t *filter = filter_for(change);
+    bson_t *statement = BCON_NEW("q", BCON_DOCUMENT(filter), "limit", BCON_INT32(1));
+    bson_destroy(filter);
+    return write_record(link, MONGO_DELETE, change->kind, statement, error);
+}
+
+/* A change without a version keeps the one that it first saw, so that a retry overwrites nothing.
+ */
+static enum registry_outcome check_record(struct change *change, const bson_t *record,
+                                          struct error *error) {
+    bool is_removed = record && bson_has_field(record, DEVICE_REMOVED);
+    if (change->action == CHANGE_ADD)
+        return record ? REFUSED(REGISTRY_CONFLICT, error,
+                                is_removed ? "it is still being removed" : "it exists already")
+                      : REGISTRY_DONE;
+    if (!record || (is_removed && change->action != CHANGE_REMOVE))
+        return REFUSED(REGISTRY_MISSING, error, "there is none with this id");
+    if (change->version == 0)
+        change->version = record_version(record);
+    return change->version == record_version(record)
+               ? REGISTRY_DONE
+               : REFUSED(REGISTRY_CONFLICT, error,
+                         "someone else has changed it: its version is %" PRId64 ", not %" PRId64,
+                         record_version(record), change->version);
+}
+
+static enum registry_outcome make(struct mongo_link *link, struct change *change,
+                                  struct error *error) {
+    bson_t *record;
+    if (!mongo_find_one(link, RECORD_COLLECTIONS[change->kind],
+                        BCON_NEW("_id", BCON_UTF8(change->id)), NULL, &record, error))
+        return REGISTRY_UNREACHABLE;
+    enum registry_outcome outcome = check_record(change, record, error);
+    if (outcome == REGISTRY_DONE && change->parent)
+        outcome = hold_parent(link, change, error);
+    if (outcome == REGISTRY_DONE && change->action == CHANGE_ADD)
+        outcome = add(link, change, error);
+    else if (outcome == REGISTRY_DONE)
+        outcome = change->action == CHANGE_REMOVE && change->kind != RECORD_DEVICE
+                      ? remove_parent(link, change, error)
+                      : edit(link, change, record, error);
+    bson_destroy(record);
+    return outcome;
+}
+
+static bool goes_on(const struct applying *applying, size_t done, bool waits) {
+    return !applying->goes_on || applying->goes_on(applying->context, done, waits);
+}
+
+static enum registry_outcome make_all(const struct applying *applying, struct changes *changes,
+                                      struct error *error) {
+    for (size_t i = 0; i < changes->count; i++) {
+        struct change *change = &changes->list[i];
+        if (!goes_on(applying, i, false))
+            return REFUSED(REGISTRY_CONFLICT, error, "interrupted");
+        enum registry_outcome outcome = make(applying->link, change, error);
+        if (outcome == REGISTRY_DONE)
+            continue;
+        if (applying->link->code == MONGO_WRITE_CONFLICT) {
+            error_set(
+                error,
+                "another change to it is under way; one that was killed lapses within two minutes");
+            outcome = REGISTRY_CONFLICT;
+        }
+        error_prefix(error, "%s %s", RECORD_NAMES[change->kind], change->id);
+        if (applying->needs_transaction)
+            error_prefix(error, "change %zu", i + 1);
+        return outcome;
+    }
+    return REGISTRY_DONE;
+}
+
+enum registry_outcome changes_apply(const struct applying *applying, struct changes *changes,
+                                    struct error *error) {
+    struct mongo_link *link = applying->link;
+    bool has_transactions;
+    if (!mongo_has_transactions(link, &has_transactions, error))
+        return REGISTRY_UNREACHABLE;
+    if (!has_transactions && !applying->needs_transaction)
+        return make_all(applying, changes, error);
+    if (!has_transactions)
+        return REFUSED(
+            REGISTRY_NO_TRANSACTIONS, error,
+            "all or nothing needs a replica set or a sharded cluster, and this MongoDB is a "
+            "standalone server; a replica set of one member will do");
+    struct event never = EVENT_INIT;
+    for (int64_t deadline = clock_steady_ms() + applying->patience_ms;;) {
+        enum registry_outcome outcome =
+            mongo_begin(link, error) ? make_all(applying, changes, error) : REGISTRY_UNREACHABLE;
+        if (outcome == REGISTRY_DONE && !mongo_commit(link, error))
+            outcome = REGISTRY_UNREACHABLE;
+        mongo_abort(link);
+        if (outcome == REGISTRY_DONE || !link->may_retry || clock_steady_ms() > deadline ||
+            !goes_on(applying, 0, true))
+            return outcome;
+        (void)event_wait(&never, RETRY_PAUSE_MS + clock_steady_ms() * 7 % RETRY_PAUSE_MS);
+    }
+}

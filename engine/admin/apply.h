@@ -1,0 +1,17 @@
+/* Makes changes to the registry, all or none. A removed device is only marked; see removal.h. */
+#pragma once
+
+#include "engine/admin/changes.h"
+
+struct applying {
+    struct mongo_link *link;
+    bool needs_transaction; /* a single change can do without one */
+    int64_t patience_ms;    /* with records that another transaction holds */
+    /* Asked before each change, and while waiting. It may be NULL. */
+    bool (*goes_on)(void *context, size_t done, bool waits);
+    void *context;
+};
+
+/* Afterwards, each change has the version that its record had before it. */
+MUST_USE enum registry_outcome changes_apply(const struct applying *applying,
+                                             struct changes *changes, struct error *error);

@@ -1,0 +1,125 @@
+#include "engine/admin/freeze.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "engine/store/registry/lease.h"
+#include "schema/values/document.h"
+
+#include <unistd.h>
+
+#define TAKEN "another resize or removal of this device is under way"
+
+enum { POLL_MS = 100, DELETE_PAGES = 2000 };
+
+/* Longer than any one step can take, so a holder that has been silent for this long is dead. */
+enum { TAKE_OVER_MS = 20000, SIGN_OF_LIFE_MS = 1000 };
+
+bool freeze_read(struct freeze *freeze) {
+    bson_destroy(freeze->record);
+    bool ok =
+        mongo_find_one(freeze->link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(freeze->device)),
+                       NULL, &freeze->record, freeze->error);
+    freeze->has_ring = freeze->record && placement_read(&freeze->old, freeze->record);
+    return ok;
+}
+
+static void report(const struct freeze *freeze, const char *step, int64_t done) {
+    if (freeze->progress)
+        freeze->progress(freeze->context, step, done);
+}
+
+/* Changes the record if it holds `token`, or is not frozen for 0. Takes over `changes`. */
+static bool change_record(struct freeze *freeze, int64_t token, bson_t *changes) {
+    bson_t *filter = freeze->has_ring ? registry_ring_filter(freeze->device, &freeze->old)
+                                      : BCON_NEW("_id", BCON_UTF8(freeze->device));
+    if (freeze->only_if_removed)
+        BCON_APPEND(filter, DEVICE_REMOVED, BCON_BOOL(true));
+    if (token)
+        BCON_APPEND(filter, DEVICE_FROZEN ".token", BCON_INT64(token));
+    else
+        BCON_APPEND(filter, DEVICE_FROZEN, "{", "$exists", BCON_BOOL(false), "}");
+    struct mongo_statement statement = {
+        BCON_NEW("q", BCON_DOCUMENT(filter), "u", BCON_DOCUMENT(changes))};
+    bool ok =
+        mongo_write(freeze->link, MONGO_UPDATE, COLLECTION_DEVICES, &statement, 1, freeze->error);
+    bson_destroy(statement.document);
+    bson_destroy(changes);
+    bson_destroy(filter);
+    return ok && (statement.outcome == MONGO_APPLIED || FREEZE_REFUSE(freeze, TAKEN));
+}
+
+bool freeze_change(struct freeze *freeze, bson_t *changes) {
+    return change_record(freeze, freeze->token, changes);
+}
+
+bool freeze_show_life(struct freeze *freeze, const char *step, int64_t done) {
+    report(freeze, step, done);
+    if (clock_steady_ms() < freeze->alive_at + SIGN_OF_LIFE_MS)
+        return true;
+    freeze->alive_at = clock_steady_ms();
+    return change_record(
+        freeze, freeze->token,
+        BCON_NEW("$currentDate", "{", DEVICE_FROZEN ".alive", BCON_BOOL(true), "}"));
+}
+
+static void pause_briefly(void) {
+    struct event never = EVENT_INIT;
+    (void)event_wait(&never, POLL_MS);
+}
+
+bool freeze_take(struct freeze *freeze) {
+    int64_t seen = document_integer(freeze->record, DEVICE_FROZEN ".alive", 0);
+    while (bson_has_field(freeze->record, DEVICE_FROZEN) && clock_wall_ms() < seen + TAKE_OVER_MS) {
+        report(freeze, "waiting to see if an earlier command goes on", 0);
+        pause_briefly();
+        if (!freeze_read(freeze))
+            return false;
+        if (!freeze->record ||
+            document_integer(freeze->record, DEVICE_FROZEN ".alive", seen) != seen)
+            return FREEZE_REFUSE(freeze, TAKEN);
+    }
+    int64_t earlier = document_integer(freeze->record, DEVICE_FROZEN ".token", 0);
+    if (getentropy(&freeze->token, sizeof freeze->token) != 0)
+        return FREEZE_REFUSE(freeze, "the system gives no random numbers");
+    freeze->token |= 1;
+    return change_record(freeze, earlier,
+                         BCON_NEW("$set", "{", DEVICE_FROZEN ".token", BCON_INT64(freeze->token),
+                                  "}", "$currentDate", "{", DEVICE_FROZEN ".alive", BCON_BOOL(true),
+                                  "}"));
+}
+
+bool freeze_wait_for_brokers(struct freeze *freeze) {
+    int64_t epoch;
+    int64_t behind;
+    if (!lease_raise_epoch(freeze->link, &epoch, freeze->error))
+        return false;
+    for (;; pause_briefly()) {
+        if (!lease_count_behind(freeze->link, epoch, &behind, freeze->error) ||
+            !freeze_show_life(freeze, "waiting for brokers", behind))
+            return false;
+        if (behind == 0)
+            return true;
+    }
+}
+
+/* In slices, because one delete of a long ring would outlast the driver's patience. */
+bool freeze_delete_pages(struct freeze *freeze, const char *collection) {
+    const char *device = freeze->device;
+    for (;;) {
+        bson_t *first;
+        if (!mongo_find_one(freeze->link, collection, BCON_NEW("device", BCON_UTF8(device)),
+                            BCON_NEW("sort", "{", "pn", BCON_INT32(1), "}"), &first, freeze->error))
+            return false;
+        int64_t pn = first ? document_integer(first, "pn", 0) : INT64_MAX;
+        bson_destroy(first);
+        if (pn > INT64_MAX / 2)
+            return true;
+        if (!freeze_show_life(freeze, "removing pages", pn) ||
+            !mongo_write_one(freeze->link, MONGO_DELETE, collection,
+                             BCON_NEW("q", "{", "device", BCON_UTF8(device), "pn", "{", "$lt",
+                                      BCON_INT64(pn + DELETE_PAGES), "}", "}", "limit",
+                                      BCON_INT32(0)),
+                             freeze->error))
+            return false;
+    }
+}

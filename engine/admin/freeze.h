@@ -1,0 +1,39 @@
+/* Having a device's ring to oneself, beside running brokers. While its record is frozen, its new
+ * points wait in the journals. A holder that stops showing life can be taken over. */
+#pragma once
+
+#include "engine/store/registry/devices.h"
+
+typedef void freeze_progress(void *context, const char *step, int64_t done);
+
+/* Set the first five, and destroy `record` afterwards. */
+struct freeze {
+    struct mongo_link *link;
+    const char *device;
+    freeze_progress *progress; /* may be NULL */
+    void *context;
+    struct error *error;
+
+    bool only_if_removed; /* so that it cannot take a new device of the same id */
+    bool refused;         /* the failure is not MongoDB's */
+    bson_t *record;       /* NULL if there is none */
+    bool has_ring;
+    struct placement old;
+    int64_t token; /* in the record while it is ours */
+    int64_t alive_at;
+};
+
+#define FREEZE_REFUSE(freeze, ...) ((freeze)->refused = true, FAIL((freeze)->error, __VA_ARGS__))
+
+MUST_USE bool freeze_read(struct freeze *freeze);
+
+/* The record must have been read. */
+MUST_USE bool freeze_take(struct freeze *freeze);
+
+/* Afterwards no broker writes to any ring that was frozen before. */
+MUST_USE bool freeze_wait_for_brokers(struct freeze *freeze);
+
+/* These fail if the record is no longer ours. The first takes `changes` over. */
+MUST_USE bool freeze_change(struct freeze *freeze, bson_t *changes);
+MUST_USE bool freeze_show_life(struct freeze *freeze, const char *step, int64_t done);
+MUST_USE bool freeze_delete_pages(struct freeze *freeze, const char *collection);

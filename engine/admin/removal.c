@@ -1,0 +1,98 @@
+#include "engine/admin/removal.h"
+
+#include "engine/admin/sweep.h"
+#include "engine/store/registry/tombstones.h"
+#include "engine/store/rings/rings.h"
+#include "schema/values/document.h"
+
+#include <stdlib.h>
+
+/* They share one wait for the brokers. */
+enum { DEVICES_AT_ONCE = 200 };
+
+struct lot {
+    struct freeze model;
+    struct freeze devices[DEVICES_AT_ONCE];
+    size_t count;
+};
+
+static bool note_device(void *context, const bson_t *record, struct error *error) {
+    (void)error;
+    struct lot *lot = context;
+    lot->devices[lot->count] = lot->model;
+    lot->devices[lot->count++].device = bson_strdup(document_text(record, "_id"));
+    return true;
+}
+
+static bool take(struct freeze *freeze) {
+    if (!freeze_read(freeze))
+        return false;
+    freeze->refused = !freeze->record || !bson_has_field(freeze->record, DEVICE_REMOVED);
+    return freeze->refused || freeze_take(freeze) || freeze->refused;
+}
+
+static bool keep_alive(void *freeze, const char *device) {
+    (void)device;
+    return freeze_show_life(freeze, "removing files", 0);
+}
+
+static bool erase_ring(struct freeze *freeze) {
+    struct ring_head head = {0};
+    /* A damaged ring has no marks to keep, and must still be removable. */
+    bool ok = ring_load_head(&(struct page_reader){freeze->link, freeze->device, &freeze->old,
+                                                   PAGE_READ_SMALL},
+                             &head, freeze->error) != RING_UNREACHABLE &&
+              tombstones_add(freeze->link, freeze->device, &head.marks, freeze->error);
+    ring_head_free(&head);
+    return ok && freeze_delete_pages(freeze, freeze->old.collection);
+}
+
+static bool erase(struct freeze *freeze) {
+    /* So that the first step checks that the record is still ours. */
+    freeze->alive_at = 0;
+    struct sweep sweep = {freeze->link, .goes_on = keep_alive, .context = freeze};
+    return (freeze_read(freeze) && (!freeze->has_ring || erase_ring(freeze)) &&
+            freeze_delete_pages(freeze, COLLECTION_RESIZING) &&
+            sweep_everything_of(&sweep, freeze->device, freeze->error) &&
+            mongo_write_one(freeze->link, MONGO_DELETE, COLLECTION_DEVICES,
+                            BCON_NEW("q", "{", "_id", BCON_UTF8(freeze->device),
+                                     DEVICE_FROZEN ".token", BCON_INT64(freeze->token), "}",
+                                     "limit", BCON_INT32(1)),
+                            freeze->error)) ||
+           freeze->refused;
+}
+
+static bool remove_lot(struct lot *lot, size_t *removed) {
+    bool ok = mongo_find(
+        lot->model.link, COLLECTION_DEVICES, BCON_NEW(DEVICE_REMOVED, BCON_BOOL(true)),
+        BCON_NEW("limit", BCON_INT64(DEVICES_AT_ONCE)), note_device, lot, lot->model.error);
+    for (size_t i = 0; ok && i < lot->count; i++)
+        ok = take(&lot->devices[i]);
+    bool waited = false;
+    for (struct freeze *freeze = lot->devices; ok && freeze < lot->devices + lot->count; freeze++) {
+        if (!freeze->refused && !waited)
+            ok = (waited = freeze_wait_for_brokers(freeze)) || freeze->refused;
+        ok = ok && (freeze->refused || erase(freeze));
+        *removed += !freeze->refused;
+    }
+    while (lot->count > 0) {
+        bson_destroy(lot->devices[--lot->count].record);
+        bson_free((char *)lot->devices[lot->count].device);
+    }
+    return ok;
+}
+
+bool removal_finish(struct mongo_link *link, freeze_progress *progress, void *context,
+                    struct error *error) {
+    struct lot *lot = calloc(1, sizeof *lot);
+    if (!lot)
+        return FAIL_MEMORY(error);
+    lot->model = (struct freeze){link, NULL, progress, context, error, true};
+    bool ok = true;
+    for (size_t removed = 1; ok && removed > 0;) {
+        removed = 0;
+        ok = remove_lot(lot, &removed);
+    }
+    free(lot);
+    return ok;
+}

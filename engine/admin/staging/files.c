@@ -1,0 +1,70 @@
+#include "engine/admin/staging/files.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "engine/mongo/setup.h"
+#include "engine/store/registry/journals.h"
+#include "schema/values/row.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum { MARK = 1 };
+
+struct storing {
+    struct staged_files *files;
+    struct file_source source;
+    struct error *error;
+};
+
+static bool store_file(void *context, const struct file_reference *file) {
+    struct storing *storing = context;
+    bool ok = depot_add(&storing->files->depot, storing->files->device, MARK, file,
+                        &storing->source, storing->error);
+    if (storing->source.bytes)
+        storing->source.bytes += file->size;
+    return ok;
+}
+
+static bool open_depot(struct depot *depot, struct error *error) {
+    depot->block_size = FILE_BLOCK_SIZE;
+    return setup_ensure(depot->link, error) &&
+           (getentropy(&depot->journal, sizeof depot->journal) == 0 ||
+            FAIL_SYSTEM(error, errno, "the system gives no random numbers"));
+}
+
+bool staged_files_add(struct staged_files *files, struct point *point,
+                      const struct file_source *source, struct error *error) {
+    struct depot *depot = &files->depot;
+    if (!depot->link)
+        return true;
+    if (depot->journal == 0)
+        files->begun_ms = clock_wall_ms();
+    if (depot->journal == 0 && !open_depot(depot, error))
+        return false;
+    if (strcmp(files->device, point->device) != 0)
+        files->next = (struct file_id){0};
+    text_format(files->device, sizeof files->device, "%s", point->device);
+    files->row.size = 0;
+    if (!buffer_append(&files->row, point->row, row_size(point->row)))
+        return FAIL_MEMORY(error);
+    row_name_files(files->row.data, &files->next, FILE_BLOCK_SIZE);
+    point->row = files->row.data;
+    return row_visit_files(
+        point->row, store_file,
+        &(struct storing){files, source ? *source : (struct file_source){point->files}, error});
+}
+
+bool staged_files_check_age(const struct staged_files *files, struct error *error) {
+    return files->begun_ms == 0 || clock_wall_ms() - files->begun_ms < DAY_MS / 2 ||
+           FAIL(error, "nothing was stored, as the files have waited for 12 hours; run it again");
+}
+
+bool staged_files_release(struct staged_files *files, struct error *error) {
+    return journals_announce(files->depot.link, files->depot.journal, MARK, error);
+}
+
+void staged_files_free(struct staged_files *files) {
+    depot_clear(&files->depot);
+    buffer_free(&files->row);
+}

@@ -1,0 +1,179 @@
+#include "engine/admin/staging/staging.h"
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "cli/common/terminal.h"
+#include "engine/admin/sweep.h"
+#include "schema/values/row.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <inttypes.h>
+
+/* In the spool, each row has this before it and its size behind it. */
+struct entry {
+    struct staged_device *device;
+    uint32_t has_device_time;
+    uint32_t size;
+};
+
+enum exit_code staging_open(struct staging *staging, const struct options *options,
+                            struct mongo_link *link, struct error *error) {
+    staging->files.depot.link = link;
+    staging->devices_max = options->max_devices;
+    const char *parent = secure_getenv("TMPDIR");
+    char path[PATH_MAX];
+    text_format(path, sizeof path, "%s/ringstore-XXXXXX", parent && *parent ? parent : "/tmp");
+    if (!mkdtemp(path)) {
+        error_set_system(error, errno, "cannot create %s; TMPDIR chooses the place", path);
+        return EXIT_PROBLEM;
+    }
+    memcpy(staging->folder, path, sizeof path);
+    if (!(staging->spool = staging_scratch_file(staging, error)) ||
+        !(staging->prototypes = prototypes_open(staging->folder, &TERMINAL_LOG, error)))
+        return EXIT_PROBLEM;
+    return !link || prototypes_refresh(staging->prototypes, link, error) ? EXIT_DONE
+                                                                         : EXIT_UNREACHABLE;
+}
+
+FILE *staging_scratch_file(const struct staging *staging, struct error *error) {
+    char path[PATH_MAX];
+    text_format(path, sizeof path, "%s/scratch", staging->folder);
+    FILE *file = fopen(path, "w+e");
+    if (file && remove(path) == 0)
+        return file;
+    error_set_system(error, errno, "cannot create %s", path);
+    if (file)
+        (void)fclose(file);
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
+    (void)status, (void)kind, (void)walk;
+    return remove(path);
+}
+
+static void free_device(struct staged_device *device) {
+    free(device->gateway);
+    free(device);
+}
+
+static void reclaim_files(struct staging *staging) {
+    struct sweep sweep = {staging->files.depot.link};
+    struct error error;
+    bool ok = staged_files_release(&staging->files, &error);
+    for (const struct staged_device *device = staging->devices; ok && device;
+         device = device->hh.next)
+        ok = !device->has_files || sweep_device(&sweep, device->id, &error);
+    if (!ok)
+        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "unused files are left for a later sweep: %s",
+                  error.message);
+}
+
+void staging_close(struct staging *staging) {
+    if (staging->files.depot.journal != 0 && !staging->may_still_write)
+        reclaim_files(staging);
+    staged_files_free(&staging->files);
+    HASH_DESTROY(staging->devices, free_device);
+    prototypes_close(staging->prototypes);
+    if (staging->spool)
+        (void)fclose(staging->spool);
+    if (staging->folder[0] && nftw(staging->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) != 0)
+        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "%s could not be removed", staging->folder);
+}
+
+struct staged_device *staging_find(const struct staging *staging, const char *device) {
+    struct staged_device *found;
+    HASH_FIND_STR(staging->devices, device, found);
+    return found;
+}
+
+static struct staged_device *add_device(struct staging *staging, const struct point *point) {
+    size_t length = strlen(point->device);
+    struct staged_device *device = calloc(1, sizeof *device + length + 1);
+    if (!device)
+        return NULL;
+    memcpy(device->id, point->device, length + 1);
+    device->type = point->type;
+    device->last_ms = row_time(point->row);
+    device->unchecked = EMPTY_RANGE;
+    if ((device->gateway = strdup(point->gateway)))
+        HASH_ADD_KEYPTR(hh, staging->devices, device->id, length, device);
+    if (HASH_WAS_ADDED(device))
+        return device;
+    free_device(device);
+    return NULL;
+}
+
+static bool fail_spool(const struct staging *staging, struct error *error) {
+    return FAIL_SYSTEM(error, errno, "cannot keep the points in %s; TMPDIR chooses the place",
+                       staging->folder);
+}
+
+bool staging_add(struct staging *staging, const struct point *point, struct error *error) {
+    return staging_add_from(staging, point, NULL, error);
+}
+
+bool staging_add_from(struct staging *staging, const struct point *given,
+                      const struct file_source *source, struct error *error) {
+    struct point copy = *given;
+    const struct point *point = &copy;
+    struct staged_device *device = staging_find(staging, point->device);
+    if (!device && HASH_COUNT(staging->devices) >= staging->devices_max)
+        return FAIL(error, "more than %" PRId64 " devices; raise --max-devices",
+                    staging->devices_max);
+    if (!device && !(device = add_device(staging, point)))
+        return FAIL_MEMORY(error);
+    device->has_files = device->has_files || point->expects_files;
+    if (point->expects_files && !staged_files_add(&staging->files, &copy, source, error))
+        return false;
+    device->step_ms = row_time(point->row) - device->last_ms;
+    device->last_ms = row_time(point->row);
+    device->count++;
+    staging->count++;
+    staging->rises += device->step_ms > 0;
+    staging->falls += device->step_ms < 0;
+    struct entry entry = {device, point->has_device_time, (uint32_t)row_size(point->row)};
+    return (fwrite(&entry, sizeof entry, 1, staging->spool) == 1 &&
+            fwrite(point->row, entry.size, 1, staging->spool) == 1 &&
+            fwrite(&entry.size, sizeof entry.size, 1, staging->spool) == 1) ||
+           fail_spool(staging, error);
+}
+
+/* From the end of an entry to its start. */
+static bool step_back(FILE *spool, off_t *end) {
+    uint32_t size;
+    *end -= (off_t)sizeof size;
+    if (fseeko(spool, *end, SEEK_SET) != 0 || fread(&size, sizeof size, 1, spool) != 1)
+        return false;
+    *end -= (off_t)(sizeof(struct entry) + size);
+    return fseeko(spool, *end, SEEK_SET) == 0;
+}
+
+bool staging_read(struct staging *staging, staged_visitor *visit, void *context,
+                  struct error *error) {
+    FILE *spool = staging->spool;
+    bool backwards = staging->falls > 1 && staging->rises == 0;
+    if (fflush(spool) != 0 || fseeko(spool, 0, backwards ? SEEK_END : SEEK_SET) != 0)
+        return fail_spool(staging, error);
+    off_t end = ftello(spool);
+    struct buffer row = {0};
+    bool ok = true;
+    for (int64_t number = 0; ok && number < staging->count; number++) {
+        struct entry entry;
+        if (terminal_interrupted())
+            ok = FAIL(error, "interrupted");
+        else if ((backwards && !step_back(spool, &end)) ||
+                 fread(&entry, sizeof entry, 1, spool) != 1 ||
+                 !buffer_reserve(&row, entry.size + sizeof entry.size) ||
+                 fread(row.data, entry.size + sizeof entry.size, 1, spool) != 1)
+            ok = fail_spool(staging, error);
+        else
+            ok =
+                visit(context,
+                      &(struct staged_point){entry.device, number, entry.has_device_time, row.data},
+                      error);
+    }
+    buffer_free(&row);
+    return ok;
+}

@@ -1,0 +1,78 @@
+/* Points that a command has decoded, kept in a temporary file until all of them are known to be
+ * good. */
+#pragma once
+
+#include "base/hash.h"
+#include "cli/common/command.h"
+#include "engine/admin/staging/files.h"
+#include "engine/store/registry/prototypes.h"
+#include "schema/decode/decode.h"
+
+#include <limits.h>
+
+struct time_range {
+    int64_t min;
+    int64_t max;
+};
+
+#define EMPTY_RANGE ((struct time_range){INT64_MAX, INT64_MIN})
+
+static inline void time_range_add(struct time_range *range, int64_t ms) {
+    *range = (struct time_range){MIN_OF(range->min, ms), MAX_OF(range->max, ms)};
+}
+
+struct staged_device {
+    const struct device_type *type;
+    char *gateway;
+    bool has_files;
+    int64_t count;
+    int64_t last_ms;
+    int64_t step_ms; /* from the point before the last */
+
+    int64_t capacity; /* of its ring; INT64_MAX if that never wraps */
+    int64_t held;     /* in its ring already */
+    int64_t passed;   /* points that a reading of the staging has gone by */
+    int64_t fresh;    /* points to store */
+    struct time_range unchecked;
+    UT_hash_handle hh;
+    char id[];
+};
+
+struct staged_point {
+    struct staged_device *device;
+    int64_t number; /* in the order of reading */
+    bool has_device_time;
+    const uint8_t *row;
+};
+
+struct staging {
+    struct prototypes *prototypes; /* the devices' own */
+    struct staged_device *devices;
+    int64_t count;
+    int64_t devices_max;
+    int64_t rises; /* of time, from one point of a device to its next */
+    int64_t falls;
+    struct staged_files files;
+    bool may_still_write; /* a failed write of pages may yet be applied */
+    FILE *spool;
+    char folder[PATH_MAX];
+};
+
+/* Fills a zeroed staging. `link` may be NULL. Call staging_close in any case. */
+MUST_USE enum exit_code staging_open(struct staging *staging, const struct options *options,
+                                     struct mongo_link *link, struct error *error);
+void staging_close(struct staging *staging);
+
+/* An empty file that is gone once it is closed. */
+MUST_USE FILE *staging_scratch_file(const struct staging *staging, struct error *error);
+
+MUST_USE bool staging_add(struct staging *staging, const struct point *point, struct error *error);
+/* The same, for a point with one file whose bytes are apart. */
+MUST_USE bool staging_add_from(struct staging *staging, const struct point *point,
+                               const struct file_source *source, struct error *error);
+struct staged_device *staging_find(const struct staging *staging, const char *device);
+
+/* Gives the points in the order they came, or backwards if they came newest first. */
+typedef bool staged_visitor(void *context, const struct staged_point *point, struct error *error);
+MUST_USE bool staging_read(struct staging *staging, staged_visitor *visit, void *context,
+                           struct error *error);

@@ -1,0 +1,62 @@
+/* The engine between MQTT and MongoDB, as its hosts see it.
+ *
+ * Threads: one thread makes all these calls, and none of them waits for the network, except that
+ * stopping gives MongoDB a few seconds. The log is called from any thread. */
+#pragma once
+
+#include "base/counters.h"
+#include "base/log.h"
+#include "engine/config/options.h"
+#include "engine/memory/outbox.h"
+#include "schema/decode/decode.h"
+
+struct engine;
+
+enum engine_input {
+    INPUT_MESSAGES,     /* from inside a broker */
+    INPUT_SUBSCRIPTION, /* messages without their publisher, which the broker may send again */
+    INPUT_POINTS,       /* from a command that has decoded its input */
+};
+
+/* Starts with or without MongoDB. The log must outlive the process if engine_stop is false. */
+MUST_USE struct engine *engine_start(const struct options *options, enum engine_input input,
+                                     const struct log *log, struct error *error);
+
+/* Stores what it can in a few seconds; the journal keeps the rest. False if a thread is still
+ * waiting for MongoDB: the engine is then not freed, and the process should end. */
+bool engine_stop(struct engine *engine);
+
+enum verdict {
+    VERDICT_PASS,    /* journalled, dropped and counted, or none of our business: acknowledge it */
+    VERDICT_DENY,    /* invalid under on_invalid deny, or on a topic that only we may use */
+    VERDICT_CONSUME, /* a request: acknowledge it, but do not pass it on */
+    VERDICT_FULL,    /* not journalled: it must not be acknowledged */
+};
+
+/* Takes a published message. It sets the arrival time and the size as sent. */
+enum verdict engine_submit(struct engine *engine, struct message *message, int qos);
+
+/* For INPUT_SUBSCRIPTION: whether to read the next message, or to leave it with the broker. */
+bool engine_has_room(struct engine *engine);
+
+/* For INPUT_SUBSCRIPTION: whether the broker may now send again what was taken before. */
+void engine_expect_redelivery(struct engine *engine, bool expected);
+
+/* For INPUT_SUBSCRIPTION: the broker has every acknowledgement of this connection. */
+void engine_note_all_acknowledged(struct engine *engine);
+
+/* Other engines get the same requests: answer only those for our own devices. */
+void engine_share_requests(struct engine *engine);
+
+/* For INPUT_POINTS. The point's type must be one of engine_types. False if the journal is full. */
+MUST_USE bool engine_submit_point(struct engine *engine, const struct point *point);
+const struct types *engine_types(struct engine *engine);
+
+/* From now on, unfilled pages are written without delay. */
+void engine_flush(struct engine *engine);
+
+/* Hands over the replies, live points and statuses that wait to be published. */
+void engine_deliver(struct engine *engine, outbox_receiver *receive, void *context);
+
+/* Brings the counters up to date. */
+const struct counters *engine_counters(struct engine *engine);

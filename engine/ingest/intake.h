@@ -1,0 +1,31 @@
+/* From a journalled message to points in blocks, or to a reject.
+ *
+ * Threads: the engine thread's alone, while it holds the prototypes. */
+#pragma once
+
+#include "engine/services.h"
+
+struct intake {
+    struct services *services;
+    struct death_watch watch;
+    struct clock_lag lag;
+    int64_t round_began_ms;
+    uint64_t first_prototypes; /* their version when reading began */
+
+    /* A message with more points than memory takes is continued later. */
+    uint64_t unfinished_position; /* or 0 */
+    size_t points_taken;
+
+    const struct message *message; /* in hand, as journalled */
+    uint64_t position;
+    size_t points_met;
+    size_t unmeasured;   /* bytes given to the blocks since their memory was looked at */
+    struct buffer named; /* a row whose files have their ids */
+};
+
+/* False when memory is short; the same message must then be the next. */
+MUST_USE bool intake_take(struct intake *intake, const struct message *message, uint64_t position);
+
+/* Offers a message that was taken before to the blocks that are being refilled. */
+MUST_USE bool intake_take_again(struct intake *intake, const struct message *message,
+                                uint64_t position);

@@ -1,0 +1,87 @@
+/* The queue on disk between the broker and the engine. A message that was appended survives the
+ * death of the process at once, and a power cut after the next sync.
+ *
+ * No position is ever used twice: each run starts a new segment, and a segment's number is at
+ * least the current Unix time. Each run also has a new id, so MongoDB's marks cannot cover new
+ * messages after a power cut, a restored backup or a copy of the folder.
+ *
+ * Threads: one thread appends, any may call the rest. The journal's own thread syncs, prepares the
+ * next segment and removes released ones, so that an append seldom makes a system call. */
+#pragma once
+
+#include "base/log.h"
+#include "engine/journal/folder.h"
+#include "schema/pages/marks.h"
+#include "schema/values/message.h"
+
+struct journal_config {
+    const char *path;
+    int64_t size_max;
+    int64_t segment_size;
+    int64_t sync_ms; /* 0 syncs within each append */
+    const struct log *log;
+};
+
+struct journal;
+
+MUST_USE struct journal *journal_open(const struct journal_config *config, struct error *error);
+
+/* Syncs, and saves how far it is released. Nothing else may be using it. */
+void journal_close(struct journal *journal);
+
+/* Syncs and saves the same, and stops the journal's thread, but leaves it readable. */
+void journal_finish(struct journal *journal);
+
+/* False when the journal or the disk is full, or the disk fails; the cause is logged. */
+MUST_USE bool journal_append(struct journal *journal, const struct message *message);
+
+/* The same for several messages, with room for all or none, and at most one new file and one sync.
+ * `make` gives each of them twice. */
+typedef bool message_maker(void *context, size_t index, struct message *message);
+MUST_USE bool journal_append_all(struct journal *journal, size_t count, message_maker *make,
+                                 void *context);
+
+/* For an appender that can wait: false if the next few messages may not fit. */
+bool journal_has_room(struct journal *journal);
+
+/* Everything before `position` is safe in MongoDB, and need not be read again. */
+void journal_release(struct journal *journal, uint64_t position);
+
+/* The released position that is on disk: no restart will read anything before it. */
+uint64_t journal_checkpoint(struct journal *journal);
+
+/* Before `position`, all but the parts of unstored files is safe, though these hold the journal. */
+void journal_settle(struct journal *journal, uint64_t position);
+
+/* What the last run had settled. */
+uint64_t journal_settled_at_start(const struct journal *journal);
+
+const struct lineage *journal_lineage(const struct journal *journal);
+const struct folder *journal_folder(const struct journal *journal);
+
+/* The part of a segment that can be read now. */
+struct journal_extent {
+    uint64_t segment;
+    size_t end;
+    bool sealed;
+};
+
+/* The first segment that is numbered `least` or higher; false if there is none yet. */
+bool journal_find_extent(struct journal *journal, uint64_t least, struct journal_extent *extent);
+
+/* The position behind the last record. */
+uint64_t journal_tail(struct journal *journal);
+
+/* Waits until there may be a record at or after `position`, or for the timeout. */
+void journal_wait(struct journal *journal, uint64_t position, int64_t timeout_ms);
+
+struct journal_usage {
+    int64_t disk_bytes;
+    int64_t backlog_bytes;   /* not yet released */
+    uint64_t tail;           /* behind the last record */
+    uint64_t crowded_before; /* what is older should be flushed now to make room; 0 if no need */
+    bool is_full;
+    bool is_short; /* the backlog has three quarters of it, or most of a full disk's */
+};
+
+struct journal_usage journal_measure(struct journal *journal);

@@ -1,0 +1,42 @@
+/* One segment file. Its space is allocated in full before anything is written to it.
+ *
+ * Threads: one thread appends; `end` tells the others how far they may read. */
+#pragma once
+
+#include "engine/journal/folder.h"
+#include "schema/values/message.h"
+
+#include <stdatomic.h>
+
+struct segment {
+    uint64_t number;
+    size_t size;        /* of the file */
+    _Atomic size_t end; /* of its records */
+    bool sealed;        /* nothing more will be appended */
+    size_t synced;
+    _Atomic bool is_listed; /* the disk knows its name */
+    int fd;                 /* -1 once closed */
+    uint8_t *map;           /* NULL where the file is written with pwrite */
+    struct segment *prev, *next;
+};
+
+/* It syncs nothing, as the appender may be waiting. One that is filled in one go needs no map. */
+MUST_USE struct segment *segment_create(const struct folder *folder, uint64_t number, size_t size,
+                                        bool maps, struct error *error);
+
+/* A segment of an earlier run: sealed, and cut down to the space it uses. */
+MUST_USE struct segment *segment_adopt(const struct folder *folder, uint64_t number,
+                                       struct error *error);
+
+/* The record must fit. With `sync` it is on disk before readers see it. */
+MUST_USE bool segment_append(const struct folder *folder, struct segment *segment,
+                             const struct message *message, size_t record_size, bool sync,
+                             struct error *error);
+MUST_USE bool segment_sync(const struct folder *folder, struct segment *segment,
+                           struct error *error);
+
+/* Gives back the mapping, the descriptor and the unused space. Returns the file's new size. */
+size_t segment_close(struct segment *segment);
+
+MUST_USE bool segment_remove_file(const struct folder *folder, uint64_t number,
+                                  struct error *error);

@@ -1,0 +1,37 @@
+/* Decoded points for those who watch over HTTP. The engine only copies a row, and never waits.
+ *
+ * Threads: safe from any. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/thread.h"
+#include "schema/decode/decode.h"
+
+#include <stdatomic.h>
+
+struct watcher {
+    json_t *devices;      /* as keys; NULL for all */
+    uint64_t user;        /* a viewer's tag, or 0 */
+    struct buffer points; /* each is a device's id with its NUL, and a row */
+    int64_t missed;
+    struct watcher *prev, *next;
+};
+
+struct feed {
+    pthread_mutex_t lock;
+    struct watcher *watchers;
+    _Atomic size_t count;
+};
+
+/* False if there are too many. */
+MUST_USE bool feed_join(struct feed *feed, struct watcher *watcher);
+void feed_leave(struct feed *feed, struct watcher *watcher);
+
+/* Takes `devices` over. */
+void feed_choose(struct feed *feed, struct watcher *watcher, json_t *devices, uint64_t user);
+
+/* `owner` is the tag of whoever owns the gateway that it came through, or 0. */
+void feed_post(struct feed *feed, const struct point *point, uint64_t owner);
+
+/* Moves the waiting points to the empty `points`, and returns how many did not fit. */
+int64_t feed_take(struct feed *feed, struct watcher *watcher, struct buffer *points);

@@ -1,0 +1,23 @@
+#include "engine/memory/live.h"
+
+#include "engine/memory/topics.h"
+#include "schema/values/json_text.h"
+
+bool live_describe(struct buffer *out, const char *device, const uint8_t *row) {
+    json_t *json = json_from_row(row, -1, NULL);
+    bool ok = json_object_set_new(json, "device", json_string(device)) == 0 &&
+              json_text_append(out, json);
+    json_decref(json);
+    return ok;
+}
+
+bool live_post(struct outbox *outbox, const struct point *point) {
+    if (outbox_is_full(outbox))
+        return false;
+    struct buffer text = {0};
+    bool ok = live_describe(&text, point->device, point->row) &&
+              outbox_post(outbox, (struct outgoing){TOPIC_LIVE, text.data, text.size, 0, false},
+                          point->device);
+    buffer_free(&text);
+    return ok;
+}

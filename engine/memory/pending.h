@@ -1,0 +1,27 @@
+/* Points that are not yet in MongoDB, back to back in a buffer: a header, then the row. */
+#pragma once
+
+#include "base/buffer.h"
+#include "schema/pages/marks.h"
+#include "schema/values/row.h"
+
+struct __attribute__((packed)) pending {
+    uint64_t position; /* of its message in the journal */
+    uint64_t arrival_ms : 48;
+    uint64_t gateway : 48; /* the tag of the one that it came through */
+    uint32_t index : 31;
+    uint32_t may_repeat : 1; /* it has a device time, and its type drops repeats */
+    uint8_t row[];
+};
+
+static inline const struct pending *pending_at(const struct buffer *points, size_t offset) {
+    return (const struct pending *)(points->data + offset);
+}
+
+static inline size_t pending_size(const struct pending *point) {
+    return sizeof *point + row_size(point->row);
+}
+
+static inline uint64_t pending_mark(const struct pending *point) {
+    return mark_of(point->position, point->index);
+}

@@ -1,0 +1,26 @@
+/* Whether MongoDB takes our work. The log hears of each change once, however many threads fail.
+ *
+ * Threads: safe from any. */
+#pragma once
+
+#include "base/counters.h"
+#include "base/error.h"
+#include "base/log.h"
+
+#include <pthread.h>
+
+/* Apart, so that reads that work cannot hide writes that do not. */
+enum health_source { HEALTH_PAGES = 1, HEALTH_UPKEEP = 2, HEALTH_LEASE = 4 };
+
+struct health {
+    const struct log *log;
+    struct counters *counters;
+    pthread_mutex_t lock;
+    unsigned failing;
+    int64_t down_since;
+    unsigned reported; /* a bit for each kind of trouble logged in this outage */
+};
+
+void health_init(struct health *health, const struct log *log, struct counters *counters);
+void health_failed(struct health *health, enum health_source source, const struct error *error);
+void health_worked(struct health *health, enum health_source source);

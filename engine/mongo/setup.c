@@ -1,0 +1,155 @@
+#include "engine/mongo/setup.h"
+
+#include "base/text.h"
+#include "schema/pages/collections.h"
+#include "schema/values/document.h"
+
+#include <inttypes.h>
+
+/* Runs `command`, which it takes over, with the arguments in `json` added. */
+static bool run(struct mongo_link *link, const char *database, bson_t *command, const char *json,
+                struct error *error) {
+    bson_error_t problem;
+    bson_t *arguments = bson_new_from_json((const uint8_t *)json, -1, &problem);
+    BCON_APPEND(command, "writeConcern", "{", "w", "majority", "}");
+    bool ok = arguments && bson_concat(command, arguments)
+                  ? mongo_command(link, database, command, NULL, error)
+                  : FAIL(error, "cannot build a set-up command");
+    bson_destroy(arguments);
+    bson_destroy(command);
+    return ok;
+}
+
+static bool create_indexes(struct mongo_link *link, const char *name, const char *json,
+                           struct error *error) {
+    return run(link, NULL, BCON_NEW("createIndexes", BCON_UTF8(name)), json, error);
+}
+
+static bool shard(struct mongo_link *link, const char *name, const char *json,
+                  struct error *error) {
+    const char *database = mongo_database_name(link->mongo);
+    char full_name[128];
+    text_format(full_name, sizeof full_name, "%s.%s", database, name);
+    return run(link, "admin", BCON_NEW("enableSharding", BCON_UTF8(database)), "{}", error) &&
+           run(link, "admin", BCON_NEW("shardCollection", BCON_UTF8(full_name)), json, error);
+}
+
+static bool create_collection(struct mongo_link *link, const char *name,
+                              const struct collection_spec *spec, bool sharded,
+                              struct error *error) {
+    const char *storage = spec->holds_files ? "block_compressor=snappy" : "block_compressor=zstd";
+    bson_t *create = BCON_NEW("create", BCON_UTF8(name), "storageEngine", "{", "wiredTiger", "{",
+                              "configString", BCON_UTF8(storage), "}", "}");
+    bool exists =
+        run(link, NULL, create, spec->options, error) || link->code == MONGO_NAMESPACE_EXISTS;
+    return exists && (!spec->indexes || create_indexes(link, name, spec->indexes, error)) &&
+           (!sharded || !spec->sharding || shard(link, name, spec->sharding, error));
+}
+
+bool setup_ask_server(struct mongo_link *link, struct server_facts *facts, struct error *error) {
+    bson_t *hello = BCON_NEW("hello", BCON_INT32(1));
+    bson_t reply;
+    bool ok = mongo_command(link, "admin", hello, &reply, error);
+    const char *role = document_text(&reply, "msg");
+    *facts = (struct server_facts){role && strcmp(role, "isdbgrid") == 0,
+                                   document_integer(&reply, "localTime", 0)};
+    bson_destroy(&reply);
+    bson_destroy(hello);
+    return ok;
+}
+
+static bool add_tombstones(struct mongo_link *link, struct error *error) {
+    return create_collection(link, COLLECTION_TOMBSTONES, &TOMBSTONE_COLLECTION, false, error);
+}
+
+/* Each leads to the schema of its index. Brokers may race, and one may die before the version is
+ * raised, so a migration must do no harm when it runs again, even after later ones. */
+static bool (*const MIGRATIONS[SCHEMA_VERSION + 1])(struct mongo_link *, struct error *) = {
+    [2] = add_tombstones,
+};
+
+bool setup_read_version(struct mongo_link *link, int64_t *version, struct error *error) {
+    bson_t *record;
+    bool ok =
+        mongo_find_one(link, COLLECTION_STATE, BCON_NEW("_id", "schema"), NULL, &record, error);
+    *version = record ? MAX_OF(1, document_integer(record, "version", 1)) : 1;
+    bson_destroy(record);
+    return ok && (*version <= SCHEMA_VERSION ||
+                  FAIL(error,
+                       "the database %s has schema %" PRId64 " from " NEWER_RINGSTORE
+                       ", and this one knows up to %d; upgrade it",
+                       mongo_database_name(link->mongo), *version, SCHEMA_VERSION));
+}
+
+bool setup_migrate(struct mongo_link *link, struct error *error) {
+    int64_t version;
+    if (!setup_read_version(link, &version, error))
+        return false;
+    while (version++ < SCHEMA_VERSION)
+        if (!MIGRATIONS[version](link, error) ||
+            !mongo_write_one(link, MONGO_UPDATE, COLLECTION_STATE,
+                             BCON_NEW("q", "{", "_id", "schema", "}", "upsert", BCON_BOOL(true),
+                                      "u", "{", "$max", "{", "version", BCON_INT64(version), "}",
+                                      "}"),
+                             error))
+            return FAIL_AT(error, "cannot migrate to schema %" PRId64, version);
+    return true;
+}
+
+bool setup_database(struct mongo_link *link, size_t page_collections, bool *sharded,
+                    struct error *error) {
+    struct server_facts server;
+    if (!setup_read_version(link, &(int64_t){0}, error) || !setup_ask_server(link, &server, error))
+        return false;
+    *sharded = server.is_mongos;
+    for (const struct collection_spec *spec = PLAIN_COLLECTIONS; spec->name; spec++)
+        if (!create_collection(link, spec->name, spec, *sharded, error))
+            return FAIL_AT(error, "cannot set up the collection %s", spec->name);
+    for (size_t range = 0; range < page_collections; range++) {
+        char name[COLLECTION_NAME_SIZE];
+        page_collection_name(range, name);
+        if (!create_collection(link, name, &PAGE_COLLECTION, *sharded, error) ||
+            !create_indexes(link, name, PAGE_NEWEST_INDEX, error))
+            return FAIL_AT(error, "cannot set up the collection %s", name);
+    }
+    return setup_migrate(link, error);
+}
+
+bool setup_has_index(struct mongo_link *link, const char *collection, const char *index,
+                     bool *found, struct error *error) {
+    bson_t *command = BCON_NEW("listIndexes", BCON_UTF8(collection));
+    bson_t reply;
+    bool ok = mongo_command(link, NULL, command, &reply, error) ||
+              link->code == MONGO_NAMESPACE_NOT_FOUND;
+    bson_t list;
+    bson_iter_t iter;
+    *found = false;
+    for (bool more =
+             document_child(&reply, "cursor.firstBatch", &list) && bson_iter_init(&iter, &list);
+         more && bson_iter_next(&iter);) {
+        bson_t entry;
+        const char *name = document_at(&iter, &entry) ? document_text(&entry, "name") : NULL;
+        *found = *found || (name && strcmp(name, index) == 0);
+    }
+    bson_destroy(&reply);
+    bson_destroy(command);
+    return ok;
+}
+
+bool setup_is_complete(struct mongo_link *link, size_t page_collections, bool *complete,
+                       struct error *error) {
+    *complete = true;
+    for (size_t range = 0; *complete && range < page_collections; range++) {
+        char name[COLLECTION_NAME_SIZE];
+        page_collection_name(range, name);
+        if (!setup_has_index(link, name, INDEX_NEWEST, complete, error))
+            return false;
+    }
+    return true;
+}
+
+bool setup_ensure(struct mongo_link *link, struct error *error) {
+    bool complete;
+    return setup_is_complete(link, 1, &complete, error) &&
+           (complete ? setup_migrate(link, error) : setup_database(link, 1, &(bool){false}, error));
+}

@@ -1,0 +1,13 @@
+/* A piece of one of a device's files, wherever it is: waiting, cached or stored. */
+#pragma once
+
+#include "engine/query/request.h"
+#include "engine/query/view.h"
+#include "engine/store/files/fetch.h"
+
+MUST_USE enum file_outcome file_find(const struct query_sources *sources, struct file_piece *piece,
+                                     struct error *error);
+
+/* The whole reply to a request for this piece. */
+MUST_USE bool file_write(const struct file_piece *piece, const struct request *request,
+                         struct buffer *out);

@@ -1,0 +1,272 @@
+#include "engine/query/scan.h"
+
+#include "base/clock.h"
+#include "schema/values/document.h"
+
+enum {
+    FETCH_PAGES_MAX = 256,
+    OUTLINE_BATCH = 20000,
+    SUMMARY_SIZE_MAX = 256 * 1024,
+    ROWS_BETWEEN_LOOKS = 16
+};
+
+/* Not every restore of a backup is noticed. */
+#define CACHED_MS (5 * MINUTE_MS)
+
+struct walk {
+    struct view *view;
+    const struct scan *scan;
+    int64_t low, high; /* seq, both included */
+    int64_t from, to;
+    bool stopped;
+    int64_t last_start; /* of the last page that came from MongoDB */
+};
+
+static void check_deadline(struct view *view) {
+    if (view->state == VIEW_OPEN && view->link && clock_coarse_ms() > view->sources->deadline)
+        view->state = VIEW_TIMED_OUT;
+}
+
+static bool goes_on(struct walk *walk) {
+    check_deadline(walk->view);
+    walk->stopped = walk->stopped || walk->view->state != VIEW_OPEN ||
+                    (walk->scan->has_enough && walk->scan->has_enough(walk->scan->context));
+    return !walk->stopped;
+}
+
+struct lap {
+    struct walk *walk;
+    int64_t low, high; /* seq, both included */
+    bool is_sliced;    /* so the page may change between its slices */
+};
+
+static bool visit_rows(void *context, const struct page *slice, struct error *error) {
+    (void)error;
+    const struct lap *lap = context;
+    const struct walk *walk = lap->walk;
+    struct view *view = walk->view;
+    const uint8_t *row = slice->rows.data;
+    if (lap->is_sliced && ring_oldest(view->placement.shape, slice->end) > lap->low)
+        view->partial = view->is_overtaken = true;
+    for (int64_t index = 0; index < slice->row_count && view->state == VIEW_OPEN;
+         index++, row += row_size(row)) {
+        int64_t seq = page_seq_at(slice, view->placement.shape, index);
+        if (seq >= lap->low && seq <= lap->high && row_time(row) >= walk->from &&
+            row_time(row) < walk->to && !walk->scan->visit(walk->scan->context, seq, row))
+            view->state = VIEW_OUT_OF_MEMORY;
+        if (index % ROWS_BETWEEN_LOOKS == 0)
+            check_deadline(view);
+    }
+    return view->state == VIEW_OPEN;
+}
+
+/* Visits the rows of one lap: the page's own, or those left from the lap before. */
+static void visit_lap(struct walk *walk, const struct page *page, bool current) {
+    struct view *view = walk->view;
+    struct ring_shape shape = view->placement.shape;
+    int64_t start = current ? page->start : page->start - shape.m * shape.n;
+    struct lap lap = {walk, MAX_OF(walk->low, current ? start : page->end - shape.m * shape.n),
+                      MIN_OF(walk->high, current ? page->end - 1 : start + shape.m - 1),
+                      page->is_stub};
+    struct page_reader reader = view_reader(view);
+    if (lap.low > lap.high || (!current && shape.n == 0) || (page->is_stub && !view->link))
+        return;
+    enum slices_outcome outcome = page_reader_visit(
+        &reader, page, lap.low - start, lap.high + 1 - start, visit_rows, &lap, &view->cause);
+    view->partial = view->partial || outcome == SLICES_DAMAGED;
+    if (outcome == SLICES_STOPPED && view->state == VIEW_OPEN)
+        view_lose_database(view);
+}
+
+/* A full page never changes, and one that the ring has passed is simply not asked for again. */
+static struct cache_key key_of(const struct view *view, int64_t start) {
+    return (struct cache_key){
+        view->device, {(uint64_t)view->placement.version, (uint64_t)start, view->cache_generation}};
+}
+
+static bool visit_cached(struct walk *walk, int64_t start) {
+    struct view *view = walk->view;
+    struct page page;
+    view->scratch.rows.size = 0;
+    if (!cache_get(view->sources->cache, key_of(view, start), &page, &view->scratch.rows))
+        return false;
+    page.rows = view->scratch.rows;
+    visit_lap(walk, &page, true);
+    return true;
+}
+
+static bool visit_document(void *context, const bson_t *document, struct error *error) {
+    struct walk *walk = context;
+    struct view *view = walk->view;
+    struct page *page = &view->scratch;
+    if (page_read(page, document, view->placement.shape, error)) {
+        visit_lap(walk, page, true);
+        if (page->end - page->start == view->placement.shape.m && !page->is_stub)
+            cache_put(view->sources->cache, key_of(view, page->start),
+                      (struct cache_entry){page, sizeof *page, page->rows.data, page->rows.size,
+                                           MIN_OF(page->expires_ms, clock_wall_ms() + CACHED_MS)});
+    } else {
+        view->partial = true;
+    }
+    walk->last_start = page->start;
+    return goes_on(walk);
+}
+
+static void fetch(struct walk *walk, bson_t *filter, bson_t *options) {
+    struct view *view = walk->view;
+    struct page_reader reader = view_reader(view);
+    BCON_APPEND(options, "hint", INDEX_NEWEST);
+    if (!page_reader_find(&reader, filter, options, FETCH_PAGES_MAX, visit_document, walk,
+                          &view->cause) &&
+        !walk->stopped)
+        view_lose_database(view);
+}
+
+/* Returns the start of the next page down. */
+static int64_t visit_prefetched(struct walk *walk, int64_t start, int64_t last) {
+    const struct buffer *documents = &walk->view->prefetched;
+    bson_t document;
+    for (size_t at = 0;
+         at < documents->size && !walk->stopped &&
+         bson_init_static(&document, documents->data + at, load_u32(documents->data + at));
+         at += document.len) {
+        if (start >= last && document_integer(&document, "start", -1) == start) {
+            (void)visit_document(walk, &document, &walk->view->cause);
+            start -= walk->view->placement.shape.m;
+        }
+    }
+    return start;
+}
+
+/* The full pages that start from `first` to `last`, in that order. */
+static void visit_full_pages(struct walk *walk, int64_t first, int64_t last, int64_t step) {
+    struct view *view = walk->view;
+    for (int64_t start = step < 0 ? visit_prefetched(walk, first, last) : first;
+         (last - start) / step >= 0 && goes_on(walk);) {
+        if (visit_cached(walk, start)) {
+            start += step;
+            continue;
+        }
+        if (!view->link)
+            return;
+        int64_t count = 1;
+        while (count < FETCH_PAGES_MAX && count <= (last - start) / step &&
+               !cache_has(view->sources->cache, key_of(view, start + count * step)))
+            count++;
+        /* Where pages expire, the next ones that exist may be far away. */
+        int64_t until = view->placement.shape.n == 0 ? last : start + (count - 1) * step;
+        walk->last_start = until;
+        fetch(walk,
+              BCON_NEW("start", "{", "$gte", BCON_INT64(MIN_OF(start, until)), "$lte",
+                       BCON_INT64(MAX_OF(start, until)), "}"),
+              BCON_NEW("sort", "{", "start", BCON_INT32(step < 0 ? -1 : 1), "}", "limit",
+                       BCON_INT64(count)));
+        start = walk->last_start - ring_index_of(view->placement.shape, walk->last_start) + step;
+    }
+}
+
+static struct walk begin(struct view *view, const struct scan *scan, int64_t low, int64_t high) {
+    return (struct walk){
+        view, scan, MAX_OF(low, view->oldest), MIN_OF(high, view->end - 1), INT64_MIN, INT64_MAX};
+}
+
+void scan_seqs(struct view *view, int64_t low, int64_t high, bool rising, const struct scan *scan) {
+    struct walk walk = begin(view, scan, low, high);
+    if (walk.low > walk.high)
+        return;
+    struct ring_shape shape = view->placement.shape;
+    view->read_oldest = view->read_oldest || walk.low < view->oldest + 2 * shape.m;
+    /* The page of the lap before the newest one is the newest page itself. */
+    int64_t lowest = MAX_OF(
+        walk.low - ring_index_of(shape, walk.low),
+        ring_oldest(shape, view->newest.start +
+                               (view->newest.row_count > 0 || view->newest.is_stub ? shape.m : 0)));
+    int64_t highest =
+        MIN_OF(walk.high - ring_index_of(shape, walk.high), view->newest.start - shape.m);
+    if (rising) {
+        visit_lap(&walk, &view->newest, false);
+        visit_full_pages(&walk, lowest, highest, shape.m);
+    } else {
+        visit_lap(&walk, &view->pending, true);
+    }
+    if (goes_on(&walk))
+        visit_lap(&walk, &view->newest, true);
+    if (!rising)
+        visit_full_pages(&walk, highest, lowest, -shape.m);
+    if (goes_on(&walk))
+        visit_lap(&walk, rising ? &view->pending : &view->newest, rising);
+}
+
+struct time_walk {
+    struct walk walk;
+    const struct time_scan *scan;
+    bson_t *starts; /* of the pages chosen and not yet fetched */
+    int64_t start_count;
+    int64_t fetch_size;
+};
+
+static void fetch_chosen(struct time_walk *timed) {
+    if (timed->start_count > 0 && timed->walk.view->link)
+        fetch(&timed->walk, BCON_NEW("start", "{", "$in", BCON_ARRAY(timed->starts), "}"),
+              bson_new());
+    bson_reinit(timed->starts);
+    timed->start_count = 0;
+}
+
+static bool consider_page(void *context, const bson_t *document, struct error *error) {
+    (void)error;
+    struct time_walk *timed = context;
+    struct view *view = timed->walk.view;
+    struct page_outline outline = {document_integer(document, "start", -1),
+                                   document_integer(document, "time_min", 0),
+                                   document_integer(document, "time_max", 0), false, document};
+    outline.whole = outline.start >= view->oldest;
+    enum page_choice choice = timed->scan->choose(timed->scan->rows.context, &outline);
+    if (choice == PAGE_READ && !visit_cached(&timed->walk, outline.start))
+        BCON_APPEND(timed->starts, INDEX_KEY(timed->start_count++), BCON_INT64(outline.start));
+    if (timed->start_count >= timed->fetch_size || choice == PAGE_STOP) {
+        fetch_chosen(timed);
+        timed->fetch_size = MIN_OF(2 * timed->fetch_size, FETCH_PAGES_MAX);
+    }
+    timed->walk.stopped = timed->walk.stopped || choice == PAGE_STOP || !view->link;
+    return goes_on(&timed->walk);
+}
+
+void scan_times(struct view *view, const struct time_scan *scan) {
+    int64_t m = view->placement.shape.m;
+    struct time_walk timed = {begin(view, &scan->rows, 0, INT64_MAX), scan, NULL, 0,
+                              MIN_OF(scan->points_wanted / m + 1, FETCH_PAGES_MAX)};
+    timed.walk.from = scan->from;
+    timed.walk.to = scan->to;
+    visit_lap(&timed.walk, &view->newest, false);
+    visit_lap(&timed.walk, &view->newest, true);
+    visit_lap(&timed.walk, &view->pending, true);
+    if (!view->link || view->newest.start == 0 || !goes_on(&timed.walk))
+        return;
+
+    bson_t *filter =
+        BCON_NEW("device", BCON_UTF8(view->device), "summary", "{", "$exists", BCON_BOOL(true), "}",
+                 "time_max", "{", "$gte", BCON_DATE_TIME(scan->from), "}", "time_min", "{", "$lt",
+                 BCON_DATE_TIME(scan->to), "}", "start", "{", "$gt", BCON_INT64(view->oldest - m),
+                 "$lt", BCON_INT64(view->newest.start), "}");
+    bson_t *projection = BCON_NEW("_id", BCON_INT32(0), "start", BCON_INT32(1), "time_min",
+                                  BCON_INT32(1), "time_max", BCON_INT32(1));
+    if (scan->wants_summaries)
+        BCON_APPEND(projection, "summary", BCON_INT32(1), "others", BCON_INT32(1), "box",
+                    BCON_INT32(1));
+    size_t reply_max = scan->wants_summaries ? view->sources->reply_max : 0;
+    int64_t batch = reply_max > 0 ? (int64_t)reply_max / SUMMARY_SIZE_MAX : OUTLINE_BATCH;
+    bson_t *options = BCON_NEW("projection", BCON_DOCUMENT(projection), "hint", INDEX_TIMES, "sort",
+                               "{", scan->newest_first ? "time_max" : "time_min",
+                               BCON_INT32(scan->newest_first ? -1 : 1), "}", "batchSize",
+                               BCON_INT64(batch), "allowDiskUse", BCON_BOOL(true));
+    bson_destroy(projection);
+    timed.starts = bson_new();
+    view->read_oldest = true;
+    if (mongo_find(view->link, view->placement.collection, filter, options, consider_page, &timed,
+                   &view->cause))
+        fetch_chosen(&timed);
+    else if (!timed.walk.stopped)
+        view_lose_database(view);
+    bson_destroy(timed.starts);
+}

@@ -1,0 +1,39 @@
+/* The two ways through a view: by seq, and by time. Both give only points that the ring holds, and
+ * both end early, with the view's state changed, when time or memory runs out. */
+#pragma once
+
+#include "engine/query/view.h"
+
+struct scan {
+    /* False means out of memory. A page's rows come in order of seq. */
+    bool (*visit)(void *context, int64_t seq, const uint8_t *row);
+    /* Asked between pages; may be NULL. */
+    bool (*has_enough)(void *context);
+    void *context;
+};
+
+/* Visits low <= seq <= high, page by page from one end or the other. */
+void scan_seqs(struct view *view, int64_t low, int64_t high, bool rising, const struct scan *scan);
+
+enum page_choice { PAGE_READ, PAGE_SKIP, PAGE_STOP };
+
+/* A full page, without its points. */
+struct page_outline {
+    int64_t start;
+    int64_t time_min;
+    int64_t time_max;
+    bool whole;             /* the ring holds all of its points */
+    const bson_t *document; /* with the summary, if the scan asked for it */
+};
+
+struct time_scan {
+    struct scan rows;
+    int64_t from; /* from <= time < to */
+    int64_t to;
+    bool newest_first; /* pages come by falling time_max instead of rising time_min */
+    bool wants_summaries;
+    int64_t points_wanted; /* a guess, for the size of a fetch */
+    enum page_choice (*choose)(void *context, const struct page_outline *outline);
+};
+
+void scan_times(struct view *view, const struct time_scan *scan);

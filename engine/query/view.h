@@ -1,0 +1,72 @@
+/* One device's ring at one moment: its stored pages with its unflushed points on top.
+ *
+ * The block is copied first and the newest page read afterwards. That page's marks then tell which
+ * of the copied points have been written meanwhile, so the seam has no gap and no double.
+ *
+ * Errors: when MongoDB fails or a page is damaged, the view goes on without and sets `partial`. */
+#pragma once
+
+#include "base/cache.h"
+#include "engine/journal/lineage.h"
+#include "engine/memory/blocks.h"
+#include "engine/store/registry/owners.h"
+#include "engine/store/rings/page_reader.h"
+
+struct query_sources {
+    struct mongo_link *link; /* NULL while MongoDB is known to be down */
+    struct cache *cache;
+    struct cache *file_cache;
+    struct services *services;     /* for the files of `block` */
+    struct block_snapshot block;   /* all zeros where there is no broker */
+    const struct lineage *lineage; /* these two may be NULL without a broker */
+    struct owners *owners;
+    bool behind;       /* acknowledged messages may be missing from the block */
+    bool reads_frozen; /* for the resize itself */
+    size_t memory;     /* for one answer */
+    size_t reply_max;  /* see struct page_reader */
+    int64_t deadline;  /* steady time */
+};
+
+enum view_state { VIEW_OPEN, VIEW_UNKNOWN_DEVICE, VIEW_FROZEN, VIEW_TIMED_OUT, VIEW_OUT_OF_MEMORY };
+
+struct view {
+    const struct query_sources *sources;
+    struct mongo_link *link; /* NULL once it has failed */
+    const char *device;
+    enum view_state state;
+    bool partial;
+    struct error cause;  /* of being partial */
+    const char *warning; /* the same, if the asker can mend it */
+    uint64_t cache_generation;
+
+    struct placement placement;
+    int64_t oldest; /* the ring holds oldest <= seq < end */
+    int64_t end;
+    struct page newest;       /* stored; every other page is full */
+    struct page pending;      /* the unflushed points, as one long page */
+    struct buffer prefetched; /* page documents that came with the newest */
+    struct page scratch;
+    bool read_oldest;  /* a scan has asked MongoDB for the oldest pages */
+    bool is_overtaken; /* a scan has seen that points were overwritten before it came to them */
+};
+
+/* If the query will read the newest `points_wanted`, their pages come in the same round trip.
+ * Call view_close in any case. */
+void view_open(struct view *view, const struct query_sources *sources, const char *device,
+               int64_t points_wanted);
+void view_close(struct view *view);
+
+/* Whether a new lap has begun on a page meanwhile, and may have hidden its older points from a
+ * scan. The query should then start again. */
+bool view_was_overtaken(struct view *view);
+
+struct page_reader view_reader(const struct view *view);
+
+/* The most memory for the fields of one bucket, or of `latest`. */
+size_t view_fields_memory(const struct view *view);
+
+/* For the parts of the view: notes that fields are left out for want of memory. */
+void view_leave_out_fields(struct view *view);
+
+/* For the parts of the view: notes why it is partial. */
+void view_lose_database(struct view *view);

@@ -1,0 +1,116 @@
+/* Records with a position as GeoJSON or GPX, a track for each device. */
+#include "engine/serve/export/printer.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A longer track is drawn as several lines, so that memory stays constant. */
+enum { LINE_POINTS_MAX = 10000 };
+
+static void open_file(const struct printer *printer) {
+    fputs(printer->format == PRINT_GPX
+              ? "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<gpx version=\"1.1\" "
+                "creator=\"ringstore\" xmlns=\"http://www.topografix.com/GPX/1/1\">\n"
+              : "{\"type\":\"FeatureCollection\",\"features\":[\n",
+          printer->out);
+}
+
+static void put_xml(FILE *out, json_t *text) {
+    for (const char *at = json_string_value(text); at && *at; at++) {
+        if (strchr("<>&\"", *at))
+            fprintf(out, "&#%d;", *at);
+        else
+            fputc((unsigned char)*at < ' ' ? '?' : *at, out);
+    }
+}
+
+static bool put_feature(FILE *out, const char *separator, const char *shape, json_t *coordinates,
+                        json_t *properties) {
+    json_t *feature = json_pack("{sss{sssO}so}", "type", "Feature", "geometry", "type", shape,
+                                "coordinates", coordinates, "properties", properties);
+    fputs(separator, out);
+    bool ok = print_json(out, feature);
+    json_decref(feature);
+    return ok;
+}
+
+static bool end_track(struct printer *printer) {
+    if (printer->format == PRINT_GPX && printer->count > 0)
+        fputs("</trkseg></trk>\n", printer->out);
+    bool ok = json_array_size(printer->track) < 2 ||
+              put_feature(printer->out, ",\n", "LineString", printer->track,
+                          json_pack("{sO*}", "device", printer->track_device));
+    json_decref(printer->track);
+    printer->track = NULL;
+    return ok;
+}
+
+static bool put_geojson(struct printer *printer, json_t *record, json_t *lat, json_t *lon) {
+    json_t *position = json_pack("[OO]", lon, lat);
+    json_t *properties = json_copy(record);
+    if (!printer->track)
+        printer->track = json_array();
+    bool ok = json_object_del(properties, "fields") == 0 &&
+              json_object_update_missing(properties, json_object_get(record, "fields")) == 0 &&
+              put_feature(printer->out, printer->count > 0 ? ",\n" : "", "Point", position,
+                          json_incref(properties)) &&
+              json_array_append(printer->track, position) == 0;
+    if (ok && json_array_size(printer->track) == LINE_POINTS_MAX)
+        ok = end_track(printer) && (printer->track = json_pack("[O]", position));
+    json_decref(properties);
+    json_decref(position);
+    return ok;
+}
+
+static void put_gpx(FILE *out, json_t *record, json_t *lat, json_t *lon) {
+    static const char *const HEIGHTS[] = {"ele", "alt", "altitude", "elevation"};
+    /* GPX takes no exponents. */
+    fprintf(out, "<trkpt lat=\"%.9f\" lon=\"%.9f\">", json_number_value(lat),
+            json_number_value(lon));
+    for (size_t i = 0; i < COUNT_OF(HEIGHTS); i++) {
+        json_t *height = json_object_get(json_object_get(record, "fields"), HEIGHTS[i]);
+        if (json_is_number(height)) {
+            fprintf(out, "<ele>%.3f</ele>", json_number_value(height));
+            break;
+        }
+    }
+    fputs("<time>", out);
+    put_xml(out, json_object_get(record, "time"));
+    fputs("</time></trkpt>\n", out);
+}
+
+bool map_print(struct printer *printer, json_t *record) {
+    json_t *lat = json_object_get(json_object_get(record, "fields"), "lat");
+    json_t *lon = json_object_get(json_object_get(record, "fields"), "lon");
+    json_t *device = json_object_get(record, "device");
+    if (!json_is_number(lat) || !json_is_number(lon) || fabs(json_number_value(lat)) > 90 ||
+        fabs(json_number_value(lon)) > 180)
+        return printer->left_out = true;
+    if (printer->count == 0)
+        open_file(printer);
+    if (!json_equal(device, printer->track_device)) {
+        if (!end_track(printer))
+            return false;
+        json_decref(printer->track_device);
+        printer->track_device = json_incref(device);
+        if (printer->format == PRINT_GPX) {
+            fputs("<trk><name>", printer->out);
+            put_xml(printer->out, device);
+            fputs("</name><trkseg>\n", printer->out);
+        }
+    }
+    if (printer->format == PRINT_GPX)
+        put_gpx(printer->out, record, lat, lon);
+    else if (!put_geojson(printer, record, lat, lon))
+        return false;
+    printer->count++;
+    return true;
+}
+
+bool map_finish(struct printer *printer) {
+    if (printer->count == 0)
+        open_file(printer);
+    bool ok = end_track(printer);
+    fputs(printer->format == PRINT_GPX ? "</gpx>\n" : "\n]}\n", printer->out);
+    return ok;
+}

@@ -1,0 +1,34 @@
+/* Prints the answer to a request, following its cursors. The command line and HTTP share it. */
+#pragma once
+
+#include "base/error.h"
+#include "engine/serve/export/printer.h"
+
+/* `reply` gets a new reference to an answer that is not an error. */
+typedef bool pager_source(void *context, const char *device, json_t *request, json_t **reply,
+                          struct error *error);
+
+struct pager {
+    struct printer printer;
+    pager_source *ask;
+    void *context;
+    int64_t page_size;
+    int64_t limit;    /* records; 0 for all */
+    int64_t taken;    /* of the request in hand */
+    bool reverses;    /* each page, so that a follower's first points run oldest first */
+    int64_t end;      /* of the ring, in the first answer */
+    int64_t next_seq; /* one past the greatest that was printed */
+    double distance;  /* negative if no answer gave one */
+};
+
+/* For a zeroed pager; what is set in it already stays. */
+void pager_init(struct pager *pager, FILE *out, enum print_format format, pager_source *ask,
+                void *context);
+
+/* Gives a CSV printer a column for each field that the request can meet. */
+MUST_USE bool pager_find_columns(struct pager *pager, const char *device, json_t *request,
+                                 struct error *error);
+
+/* Prints one reply, and puts its cursor into the request. */
+MUST_USE bool pager_print_page(struct pager *pager, const char *device, json_t *request, bool *more,
+                               struct error *error);

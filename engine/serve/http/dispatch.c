@@ -1,0 +1,166 @@
+#include "engine/serve/http/dispatch.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "engine/admin/changes.h"
+
+#include <strings.h>
+
+#define BUSY "too many requests are under way; try again later"
+
+enum { BODY_MAX = 16 * 1024, ADMIN_BODY_MAX = 2 * 1024 * 1024 };
+
+static size_t body_limit(const struct exchange *exchange) {
+    return exchange->route->audience == FOR_ADMINS ? ADMIN_BODY_MAX : BODY_MAX;
+}
+
+static enum MHD_Result refuse_size(struct exchange *exchange) {
+    struct error error;
+    error_set(&error, "the body has at most %zu bytes here", body_limit(exchange));
+    return reply_error(exchange, 413, error.message);
+}
+
+static enum recognition recognise(struct exchange *exchange) {
+    static const char SCHEME[] = "Bearer ";
+    struct http *http = exchange->http;
+    const char *header = exchange_header(exchange, "Authorization");
+    /* Another scheme is meant for a proxy in front of us. */
+    exchange->principal.has_token = header && strncasecmp(header, SCHEME, strlen(SCHEME)) == 0;
+    const char *secret =
+        exchange->principal.has_token
+            ? header + strlen(SCHEME)
+            : MHD_lookup_connection_value(exchange->connection, MHD_COOKIE_KIND, SESSION_COOKIE);
+    if (!secret || strlen(secret) != SECRET_SIZE - 1)
+        return UNRECOGNISED;
+    secret_hash(secret, exchange->principal.key);
+    bool is_down = atomic_load(&http->services->database_unreadable);
+    struct mongo_link *link = is_down ? NULL : workers_take(&http->workers);
+    enum recognition outcome = link || is_down
+                                   ? sessions_recognise(&http->sessions, link, &exchange->principal)
+                                   : CANNOT_TELL;
+    workers_give_back(&http->workers, link);
+    return outcome;
+}
+
+/* A browser sends its cookie with another site's request too, but cannot add this header to it. */
+static bool may_be_forged(const struct exchange *exchange) {
+    const char *token = exchange_header(exchange, "X-CSRF-Token");
+    return strcmp(exchange->route->method, "GET") != 0 && !exchange->principal.has_token &&
+           !(token && secrets_equal(token, exchange->principal.csrf));
+}
+
+static enum MHD_Result refuse_route(struct exchange *exchange, const char *allowed) {
+    return allowed[0]
+               ? reply_json(exchange, 405, error_describe(405, "this path takes other methods"),
+                            HEADERS("Allow", allowed))
+               : reply_error(exchange, 404, "there is no such route; in an id, write / as %2F");
+}
+
+enum MHD_Result dispatch_admit(struct exchange *exchange, const char *method) {
+    char allowed[64];
+    routes_find(exchange, method, allowed);
+    const struct route_entry *route = exchange->route;
+    bool is_guarded =
+        route ? route->audience != FOR_ANYONE : text_after(exchange->path, "/api/") != NULL;
+    enum recognition outcome = is_guarded ? recognise(exchange) : RECOGNISED;
+    if (outcome == UNRECOGNISED)
+        return reply_error(exchange, 401, "log in, or send an API token as Authorization: Bearer");
+    if (outcome == CANNOT_TELL)
+        return reply_error(exchange, 503, "the user cannot be checked now; try again later");
+    if (!route)
+        return refuse_route(exchange, allowed);
+    if (route->audience == FOR_ADMINS && !exchange->principal.is_admin)
+        return reply_error(exchange, 403, "only an admin may do this");
+    if (is_guarded && may_be_forged(exchange))
+        return reply_error(exchange, 403, "send the login's csrf as the header X-CSRF-Token");
+    const char *length = exchange_header(exchange, "Content-Length");
+    int64_t size;
+    return length && parse_integer(length, &size) && size > (int64_t)body_limit(exchange)
+               ? refuse_size(exchange)
+               : MHD_YES;
+}
+
+void dispatch_take_body(struct exchange *exchange, const char *bytes, size_t size) {
+    exchange->is_too_large = exchange->is_too_large ||
+                             exchange->body.size + size > body_limit(exchange) ||
+                             !buffer_append(&exchange->body, bytes, size);
+}
+
+static enum MHD_Result note_parameter(void *parameters, enum MHD_ValueKind kind, const char *key,
+                                      const char *value) {
+    (void)kind;
+    char *text = strdup(value ? value : "");
+    bool ok = !key[0] || (text && url_decode(text) && !json_object_get(parameters, key) &&
+                          json_object_set_new(parameters, key, json_string(text)) == 0);
+    free(text);
+    if (!ok)
+        (void)json_object_set_new(parameters, "", json_null());
+    return ok ? MHD_YES : MHD_NO;
+}
+
+static bool read_parameters(struct exchange *exchange, struct error *error) {
+    const char *const *known = exchange->route->parameters;
+    if (!text_after(exchange->path, API_ROOT))
+        return true;
+    if (!(exchange->parameters = json_object()))
+        return FAIL_MEMORY(error);
+    (void)MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, note_parameter,
+                                    exchange->parameters);
+    if (json_object_get(exchange->parameters, ""))
+        return FAIL(error, "a parameter is given twice, or is not UTF-8");
+    const char *key;
+    json_t *value;
+    json_object_foreach (exchange->parameters, key, value) {
+        int index = known ? text_find_word(known, key) : -1;
+        char list[256] = "none";
+        if (index >= 0 && strcmp(known[index], key) == 0)
+            continue;
+        if (known)
+            text_list_words(known, list, sizeof list);
+        return FAIL(error, "unknown parameter \"%s\"; use %s", key, list);
+    }
+    return true;
+}
+
+/* Parsed, a body takes many times its size, so that waits for the worker and ends with it. */
+static enum MHD_Result run_handler(struct exchange *exchange) {
+    struct error error;
+    if (exchange->route->needs & NEEDS_BODY &&
+        !(exchange->json =
+              changes_parse_json((const char *)exchange->body.data, exchange->body.size, &error)))
+        return reply_error(exchange, 400, error.message);
+    enum MHD_Result result = exchange->route->handle(exchange);
+    json_decref(exchange->json);
+    return result;
+}
+
+static enum MHD_Result run_with_worker(struct exchange *exchange) {
+    unsigned needs = exchange->route->needs;
+    bool is_down = atomic_load(&exchange->http->services->database_unreadable);
+    bool may = true;
+    struct error error;
+    if (is_down &&
+        (needs & NEEDS_DATABASE || (needs & NEEDS_DEVICE && !exchange->principal.is_admin)))
+        return reply_unavailable(exchange, NULL);
+    if (needs & NEEDS_DEVICE &&
+        !principal_may_see(&exchange->principal, exchange->link, exchange->ids[0], &may, &error))
+        return reply_unavailable(exchange, &error);
+    return may ? run_handler(exchange) : reply_error(exchange, 404, NO_SUCH_DEVICE);
+}
+
+enum MHD_Result dispatch_run(struct exchange *exchange) {
+    unsigned needs = exchange->route->needs;
+    struct error error;
+    if (exchange->is_too_large)
+        return refuse_size(exchange);
+    if (!read_parameters(exchange, &error))
+        return reply_error(exchange, 400, error.message);
+    if (!(needs & (NEEDS_WORKER | NEEDS_DATABASE)))
+        return run_handler(exchange);
+    if (!(exchange->link = workers_take(&exchange->http->workers)))
+        return reply_error(exchange, 503, BUSY);
+    enum MHD_Result result = run_with_worker(exchange);
+    workers_give_back(&exchange->http->workers, exchange->link);
+    exchange->link = NULL;
+    return result;
+}

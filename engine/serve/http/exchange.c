@@ -1,0 +1,150 @@
+#include "engine/serve/http/exchange.h"
+
+#include "schema/values/json_text.h"
+
+enum { STREAM_BLOCK = 64 * 1024 };
+
+/* Unless an answer gives its own. Nothing but the console may run as a page. */
+static const char *const USUAL_HEADERS[] = {"Content-Security-Policy",
+                                            "default-src 'none'; sandbox; frame-ancestors 'none'",
+                                            "X-Content-Type-Options",
+                                            "nosniff",
+                                            "Cross-Origin-Resource-Policy",
+                                            "same-origin",
+                                            "Referrer-Policy",
+                                            "strict-origin",
+                                            "Cache-Control",
+                                            "no-store",
+                                            NULL};
+
+const char *exchange_header(const struct exchange *exchange, const char *name) {
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+const char *exchange_parameter(const struct exchange *exchange, const char *name) {
+    return json_string_value(json_object_get(exchange->parameters, name));
+}
+
+static bool add_headers(struct MHD_Response *response, const char *const *headers) {
+    for (; headers && headers[0] && headers[1]; headers += 2)
+        if (!MHD_get_response_header(response, headers[0]) &&
+            MHD_add_response_header(response, headers[0], headers[1]) != MHD_YES)
+            return false;
+    return true;
+}
+
+enum MHD_Result reply_send(struct exchange *exchange, unsigned status,
+                           struct MHD_Response *response, const char *const *headers) {
+    exchange->is_answered = true;
+    if (!response)
+        return MHD_NO;
+    enum MHD_Result result = add_headers(response, headers) && add_headers(response, USUAL_HEADERS)
+                                 ? MHD_queue_response(exchange->connection, status, response)
+                                 : MHD_NO;
+    MHD_destroy_response(response);
+    return result;
+}
+
+enum MHD_Result reply_bytes(struct exchange *exchange, unsigned status, struct buffer *bytes,
+                            const char *const *headers) {
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(bytes->size, bytes->data, MHD_RESPMEM_MUST_FREE);
+    if (!response)
+        buffer_free(bytes);
+    *bytes = (struct buffer){0};
+    if (response && !add_headers(response, headers)) {
+        MHD_destroy_response(response);
+        return MHD_NO;
+    }
+    return reply_send(exchange, status, response, HEADERS("Content-Type", "application/json"));
+}
+
+enum MHD_Result reply_json(struct exchange *exchange, unsigned status, json_t *json,
+                           const char *const *headers) {
+    struct buffer text = {0};
+    bool ok = json_text_append(&text, json) && json_text_raw(&text, "\n");
+    json_decref(json);
+    if (ok)
+        return reply_bytes(exchange, status, &text, headers);
+    buffer_free(&text);
+    return MHD_NO;
+}
+
+enum MHD_Result reply_done(struct exchange *exchange) {
+    return reply_send(exchange, MHD_HTTP_NO_CONTENT,
+                      MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT), NULL);
+}
+
+json_t *error_describe(unsigned status, const char *message) {
+    static const struct {
+        unsigned status;
+        const char *code;
+    } CODES[] = {{400, "bad_request"},       {401, "unauthorized"},      {403, "forbidden"},
+                 {404, "not_found"},         {405, "bad_method"},        {409, "conflict"},
+                 {413, "too_large"},         {415, "bad_request"},       {416, "bad_range"},
+                 {429, "too_many_attempts"}, {501, "needs_replica_set"}, {503, "unavailable"}};
+    const char *code = "internal";
+    for (size_t i = 0; i < COUNT_OF(CODES); i++)
+        code = CODES[i].status == status ? CODES[i].code : code;
+    json_t *text = json_string(message);
+    return json_pack("{s{ssso}}", "error", "code", code, "message",
+                     text ? text : json_string(code));
+}
+
+enum MHD_Result reply_error(struct exchange *exchange, unsigned status, const char *message) {
+    return reply_json(exchange, status, error_describe(status, message),
+                      status == MHD_HTTP_UNAUTHORIZED ? HEADERS("WWW-Authenticate", "Bearer")
+                                                      : NULL);
+}
+
+enum MHD_Result reply_unavailable(struct exchange *exchange, const struct error *cause) {
+    struct error error = {"MongoDB does not answer; try again later"};
+    if (cause && exchange->principal.is_admin)
+        error_set(&error, "MongoDB: %s", cause->message);
+    return reply_error(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, error.message);
+}
+
+enum MHD_Result reply_refusal(struct exchange *exchange, enum registry_outcome outcome,
+                              const struct error *error) {
+    static const unsigned STATUSES[] = {[REGISTRY_INVALID] = 400,
+                                        [REGISTRY_MISSING] = 404,
+                                        [REGISTRY_CONFLICT] = 409,
+                                        [REGISTRY_NO_TRANSACTIONS] = 501};
+    return outcome == REGISTRY_UNREACHABLE
+               ? reply_unavailable(exchange, error)
+               : reply_error(exchange, STATUSES[outcome], error->message);
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *out, size_t size) {
+    (void)position;
+    struct stream *stream = context;
+    while (stream->sent == stream->bytes.size) {
+        if (stream->flow != FLOW_GOES_ON)
+            return stream->flow == FLOW_ENDS ? MHD_CONTENT_READER_END_OF_STREAM
+                                             : MHD_CONTENT_READER_END_WITH_ERROR;
+        stream->sent = stream->bytes.size = 0;
+        stream->flow =
+            event_wait(&stream->http->stopping, 0) ? stream->refill(stream) : FLOW_BREAKS;
+    }
+    size = MIN_OF(size, stream->bytes.size - stream->sent);
+    memcpy(out, stream->bytes.data + stream->sent, size);
+    stream->sent += size;
+    return (ssize_t)size;
+}
+
+void stream_close(void *context) {
+    struct stream *stream = context;
+    if (stream->close)
+        stream->close(stream);
+    buffer_free(&stream->bytes);
+    free(stream);
+}
+
+enum MHD_Result reply_stream(struct exchange *exchange, unsigned status, struct stream *stream,
+                             uint64_t size, const char *const *headers) {
+    struct MHD_Response *response =
+        MHD_create_response_from_callback(size, STREAM_BLOCK, read_stream, stream, stream_close);
+    if (!response)
+        stream_close(stream);
+    return reply_send(exchange, status, response, headers);
+}

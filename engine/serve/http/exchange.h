@@ -1,0 +1,70 @@
+/* One request, and the ways of answering it. Each answer gives what the library wants returned. */
+#pragma once
+
+#include "engine/serve/http/state.h"
+
+#include <microhttpd.h>
+
+#define SESSION_COOKIE "ringstore_session"
+
+struct exchange {
+    struct http *http;
+    struct MHD_Connection *connection;
+    const struct route_entry *route;
+    const char *path;
+    char ids[2][DEVICE_ID_MAX + 1]; /* what the route's stars stand for */
+    enum record_kind kind;
+    struct principal principal;
+    struct buffer body;
+    bool is_too_large;
+    bool is_answered;
+    json_t *parameters; /* name: text */
+    json_t *json;       /* the body, for a route that takes one */
+    struct mongo_link *link;
+};
+
+/* These give NULL for what the request does not have. */
+const char *exchange_header(const struct exchange *exchange, const char *name);
+const char *exchange_parameter(const struct exchange *exchange, const char *name);
+
+/* A header's name and value; lists of them end with NULL. */
+#define HEADERS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Takes `response` over, and adds `headers` and what every answer has. Both may be NULL. */
+enum MHD_Result reply_send(struct exchange *exchange, unsigned status,
+                           struct MHD_Response *response, const char *const *headers);
+
+/* These take their content over. */
+enum MHD_Result reply_bytes(struct exchange *exchange, unsigned status, struct buffer *bytes,
+                            const char *const *headers);
+enum MHD_Result reply_json(struct exchange *exchange, unsigned status, json_t *json,
+                           const char *const *headers);
+
+enum MHD_Result reply_done(struct exchange *exchange);
+
+/* {"error": {"code", "message"}}, with the usual code for the status. */
+enum MHD_Result reply_error(struct exchange *exchange, unsigned status, const char *message);
+json_t *error_describe(unsigned status, const char *message);
+
+/* The driver's words name the database's hosts, so only an admin gets them. */
+enum MHD_Result reply_unavailable(struct exchange *exchange, const struct error *cause);
+enum MHD_Result reply_refusal(struct exchange *exchange, enum registry_outcome outcome,
+                              const struct error *error);
+
+enum flow { FLOW_GOES_ON, FLOW_ENDS, FLOW_BREAKS };
+
+/* The first member of a stream's state, which is freed with `close`. */
+struct stream {
+    struct http *http;
+    struct buffer bytes;
+    size_t sent;
+    enum flow flow;
+    /* Appends to the empty `bytes`, and may wait for something to say. */
+    enum flow (*refill)(struct stream *stream);
+    void (*close)(struct stream *stream);
+};
+
+/* It starts with the bytes that the stream has. `size` may be MHD_SIZE_UNKNOWN. */
+enum MHD_Result reply_stream(struct exchange *exchange, unsigned status, struct stream *stream,
+                             uint64_t size, const char *const *headers);
+void stream_close(void *stream);

@@ -1,0 +1,81 @@
+/* Changing users, gateways and devices. */
+#include "engine/admin/apply.h"
+#include "engine/admin/removal.h"
+#include "engine/admin/resize.h"
+#include "engine/serve/http/routes.h"
+
+enum { PATIENCE_MS = 5000 };
+
+static enum registry_outcome make(struct exchange *exchange, struct changes *changes,
+                                  bool needs_transaction, struct error *error) {
+    const char *confirm = exchange_parameter(exchange, "confirm");
+    if (changes->removed_devices > 0 && !(confirm && strcmp(confirm, "true") == 0)) {
+        error_set(error, "removing a device deletes its points and files; add confirm=true");
+        return REGISTRY_INVALID;
+    }
+    enum registry_outcome outcome = changes_apply(
+        &(struct applying){exchange->link, needs_transaction, PATIENCE_MS}, changes, error);
+    struct error cause;
+    if (outcome == REGISTRY_DONE && changes->removed_devices > 0 &&
+        !removal_finish(exchange->link, NULL, NULL, &cause))
+        log_write(&exchange->http->services->log, LOG_LEVEL_WARNING,
+                  "a removed device's data is left for the next sweep: %s", cause.message);
+    return outcome;
+}
+
+static enum MHD_Result make_one(struct exchange *exchange, enum change_action action,
+                                json_t *fields) {
+    struct change change = {action, exchange->kind, action == CHANGE_ADD ? NULL : exchange->ids[0]};
+    struct changes changes = {0};
+    struct error error;
+    enum registry_outcome outcome = changes_read_one(&changes, change, fields, &error)
+                                        ? make(exchange, &changes, false, &error)
+                                        : REGISTRY_INVALID;
+    enum MHD_Result result;
+    if (outcome != REGISTRY_DONE)
+        result = reply_refusal(exchange, outcome, &error);
+    else if (action == CHANGE_REMOVE)
+        result = reply_done(exchange);
+    else
+        result = reply_record(exchange, action == CHANGE_ADD ? 201 : 200, changes.list[0].id);
+    changes_free(&changes);
+    return result;
+}
+
+enum MHD_Result serve_add(struct exchange *exchange) {
+    return make_one(exchange, CHANGE_ADD, exchange->json);
+}
+
+enum MHD_Result serve_edit(struct exchange *exchange) {
+    return make_one(exchange, CHANGE_EDIT, exchange->json);
+}
+
+enum MHD_Result serve_remove(struct exchange *exchange) {
+    exchange->json = json_pack("{ss*}", "version", exchange_parameter(exchange, "version"));
+    return make_one(exchange, CHANGE_REMOVE, exchange->json);
+}
+
+enum MHD_Result serve_apply(struct exchange *exchange) {
+    struct changes changes = {0};
+    struct error error;
+    enum registry_outcome outcome = changes_read(&changes, exchange->json, &error)
+                                        ? make(exchange, &changes, true, &error)
+                                        : REGISTRY_INVALID;
+    json_int_t count = (json_int_t)changes.count;
+    changes_free(&changes);
+    return outcome == REGISTRY_DONE
+               ? reply_json(exchange, 200, json_pack("{sI}", "changes", count), NULL)
+               : reply_refusal(exchange, outcome, &error);
+}
+
+enum MHD_Result serve_resize(struct exchange *exchange) {
+    struct resize resize = {exchange->link, exchange->ids[0], {-1, -1}};
+    struct error error = {"send {\"m\": ..., \"n\": ...}, or one of the two"};
+    if (json_object_size(exchange->json) == 0 || !shape_read(&resize.shape, exchange->json, &error))
+        return reply_error(exchange, 400, error.message);
+    enum resize_outcome outcome = resize_device(&resize, &error);
+    if (outcome == RESIZE_DONE)
+        return reply_record(exchange, 200, resize.device);
+    return reply_refusal(
+        exchange, outcome == RESIZE_REFUSED ? REGISTRY_CONFLICT : REGISTRY_UNREACHABLE, &error);
+}

@@ -1,0 +1,126 @@
+/* Reading users, gateways and devices. */
+#include "engine/query/parameters.h"
+#include "engine/query/request.h"
+#include "engine/serve/http/routes.h"
+#include "engine/store/rings/rings.h"
+#include "schema/values/document.h"
+#include "schema/values/json_text.h"
+#include "schema/values/settings.h"
+
+enum { LISTED_DEFAULT = 100, LISTED_MAX = 2000, SEARCH_MAX = 256 };
+
+static bool read_area(const struct exchange *exchange, struct record_search *search,
+                      struct error *error) {
+    struct request request = {.root = json_object()};
+    bool ok = true;
+    for (const char *const *key = (const char *const[]){"box", "near", NULL}; ok && *key; key++) {
+        const char *text = exchange_parameter(exchange, *key);
+        ok = !text || json_object_set_new(request.root, *key, request_value(*key, text)) == 0 ||
+             FAIL(error, "near is LAT,LON,METRES");
+    }
+    ok = ok && request_read_area(&request, error);
+    search->has_area = request.has_area;
+    search->box = request.box;
+    search->centre = request.centre;
+    search->radius = request.radius;
+    request_free(&request);
+    return ok;
+}
+
+enum MHD_Result serve_list(struct exchange *exchange) {
+    struct record_search search = principal_search(&exchange->principal, exchange->kind, NULL);
+    search.after = exchange_parameter(exchange, "cursor");
+    search.text = exchange_parameter(exchange, "search");
+    search.gateway = exchange_parameter(exchange, "gateway");
+    search.status = exchange_parameter(exchange, "status");
+    int64_t limit = LISTED_DEFAULT;
+    struct error error;
+    if (search.text && strlen(search.text) > SEARCH_MAX)
+        return reply_error(exchange, 400, "search has at most 256 bytes");
+    if (search.status && strcmp(search.status, "on") != 0 && strcmp(search.status, "off") != 0)
+        return reply_error(exchange, 400, "status is on or off");
+    if (!settings_integer(exchange->parameters, "limit", 1, LISTED_MAX, &limit, &error) ||
+        !read_area(exchange, &search, &error))
+        return reply_error(exchange, 400, error.message);
+
+    json_t *list = json_array();
+    if (!records_find(exchange->link, &search, limit + 1, list, &error)) {
+        json_decref(list);
+        return reply_unavailable(exchange, &error);
+    }
+    bool has_more = json_array_remove(list, (size_t)limit) == 0;
+    json_t *next = has_more ? json_object_get(json_array_get(list, (size_t)limit - 1), "id") : NULL;
+    return reply_json(exchange, 200,
+                      json_pack("{sosO?}", RECORD_COLLECTIONS[exchange->kind], list, "next", next),
+                      NULL);
+}
+
+static json_t *prototype_of(struct services *services, json_t *device) {
+    json_t *own = json_object_get(device, "datatype");
+    const char *name = json_string_value(json_object_get(device, "type"));
+    if (json_is_object(own) || !name)
+        return json_incref(own);
+    struct types *types = catalog_keep(&services->catalog);
+    const struct device_type *type = types_named(types, name);
+    json_t *copy = type ? json_deep_copy(settings_get(type->settings, "datatype")) : NULL;
+    types_release(types);
+    return copy ? copy : json_null();
+}
+
+/* From the newest page, because the registry's copy of the position lags. */
+static bool describe_ring(struct mongo_link *link, const bson_t *record, json_t **ring,
+                          struct error *error) {
+    struct placement placement;
+    struct ring_head head = {0};
+    *ring = json_null();
+    if (!placement_read(&placement, record))
+        return true;
+    enum ring_reading reading = ring_load_head(
+        &(struct page_reader){link, document_text(record, "_id"), &placement, PAGE_READ_SMALL},
+        &head, error);
+    struct ring_shape shape = placement.shape;
+    int64_t end = ring_end_after_expiry(&head, shape, placement.end_seen);
+    ring_head_free(&head);
+    if (reading == RING_READ)
+        *ring = json_pack("{sIsIsIsIsIsI}", "m", (json_int_t)shape.m, "n", (json_int_t)shape.n,
+                          "pj", (json_int_t)ring_page_of(shape, end), "di",
+                          (json_int_t)ring_index_of(shape, end), "oldest",
+                          (json_int_t)ring_oldest(shape, end), "end", (json_int_t)end);
+    return reading != RING_UNREACHABLE;
+}
+
+enum MHD_Result reply_record(struct exchange *exchange, unsigned status, const char *id) {
+    struct record_search search = principal_search(&exchange->principal, exchange->kind, id);
+    bool is_device = exchange->kind == RECORD_DEVICE;
+    struct error error;
+    bson_t *record;
+    json_t *ring = NULL;
+    bool ok = mongo_find_one(exchange->link, RECORD_COLLECTIONS[exchange->kind],
+                             record_filter(&search), NULL, &record, &error) &&
+              (!record || !is_device || describe_ring(exchange->link, record, &ring, &error));
+    json_t *json = ok && record ? record_describe(exchange->kind, record) : NULL;
+    bson_t own;
+    if (json && is_device)
+        (void)json_object_set_new(
+            json, "datatype",
+            document_child(record, "datatype", &own) ? json_from_document(&own) : json_null());
+    bool found = record != NULL;
+    bson_destroy(record);
+    if (!ok)
+        return reply_unavailable(exchange, &error);
+    if (!found) {
+        error_set(&error, "no %s that you may see has this id", RECORD_NAMES[exchange->kind]);
+        return reply_error(exchange, 404, error.message);
+    }
+    if (is_device && (json_object_set_new(json, "ring", ring) != 0 ||
+                      json_object_set_new(json, "prototype",
+                                          prototype_of(exchange->http->services, json)) != 0)) {
+        json_decref(json);
+        return MHD_NO;
+    }
+    return reply_json(exchange, status, json, NULL);
+}
+
+enum MHD_Result serve_show(struct exchange *exchange) {
+    return reply_record(exchange, 200, exchange->ids[0]);
+}

@@ -1,0 +1,90 @@
+#include "engine/serve/http/routes.h"
+
+#include "base/text.h"
+
+#define TAKES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define CHANGING (NEEDS_BODY | NEEDS_DATABASE)
+#define READING (NEEDS_WORKER | NEEDS_DEVICE)
+
+// clang-format off
+#define RECORD_ROUTES(name, kind, ...)                                                             \
+    {"GET", API_ROOT name, serve_list, FOR_USERS, NEEDS_DATABASE, TAKES(__VA_ARGS__), kind},       \
+    {"POST", API_ROOT name, serve_add, FOR_ADMINS, CHANGING, NULL, kind},                          \
+    {"GET", API_ROOT name "/*", serve_show, FOR_USERS, NEEDS_DATABASE, NULL, kind},                \
+    {"PATCH", API_ROOT name "/*", serve_edit, FOR_ADMINS, CHANGING, NULL, kind},                   \
+    {"DELETE", API_ROOT name "/*", serve_remove, FOR_ADMINS, NEEDS_DATABASE,                       \
+     TAKES("version", "confirm"), kind}
+
+static const struct route_entry ROUTES[] = {
+    {"GET", "/healthz", serve_health},
+    {"GET", "/metrics", serve_metrics},
+    {"POST", API_ROOT "login", serve_login, FOR_ANYONE, NEEDS_BODY},
+    {"POST", API_ROOT "logout", serve_logout, FOR_USERS},
+    {"GET", API_ROOT "me", serve_me, FOR_USERS},
+    {"POST", API_ROOT "password", serve_password, FOR_USERS, NEEDS_BODY},
+    {"GET", API_ROOT "openapi.json", serve_openapi, FOR_USERS},
+    {"GET", API_ROOT "overview", serve_overview, FOR_USERS, NEEDS_WORKER},
+    {"GET", API_ROOT "rejects", serve_rejects, FOR_USERS, NEEDS_DATABASE, TAKES("device", "limit")},
+    {"GET", API_ROOT "live", serve_events, FOR_USERS, NEEDS_WORKER},
+    {"POST", API_ROOT "apply", serve_apply, FOR_ADMINS, CHANGING, TAKES("confirm")},
+    RECORD_ROUTES("users", RECORD_USER, "search", "limit", "cursor"),
+    RECORD_ROUTES("gateways", RECORD_GATEWAY, "search", "limit", "cursor"),
+    RECORD_ROUTES("devices", RECORD_DEVICE, "search", "limit", "cursor", "gateway", "status", "box",
+                  "near"),
+    {"POST", API_ROOT "users/*/tokens", serve_token_add, FOR_USERS, CHANGING},
+    {"DELETE", API_ROOT "users/*/tokens/*", serve_token_remove, FOR_USERS, NEEDS_DATABASE},
+    {"POST", API_ROOT "devices/*/resize", serve_resize, FOR_ADMINS, CHANGING, NULL, RECORD_DEVICE},
+    {"GET", API_ROOT "devices/*/points", serve_points, FOR_USERS, READING,
+     TAKES("last", "s", "e", "page", "index", "after", "from", "to", "every", "zone", "latest",
+           "box", "near", "fields", "limit", "cursor", "format")},
+    {"GET", API_ROOT "devices/*/media/*", serve_file, FOR_USERS, READING},
+    {"GET", API_ROOT "devices/*/live", serve_events, FOR_USERS, READING},
+};
+// clang-format on
+
+static const struct route_entry CONSOLE = {"GET", "", serve_asset};
+
+bool url_decode(char *text) {
+    size_t length = MHD_http_unescape(text);
+    return bson_utf8_validate(text, length, false);
+}
+
+static bool matches(const char *pattern, struct exchange *exchange) {
+    const char *path = exchange->path;
+    exchange->ids[0][0] = exchange->ids[1][0] = '\0';
+    for (size_t count = 0; *pattern; pattern++) {
+        if (*pattern != '*') {
+            if (*path++ != *pattern)
+                return false;
+            continue;
+        }
+        char id[3 * DEVICE_ID_MAX + 1];
+        size_t length = strcspn(path, "/");
+        if (length == 0 || text_format(id, sizeof id, "%.*s", (int)length, path) != length ||
+            !url_decode(id) || strlen(id) > DEVICE_ID_MAX)
+            return false;
+        memcpy(exchange->ids[count++], id, strlen(id) + 1);
+        path += length;
+    }
+    return *path == '\0';
+}
+
+void routes_find(struct exchange *exchange, const char *method, char allowed[64]) {
+    size_t length = 0;
+    allowed[0] = '\0';
+    if (strcmp(method, "HEAD") == 0)
+        method = "GET";
+    for (const struct route_entry *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++) {
+        if (!matches(route->pattern, exchange))
+            continue;
+        if (strcmp(route->method, method) == 0) {
+            exchange->route = route;
+            exchange->kind = route->kind;
+            return;
+        }
+        length +=
+            text_format(allowed + length, 64 - length, "%s%s", length ? ", " : "", route->method);
+    }
+    if (strcmp(method, "GET") == 0 && !text_after(exchange->path, "/api/"))
+        exchange->route = &CONSOLE;
+}

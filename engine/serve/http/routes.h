@@ -1,0 +1,46 @@
+/* Every route, with who may use it. docs/openapi.json says the same, and a test holds it to that.
+ */
+#pragma once
+
+#include "engine/serve/http/exchange.h"
+
+#define API_ROOT "/api/v1/"
+
+/* The same for one that does not exist and one that is another's. */
+#define NO_SUCH_DEVICE "no device that you may see has this id"
+
+typedef enum MHD_Result route_handler(struct exchange *exchange);
+
+enum audience { FOR_ANYONE, FOR_USERS, FOR_ADMINS };
+
+enum route_needs {
+    NEEDS_BODY = 1,
+    NEEDS_WORKER = 2,   /* exchange->link is set, though MongoDB may be down */
+    NEEDS_DATABASE = 4, /* the same, and it is not known to be down */
+    NEEDS_DEVICE = 8,   /* the first id is a device that the user may see */
+};
+
+struct route_entry {
+    const char *method;
+    const char *pattern; /* '*' stands for an id */
+    route_handler *handle;
+    enum audience audience;
+    unsigned needs;
+    const char *const *parameters; /* NULL for none */
+    enum record_kind kind;
+};
+
+/* Sets the route and the ids. If there is no route, `allowed` has the methods that the path takes.
+ */
+void routes_find(struct exchange *exchange, const char *method, char allowed[64]);
+
+/* In place. False for what is not UTF-8, or holds a NUL. */
+MUST_USE bool url_decode(char *text);
+
+/* The record of the route's kind that has this id, if the user may see it. */
+enum MHD_Result reply_record(struct exchange *exchange, unsigned status, const char *id);
+
+route_handler serve_asset, serve_openapi, serve_health, serve_metrics, serve_overview,
+    serve_rejects, serve_login, serve_logout, serve_me, serve_password, serve_token_add,
+    serve_token_remove, serve_list, serve_show, serve_add, serve_edit, serve_remove, serve_resize,
+    serve_apply, serve_points, serve_file, serve_events;

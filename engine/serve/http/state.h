@@ -1,0 +1,32 @@
+/* What the requests of one server share. */
+#pragma once
+
+#include "engine/serve/http/attempts.h"
+#include "engine/serve/http/connections.h"
+#include "engine/serve/http/listener.h"
+#include "engine/serve/http/sessions.h"
+#include "engine/serve/http/workers.h"
+#include "engine/services.h"
+
+/* Counting a large fleet takes a moment, so an admin's count is kept for a while. */
+struct census {
+    pthread_mutex_t lock;
+    int64_t due;
+    int64_t on;
+    int64_t off;
+};
+
+struct http {
+    struct services *services;
+    struct listener listener;
+    struct MHD_Daemon *daemon;
+    struct thread keeper;
+    struct event started;
+    struct event stopping;
+    struct connections connections;
+    struct workers workers;
+    struct sessions sessions;
+    struct attempts attempts;
+    struct log_limit login_limit;
+    struct census census;
+};

@@ -1,0 +1,227 @@
+#include "engine/serve/mqtt/requests.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "engine/memory/topics.h"
+#include "engine/query/query.h"
+#include "engine/services.h"
+#include "engine/write/status.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum {
+    QUEUE_MAX = 256,
+    TIME_LIMIT_MS = 10000,
+    CATCH_UP_MS = 2000,
+    OWNERS_LEAD_MS = 500,
+    POLL_MS = 1,
+    IDLE_MS = 1000,
+    NICENESS = 10
+};
+
+struct waiting_request {
+    struct waiting_request *prev, *next;
+    uint64_t journal_tail; /* all before it was acknowledged before this request */
+    int64_t arrival;
+    uint16_t asker; /* groups */
+    uint16_t subject;
+    int qos;
+    size_t size;
+    const char *device;
+    char text[];
+};
+
+static void post_reply(struct services *services, const char *device, const struct buffer *reply,
+                       int qos, bool written) {
+    if (!written || !outbox_post(&services->outbox,
+                                 (struct outgoing){TOPIC_REPLY, reply->data, reply->size,
+                                                   MIN_OF(qos, 1), false},
+                                 device))
+        counter_add(&services->counters, COUNTER_UNPUBLISHED, 1);
+}
+
+static uint16_t group_of(const char *id, uint64_t kind) {
+    return (uint16_t)(XXH3_64bits_withSeed(id, strlen(id), kind) % ASKER_GROUPS);
+}
+
+static struct waiting_request *make_request(struct services *services, const char *device,
+                                            const struct message *message, int qos) {
+    /* One byte past the limit is enough to have it refused. */
+    size_t size = MIN_OF(message->payload_size, REQUEST_SIZE_MAX + 1);
+    struct waiting_request *request = malloc(sizeof *request + size + strlen(device) + 1);
+    if (!request)
+        return NULL;
+    *request = (struct waiting_request){
+        .journal_tail = journal_tail(services->journal),
+        .arrival = clock_steady_ms(),
+        .asker = group_of(*message->client_id ? message->client_id : device, 1),
+        .subject = group_of(device, 2),
+        .qos = qos,
+        .size = size,
+        .device = request->text + size};
+    if (size > 0)
+        memcpy(request->text, message->payload, size);
+    memcpy(request->text + size, device, strlen(device) + 1);
+    return request;
+}
+
+static int weight_of(const struct requests *requests, const struct waiting_request *request) {
+    return requests->waiting[request->asker] + requests->waiting[request->subject];
+}
+
+static void take_out(struct requests *requests, struct waiting_request *request) {
+    DL_DELETE(requests->queue, request);
+    requests->count--;
+    requests->waiting[request->asker]--;
+    requests->waiting[request->subject]--;
+}
+
+/* Returns the request that has to make way, which may be this one, or NULL. */
+static struct waiting_request *enqueue(struct requests *requests, struct waiting_request *request) {
+    struct waiting_request *heaviest = NULL;
+    mutex_lock(&requests->lock);
+    DL_APPEND(requests->queue, request);
+    requests->waiting[request->asker]++;
+    requests->waiting[request->subject]++;
+    if (++requests->count > QUEUE_MAX) {
+        heaviest = requests->queue;
+        DL_FOREACH (requests->queue, request)
+            if (weight_of(requests, request) >= weight_of(requests, heaviest))
+                heaviest = request;
+        take_out(requests, heaviest);
+    }
+    mutex_unlock(&requests->lock);
+    return heaviest;
+}
+
+static void refuse(struct services *services, const char *device, const void *text, size_t size,
+                   int qos) {
+    struct buffer reply = {0};
+    counter_add(&services->counters, COUNTER_QUERIES_REFUSED, 1);
+    post_reply(services, device, &reply, qos,
+               !outbox_is_full(&services->outbox) && query_refuse(text, size, &reply));
+    buffer_free(&reply);
+}
+
+void requests_submit(struct services *services, const char *device, const struct message *message,
+                     int qos) {
+    counter_add(&services->counters, COUNTER_QUERIES, 1);
+    struct waiting_request *request = make_request(services, device, message, qos);
+    if (!request) {
+        refuse(services, device, message->payload, message->payload_size, qos);
+        return;
+    }
+    struct waiting_request *refused = enqueue(&services->requests, request);
+    if (refused != request)
+        event_raise(&services->requests.wake);
+    if (refused)
+        refuse(services, refused->device, refused->text, refused->size, refused->qos);
+    free(refused);
+}
+
+/* Ends the request that the thread had, which may be NULL, and gives it the next. */
+static struct waiting_request *exchange(struct requests *requests, struct waiting_request *done) {
+    struct waiting_request *lightest = NULL;
+    struct waiting_request *request;
+    mutex_lock(&requests->lock);
+    if (done)
+        requests->running[done->asker]--;
+    DL_FOREACH (requests->queue, request)
+        if (requests->running[request->asker] < ANSWERS_FOR_ONE_MAX &&
+            (!lightest || weight_of(requests, request) < weight_of(requests, lightest)))
+            lightest = request;
+    if (lightest) {
+        take_out(requests, lightest);
+        requests->running[lightest->asker]++;
+    }
+    bool has_more = lightest && requests->count > 0;
+    mutex_unlock(&requests->lock);
+    free(done);
+    /* One wake-up may have stood for several requests. */
+    if (has_more)
+        event_raise(&requests->wake);
+    return lightest;
+}
+
+static bool wait_for_engine(struct services *services, uint64_t tail, int64_t arrival) {
+    while (atomic_load(&services->decoded_before) < tail)
+        if (clock_steady_ms() > arrival + CATCH_UP_MS ||
+            !event_wait(&services->requests.closing, POLL_MS))
+            return false;
+    return true;
+}
+
+void requests_gather(struct services *services, struct mongo_link *link, const char *device,
+                     uint64_t tail, int64_t arrival, struct query_sources *sources) {
+    bool caught_up = wait_for_engine(services, tail, arrival);
+    *sources = (struct query_sources){
+        .link = atomic_load(&services->database_unreadable) ? NULL : link,
+        .cache = services->cache,
+        .file_cache = services->file_cache,
+        .services = services,
+        .lineage = journal_lineage(services->journal),
+        .owners = &services->owners,
+        .reply_max = services->memory.reply,
+        .memory = services->memory.answer,
+        .deadline = arrival + TIME_LIMIT_MS,
+    };
+    bool copied = blocks_snapshot(services->blocks, device, 2 * sources->memory, &sources->block);
+    sources->behind = !caught_up || !copied || sources->block.has_deferred;
+}
+
+/* For a device that has no block here. If no bridge is known to have it, all of them answer, but
+ * late: one may have just begun to. */
+static bool is_for_another(struct services *services, struct mongo_link *link,
+                           const struct waiting_request *request) {
+    enum device_keeper keeper =
+        link ? status_find_keeper(services, link, request->device) : KEEPER_UNKNOWN;
+    if (keeper != KEEPER_UNKNOWN)
+        return keeper == KEEPER_OTHER;
+    while (clock_steady_ms() < request->arrival + OWNERS_LEAD_MS &&
+           event_wait(&services->requests.closing, POLL_MS))
+        continue;
+    return link && status_find_keeper(services, link, request->device) == KEEPER_OTHER;
+}
+
+static void answer(struct services *services, struct mongo_link *link,
+                   const struct waiting_request *request) {
+    struct query_sources sources;
+    requests_gather(services, link, request->device, request->journal_tail, request->arrival,
+                    &sources);
+    if (atomic_load(&services->shares_requests) && !sources.block.found &&
+        is_for_another(services, sources.link, request))
+        return;
+    struct buffer reply = {0};
+    struct error cause;
+    bool written =
+        query_answer(&sources, request->device, request->text, request->size, &reply, &cause);
+    block_snapshot_free(&sources.block);
+    while (outbox_is_full(&services->outbox) && event_wait(&services->requests.closing, POLL_MS))
+        continue;
+    post_reply(services, request->device, &reply, request->qos, written);
+    buffer_free(&reply);
+}
+
+void *requests_run(void *argument) {
+    struct services *services = argument;
+    struct mongo_link link = {.mongo = services->mongo};
+    /* Storing comes first when the processor is short. Failing to give way harms nothing else. */
+    (void)setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
+    struct waiting_request *request = NULL;
+    do {
+        if ((request = exchange(&services->requests, request)))
+            answer(services, &link, request);
+    } while (event_wait(&services->requests.wake, request ? 0 : IDLE_MS));
+    free(request);
+    mongo_link_close(&link);
+    return NULL;
+}
+
+void requests_free(struct requests *requests) {
+    struct waiting_request *request;
+    struct waiting_request *next;
+    DL_FOREACH_SAFE (requests->queue, request, next)
+        free(request);
+}

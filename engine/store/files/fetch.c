@@ -1,0 +1,106 @@
+#include "engine/store/files/fetch.h"
+
+#include "base/bytes.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "engine/store/files/depot.h"
+#include "schema/pages/collections.h"
+#include "schema/values/document.h"
+
+/* Another broker may reclaim a file without our knowing. */
+#define CACHED_MS MINUTE_MS
+
+struct cached_file {
+    struct file_facts facts;
+    uint32_t offset;
+};
+
+struct search {
+    struct file_piece *piece;
+    struct cache *cache;
+    char path[16];
+    enum file_outcome outcome;
+    char gridfs[64];
+};
+
+struct cache_key media_cache_key(const char *device, const struct file_id *id) {
+    const uint8_t *block = id->block.bytes;
+    return (struct cache_key){device,
+                              {load_u64(block), (uint64_t)load_u32(block + 8) << 8 | id->number}};
+}
+
+size_t file_piece_size(const struct file_piece *piece) {
+    return MIN_OF(piece->length, (size_t)MAX_OF(piece->facts.size - piece->offset, 0));
+}
+
+static void copy_text(const bson_t *document, const char *key, char *out, size_t size) {
+    const char *text = document_text(document, key);
+    text_format(out, size, "%s", text ? text : "");
+}
+
+static bool take_block(void *context, const bson_t *block, struct error *error) {
+    struct search *search = context;
+    struct file_piece *piece = search->piece;
+    struct file_facts *facts = &piece->facts;
+    bson_t entry;
+    if (!(document_integer(block, "held", 0) & file_id_bit(&piece->id)) ||
+        !document_child(block, search->path, &entry) ||
+        document_integer(&entry, "offset", -1) != piece->id.offset)
+        return true;
+    facts->size = document_integer(&entry, "size", 0);
+    copy_text(&entry, "media_type", facts->media_type, sizeof facts->media_type);
+    copy_text(&entry, "sha256", facts->sha256, sizeof facts->sha256);
+    copy_text(block, "gridfs", search->gridfs, sizeof search->gridfs);
+    search->outcome =
+        document_integer(block, "format", 0) == MEDIA_FORMAT ? FILE_FOUND : FILE_DAMAGED;
+
+    size_t size;
+    const uint8_t *data = document_binary(&entry, "data", &size);
+    if (search->outcome != FILE_FOUND || (int64_t)size != facts->size)
+        return true;
+    struct cached_file head = {*facts, piece->id.offset};
+    cache_put(search->cache, media_cache_key(piece->device, &piece->id),
+              (struct cache_entry){&head, sizeof head, data, size, clock_wall_ms() + CACHED_MS});
+    return buffer_append(&piece->bytes, data + MIN_OF(piece->offset, facts->size),
+                         file_piece_size(piece)) ||
+           FAIL_MEMORY(error);
+}
+
+static bool fetch_cached(struct cache *cache, struct file_piece *piece) {
+    struct cached_file head;
+    if (!cache_get(cache, media_cache_key(piece->device, &piece->id), &head, &piece->bytes))
+        return false;
+    bool found = head.offset == piece->id.offset;
+    piece->facts = head.facts;
+    if (piece->offset > 0)
+        buffer_drop_front(&piece->bytes, MIN_OF((size_t)piece->offset, piece->bytes.size));
+    piece->bytes.size = found ? file_piece_size(piece) : 0;
+    return found;
+}
+
+enum file_outcome media_fetch(struct mongo_link *link, struct cache *cache,
+                              struct file_piece *piece, struct error *error) {
+    piece->bytes.size = 0;
+    if (fetch_cached(cache, piece))
+        return FILE_FOUND;
+    error_set(error, "MongoDB does not answer");
+    struct search search = {piece, cache, .outcome = FILE_UNKNOWN};
+    text_format(search.path, sizeof search.path, "files.%u", piece->id.number);
+    if (!link ||
+        !mongo_find(link, COLLECTION_MEDIA,
+                    BCON_NEW("_id", BCON_OID(&piece->id.block), "device", BCON_UTF8(piece->device)),
+                    BCON_NEW("projection", "{", search.path, BCON_INT32(1), "held", BCON_INT32(1),
+                             "format", BCON_INT32(1), "gridfs", BCON_INT32(1), "}", "hint", "_id_",
+                             "limit", BCON_INT64(1), "singleBatch", BCON_BOOL(true)),
+                    take_block, &search, error) ||
+        (search.outcome == FILE_FOUND && search.gridfs[0] &&
+         !gridfs_read(link, search.gridfs, piece->offset, file_piece_size(piece), &piece->bytes,
+                      error)))
+        return FILE_UNREACHABLE;
+    if (search.outcome == FILE_FOUND && piece->bytes.size != file_piece_size(piece))
+        search.outcome = FILE_DAMAGED;
+    error_set(error, search.outcome == FILE_UNKNOWN
+                         ? NO_SUCH_FILE "; its ring may have passed it"
+                         : "the file is incomplete, or of a format that this version cannot read");
+    return search.outcome;
+}

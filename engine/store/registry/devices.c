@@ -1,0 +1,261 @@
+#include "engine/store/registry/devices.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "engine/store/registry/owners.h"
+#include "schema/values/document.h"
+
+#include <inttypes.h>
+
+#define ABANDONED_AFTER_MS (10 * MINUTE_MS)
+
+struct batch {
+    struct enrolment *list; /* sorted by id */
+    size_t count;
+};
+
+bool placement_read(struct placement *placement, const bson_t *device) {
+    const char *collection = document_text(device, "collection");
+    struct ring_shape shape = {document_integer(device, "datafifo.m", -1),
+                               document_integer(device, "datafifo.n", -1)};
+    placement->gateway = tag_of(document_text(device, "gateway"));
+    if (!collection || strncmp(collection, COLLECTION_PAGES, strlen(COLLECTION_PAGES)) != 0 ||
+        strlen(collection) >= COLLECTION_NAME_SIZE || shape.m < 1 || shape.m > PAGE_POINTS_MAX ||
+        shape.n < 0 || shape.n > RING_PAGES_MAX)
+        return false;
+    placement->shape = shape;
+    placement->version =
+        document_integer(device, "resized", document_integer(device, "registered", 0));
+    placement->end_seen = document_integer(device, "datafifo.end", 0);
+    text_format(placement->collection, sizeof placement->collection, "%s", collection);
+    return true;
+}
+
+void registry_append_position(bson_t *set, struct ring_shape shape, int64_t end,
+                              int64_t newest_ms) {
+    BCON_APPEND(set, "datafifo.pj", BCON_INT64(ring_page_of(shape, end)), "datafifo.di",
+                BCON_INT64(ring_index_of(shape, end)), "datafifo.end", BCON_INT64(end),
+                "datafifo.time", BCON_DATE_TIME(newest_ms));
+}
+
+void registry_append_place(bson_t *set, const char *key, struct place place) {
+    BCON_APPEND(set, key, "{", "lon", BCON_DOUBLE(place.lon), "lat", BCON_DOUBLE(place.lat), "}");
+}
+
+bson_t *registry_ring_filter(const char *device, const struct placement *placement) {
+    /* A device of the same id that was added after a removal has another version, or no ring. */
+    return BCON_NEW("_id", BCON_UTF8(device), "collection", BCON_UTF8(placement->collection),
+                    "$expr", "{", "$eq", "[", "{", "$ifNull", "[", "$resized", "{", "$ifNull", "[",
+                    "$registered", BCON_DATE_TIME(0), "]", "}", "]", "}",
+                    BCON_DATE_TIME(placement->version), "]", "}");
+}
+
+static bool is_open(const struct enrolment *enrolment) {
+    return enrolment->outcome == ENROLMENT_PENDING || enrolment->outcome == ENROLMENT_INCOMPLETE;
+}
+
+static size_t count_with(struct batch batch, enum enrolment_outcome outcome) {
+    size_t count = 0;
+    for (size_t i = 0; i < batch.count; i++)
+        count += batch.list[i].outcome == outcome;
+    return count;
+}
+
+static int by_id(const void *a, const void *b) {
+    return strcmp(((const struct enrolment *)a)->device->id,
+                  ((const struct enrolment *)b)->device->id);
+}
+
+static bool note_found(void *context, const bson_t *document, struct error *error) {
+    (void)error;
+    struct batch *batch = context;
+    struct device_identity wanted = {.id = document_text(document, "_id")};
+    struct enrolment *found = wanted.id ? bsearch(&(struct enrolment){.device = &wanted},
+                                                  batch->list, batch->count, sizeof *found, by_id)
+                                        : NULL;
+    if (!found)
+        return true;
+    if (bson_has_field(document, DEVICE_FROZEN))
+        found->outcome = clock_wall_ms() - document_integer(document, DEVICE_FROZEN ".alive", 0) <
+                                 ABANDONED_AFTER_MS
+                             ? ENROLMENT_FROZEN
+                             : ENROLMENT_ABANDONED;
+    else
+        found->outcome =
+            placement_read(&found->placement, document) ? ENROLMENT_KNOWN : ENROLMENT_INCOMPLETE;
+    return true;
+}
+
+static bool look_up(struct mongo_link *link, struct batch batch, struct error *error) {
+    bson_t ids = BSON_INITIALIZER;
+    size_t count = 0;
+    for (size_t i = 0; i < batch.count; i++)
+        if (is_open(&batch.list[i]))
+            BCON_APPEND(&ids, INDEX_KEY(count++), BCON_UTF8(batch.list[i].device->id));
+    bool ok =
+        count == 0 ||
+        mongo_find(link, COLLECTION_DEVICES, BCON_NEW("_id", "{", "$in", BCON_ARRAY(&ids), "}"),
+                   BCON_NEW("projection", "{", "datafifo", BCON_INT32(1), "collection",
+                            BCON_INT32(1), "registered", BCON_INT32(1), "resized", BCON_INT32(1),
+                            "gateway", BCON_INT32(1), DEVICE_FROZEN, BCON_INT32(1), "}"),
+                   note_found, &batch, error);
+    bson_destroy(&ids);
+    return ok;
+}
+
+static bson_t *new_record(const struct registry *registry, const struct enrolment *enrolment) {
+    const struct device_identity *device = enrolment->device;
+    bson_t *datafifo =
+        BCON_NEW("unit", "ms", "interval", BCON_INT64(device->interval_ms), "m",
+                 BCON_INT32((int32_t)device->shape.m), "n", BCON_INT32((int32_t)device->shape.n),
+                 "pj", BCON_INT64(0), "di", BCON_INT64(0), "end", BCON_INT64(0));
+    if (device->retention_ms > 0)
+        BCON_APPEND(datafifo, "retention", BCON_INT64(device->retention_ms), "expiry",
+                    BCON_INT64(device->retention_ms));
+    bson_t *record = BCON_NEW(
+        "_id", BCON_UTF8(device->id), "name", BCON_UTF8(device->id), "type",
+        BCON_UTF8(device->type), "kind", BCON_UTF8(device_kind_name(device->kind)), "status", "on",
+        "registered", BCON_DATE_TIME(enrolment->placement.version), "collection",
+        BCON_UTF8(enrolment->placement.collection), "datafifo", BCON_DOCUMENT(datafifo));
+    bson_destroy(datafifo);
+    if (device->gateway[0])
+        BCON_APPEND(record, "gateway", BCON_UTF8(device->gateway));
+    if (registry->broker[0])
+        BCON_APPEND(record, "broker", BCON_UTF8(registry->broker));
+    return record;
+}
+
+/* For a record that an admin began: adds what it lacks and changes nothing that it has. */
+static bson_t *completion(const struct registry *registry, const struct enrolment *enrolment) {
+    bson_t *record = new_record(registry, enrolment);
+    bson_t datafifo;
+    bson_t *statement = NULL;
+    if (document_child(record, "datafifo", &datafifo))
+        statement = BCON_NEW("q", "{", "_id", BCON_UTF8(enrolment->device->id), "}", "u", "[", "{",
+                             "$replaceWith", "{", "$mergeObjects", "[", "{", "$literal",
+                             BCON_DOCUMENT(record), "}", "$$ROOT", "{", "datafifo", "{",
+                             "$mergeObjects", "[", "{", "$literal", BCON_DOCUMENT(&datafifo), "}",
+                             "$datafifo", "]", "}", "}", "]", "}", "}", "]");
+    bson_destroy(record);
+    return statement;
+}
+
+/* Registers the devices that are PENDING, or completes those that are INCOMPLETE. */
+static bool write_records(struct registry *registry, struct mongo_link *link, struct batch batch,
+                          enum enrolment_outcome which, struct error *error) {
+    struct mongo_statement *statements = calloc(batch.count, sizeof *statements);
+    if (!statements)
+        return FAIL_MEMORY(error);
+    size_t count = 0;
+    for (struct enrolment *enrolment = batch.list; enrolment < batch.list + batch.count;
+         enrolment++) {
+        if (enrolment->outcome != which)
+            continue;
+        enrolment->placement = (struct placement){.shape = enrolment->device->shape,
+                                                  .version = clock_wall_ms(),
+                                                  .gateway = tag_of(enrolment->device->gateway)};
+        page_collection_name(id_ranges_find(&registry->ranges, enrolment->device->id),
+                             enrolment->placement.collection);
+        statements[count].owner = enrolment;
+        statements[count].document = which == ENROLMENT_PENDING ? new_record(registry, enrolment)
+                                                                : completion(registry, enrolment);
+        count += statements[count].document != NULL;
+    }
+    bool ok = mongo_write(link, which == ENROLMENT_PENDING ? MONGO_INSERT : MONGO_UPDATE,
+                          COLLECTION_DEVICES, statements, count, error);
+    counter_add(registry->counters, COUNTER_REGISTRY_WRITES, ok ? (int64_t)count : 0);
+    for (size_t i = 0; i < count; i++) {
+        struct enrolment *enrolment = statements[i].owner;
+        if (statements[i].outcome == MONGO_APPLIED && which == ENROLMENT_PENDING)
+            enrolment->outcome = ENROLMENT_NEW;
+        if (statements[i].outcome == MONGO_REFUSED) {
+            enrolment->outcome = ENROLMENT_REFUSED;
+            text_format(enrolment->cause, sizeof enrolment->cause,
+                        "MongoDB refuses to register the device: %s", statements[i].cause);
+        }
+        bson_destroy(statements[i].document);
+    }
+    free(statements);
+    return ok;
+}
+
+static bool refuse_past_limit(struct registry *registry, struct mongo_link *link,
+                              struct batch batch, struct error *error) {
+    bson_t *command = BCON_NEW("count", COLLECTION_DEVICES);
+    bson_t reply;
+    bool ok = mongo_command(link, NULL, command, &reply, error);
+    int64_t room = registry->max_devices - document_integer(&reply, "n", 0);
+    bson_destroy(&reply);
+    bson_destroy(command);
+    for (struct enrolment *enrolment = batch.list; ok && enrolment < batch.list + batch.count;
+         enrolment++) {
+        if (enrolment->outcome == ENROLMENT_PENDING && room-- <= 0) {
+            enrolment->outcome = ENROLMENT_REFUSED;
+            text_format(enrolment->cause, sizeof enrolment->cause,
+                        "no room for a new device; raise max_devices, which is %" PRId64,
+                        registry->max_devices);
+        }
+    }
+    return ok;
+}
+
+static void refuse_strangers(struct batch batch) {
+    for (struct enrolment *enrolment = batch.list; enrolment < batch.list + batch.count;
+         enrolment++) {
+        if (enrolment->outcome == ENROLMENT_PENDING) {
+            enrolment->outcome = ENROLMENT_REFUSED;
+            text_format(enrolment->cause, sizeof enrolment->cause,
+                        "the device is not registered, and auto_register is false; see `ringstore "
+                        "device add`");
+        }
+    }
+}
+
+/* So that an admin finds them listed, to give them an owner. */
+static bool add_gateways(struct mongo_link *link, struct batch batch, struct error *error) {
+    struct mongo_statement *statements = calloc(batch.count, sizeof *statements);
+    if (!statements)
+        return FAIL_MEMORY(error);
+    size_t count = 0;
+    for (const struct enrolment *enrolment = batch.list; enrolment < batch.list + batch.count;
+         enrolment++) {
+        const char *gateway = enrolment->device->gateway;
+        bool wanted =
+            is_open(enrolment) && gateway[0] && bson_utf8_validate(gateway, strlen(gateway), false);
+        for (size_t i = 0; wanted && i < count; i++)
+            wanted = strcmp(statements[i].owner, gateway) != 0;
+        if (wanted)
+            statements[count++] = (struct mongo_statement){
+                BCON_NEW("q", "{", "_id", BCON_UTF8(gateway), "}", "upsert", BCON_BOOL(true), "u",
+                         "{", "$setOnInsert", "{", "name", BCON_UTF8(gateway), "}", "}"),
+                (void *)gateway};
+    }
+    bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_GATEWAYS, statements, count, error);
+    for (size_t i = 0; i < count; i++)
+        bson_destroy(statements[i].document);
+    free(statements);
+    return ok;
+}
+
+bool registry_enrol(struct registry *registry, struct mongo_link *link, struct enrolment *list,
+                    size_t count, struct error *error) {
+    if (count == 0)
+        return true;
+    struct batch batch = {list, count};
+    qsort(list, count, sizeof *list, by_id);
+    bool ok = look_up(link, batch, error);
+    if (ok && !registry->auto_register)
+        refuse_strangers(batch);
+    if (ok && count_with(batch, ENROLMENT_PENDING) > 0) {
+        mutex_lock(&registry->enrolling);
+        ok = refuse_past_limit(registry, link, batch, error) && add_gateways(link, batch, error) &&
+             write_records(registry, link, batch, ENROLMENT_PENDING, error);
+        mutex_unlock(&registry->enrolling);
+    }
+    if (ok && count_with(batch, ENROLMENT_INCOMPLETE) > 0)
+        ok = add_gateways(link, batch, error) &&
+             write_records(registry, link, batch, ENROLMENT_INCOMPLETE, error);
+    /* What is still open was completed just now, or registered by another broker meanwhile. */
+    return ok && look_up(link, batch, error);
+}

@@ -1,0 +1,78 @@
+/* The `devices` collection: where each device's ring is, and its shape.
+ *
+ * Threads: `struct registry` is shared by all writers. */
+#pragma once
+
+#include "base/counters.h"
+#include "engine/mongo/mongo.h"
+#include "engine/store/registry/id_ranges.h"
+#include "schema/pages/collections.h"
+#include "schema/types/types.h"
+#include "schema/values/geo.h"
+
+#include <pthread.h>
+
+/* Fixed when a device registers, until it is resized. */
+struct placement {
+    struct ring_shape shape;
+    char collection[COLLECTION_NAME_SIZE];
+    int64_t version;  /* when this ring was begun */
+    int64_t end_seen; /* the registry's lagging copy of its end */
+    uint64_t gateway; /* its tag; an admin may change it at any time */
+};
+
+/* What a device's first message says about it. */
+struct device_identity {
+    const char *id;
+    const char *gateway;
+    const char *type;
+    enum device_kind kind;
+    bool is_named_by_payload;
+    struct ring_shape shape;
+    int64_t interval_ms;
+    int64_t retention_ms;
+    enum page_encoding encoding;
+};
+
+struct registry {
+    struct id_ranges ranges;
+    int64_t max_devices;
+    bool auto_register;
+    struct counters *counters;
+    char broker[256];          /* tells it from others, also after a restart; "" for an import */
+    pthread_mutex_t enrolling; /* one writer at a time, so that max_devices holds */
+};
+
+enum enrolment_outcome {
+    ENROLMENT_PENDING,
+    ENROLMENT_INCOMPLETE,
+    ENROLMENT_KNOWN,
+    ENROLMENT_NEW,
+    ENROLMENT_FROZEN,    /* being resized */
+    ENROLMENT_ABANDONED, /* frozen by a resize that has stopped */
+    ENROLMENT_REFUSED
+};
+
+struct enrolment {
+    const struct device_identity *device;
+    void *owner; /* the caller's */
+    enum enrolment_outcome outcome;
+    struct placement placement;
+    char cause[256]; /* when refused */
+};
+
+/* Looks the devices up, and registers those that are new. It may reorder `list`. */
+MUST_USE bool registry_enrol(struct registry *registry, struct mongo_link *link,
+                             struct enrolment *list, size_t count, struct error *error);
+
+/* False for a `devices` document whose placement is missing or not valid. */
+MUST_USE bool placement_read(struct placement *placement, const bson_t *device);
+
+/* Appends the changes that refresh a device's copy of its write position. */
+void registry_append_position(bson_t *set, struct ring_shape shape, int64_t end, int64_t newest_ms);
+
+/* Longitude first, as MongoDB's geographic operators need it. */
+void registry_append_place(bson_t *set, const char *key, struct place place);
+
+/* The filter for a device's record, as long as its ring is this one. */
+bson_t *registry_ring_filter(const char *device, const struct placement *placement);

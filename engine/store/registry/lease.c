@@ -1,0 +1,95 @@
+#include "engine/store/registry/lease.h"
+
+#include "schema/pages/collections.h"
+#include "schema/pages/marks.h"
+#include "schema/values/document.h"
+
+static bool note_epoch(void *epoch, const bson_t *document, struct error *error) {
+    (void)error;
+    *(int64_t *)epoch = document_integer(document, "epoch", 0);
+    return true;
+}
+
+static bool read_epoch(struct mongo_link *link, int64_t *epoch, struct error *error) {
+    *epoch = 0;
+    return mongo_find(link, COLLECTION_STATE, BCON_NEW("_id", "rings"), NULL, note_epoch, epoch,
+                      error);
+}
+
+bool lease_renew(struct mongo_link *link, struct lease *lease, bool *was_lost, int64_t *epoch,
+                 struct error *error) {
+    char id[JOURNAL_ID_SIZE];
+    journal_id_format(lease->journal, id);
+    bson_t *filter = BCON_NEW("_id", BCON_UTF8(id));
+    if (lease->renewals > 0)
+        BCON_APPEND(filter, "renewals", "{", "$gte", BCON_INT64(lease->renewals), "}");
+    struct mongo_statement statement = {
+        BCON_NEW("q", BCON_DOCUMENT(filter), "upsert", BCON_BOOL(lease->renewals == 0), "u", "{",
+                 "$set", "{", "epoch", BCON_INT64(lease->confirmed_epoch), "}", "$max", "{",
+                 "renewals", BCON_INT64(lease->renewals + 1), "}", "$currentDate", "{", "alive",
+                 BCON_BOOL(true), "}", "}")};
+    bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_JOURNALS, &statement, 1, error);
+    bson_destroy(statement.document);
+    bson_destroy(filter);
+    *was_lost = ok && statement.outcome != MONGO_APPLIED;
+    if (ok)
+        lease->renewals = *was_lost ? 0 : lease->renewals + 1;
+    return ok && read_epoch(link, epoch, error);
+}
+
+bool lease_is_known(struct mongo_link *link, uint64_t journal, bool *known, struct error *error) {
+    char id[JOURNAL_ID_SIZE];
+    journal_id_format(journal, id);
+    bson_t *record;
+    /* A new primary's majority view can lag. */
+    bool ok = mongo_find_one(link, COLLECTION_JOURNALS, BCON_NEW("_id", BCON_UTF8(id)),
+                             BCON_NEW("readConcern", "{", "level", "local", "}"), &record, error);
+    *known = record && bson_has_field(record, "renewals");
+    bson_destroy(record);
+    return ok;
+}
+
+bool lease_end(struct mongo_link *link, uint64_t journal, struct error *error) {
+    char id[JOURNAL_ID_SIZE];
+    journal_id_format(journal, id);
+    return mongo_write_one(link, MONGO_UPDATE, COLLECTION_JOURNALS,
+                           BCON_NEW("q", "{", "_id", BCON_UTF8(id), "}", "u", "{", "$unset", "{",
+                                    "alive", BCON_INT32(1), "}", "}"),
+                           error);
+}
+
+bool lease_raise_epoch(struct mongo_link *link, int64_t *epoch, struct error *error) {
+    return mongo_write_one(link, MONGO_UPDATE, COLLECTION_STATE,
+                           BCON_NEW("q", "{", "_id", "rings", "}", "upsert", BCON_BOOL(true), "u",
+                                    "{", "$inc", "{", "epoch", BCON_INT64(1), "}", "}"),
+                           error) &&
+           read_epoch(link, epoch, error);
+}
+
+static bool count_one(void *count, const bson_t *document, struct error *error) {
+    (void)document, (void)error;
+    ++*(int64_t *)count;
+    return true;
+}
+
+/* Only the server's clock is used, so the hosts' need not agree. */
+static bson_t *if_alive(bson_t *filter) {
+    BCON_APPEND(filter, "$expr", "{", "$gt", "[", "$alive", "{", "$subtract", "[", "$$NOW",
+                BCON_INT32(LEASE_GIVEN_UP_MS), "]", "}", "]", "}");
+    return filter;
+}
+
+bool lease_is_held(struct mongo_link *link, uint64_t journal, bool *held, struct error *error) {
+    char id[JOURNAL_ID_SIZE];
+    journal_id_format(journal, id);
+    return mongo_exists(link, COLLECTION_JOURNALS, if_alive(BCON_NEW("_id", BCON_UTF8(id))), held,
+                        error);
+}
+
+bool lease_count_behind(struct mongo_link *link, int64_t epoch, int64_t *count,
+                        struct error *error) {
+    *count = 0;
+    return mongo_find(link, COLLECTION_JOURNALS,
+                      if_alive(BCON_NEW("epoch", "{", "$lt", BCON_INT64(epoch), "}")), NULL,
+                      count_one, count, error);
+}

@@ -1,0 +1,142 @@
+#include "engine/store/registry/prototypes.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "schema/pages/collections.h"
+#include "schema/values/document.h"
+#include "schema/values/json_text.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <unistd.h>
+
+struct entry {
+    struct prototype *prototype;
+    UT_hash_handle hh;
+    char device[];
+};
+
+struct prototypes {
+    const struct log *log;
+    char path[PATH_MAX];
+    uint64_t digest; /* of the records that `entries` were made from */
+    _Atomic uint64_t version;
+    pthread_rwlock_t lock;
+    struct entry *entries;
+};
+
+static void expect_success(int result) {
+    assert(result == 0);
+    (void)result;
+}
+
+static void free_entry(struct entry *entry) {
+    prototype_free(entry->prototype);
+    free(entry);
+}
+
+static bool add_entry(struct entry **entries, const char *device, const bson_t *datatype,
+                      struct error *error) {
+    size_t length = strlen(device);
+    json_t *json = json_from_document(datatype);
+    struct entry *entry = calloc(1, sizeof *entry + length + 1);
+    bool ok = entry ? prototype_parse(json, &entry->prototype, error) : FAIL_MEMORY(error);
+    json_decref(json);
+    if (ok) {
+        memcpy(entry->device, device, length + 1);
+        HASH_ADD_KEYPTR(hh, *entries, entry->device, length, entry);
+        ok = HASH_WAS_ADDED(entry) || FAIL_MEMORY(error);
+    }
+    if (!ok && entry)
+        free_entry(entry);
+    return ok;
+}
+
+/* `records` are `devices` documents, back to back. */
+static void adopt(struct prototypes *prototypes, const struct buffer *records) {
+    struct entry *entries = NULL;
+    bson_reader_t *reader =
+        records->size > 0 ? bson_reader_new_from_data(records->data, records->size) : NULL;
+    for (const bson_t *record; reader && (record = bson_reader_read(reader, NULL));) {
+        const char *device = document_text(record, "_id");
+        bson_t datatype;
+        struct error error;
+        if (device && document_child(record, "datatype", &datatype) &&
+            !add_entry(&entries, device, &datatype, &error))
+            log_write(prototypes->log, LOG_LEVEL_WARNING,
+                      "device %s keeps its type's datatype, because its own is not valid: %s",
+                      device, error.message);
+    }
+    bson_reader_destroy(reader);
+    prototypes->digest = XXH3_64bits(records->data, records->size);
+    expect_success(pthread_rwlock_wrlock(&prototypes->lock));
+    struct entry *outdated = prototypes->entries;
+    prototypes->entries = entries;
+    prototypes->version++;
+    prototypes_release(prototypes);
+    HASH_DESTROY(outdated, free_entry);
+}
+
+struct prototypes *prototypes_open(const char *folder, const struct log *log, struct error *error) {
+    struct prototypes *prototypes = calloc(1, sizeof *prototypes);
+    if (!prototypes) {
+        (void)FAIL_MEMORY(error);
+        return NULL;
+    }
+    prototypes->log = log;
+    prototypes->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    text_format(prototypes->path, sizeof prototypes->path, "%s/datatypes.bson", folder);
+    struct buffer records = {0};
+    if (access(prototypes->path, F_OK) == 0 && !file_read(prototypes->path, GIB, &records, error))
+        log_write(log, LOG_LEVEL_WARNING, "%s", error->message);
+    adopt(prototypes, &records);
+    buffer_free(&records);
+    return prototypes;
+}
+
+static bool collect(void *records, const bson_t *document, struct error *error) {
+    return buffer_append(records, bson_get_data(document), document->len) || FAIL_MEMORY(error);
+}
+
+bool prototypes_refresh(struct prototypes *prototypes, struct mongo_link *link,
+                        struct error *error) {
+    struct buffer records = {0};
+    bool ok =
+        mongo_find(link, COLLECTION_DEVICES, BCON_NEW("datatype", "{", "$type", "object", "}"),
+                   BCON_NEW("projection", "{", "datatype", BCON_INT32(1), "}", "hint",
+                            INDEX_OWN_DATATYPE, "sort", "{", "_id", BCON_INT32(1), "}"),
+                   collect, &records, error);
+    if (ok && XXH3_64bits(records.data, records.size) != prototypes->digest) {
+        adopt(prototypes, &records);
+        if (!file_replace(prototypes->path, records.data, records.size, error))
+            log_write(prototypes->log, LOG_LEVEL_WARNING, "%s", error->message);
+    }
+    buffer_free(&records);
+    return ok;
+}
+
+void prototypes_close(struct prototypes *prototypes) {
+    if (!prototypes)
+        return;
+    HASH_DESTROY(prototypes->entries, free_entry);
+    free(prototypes);
+}
+
+uint64_t prototypes_version(const struct prototypes *prototypes) {
+    return prototypes->version;
+}
+
+void prototypes_hold(struct prototypes *prototypes) {
+    expect_success(pthread_rwlock_rdlock(&prototypes->lock));
+}
+
+void prototypes_release(struct prototypes *prototypes) {
+    expect_success(pthread_rwlock_unlock(&prototypes->lock));
+}
+
+const struct prototype *prototypes_find(const struct prototypes *prototypes, const char *device) {
+    const struct entry *entry;
+    HASH_FIND_STR(prototypes->entries, device, entry);
+    return entry ? entry->prototype : NULL;
+}

@@ -1,0 +1,150 @@
+#include "engine/store/registry/records.h"
+
+#include "schema/pages/collections.h"
+#include "schema/values/document.h"
+#include "schema/values/json_text.h"
+
+#include <ctype.h>
+
+enum { SEARCH_PATIENCE_MS = 8000 };
+
+const char *const RECORD_NAMES[] = {"user", "gateway", "device", NULL};
+const char *const RECORD_COLLECTIONS[] = {COLLECTION_USERS, COLLECTION_GATEWAYS,
+                                          COLLECTION_DEVICES};
+
+static const char *const SHOWN[][16] = {
+    [RECORD_USER] = {"name", "role"},
+    [RECORD_GATEWAY] = {"name", "description", "owner", "place", "location"},
+    [RECORD_DEVICE] = {"name", "description", "gateway", "place", "location", "position", "status",
+                       "type", "kind", "broker", "registered", "datafifo"},
+};
+
+int64_t record_version(const bson_t *record) {
+    return document_integer(record, "version", 1);
+}
+
+static json_t *describe_tokens(const bson_t *user) {
+    json_t *tokens = json_at_path(user, "tokens");
+    for (size_t i = 0; i < json_array_size(tokens); i++)
+        (void)json_object_del(json_array_get(tokens, i), "hash");
+    return tokens ? tokens : json_array();
+}
+
+json_t *record_describe(enum record_kind kind, const bson_t *record) {
+    json_t *json = json_pack("{sosI}", "id", json_at_path(record, "_id"), "version",
+                             (json_int_t)record_version(record));
+    bool ok = true;
+    for (const char *const *key = SHOWN[kind]; ok && *key; key++) {
+        json_t *value = json_at_path(record, *key);
+        ok = json_object_set_new(json, *key, value ? value : json_null()) == 0;
+    }
+    if (ok && kind == RECORD_USER)
+        ok = json_object_set_new(json, "tokens", describe_tokens(record)) == 0;
+    if (!ok)
+        json_decref(json);
+    return ok ? json : NULL;
+}
+
+/* Takes the condition over. */
+static void require(bson_t *conditions, bson_t *condition) {
+    BCON_APPEND(conditions, INDEX_KEY(bson_count_keys(conditions)), BCON_DOCUMENT(condition));
+    bson_destroy(condition);
+}
+
+void append_one_of(bson_t *filter, const char *key, json_t *set) {
+    bson_t list = BSON_INITIALIZER;
+    size_t count = 0;
+    const char *text;
+    json_t *unused;
+    json_object_foreach (set, text, unused)
+        BCON_APPEND(&list, INDEX_KEY(count++), BCON_UTF8(text));
+    BCON_APPEND(filter, key, "{", "$in", BCON_ARRAY(&list), "}");
+    bson_destroy(&list);
+}
+
+static bson_t *visible_to(const struct record_search *search) {
+    if (search->kind != RECORD_DEVICE)
+        return BCON_NEW(search->kind == RECORD_USER ? "_id" : "owner", BCON_UTF8(search->owner));
+    bson_t *condition = bson_new();
+    append_one_of(condition, "gateway", search->gateways);
+    return condition;
+}
+
+static bson_t *holding_text(const char *text) {
+    char *pattern = bson_malloc0(2 * strlen(text) + 1);
+    for (char *at = pattern; *text; *at++ = *text++)
+        if (ispunct((unsigned char)*text))
+            *at++ = '\\';
+    bson_t *condition =
+        BCON_NEW("$or", "[", "{", "_id", BCON_REGEX(pattern, "i"), "}", "{", "name",
+                 BCON_REGEX(pattern, "i"), "}", "{", "description", BCON_REGEX(pattern, "i"), "}",
+                 "{", "place", BCON_REGEX(pattern, "i"), "}", "]");
+    bson_free(pattern);
+    return condition;
+}
+
+static bson_t *within(const struct record_search *search, const char *key, const char *lat,
+                      const char *lon) {
+    if (search->radius > 0)
+        return BCON_NEW(key, "{", "$geoWithin", "{", "$centerSphere", "[", "[",
+                        BCON_DOUBLE(search->centre.lon), BCON_DOUBLE(search->centre.lat), "]",
+                        BCON_DOUBLE(search->radius / EARTH_RADIUS), "]", "}", "}");
+    struct geo_box box = search->box;
+    return BCON_NEW(lat, "{", "$gte", BCON_DOUBLE(box.south), "$lte", BCON_DOUBLE(box.north), "}",
+                    box.west <= box.east ? "$and" : "$or", "[", "{", lon, "{", "$gte",
+                    BCON_DOUBLE(box.west), "}", "}", "{", lon, "{", "$lte", BCON_DOUBLE(box.east),
+                    "}", "}", "]");
+}
+
+/* Where it last was, or else where it was said to be. */
+static bson_t *in_area(const struct record_search *search) {
+    bson_t *moving = within(search, "position", "position.lat", "position.lon");
+    bson_t *fixed = within(search, "location", "location.lat", "location.lon");
+    BCON_APPEND(fixed, "position", BCON_NULL);
+    bson_t *condition = BCON_NEW("$or", "[", BCON_DOCUMENT(moving), BCON_DOCUMENT(fixed), "]");
+    bson_destroy(moving);
+    bson_destroy(fixed);
+    return condition;
+}
+
+bson_t *record_filter(const struct record_search *search) {
+    bson_t conditions = BSON_INITIALIZER;
+    require(&conditions, BCON_NEW(DEVICE_REMOVED, "{", "$ne", BCON_BOOL(true), "}"));
+    if (search->owner)
+        require(&conditions, visible_to(search));
+    if (search->id)
+        require(&conditions, BCON_NEW("_id", BCON_UTF8(search->id)));
+    if (search->after)
+        require(&conditions, BCON_NEW("_id", "{", "$gt", BCON_UTF8(search->after), "}"));
+    if (search->text)
+        require(&conditions, holding_text(search->text));
+    if (search->gateway)
+        require(&conditions, BCON_NEW("gateway", BCON_UTF8(search->gateway)));
+    if (search->status)
+        require(&conditions, BCON_NEW("status", BCON_UTF8(search->status)));
+    if (search->has_area)
+        require(&conditions, in_area(search));
+    bson_t *filter = BCON_NEW("$and", BCON_ARRAY(&conditions));
+    bson_destroy(&conditions);
+    return filter;
+}
+
+struct gathering {
+    enum record_kind kind;
+    json_t *list;
+};
+
+static bool gather(void *context, const bson_t *record, struct error *error) {
+    struct gathering *gathering = context;
+    return json_array_append_new(gathering->list, record_describe(gathering->kind, record)) == 0 ||
+           FAIL_MEMORY(error);
+}
+
+bool records_find(struct mongo_link *link, const struct record_search *search, int64_t limit,
+                  json_t *list, struct error *error) {
+    return mongo_find(link, RECORD_COLLECTIONS[search->kind], record_filter(search),
+                      BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT64(limit),
+                               "batchSize", BCON_INT64(limit + 1), "projection", "{", "datatype",
+                               BCON_INT32(0), "}", "maxTimeMS", BCON_INT32(SEARCH_PATIENCE_MS)),
+                      gather, &(struct gathering){search->kind, list}, error);
+}

@@ -1,0 +1,53 @@
+/* Users, gateways and devices as people see them: JSON, and never a secret's hash. */
+#pragma once
+
+#include "engine/mongo/mongo.h"
+#include "schema/values/geo.h"
+
+#include <jansson.h>
+
+enum record_kind { RECORD_USER, RECORD_GATEWAY, RECORD_DEVICE };
+
+/* In the same order. The names end with NULL. */
+extern const char *const RECORD_NAMES[];
+extern const char *const RECORD_COLLECTIONS[];
+
+enum registry_outcome {
+    REGISTRY_DONE,
+    REGISTRY_INVALID,
+    REGISTRY_MISSING,
+    REGISTRY_CONFLICT,
+    REGISTRY_NO_TRANSACTIONS,
+    REGISTRY_UNREACHABLE,
+};
+
+/* It counts the changes that people make. A record that has registered itself has version 1. */
+int64_t record_version(const bson_t *record);
+
+/* A new reference; NULL when out of memory. */
+json_t *record_describe(enum record_kind kind, const bson_t *record);
+
+/* All zeros, beside the kind, matches every record. */
+struct record_search {
+    enum record_kind kind;
+    const char *owner; /* only what this user may see */
+    json_t *gateways;  /* that user's, as keys */
+    const char *id;
+    const char *after; /* an id */
+    const char *text;  /* in the id, the name, the description or the place */
+    const char *gateway;
+    const char *status;
+    bool has_area;
+    struct geo_box box;
+    struct place centre;
+    double radius; /* 0 for a box */
+};
+
+/* Adds to a filter that `key` must be one of the keys of the object. */
+void append_one_of(bson_t *filter, const char *key, json_t *set);
+
+bson_t *record_filter(const struct record_search *search);
+
+/* Appends up to `limit` descriptions to the array, in the order of their ids. */
+MUST_USE bool records_find(struct mongo_link *link, const struct record_search *search,
+                           int64_t limit, json_t *list, struct error *error);

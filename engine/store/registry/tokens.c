@@ -1,0 +1,73 @@
+#include "engine/store/registry/tokens.h"
+
+#include "base/clock.h"
+#include "schema/decode/identity.h"
+#include "schema/pages/collections.h"
+
+#define LAST_TOKEN "tokens.99"
+
+static enum registry_outcome update_user(struct mongo_link *link, bson_t *update,
+                                         struct error *error) {
+    struct mongo_statement statement = {update};
+    bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_USERS, &statement, 1, error);
+    bson_destroy(update);
+    if (!ok)
+        return REGISTRY_UNREACHABLE;
+    return statement.outcome == MONGO_APPLIED ? REGISTRY_DONE : REGISTRY_MISSING;
+}
+
+static enum registry_outcome check_user(struct mongo_link *link, const char *user, const char *name,
+                                        bool needs_token, struct error *error) {
+    bool exists;
+    bool has_token;
+    if (!mongo_exists(link, COLLECTION_USERS, BCON_NEW("_id", BCON_UTF8(user)), &exists, error) ||
+        !mongo_exists(link, COLLECTION_USERS,
+                      BCON_NEW("_id", BCON_UTF8(user), "tokens.name", BCON_UTF8(name)), &has_token,
+                      error))
+        return REGISTRY_UNREACHABLE;
+    error_set(error, !exists ? "there is no user with this id"
+                             : (has_token ? "the user has a token of this name already"
+                                          : "the user has no token of this name"));
+    if (exists && has_token == needs_token)
+        return REGISTRY_DONE;
+    return has_token ? REGISTRY_CONFLICT : REGISTRY_MISSING;
+}
+
+enum registry_outcome token_add(struct mongo_link *link, const char *user, const char *name,
+                                char token[SECRET_SIZE], struct error *error) {
+    if (!device_id_check(name, error)) {
+        error_set(error,
+                  "a token's name is 1 to %d bytes of text without + # or control characters",
+                  DEVICE_ID_MAX);
+        return REGISTRY_INVALID;
+    }
+    if (!secrets_init(error))
+        return REGISTRY_UNREACHABLE;
+    enum registry_outcome outcome = check_user(link, user, name, false, error);
+    if (outcome != REGISTRY_DONE)
+        return outcome;
+    char hash[SECRET_HASH_SIZE];
+    secret_draw(token);
+    secret_hash(token, hash);
+    error_set(error, "the user has 100 tokens; revoke one");
+    outcome = update_user(link,
+                          BCON_NEW("q", "{", "_id", BCON_UTF8(user), "tokens.name", "{", "$ne",
+                                   BCON_UTF8(name), "}", LAST_TOKEN, "{", "$exists",
+                                   BCON_BOOL(false), "}", "}", "u", "{", "$push", "{", "tokens",
+                                   "{", "name", BCON_UTF8(name), "hash", BCON_UTF8(hash), "created",
+                                   BCON_DATE_TIME(clock_wall_ms()), "}", "}", "}"),
+                          error);
+    return outcome == REGISTRY_MISSING ? REGISTRY_CONFLICT : outcome;
+}
+
+enum registry_outcome token_remove(struct mongo_link *link, const char *user, const char *name,
+                                   struct error *error) {
+    enum registry_outcome outcome = check_user(link, user, name, true, error);
+    if (outcome != REGISTRY_DONE)
+        return outcome;
+    return update_user(link,
+                       BCON_NEW("q", "{", "_id", BCON_UTF8(user), "tokens.name", BCON_UTF8(name),
+                                "}", "u", "{", "$pull", "{", "tokens", "{", "name", BCON_UTF8(name),
+                                "}", "}", "}"),
+                       error);
+}

@@ -1,0 +1,172 @@
+#include "engine/write/admission.h"
+
+#include "base/clock.h"
+#include "engine/store/registry/tombstones.h"
+#include "schema/values/document.h"
+
+/* Where gateways have different owners, a device that an admin moves is noticed within this. */
+enum { GATEWAY_TRUSTED_MS = 2000 };
+
+typedef bool point_test(struct batch *batch, struct job *job, const struct pending *point);
+
+/* Those behind a point that stays are done once that is, or else lead the next job. */
+static void take_out(struct batch *batch, struct job *job, point_test *goes) {
+    struct buffer *points = &job->points;
+    size_t kept = 0;
+    for (size_t at = 0, size; at < points->size; at += size) {
+        const struct pending *point = pending_at(points, at);
+        size = pending_size(point);
+        if (!goes(batch, job, point)) {
+            memmove(points->data + kept, point, size);
+            kept += size;
+        } else if (kept == 0) {
+            job->done_mark = MAX_OF(job->done_mark, pending_mark(point));
+        }
+    }
+    if (kept < points->size)
+        job->may_write_partial = job->ring.overdue = true;
+    points->size = kept;
+    if (kept == 0) {
+        job->outcome = JOB_DONE;
+        job->ring.overdue = false;
+    }
+}
+
+static bool is_of_earlier_run(const struct batch *batch, const struct job *job) {
+    return pending_at(&job->points, 0)->position < batch->services->first_live;
+}
+
+static void note_tombstone(void *context, const char *device, const struct marks *marks) {
+    struct batch *batch = context;
+    uint64_t covered = lineage_covered(journal_lineage(batch->services->journal), marks);
+    for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
+        if (strcmp(job->device.id, device) == 0)
+            job->done_mark = MAX_OF(job->done_mark, covered);
+}
+
+static int by_position(const void *a, const void *b) {
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+static bool was_stored(struct batch *batch, struct job *job, const struct pending *point) {
+    const struct buffer *replayed = &batch->services->replayed;
+    uint64_t position = point->position;
+    return pending_mark(point) <= job->done_mark ||
+           (replayed->size > 0 &&
+            bsearch(&position, replayed->data, replayed->size / sizeof position, sizeof position,
+                    by_position));
+}
+
+static bool take_out_stored(struct batch *batch, struct error *error) {
+    bson_t ids = BSON_INITIALIZER;
+    size_t count = 0;
+    for (const struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
+        if (is_of_earlier_run(batch, job) && !job->ring.placed)
+            BCON_APPEND(&ids, INDEX_KEY(count++), BCON_UTF8(job->device.id));
+    bool ok = tombstones_find(&batch->link, &ids, note_tombstone, batch, error);
+    bson_destroy(&ids);
+    for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++)
+        if (is_of_earlier_run(batch, job))
+            take_out(batch, job, was_stored);
+    return ok;
+}
+
+/* Whether a point came through a gateway, other than `except`. */
+static bool has_gateway(const struct job *job, uint64_t except) {
+    for (size_t at = 0; at < job->points.size; at += pending_size(pending_at(&job->points, at))) {
+        uint64_t gateway = pending_at(&job->points, at)->gateway;
+        if (gateway != 0 && gateway != except)
+            return true;
+    }
+    return false;
+}
+
+static bool has_detour(const struct job *job) {
+    return job->ring.placement.gateway != 0 && has_gateway(job, job->ring.placement.gateway);
+}
+
+static bool needs_looking_up(struct batch *batch, const struct job *job, int64_t now) {
+    return !job->ring.placed || has_detour(job) ||
+           (batch->services->owners.has_several && now - job->ring.placed_at > GATEWAY_TRUSTED_MS &&
+            has_gateway(job, 0));
+}
+
+static void place(struct ring_state *ring, const struct enrolment *enrolment, int64_t now) {
+    bool is_same_ring = ring->placement.version == enrolment->placement.version;
+    ring->placement = enrolment->placement;
+    ring->placed_at = now;
+    if (ring->placed && is_same_ring)
+        return;
+    /* Should a new device have pages after all, its first insert will find that out, unless they
+     * are later ones that we wrote as the database was being dropped. */
+    ring->loaded = enrolment->outcome == ENROLMENT_NEW && ring->head.end == 0;
+    ring->placed = true;
+    ring->is_ours = false;
+    ring->has_position = ring->has_position && is_same_ring;
+    ring_head_free(&ring->head);
+}
+
+static bool place_devices(struct batch *batch, struct error *error) {
+    int64_t now = clock_steady_ms();
+    size_t wanted = 0;
+    for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
+        if (job_is_open(job) && needs_looking_up(batch, job, now))
+            batch->enrolments[wanted++] = (struct enrolment){.device = &job->device, .owner = job};
+    if (wanted > 0 && !(services_confirm_database(batch->services, &batch->link, error) &&
+                        registry_enrol(&batch->services->registry, &batch->link, batch->enrolments,
+                                       wanted, error)))
+        return false;
+    for (const struct enrolment *enrolment = batch->enrolments;
+         enrolment < batch->enrolments + wanted; enrolment++) {
+        struct job *job = enrolment->owner;
+        if (enrolment->outcome == ENROLMENT_KNOWN || enrolment->outcome == ENROLMENT_NEW) {
+            place(&job->ring, enrolment, now);
+            continue;
+        }
+        job->ring.placed = false;
+        if (enrolment->outcome == ENROLMENT_REFUSED)
+            batch_reject(batch, job, 0, SIZE_MAX, enrolment->cause, false);
+        else if (enrolment->outcome == ENROLMENT_FROZEN)
+            job->outcome = JOB_HELD;
+        else if (enrolment->outcome == ENROLMENT_ABANDONED)
+            batch_hold(batch, job, "its resize was interrupted, and must be run again");
+        else
+            batch_hold(batch, job, "its record in devices has no valid collection, m and n");
+    }
+    return true;
+}
+
+static bool refuse_if_foreign(struct batch *batch, struct job *job, const struct pending *point) {
+    if (!job_is_open(job) ||
+        !owners_differ(&batch->services->owners, point->gateway, job->ring.placement.gateway))
+        return false;
+    if (!refusals_add(&batch->refusals, job, point, FOREIGN_GATEWAY, false))
+        job->outcome = JOB_HELD;
+    return job_is_open(job);
+}
+
+static bool take_out_foreign(struct batch *batch, struct error *error) {
+    bool is_fresh = false;
+    for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
+        if (!job_is_open(job) || !has_detour(job))
+            continue;
+        if (!is_fresh &&
+            !(is_fresh = owners_refresh(&batch->services->owners, &batch->link, error)))
+            return false;
+        uint64_t done_before = job->done_mark;
+        take_out(batch, job, refuse_if_foreign);
+        /* Before a write moves the mark past them. */
+        if (!refusals_flush(&batch->refusals, error)) {
+            job->done_mark = done_before;
+            job->outcome = JOB_FAILED;
+            return false;
+        }
+    }
+    return true;
+}
+
+bool admission_run(struct batch *batch, struct error *error) {
+    return take_out_stored(batch, error) && place_devices(batch, error) &&
+           take_out_foreign(batch, error);
+}

@@ -1,0 +1,10 @@
+/* The first step of a batch: whose points these are, and which of them may go into a ring at all.
+ */
+#pragma once
+
+#include "engine/write/batch.h"
+
+/* Registers the devices, and takes out of each job the points that were stored before its device
+ * was removed, that a replay of rejects has stored, or that came through another owner's gateway.
+ * A job that stays open is placed. False if MongoDB failed. */
+MUST_USE bool admission_run(struct batch *batch, struct error *error);

@@ -1,0 +1,116 @@
+#include "engine/write/review.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "schema/values/document.h"
+
+enum { RECORDS_A_STEP = 1000, STEP_MS = 200, FROZEN_AGAIN_MS = 3000, LOCK_PATIENCE_MS = 5000 };
+
+struct step {
+    struct review *review;
+    struct services *services;
+    struct mongo_link *link;
+    struct types *types;
+    int64_t ends_at;
+    int64_t count;
+    bool is_cut_short;
+};
+
+static bool set_expiry(struct mongo_link *link, const char *device,
+                       const struct placement *placement, int64_t retention_ms,
+                       struct error *error) {
+    /* As when a page is written: a time from a clock that was not set gives none. */
+    bson_t *expires =
+        BCON_NEW("$cond", "[", "{", "$gte", "[", "$time_max",
+                 BCON_DATE_TIME(retention_ms > 0 ? CLOCK_SET_MS : INT64_MAX), "]", "}", "{", "$add",
+                 "[", "$time_max", BCON_INT64(retention_ms), "]", "}", "$$REMOVE", "]");
+    bool ok = mongo_write_one(link, MONGO_UPDATE, placement->collection,
+                              BCON_NEW("q", "{", "device", BCON_UTF8(device), "$expr", "{", "$ne",
+                                       "[", "$expires", BCON_DOCUMENT(expires), "]", "}", "}",
+                                       "multi", BCON_BOOL(true), "u", "[", "{", "$set", "{",
+                                       "expires", BCON_DOCUMENT(expires), "}", "}", "]"),
+                              error);
+    bson_destroy(expires);
+    return ok;
+}
+
+/* Adds the changes of the record to `set`. */
+static bool follow_type(struct step *step, const bson_t *record, const struct placement *placement,
+                        const struct device_type *type, bson_t *set, struct error *error) {
+    const char *device = document_text(record, "_id");
+    if (type->interval_ms == 0 && document_integer(record, "datafifo.interval", 0) > 0) {
+        presence_forget(&step->services->presence, device);
+        BCON_APPEND(set, "status", "on", "datafifo.interval", BCON_INT64(0));
+    }
+    if (document_integer(record, "datafifo.retention", 0) != type->retention_ms)
+        BCON_APPEND(set, "datafifo.retention", BCON_INT64(type->retention_ms));
+    int64_t in_pages = document_integer(
+        record, "datafifo.expiry", document_integer(record, "datafifo.retention", -1) < 0 ? 0 : -1);
+    if (placement->shape.n > 0 || in_pages == type->retention_ms)
+        return true;
+    BCON_APPEND(set, "datafifo.expiry", BCON_INT64(type->retention_ms));
+    return set_expiry(step->link, device, placement, type->retention_ms, error);
+}
+
+static bool review_device(struct step *step, const bson_t *record, struct error *error) {
+    const char *name = document_text(record, "type");
+    const struct device_type *type = name ? types_named(step->types, name) : NULL;
+    struct placement placement;
+    bool is_frozen = bson_has_field(record, DEVICE_FROZEN);
+    step->review->met_frozen = step->review->met_frozen || is_frozen;
+    if (!type || is_frozen || !placement_read(&placement, record))
+        return true;
+    bson_t set = BSON_INITIALIZER;
+    bool ok = follow_type(step, record, &placement, type, &set, error);
+    if (ok && !bson_empty(&set)) {
+        bson_t *filter = registry_ring_filter(document_text(record, "_id"), &placement);
+        ok = mongo_write_one(
+            step->link, MONGO_UPDATE, COLLECTION_DEVICES,
+            BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(&set), "}"),
+            error);
+        counter_add(&step->services->counters, COUNTER_REGISTRY_WRITES, ok);
+        bson_destroy(filter);
+    }
+    bson_destroy(&set);
+    return ok;
+}
+
+static bool take_record(void *context, const bson_t *record, struct error *error) {
+    struct step *step = context;
+    if (!review_device(step, record, error))
+        return false;
+    text_format(step->review->after, sizeof step->review->after, "%s",
+                document_text(record, "_id"));
+    step->count++;
+    step->is_cut_short = clock_steady_ms() > step->ends_at;
+    return !step->is_cut_short;
+}
+
+bool review_go_on(struct review *review, struct services *services, struct mongo_link *link,
+                  struct error *error) {
+    int64_t now = clock_steady_ms();
+    if (atomic_exchange(&services->review_is_due, false) ||
+        (!review->is_under_way && now >= review->due_at))
+        *review = (struct review){.is_under_way = true};
+    if (!review->is_under_way)
+        return true;
+    struct step step = {review, services, link, catalog_keep(&services->catalog), now + STEP_MS};
+    link->patience_ms = LOCK_PATIENCE_MS;
+    bool ok = mongo_find(
+        link, COLLECTION_DEVICES,
+        BCON_NEW("_id", "{", "$gt", BCON_UTF8(review->after), "}", "broker", "{", "$in", "[",
+                 BCON_UTF8(services->registry.broker), BCON_NULL, "]", "}"),
+        BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT64(RECORDS_A_STEP),
+                 "projection", "{", "type", BCON_INT32(1), "datafifo", BCON_INT32(1), "collection",
+                 BCON_INT32(1), "registered", BCON_INT32(1), "resized", BCON_INT32(1),
+                 DEVICE_FROZEN, BCON_INT32(1), "}"),
+        take_record, &step, error);
+    link->patience_ms = 0;
+    types_release(step.types);
+    if (ok && step.count < RECORDS_A_STEP) {
+        review->is_under_way = false;
+        review->due_at = now + (review->met_frozen ? FROZEN_AGAIN_MS : HOUR_MS);
+    }
+    /* A long ring takes several tries, each of which goes on where the last was stopped. */
+    return ok || step.is_cut_short || link->code == MONGO_OUT_OF_TIME;
+}

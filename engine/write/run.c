@@ -1,0 +1,107 @@
+/* The writes are ordered, and one that meets another writer's page fails on the unique index. So
+ * that ends the run and leaves no hole. Whatever goes wrong, the job then learns from the newest
+ * page how far it came. */
+#include "engine/write/run.h"
+
+/* Laps that a run writes after those that it skips. One would do if no point could be refused. */
+enum { LAPS_WRITTEN = 2 };
+
+struct run {
+    const struct lineage *lineage;
+    bool inserts;
+    struct mongo_statement *pages;
+    size_t count;
+    int64_t repeats;
+    struct job after; /* borrows the job's points */
+};
+
+bool run_is_possible(const struct plan *plan, const struct job *job) {
+    return job->may_run && plan->write.count == job->ring.placement.shape.m &&
+           plan->uncovered >= 2 * job->ring.placement.shape.m && ring_may_run(&job->ring);
+}
+
+static bool go_on(struct run *run, struct plan *plan, bool check_repeats) {
+    run->repeats += plan->repeats;
+    plan_succeeded(plan, &run->after);
+    plan->first = plan->next;
+    return plan_build(plan, &run->after, run->lineage, check_repeats);
+}
+
+/* Whole laps that the run itself would overwrite. Which points count must be certain. */
+static int64_t count_needless_pages(const struct run *run, const struct plan *plan,
+                                    bool check_repeats) {
+    const struct buffer *points = &run->after.points;
+    struct ring_shape shape = run->after.ring.placement.shape;
+    if (run->inserts || check_repeats || shape.n * (LAPS_WRITTEN + 1) > RUN_PAGES_MAX)
+        return 0;
+    for (size_t at = plan->first; at < points->size; at += pending_size(pending_at(points, at)))
+        if (row_size(pending_at(points, at)->row) > ring_point_size_max(shape))
+            return 0;
+    return MAX_OF(0, plan->uncovered / shape.m / shape.n - LAPS_WRITTEN) * shape.n;
+}
+
+static bool build(struct run *run, struct plan *plan, bool check_repeats) {
+    const struct ring_state *ring = &run->after.ring;
+    struct ring_shape shape = ring->placement.shape;
+    int64_t needless = count_needless_pages(run, plan, check_repeats);
+    for (int64_t page = 0; page < needless; page++)
+        if (!go_on(run, plan, check_repeats))
+            return false;
+    plan->write.skipped = needless * shape.m;
+    while (plan->write.count == shape.m && run->count < RUN_PAGES_MAX &&
+           run->inserts == (ring_lap_of(shape, ring->head.end) == 0)) {
+        bson_t *page = run->pages[run->count++].document =
+            run->inserts ? bson_new() : BCON_NEW("upsert", BCON_BOOL(true));
+        if (!(run->inserts ? page_build_insert : page_build_update)(&plan->write, page) ||
+            !go_on(run, plan, check_repeats))
+            return false;
+    }
+    return true;
+}
+
+static void settle(struct services *services, struct run *run, struct job *job) {
+    bool all_applied = true;
+    for (size_t i = 0; i < run->count; i++) {
+        all_applied = all_applied && run->pages[i].outcome == MONGO_APPLIED;
+        if (run->pages[i].outcome == MONGO_REFUSED)
+            job->ring.write_limit = MAX_OF(1, job->ring.placement.shape.m / 2);
+    }
+    if (!all_applied) {
+        job->ring.loaded = false;
+        job->ring.unconfirmed = true;
+        job->ring.misses++;
+        counter_add(&services->counters, COUNTER_CONFLICTS, 1);
+        return;
+    }
+    counter_add(&services->counters, COUNTER_STORED, run->after.ring.head.end - job->ring.head.end);
+    counter_add(&services->counters, COUNTER_REPEATS, run->repeats);
+    counter_add(&services->counters, COUNTER_PAGE_WRITES, (int64_t)run->count);
+    struct ring_state before = job->ring;
+    job->ring = run->after.ring;
+    run->after.ring = before;
+    job->done_mark = run->after.done_mark;
+}
+
+bool run_write(struct services *services, struct mongo_link *link, struct plan *plan,
+               struct job *job, bool check_repeats, struct error *error) {
+    struct run run = {journal_lineage(services->journal),
+                      ring_lap_of(job->ring.placement.shape, job->ring.head.end) == 0,
+                      calloc(RUN_PAGES_MAX, sizeof *run.pages), .after = *job};
+    run.after.ring.head = (struct ring_head){0};
+    bool ok = (run.pages && ring_head_copy(&run.after.ring.head, &job->ring.head) &&
+               build(&run, plan, check_repeats)) ||
+              FAIL_MEMORY(error);
+    if (ok && !services_may_write(services))
+        ok = FAIL(error, LEASE_LAPSED);
+    if (ok) {
+        ok = mongo_write(link, run.inserts ? MONGO_INSERT_IN_ORDER : MONGO_UPDATE_IN_ORDER,
+                         job->ring.placement.collection, run.pages, run.count, error);
+        settle(services, &run, job);
+        job->outcome = ok ? JOB_DONE : JOB_FAILED;
+    }
+    for (size_t i = 0; i < run.count; i++)
+        bson_destroy(run.pages[i].document);
+    free(run.pages);
+    ring_head_free(&run.after.ring.head);
+    return ok;
+}

@@ -1,0 +1,55 @@
+/* From one message to its points.
+ *
+ * Threads: keeps no state, so any thread may decode. */
+#pragma once
+
+#include "schema/decode/fields.h"
+#include "schema/decode/identity.h"
+#include "schema/media/inspect.h"
+
+/* Valid only during the call that receives it. */
+struct point {
+    const struct device_type *type;
+    const char *device;
+    const char *gateway; /* "" when the topic names none */
+    uint32_t index;      /* the reading's place in its message; below the payload's size */
+    bool has_device_time;
+    const uint8_t *row;
+    bool expects_files;   /* its prototype has a media field */
+    const uint8_t *files; /* the bytes of those in the row, back to back; NULL if they are apart */
+};
+
+struct point_sink {
+    /* The device's own prototype or NULL. The function itself may be NULL. */
+    const struct prototype *(*own_prototype)(void *context, const char *device);
+    /* Returns false to give up on the message. NULL only counts the points. */
+    bool (*accept)(void *context, const struct point *point);
+    void *context;
+    /* May be NULL. False spares the decoding of a message that is only this device's. */
+    bool (*wants)(void *context, const char *device);
+};
+
+/* With no points and no problems, the message held no reading and is ignored. */
+struct decode_result {
+    size_t points;
+    struct problems problems;
+    const struct device_type *type; /* the last that was tried, or NULL */
+    const char *ignored_because;
+    char device[DEVICE_ID_MAX + 1]; /* "" until known; of several, the last */
+};
+
+/* Tries the types that match the topic, until one neither excludes it nor fails its condition.
+ * False only when the sink gave up. */
+MUST_USE bool decode_message(const struct types *types, const struct message *message,
+                             const struct point_sink *sink, struct decode_result *result);
+
+/* The same for a file whose bytes are elsewhere. Of `message`, the payload is not looked at. */
+MUST_USE bool decode_file(const struct types *types, const struct message *message,
+                          const struct file_facts *facts, const struct point_sink *sink,
+                          struct decode_result *result);
+
+/* The same for a reading that came from a file, and has its time. `device` may be NULL if the type
+ * takes the id from the payload. */
+MUST_USE bool decode_record(const struct device_type *type, const struct prototype *prototype,
+                            const char *device, struct reading *record,
+                            const struct point_sink *sink, struct decode_result *result);

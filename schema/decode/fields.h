@@ -1,0 +1,34 @@
+/* The fields of one reading, checked against a prototype and appended to a row. */
+#pragma once
+
+#include "base/buffer.h"
+#include "schema/types/prototype.h"
+#include "schema/values/reading.h"
+
+#include <bson/bson.h>
+
+/* What was wrong with a message. One bad field is left out; the others are kept. */
+struct problems {
+    size_t count;
+    struct error first;
+    char field[128]; /* that of the first, or "" */
+};
+
+void problems_add(struct problems *problems, const char *format, ...) PRINTF_LIKE(2, 3);
+
+struct field_writer {
+    const struct prototype *prototype;
+    const struct reading *reading;
+    bool drop_undeclared;
+    struct problems *problems;
+    struct buffer *files; /* gets their bytes */
+    size_t field_count;
+    char name[FIELD_NAME_MAX + sizeof PROTOTYPE_ITEMS]; /* dotted name of the value in hand */
+};
+
+/* Appends one top-level field, with all that is nested in it. */
+void fields_append(struct field_writer *writer, bson_t *row, const char *name, json_t *value);
+
+/* The same, for the value that was found at a field's `from`. */
+void fields_append_sourced(struct field_writer *writer, bson_t *row, const struct field *field,
+                           json_t *value);

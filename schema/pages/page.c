@@ -1,0 +1,177 @@
+#include "schema/pages/page.h"
+
+#include "schema/packed/format.h"
+#include "schema/packed/packed.h"
+#include "schema/values/document.h"
+#include "schema/values/row.h"
+
+#include <assert.h>
+#include <inttypes.h>
+
+bool ring_head_copy(struct ring_head *copy, const struct ring_head *head) {
+    copy->end = head->end;
+    copy->latest_ms = head->latest_ms;
+    copy->newest_ms = head->newest_ms;
+    copy->rows.size = 0;
+    return marks_copy(&copy->marks, &head->marks) &&
+           buffer_append(&copy->rows, head->rows.data, head->rows.size);
+}
+
+void ring_head_free(struct ring_head *head) {
+    marks_free(&head->marks);
+    buffer_free(&head->rows);
+    *head = (struct ring_head){0};
+}
+
+static bool read_rows(struct page *page, const bson_t *document, struct error *error) {
+    bson_t data;
+    bson_iter_t iter;
+    if (!document_child(document, "data", &data) || !bson_iter_init(&iter, &data))
+        return FAIL(error, "it has no data");
+    while (bson_iter_next(&iter)) {
+        bson_t row;
+        if (!document_at(&iter, &row) || !row_is_valid(bson_get_data(&row), row.len))
+            return FAIL(error, "data[%" PRId64 "] is not a point", page->row_count);
+        if (!buffer_append(&page->rows, bson_get_data(&row), row.len))
+            return FAIL_MEMORY(error);
+        page->row_count++;
+    }
+    return true;
+}
+
+static bool read_packed(struct page *page, const bson_t *document, struct ring_shape shape,
+                        struct error *error) {
+    bson_iter_t iter;
+    const uint8_t *packed = NULL;
+    uint32_t size = 0;
+    if (!bson_iter_init_find(&iter, document, "packed"))
+        return true;
+    if (BSON_ITER_HOLDS_BINARY(&iter))
+        bson_iter_binary(&iter, NULL, &size, &packed);
+    if (page->row_count != (page->end - page->start) % shape.m)
+        return FAIL(error,
+                    "it holds %" PRId64 " points beside the packed ones, but its count is %" PRId64,
+                    page->row_count, page->end - page->start);
+    size_t first = (size_t)page->row_count;
+    page->row_count = shape.m;
+    return packed_read(packed, size, (size_t)shape.m, first, &page->rows, error);
+}
+
+bool page_is_newer(const bson_t *document) {
+    size_t size;
+    const uint8_t *packed = document_binary(document, "packed", &size);
+    return document_integer(document, "format", 0) > PAGE_FORMAT ||
+           (size > 0 && packed[0] > PACKED_VERSION);
+}
+
+static bool read_header(struct page *page, const bson_t *document, struct ring_shape shape,
+                        struct error *error) {
+    *page = (struct page){.pn = document_integer(document, "pn", -1),
+                          .start = document_integer(document, "start", -1),
+                          .end = document_integer(document, "end", -1),
+                          .expires_ms = document_integer(document, "expires", INT64_MAX),
+                          .rows = {page->rows.data, 0, page->rows.capacity},
+                          .is_stub = bson_has_field(document, PAGE_STUB)};
+    int64_t format = document_integer(document, "format", -1);
+    if (format != PAGE_FORMAT)
+        return FAIL(error, "its format is %" PRId64 ", and this version reads %d", format,
+                    PAGE_FORMAT);
+    if (page->start < 0 || page->end <= page->start || page->end > INT64_MAX / 2 ||
+        page->end - page->start > shape.m || ring_index_of(shape, page->start) != 0 ||
+        ring_page_of(shape, page->start) != page->pn ||
+        document_integer(document, "count", -1) != page->end - page->start)
+        return FAIL(error,
+                    "start %" PRId64 ", end %" PRId64
+                    " and count do not fit a ring with m = %" PRId64 " and n = %" PRId64,
+                    page->start, page->end, shape.m, shape.n);
+    return true;
+}
+
+static bool read_points(struct page *page, const bson_t *document, struct ring_shape shape,
+                        struct error *error) {
+    if (!read_rows(page, document, error) || !read_packed(page, document, shape, error))
+        return false;
+    int64_t most = ring_lap_of(shape, page->start) > 0 ? shape.m : page->end - page->start;
+    if (page->row_count < page->end - page->start || page->row_count > most)
+        return FAIL(error, "it holds %" PRId64 " points, but its count is %" PRId64,
+                    page->row_count, page->end - page->start);
+    return true;
+}
+
+bool page_read(struct page *page, const bson_t *document, struct ring_shape shape,
+               struct error *error) {
+    return (read_header(page, document, shape, error) &&
+            (page->is_stub || read_points(page, document, shape, error))) ||
+           FAIL_AT(error, "page %" PRId64, page->pn);
+}
+
+static bool read_packed_rest(struct page *slice, const bson_t *document, struct ring_shape shape,
+                             struct error *error) {
+    size_t size;
+    const uint8_t *packed = document_binary(document, "packed", &size);
+    /* The packed points before this index have been overwritten. */
+    slice->first_index = MAX_OF(slice->first_index, (slice->end - slice->start) % shape.m);
+    slice->row_count = size > 0 ? shape.m - slice->first_index : 0;
+    return size == 0 || packed_read(packed, size, (size_t)shape.m, (size_t)slice->first_index,
+                                    &slice->rows, error);
+}
+
+bool page_read_slice(struct page *slice, const bson_t *document, struct ring_shape shape,
+                     int64_t first_index, struct error *error) {
+    bool ok = read_header(slice, document, shape, error);
+    slice->first_index = first_index;
+    return (ok &&
+            (bson_has_field(document, "data") ? read_rows(slice, document, error)
+                                              : read_packed_rest(slice, document, shape, error))) ||
+           FAIL_AT(error, "page %" PRId64, slice->pn);
+}
+
+int64_t page_seq_at(const struct page *page, struct ring_shape shape, int64_t index) {
+    int64_t seq = page->start + page->first_index + index;
+    return seq < page->end ? seq : seq - shape.m * shape.n;
+}
+
+bool page_copy(struct page *copy, const struct page *page) {
+    struct buffer rows = copy->rows;
+    *copy = *page;
+    copy->rows = rows;
+    copy->rows.size = 0;
+    return buffer_append(&copy->rows, page->rows.data, page->rows.size);
+}
+
+bool ring_head_from_page(struct ring_head *head, const struct page *page, const bson_t *document,
+                         struct ring_shape shape, struct error *error) {
+    assert(page->rows.data || page->is_stub);
+    head->end = page->end;
+    head->latest_ms = document_integer(document, "latest", 0);
+    size_t size = 0;
+    head->newest_ms = document_integer(document, PAGE_STUB, 0);
+    for (int64_t seq = page->start; seq < page->end && !page->is_stub; seq++) {
+        head->newest_ms = row_time(page->rows.data + size);
+        size += row_size(page->rows.data + size);
+    }
+    head->rows.size = 0;
+    if (ring_index_of(shape, head->end) != 0 && !buffer_append(&head->rows, page->rows.data, size))
+        return FAIL_MEMORY(error);
+    bson_t marks;
+    if (!document_child(document, "marks", &marks) || !marks_read(&head->marks, &marks))
+        return FAIL(error, "page %" PRId64 ": its marks cannot be read", page->pn);
+    return true;
+}
+
+bool ring_head_read(struct ring_head *head, const bson_t *newest_page, struct ring_shape shape,
+                    struct error *error) {
+    struct page page = {0};
+    bool ok = page_read(&page, newest_page, shape, error) &&
+              ring_head_from_page(head, &page, newest_page, shape, error);
+    buffer_free(&page.rows);
+    return ok;
+}
+
+int64_t ring_end_after_expiry(const struct ring_head *head, struct ring_shape shape,
+                              int64_t reached) {
+    if (shape.n > 0 || head->end >= reached || reached > INT64_MAX / 4 ||
+        ring_index_of(shape, head->end) != 0)
+        return head->end;
+    return (reached + shape.m - 1) / shape.m * shape.m;
+}

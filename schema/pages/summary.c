@@ -1,0 +1,114 @@
+#include "schema/pages/summary.h"
+
+#include "schema/values/document.h"
+#include "schema/values/key.h"
+#include "schema/values/row.h"
+
+/* A tally takes more memory than BSON, even with its name escaped to three times the length. */
+enum { TALLIES_MEMORY_MAX = 256 * 1024 };
+
+static void append_tallies(bson_t *page, const struct tallies *tallies) {
+    bson_t summary = BSON_INITIALIZER;
+    bson_t others = BSON_INITIALIZER;
+    size_t other_count = 0;
+    for (const struct tally *tally = tallies->by_name; tally; tally = tally->hh.next) {
+        const struct statistics *numbers = &tally->numbers;
+        char key[KEY_SIZE];
+        key_escape(tally->name, false, key);
+        /* Not through BCON, which would take a field named "{" or "[" for its own syntax. */
+        bson_t child;
+        if (numbers->count > 0 && BSON_APPEND_DOCUMENT_BEGIN(&summary, key, &child)) {
+            BCON_APPEND(&child, "count", BCON_INT32((int32_t)numbers->count), "min",
+                        BCON_DOUBLE(numbers->min), "max", BCON_DOUBLE(numbers->max), "sum",
+                        BCON_DOUBLE(numbers->sum));
+            (void)bson_append_document_end(&summary, &child);
+        }
+        if (tally->has_others)
+            BCON_APPEND(&others, INDEX_KEY(other_count++), BCON_UTF8(tally->name));
+    }
+    BCON_APPEND(page, "summary", BCON_DOCUMENT(&summary));
+    if (other_count > 0)
+        BCON_APPEND(page, "others", BCON_ARRAY(&others));
+    bson_destroy(&summary);
+    bson_destroy(&others);
+
+    const struct tally *lat;
+    const struct tally *lon;
+    HASH_FIND_STR(tallies->by_name, "lat", lat);
+    HASH_FIND_STR(tallies->by_name, "lon", lon);
+    if (lat && lon && lat->numbers.count > 0 && lon->numbers.count > 0)
+        BCON_APPEND(page, "box", "[", BCON_DOUBLE(lon->numbers.min), BCON_DOUBLE(lat->numbers.min),
+                    BCON_DOUBLE(lon->numbers.max), BCON_DOUBLE(lat->numbers.max), "]");
+}
+
+void summary_add(struct summary *summary, const uint8_t *rows, size_t size) {
+    for (size_t at = 0; at < size; at += row_size(rows + at)) {
+        int64_t time = row_time(rows + at);
+        summary->time_min = summary->count > 0 ? MIN_OF(summary->time_min, time) : time;
+        summary->time_max = summary->count > 0 ? MAX_OF(summary->time_max, time) : time;
+        summary->count++;
+        summary->is_given_up = summary->is_given_up ||
+                               !tallies_add_row(&summary->tallies, rows + at) ||
+                               summary->tallies.memory > TALLIES_MEMORY_MAX;
+    }
+}
+
+bool summary_append(bson_t *page, const struct summary *summary) {
+    /* Readers unpack a page whose summary is null, so that is always right. */
+    if (summary->is_given_up)
+        return BSON_APPEND_NULL(page, "summary");
+    append_tallies(page, &summary->tallies);
+    return true;
+}
+
+void summary_free(struct summary *summary) {
+    tallies_free(&summary->tallies);
+    *summary = (struct summary){0};
+}
+
+/* Reads the first four values of a document or array. */
+static bool read_four(const bson_iter_t *parent, double values[4]) {
+    bson_iter_t iter;
+    if (!(BSON_ITER_HOLDS_DOCUMENT(parent) || BSON_ITER_HOLDS_ARRAY(parent)) ||
+        !bson_iter_recurse(parent, &iter))
+        return false;
+    for (size_t i = 0; i < 4; i++) {
+        if (!bson_iter_next(&iter))
+            return false;
+        values[i] = bson_iter_as_double(&iter);
+    }
+    return true;
+}
+
+bool summary_visit(const bson_t *page, summary_visitor *visit, void *context) {
+    bson_t child;
+    bson_iter_t iter;
+    if (!document_child(page, "summary", &child) || !bson_iter_init(&iter, &child))
+        return false;
+    while (bson_iter_next(&iter)) {
+        char name[FIELD_NAME_MAX + 1];
+        size_t length;
+        double values[4];
+        if (!key_unescape(bson_iter_key(&iter), name, sizeof name, &length) ||
+            !read_four(&iter, values) || !(values[0] >= 1 && values[0] <= INT32_MAX) ||
+            !visit(context, name,
+                   (struct statistics){(int64_t)values[0], values[1], values[2], values[3]}))
+            return false;
+    }
+    for (bool more = document_child(page, "others", &child) && bson_iter_init(&iter, &child);
+         more && bson_iter_next(&iter);)
+        if (!BSON_ITER_HOLDS_UTF8(&iter) ||
+            !visit(context, bson_iter_utf8(&iter, NULL), (struct statistics){0}))
+            return false;
+    return true;
+}
+
+bool summary_may_meet(const bson_t *page, struct geo_box box) {
+    bson_t summary;
+    bson_iter_t iter;
+    double edges[4];
+    if (!bson_iter_init_find(&iter, page, "box"))
+        return !document_child(page, "summary", &summary);
+    return !read_four(&iter, edges) ||
+           geo_boxes_meet(box, (struct geo_box){edges[0], edges[1], edges[2], edges[3]});
+}

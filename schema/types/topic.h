@@ -1,0 +1,51 @@
+/* Topic patterns such as "farm/{gateway}/{device}/data", and an index to match many at once.
+ *
+ * Threads: both are read-only once built. Matching allocates nothing. */
+#pragma once
+
+#include "base/error.h"
+#include "schema/values/limits.h"
+
+#include <stddef.h>
+
+enum level_role { LEVEL_LITERAL, LEVEL_IGNORED, LEVEL_DEVICE, LEVEL_GATEWAY, LEVEL_FIELD };
+
+struct topic_level {
+    enum level_role role;
+    bool takes_rest; /* '#', {device...} or {field...} */
+    const char *text;
+};
+
+struct topic_pattern {
+    char *storage;
+    size_t count;
+    struct topic_level levels[TOPIC_LEVELS_MAX];
+};
+
+/* Free the pattern even when parsing fails. */
+MUST_USE bool topic_pattern_parse(struct topic_pattern *pattern, const char *text,
+                                  struct error *error);
+void topic_pattern_free(struct topic_pattern *pattern);
+bool topic_pattern_has(const struct topic_pattern *pattern, enum level_role role);
+
+/* Joins the levels of a matching topic that have `role`: with '.' for a field, else with '/'.
+ * False if they do not fit. */
+MUST_USE bool topic_capture(const struct topic_pattern *pattern, const char *topic,
+                            enum level_role role, char *out, size_t size);
+
+/* An exclusion is a topic filter in which '#' may stand anywhere, for any number of levels, and a
+ * level that ends in '*' matches by its start. */
+MUST_USE bool topic_exclusion_check(const char *exclusion, struct error *error);
+bool topic_is_excluded(const char *exclusion, const char *topic);
+
+/* A tree of levels; NULL is the empty index. It borrows from its patterns. */
+struct topic_index;
+enum { TOPIC_NO_MATCH = 0x7FFFFFFF };
+
+/* Add in order of rank. */
+MUST_USE bool topic_index_add(struct topic_index **index, const struct topic_pattern *pattern,
+                              int rank);
+
+/* The least rank from `least` on among the patterns that match, or TOPIC_NO_MATCH. */
+int topic_index_match(const struct topic_index *index, const char *topic, int least);
+void topic_index_free(struct topic_index *index);

@@ -1,0 +1,293 @@
+#include "schema/types/type.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "schema/formats/format.h"
+#include "schema/values/charset.h"
+#include "schema/values/settings.h"
+#include "schema/values/timestamp.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define BASE "{base}"
+
+static const char *const KINDS[] = {"numeric", "location", "custom", "media", NULL};
+static const char *const ID_SOURCES[] = {"topic", "client_id", "username", "key", NULL};
+static const char *const KEEP_OR_DROP[] = {"keep", "drop", NULL};
+enum { KEEP, DROP };
+enum { PATTERNS_MAX = 1000 };
+
+static const char *const TYPE_KEYS[] = {
+    "name",          "topic",   "kind",           "format",      "datatype",  "datafifo",
+    "extends",       "base",    "exclude",        "device",      "field",     "values",
+    "time",          "zone",    "when",           "columns",     "separator", "charset",
+    "undeclared",    "repeats", "clock_earliest", "clock_ahead", "retention", "description",
+    "page_encoding", NULL};
+static const char *const DATAFIFO_KEYS[] = {"m", "n", "interval", NULL};
+
+const char *device_kind_name(enum device_kind kind) {
+    return KINDS[kind];
+}
+
+static bool read_name(json_t *json, struct device_type *type, struct error *error) {
+    const char *name = "";
+    if (!settings_text(json, "name", &name, error))
+        return false;
+    if (name[0] == '\0' || strlen(name) > TYPE_NAME_MAX)
+        return FAIL(error, "give it a \"name\" of 1 to %d bytes", TYPE_NAME_MAX);
+    text_format(type->name, sizeof type->name, "%s", name);
+    return true;
+}
+
+static bool add_under_bases(json_t *patterns, const char *pattern, json_t *bases,
+                            struct error *error) {
+    const char *rest = text_after(pattern, BASE);
+    if (rest && json_array_size(bases) == 0)
+        return FAIL(error, BASE " needs a \"base\"");
+    for (size_t i = 0; i < (rest ? json_array_size(bases) : 1); i++) {
+        const char *base = rest ? json_string_value(json_array_get(bases, i)) : "";
+        size_t length = strlen(base);
+        length -= length > 0 && base[length - 1] == '/';
+        const char *tail = rest ? rest + (length == 0 && *rest == '/') : pattern;
+        if (json_array_size(patterns) == PATTERNS_MAX)
+            return FAIL(error, "a type has at most %d patterns", PATTERNS_MAX);
+        if (json_array_append_new(patterns, json_sprintf("%.*s%s", (int)length, base, tail)) != 0)
+            return FAIL_MEMORY(error);
+    }
+    return true;
+}
+
+/* The patterns under `key` as a new array, with each base in the place of {base}. */
+static bool read_patterns(json_t *json, const char *key, json_t **patterns, struct error *error) {
+    json_t *given = NULL;
+    json_t *bases = NULL;
+    bool ok = ((*patterns = json_array()) || FAIL_MEMORY(error)) &&
+              settings_texts(json, key, &given, error) &&
+              settings_texts(json, "base", &bases, error);
+    for (size_t i = 0; ok && i < json_array_size(given); i++)
+        ok = add_under_bases(*patterns, json_string_value(json_array_get(given, i)), bases, error);
+    json_decref(given);
+    json_decref(bases);
+    return ok;
+}
+
+static bool id_uses_topic(const struct device_type *type) {
+    for (size_t i = 0; i < type->id_count; i++)
+        if (type->id[i].source == ID_TOPIC)
+            return true;
+    return false;
+}
+
+static bool add_topic(struct device_type *type, const char *text, struct error *error) {
+    struct topic_pattern *pattern = &type->topics[type->topic_count++];
+    if (!topic_pattern_parse(pattern, text, error))
+        return FAIL_AT(error, "\"topic\"");
+    if (id_uses_topic(type) && !topic_pattern_has(pattern, LEVEL_DEVICE))
+        return FAIL(error, "\"topic\" must say where the device id is, as in "
+                           "\"devices/{device}/data\", unless \"device\" does");
+    type->is_plain = type->is_plain && !topic_pattern_has(pattern, LEVEL_FIELD);
+    return true;
+}
+
+static bool read_topics(json_t *json, struct device_type *type, struct error *error) {
+    bool ok = read_patterns(json, "topic", &type->topic_texts, error);
+    json_t *patterns = type->topic_texts;
+    if (ok && json_array_size(patterns) == 0)
+        ok = FAIL(error, "give it a \"topic\", such as \"devices/{device}/data\"");
+    if (ok && !(type->topics = calloc(json_array_size(patterns), sizeof *type->topics)))
+        ok = FAIL_MEMORY(error);
+    for (size_t i = 0; ok && i < json_array_size(patterns); i++)
+        ok = add_topic(type, json_string_value(json_array_get(patterns, i)), error);
+    ok = ok && read_patterns(json, "exclude", &type->exclusions, error);
+    for (size_t i = 0; ok && i < json_array_size(type->exclusions); i++)
+        ok = topic_exclusion_check(json_string_value(json_array_get(type->exclusions, i)), error) ||
+             FAIL_AT(error, "\"exclude\"");
+    return ok;
+}
+
+static bool read_path(const char *text, struct payload_path *path, struct error *error) {
+    size_t length = strlen(text);
+    path->optional = length > 0 && text[length - 1] == '?';
+    return (path->text = strndup(text, length - path->optional)) || FAIL_MEMORY(error);
+}
+
+static bool add_id_part(struct device_type *type, const char *text, struct error *error) {
+    const char *path = text_after(text, "payload.");
+    int source = path ? ID_PAYLOAD : text_find_word(ID_SOURCES, text);
+    if (source < 0)
+        return FAIL(
+            error,
+            "\"device\" cannot be \"%s\"; use topic, client_id, username, key or payload.<path>",
+            text);
+    if (type->id_count == ID_PARTS_MAX)
+        return FAIL(error, "\"device\" has at most %d parts", ID_PARTS_MAX);
+    struct id_part *part = &type->id[type->id_count++];
+    part->source = (enum id_source)source;
+    type->id_is_key = type->id_is_key || source == ID_KEY;
+    type->id_needs_payload = type->id_needs_payload || source == ID_KEY || path;
+    return !path || read_path(path, &part->path, error);
+}
+
+static bool read_id(json_t *json, struct device_type *type, struct error *error) {
+    json_t *parts = NULL;
+    bool ok = settings_texts(json, "device", &parts, error);
+    for (size_t i = 0; ok && i < json_array_size(parts); i++)
+        ok = add_id_part(type, json_string_value(json_array_get(parts, i)), error);
+    json_decref(parts);
+    return ok && (type->id_count > 0 || add_id_part(type, "topic", error));
+}
+
+static bool read_charset(json_t *json, struct device_type *type, struct error *error) {
+    const char *charset = "";
+    if (!settings_text(json, "charset", &charset, error))
+        return false;
+    if (charset[0] && !type->format->is_text)
+        return FAIL(error, "\"charset\" needs a format that is text");
+    text_format(type->charset, sizeof type->charset, "%s", charset);
+    struct buffer nothing = {0};
+    bool known = charset[0] == '\0' || charset_to_utf8(type->charset, "", 0, &nothing, error);
+    buffer_free(&nothing);
+    return known;
+}
+
+static bool read_format(json_t *json, struct device_type *type, struct error *error) {
+    int kind = -1;
+    if (!settings_choice(json, "kind", KINDS, &kind, error))
+        return false;
+    int format = kind == KIND_MEDIA ? text_find_word(FORMAT_NAMES, "file") : 0;
+    const char *separator = NULL;
+    if (!settings_choice(json, "format", FORMAT_NAMES, &format, error) ||
+        !settings_texts(json, "columns", &type->columns, error) ||
+        !settings_text(json, "separator", &separator, error))
+        return false;
+    type->format = &FORMATS[format];
+    if (kind < 0 && type->format->is_file)
+        kind = KIND_MEDIA;
+    if (kind < 0)
+        kind = type->format->parse == format_parse_nmea ? KIND_LOCATION : KIND_CUSTOM;
+    type->kind = (enum device_kind)kind;
+    if (type->format->is_file && type->id_needs_payload)
+        return FAIL(error, "a file has no place for a device id; set \"format\": \"json\"");
+    if ((type->columns || separator) && type->format->parse != format_parse_csv)
+        return FAIL(error, "\"columns\" and \"separator\" need \"format\": \"csv\"");
+    if (separator && (strlen(separator) != 1 || strchr("\"\r\n", *separator)))
+        return FAIL(error, "\"separator\" must be one character, such as \";\" or \"\\t\"");
+    type->separator = (char)(separator ? *separator : 0);
+    return read_charset(json, type, error);
+}
+
+static bool read_paths(json_t *json, struct device_type *type, struct error *error) {
+    const char *values = type->format->wraps ? WRAPPED_VALUES : NULL;
+    if (!settings_text(json, "values", &values, error) ||
+        (values && !read_path(values, &type->values, error)) ||
+        !settings_text(json, "field", &type->field, error) ||
+        !settings_texts(json, "time", &type->times, error))
+        return false;
+    if (!type->times && type->format->wraps && !(type->times = json_pack("[s]", WRAPPED_TIME)))
+        return FAIL_MEMORY(error);
+    type->when = settings_get(json, "when");
+    if (type->when && !json_is_object(type->when))
+        return FAIL(
+            error, "\"when\" must be an object of paths and values, as in {\"kind\": \"reading\"}");
+    type->is_plain = type->format == FORMATS && !values && !type->field && !type->times &&
+                     !type->when && !type->id_needs_payload;
+    return true;
+}
+
+static bool read_clock(json_t *json, struct device_type *type, const char *zone,
+                       struct error *error) {
+    const char *earliest = "2010-01-01";
+    if (!settings_text(json, "clock_earliest", &earliest, error) || !strchr(earliest, '-') ||
+        !timestamp_parse(earliest, NULL, 0, &type->clock_earliest_ms))
+        return FAIL(error, "\"clock_earliest\" must be a date such as \"2010-01-01\"");
+    type->clock_ahead_ms = DAY_MS;
+    return settings_duration(json, "clock_ahead", &type->clock_ahead_ms, error) &&
+           settings_text(json, "zone", &zone, error) &&
+           (!zone || zone_open(zone, &type->zone, error) || FAIL_AT(error, "\"zone\""));
+}
+
+static bool read_prototype(json_t *json, struct device_type *type, struct error *error) {
+    bool needs_media = type->kind == KIND_MEDIA || type->format->is_file;
+    json_t *datatype = json_incref(settings_get(json, "datatype"));
+    if (!datatype && !needs_media)
+        return true;
+    if (!datatype)
+        datatype = json_pack("{ss}", type->field ? type->field : "image", "media");
+    bool ok = prototype_parse(datatype, &type->prototype, error);
+    json_decref(datatype);
+    return ok && (!needs_media || prototype_first_media(type->prototype) ||
+                  FAIL(error, "it needs a field for the file, as in {\"image\": \"media\"}"));
+}
+
+static bool read_fields(json_t *json, struct device_type *type, struct error *error) {
+    int undeclared = KEEP;
+    int repeats = DROP;
+    if (!settings_choice(json, "undeclared", KEEP_OR_DROP, &undeclared, error) ||
+        !settings_choice(json, "repeats", KEEP_OR_DROP, &repeats, error))
+        return false;
+    type->drop_undeclared = undeclared == DROP;
+    type->keep_repeats = repeats == KEEP;
+    if (!read_prototype(json, type, error))
+        return FAIL_AT(error, "\"datatype\"");
+    if (type->drop_undeclared && !type->prototype)
+        return FAIL(error, "\"undeclared\": \"drop\" would drop every field; add a \"datatype\"");
+    if ((type->format->parse == format_parse_binary) != (binary_record_size(type->prototype) > 0))
+        return FAIL(error, "\"format\": \"binary\" and fields such as {\"type\": \"number\", "
+                           "\"binary\": \"i16be\"} need each other");
+    return true;
+}
+
+static bool read_ring(json_t *json, struct device_type *type, struct error *error) {
+    json_t *datafifo = settings_get(json, "datafifo");
+    if (datafifo && !(settings_check_keys(datafifo, DATAFIFO_KEYS, error) &&
+                      settings_integer(datafifo, "m", 1, PAGE_POINTS_MAX, &type->shape.m, error) &&
+                      settings_integer(datafifo, "n", 0, RING_PAGES_MAX, &type->shape.n, error) &&
+                      settings_duration(datafifo, "interval", &type->interval_ms, error)))
+        return FAIL_AT(error, "\"datafifo\"");
+    int encoding = (int)type->encoding;
+    if (!settings_choice(json, "page_encoding", ENCODING_NAMES, &encoding, error) ||
+        !settings_duration(json, "retention", &type->retention_ms, error))
+        return false;
+    type->encoding = (enum page_encoding)encoding;
+    if (type->retention_ms > 0 && type->shape.n > 0)
+        return FAIL(error,
+                    "\"retention\" needs a ring that never wraps; add \"datafifo\": {\"n\": 0}");
+    return true;
+}
+
+bool type_parse(struct device_type *type, json_t *settings, const struct type_defaults *defaults,
+                struct error *error) {
+    type->settings = json_incref(settings);
+    type->shape = defaults->shape;
+    type->encoding = defaults->encoding;
+    type->tree_weight_max = defaults->tree_weight_max;
+    return settings_check_keys(settings, TYPE_KEYS, error) && read_name(settings, type, error) &&
+           read_id(settings, type, error) && read_format(settings, type, error) &&
+           read_paths(settings, type, error) && read_topics(settings, type, error) &&
+           read_clock(settings, type, defaults->zone, error) &&
+           read_fields(settings, type, error) && read_ring(settings, type, error);
+}
+
+bool type_excludes(const struct device_type *type, const char *topic) {
+    for (size_t i = 0; i < json_array_size(type->exclusions); i++)
+        if (topic_is_excluded(json_string_value(json_array_get(type->exclusions, i)), topic))
+            return true;
+    return false;
+}
+
+void type_free(struct device_type *type) {
+    for (size_t i = 0; i < type->topic_count; i++)
+        topic_pattern_free(&type->topics[i]);
+    for (size_t i = 0; i < type->id_count; i++)
+        free(type->id[i].path.text);
+    free(type->topics);
+    free(type->values.text);
+    json_decref(type->topic_texts);
+    json_decref(type->exclusions);
+    json_decref(type->columns);
+    json_decref(type->times);
+    json_decref(type->settings);
+    zone_free(type->zone);
+    prototype_free(type->prototype);
+}

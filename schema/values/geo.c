@@ -1,0 +1,36 @@
+#include "schema/values/geo.h"
+
+#include <math.h>
+
+#define RADIAN (180 / M_PI)
+
+double geo_distance(struct place a, struct place b) {
+    double north = sin((b.lat - a.lat) / RADIAN / 2);
+    double east = sin((b.lon - a.lon) / RADIAN / 2);
+    return 2 * EARTH_RADIUS *
+           asin(fmin(
+               1, sqrt(north * north + cos(a.lat / RADIAN) * cos(b.lat / RADIAN) * east * east)));
+}
+
+bool geo_boxes_meet(struct geo_box box, struct geo_box plain) {
+    bool reaches_west = plain.east >= box.west;
+    bool reaches_east = plain.west <= box.east;
+    return plain.north >= box.south && plain.south <= box.north &&
+           (box.west <= box.east ? reaches_west && reaches_east : reaches_west || reaches_east);
+}
+
+bool geo_box_holds(struct geo_box box, struct place place) {
+    return geo_boxes_meet(box, (struct geo_box){place.lon, place.lat, place.lon, place.lat});
+}
+
+struct geo_box geo_box_around(struct place centre, double radius) {
+    /* A metre more, against rounding at the edge. */
+    double reach = (radius + 1) / EARTH_RADIUS * RADIAN;
+    struct geo_box box = {-180, centre.lat - reach, 180, centre.lat + reach};
+    if (box.south > -90 && box.north < 90) {
+        double width = asin(sin(reach / RADIAN) / cos(centre.lat / RADIAN)) * RADIAN;
+        box.west = remainder(centre.lon - width, 360);
+        box.east = remainder(centre.lon + width, 360);
+    }
+    return box;
+}

@@ -1,0 +1,157 @@
+#include "schema/values/json_text.h"
+
+#include "schema/types/value.h"
+#include "schema/values/key.h"
+#include "schema/values/row.h"
+#include "schema/values/timestamp.h"
+
+bool json_text_raw(struct buffer *out, const char *text) {
+    return buffer_append(out, text, strlen(text));
+}
+
+static int append_bytes(const char *bytes, size_t size, void *out) {
+    return buffer_append(out, bytes, size) ? 0 : -1;
+}
+
+bool json_text_member(struct buffer *out, const char *key, json_t *value) {
+    json_t *name = json_string_nocheck(key);
+    bool ok = json_text_raw(out, out->data[out->size - 1] == '{' ? "" : ",") &&
+              json_text_append(out, name) && json_text_raw(out, ":") &&
+              json_text_append(out, value);
+    json_decref(name);
+    return ok;
+}
+
+static bool append_object(struct buffer *out, json_t *object) {
+    const char *key;
+    json_t *value;
+    if (!json_text_raw(out, "{"))
+        return false;
+    json_object_foreach (object, key, value)
+        if (!json_text_member(out, key, value))
+            return false;
+    return json_text_raw(out, "}");
+}
+
+bool json_text_append(struct buffer *out, json_t *value) {
+    if (json_is_object(value))
+        return append_object(out, value);
+    if (json_is_array(value)) {
+        bool ok = json_text_raw(out, "[");
+        for (size_t i = 0; ok && i < json_array_size(value); i++)
+            ok =
+                json_text_raw(out, i ? "," : "") && json_text_append(out, json_array_get(value, i));
+        return ok && json_text_raw(out, "]");
+    }
+    if (!json_is_real(value))
+        return value && json_dump_callback(value, append_bytes, out, JSON_ENCODE_ANY) == 0;
+    char text[REAL_TEXT_SIZE];
+    value_format_real(json_real_value(value), text);
+    return json_text_raw(out, text) && (strpbrk(text, ".e") || json_text_raw(out, ".0"));
+}
+
+static json_t *convert(const bson_iter_t *value, int depth);
+
+static json_t *convert_children(const bson_iter_t *value, int depth) {
+    bson_iter_t child;
+    if (depth > NESTING_MAX || !bson_iter_recurse(value, &child))
+        return json_null();
+    json_t *parent = BSON_ITER_HOLDS_ARRAY(value) ? json_array() : json_object();
+    while (parent && bson_iter_next(&child)) {
+        char name[FIELD_NAME_MAX + 1];
+        size_t length;
+        if (!key_unescape(bson_iter_key(&child), name, sizeof name, &length))
+            continue;
+        json_t *item = convert(&child, depth + 1);
+        if ((json_is_array(parent) ? json_array_append_new(parent, item)
+                                   : json_object_set_new(parent, name, item)) != 0) {
+            json_decref(parent);
+            return NULL;
+        }
+    }
+    return parent;
+}
+
+/* What ringstore never stores, someone else put there: it shows as null. */
+static json_t *convert(const bson_iter_t *value, int depth) {
+    json_t *json = NULL;
+    if (BSON_ITER_HOLDS_INT(value))
+        return json_integer(bson_iter_as_int64(value));
+    if (BSON_ITER_HOLDS_BOOL(value))
+        return json_boolean(bson_iter_bool(value));
+    if (BSON_ITER_HOLDS_ARRAY(value) || BSON_ITER_HOLDS_DOCUMENT(value))
+        return convert_children(value, depth);
+    if (BSON_ITER_HOLDS_DATE_TIME(value))
+        return json_from_time(bson_iter_date_time(value));
+    if (BSON_ITER_HOLDS_DOUBLE(value))
+        json = json_real(bson_iter_double(value));
+    if (BSON_ITER_HOLDS_UTF8(value)) {
+        uint32_t length;
+        const char *text = bson_iter_utf8(value, &length);
+        json = json_stringn(text, length);
+    }
+    return json ? json : json_null();
+}
+
+json_t *json_from_bson(const bson_iter_t *value) {
+    return convert(value, 0);
+}
+
+json_t *json_at_path(const bson_t *document, const char *path) {
+    bson_iter_t iter;
+    bson_iter_t found;
+    return bson_iter_init(&iter, document) && bson_iter_find_descendant(&iter, path, &found)
+               ? json_from_bson(&found)
+               : NULL;
+}
+
+json_t *json_from_document(const bson_t *document) {
+    char *text = bson_as_relaxed_extended_json(document, NULL);
+    json_t *json = text ? json_loads(text, 0, NULL) : NULL;
+    bson_free(text);
+    return json;
+}
+
+json_t *json_from_time(int64_t ms) {
+    char text[TIMESTAMP_TEXT_SIZE];
+    timestamp_format(ms, text);
+    return json_string_nocheck(text);
+}
+
+bool json_names_select(json_t *names, const char *field) {
+    size_t index;
+    json_t *name;
+    json_array_foreach (names, index, name) {
+        size_t length = json_string_length(name);
+        if (strncmp(field, json_string_value(name), length) == 0 &&
+            (field[length] == '\0' || field[length] == '.'))
+            return true;
+    }
+    return names == NULL;
+}
+
+struct selection {
+    json_t *names;
+    json_t *fields;
+};
+
+static bool add_field(void *context, const char *name, size_t length, const bson_iter_t *value) {
+    (void)length;
+    struct selection *selection = context;
+    return !json_names_select(selection->names, name) ||
+           json_object_set_new(selection->fields, name, json_from_bson(value)) == 0;
+}
+
+json_t *json_from_row(const uint8_t *row, int64_t seq, json_t *names) {
+    struct selection selection = {names, json_object()};
+    json_t *point = json_object();
+    bool ok = (seq < 0 || json_object_set_new(point, "seq", json_integer(seq)) == 0) &&
+              json_object_set_new(point, "time", json_from_time(row_time(row))) == 0 &&
+              json_object_set(point, "fields", selection.fields) == 0 &&
+              row_visit(row, add_field, &selection);
+    json_decref(selection.fields);
+    if (ok)
+        return point;
+    json_decref(point);
+    return NULL;
+}

@@ -1,0 +1,106 @@
+#include "schema/values/number_text.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#include <string.h>
+
+enum { EXACT_DIGITS = 15, TEXT_SIZE = 128 };
+static const char DIGITS[] = "0123456789";
+
+/* Most numbers are short, and strtod would take most of an import's time. */
+static bool parse_short(const char *text, struct number *number) {
+    bool negative = *text == '-';
+    int64_t digits = 0;
+    int count = 0;
+    double divisor = 1;
+    bool has_point = false;
+    for (text += negative; *text; text++) {
+        if (*text == '.' && !has_point) {
+            has_point = true;
+        } else if (*text >= '0' && *text <= '9' && ++count <= EXACT_DIGITS) {
+            digits = digits * 10 + (*text - '0');
+            divisor *= has_point ? 10 : 1;
+        } else {
+            return false;
+        }
+    }
+    *number = (struct number){!has_point, negative ? -digits : digits,
+                              (double)digits / (negative ? -divisor : divisor)};
+    return count > 0;
+}
+
+static bool parse_plain(const char *text, struct number *number) {
+    if (parse_short(text, number))
+        return true;
+    number->is_integer = parse_integer(text, &number->integer);
+    return parse_real(text, &number->real);
+}
+
+static size_t group_mark_size(const char *at, char decimal) {
+    static const char *const MARKS[] = {",", ".", " ", "'", "\u00A0", "\u202F", "\u2019"};
+    for (size_t i = 0; i < COUNT_OF(MARKS); i++)
+        if (*at != decimal && text_after(at, MARKS[i]) &&
+            strspn(at + strlen(MARKS[i]), DIGITS) == 3)
+            return strlen(MARKS[i]);
+    return 0;
+}
+
+/* Reads the text with this decimal mark, and any mark between groups of thousands. */
+static bool parse_written(const char *text, char decimal, struct number *number) {
+    char plain[TEXT_SIZE];
+    size_t length = 0;
+    if (strlen(text) >= sizeof plain)
+        return false;
+    const char *after_minus = text_after(text, "\u2212");
+    if (after_minus || *text == '-' || *text == '+') {
+        plain[length++] = *text == '+' ? '+' : '-';
+        text = after_minus ? after_minus : text + 1;
+    }
+    size_t lead = strspn(text, DIGITS);
+    bool may_group = lead >= 1 && lead <= 3 && *text != '0';
+    for (size_t mark; *text && *text != decimal;) {
+        if (may_group && (mark = group_mark_size(text, decimal)) > 0)
+            text += mark;
+        else if (*text == '.' || *text == ',' || *text == ' ')
+            return false;
+        else
+            plain[length++] = *text++;
+    }
+    if (*text) {
+        plain[length++] = '.';
+        text++;
+    }
+    memcpy(plain + length, text, strlen(text) + 1);
+    return parse_plain(plain, number);
+}
+
+bool number_parse(const char *text, enum spelling spelling, struct number *number) {
+    if (spelling == SPELLING_COMMA)
+        return parse_written(text, ',', number) || parse_written(text, '.', number);
+    return parse_plain(text, number) ||
+           (spelling == SPELLING_POINT &&
+            (parse_written(text, '.', number) || parse_written(text, ',', number)));
+}
+
+bool number_looks_like_code(const char *text, struct number number) {
+    text += *text == '-';
+    size_t lead = strspn(text, DIGITS);
+    if (text[lead] == '\0')
+        return !number.is_integer || (lead > 1 && *text == '0');
+    return lead > 1 && (text[lead] == 'e' || text[lead] == 'E') &&
+           strspn(text + lead + 1, DIGITS) > 0;
+}
+
+enum decimal_mark number_decimal_mark(const char *text) {
+    struct number number;
+    if (!strpbrk(text, ".,"))
+        return MARK_NONE;
+    bool by_point = parse_written(text, '.', &number);
+    bool by_comma = parse_written(text, ',', &number);
+    if (by_point && by_comma)
+        return strchr(text, ',') ? MARK_UNSURE_COMMA : MARK_UNSURE_POINT;
+    if (by_point)
+        return MARK_POINT;
+    return by_comma ? MARK_COMMA : MARK_NONE;
+}
