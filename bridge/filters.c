@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "schema/formats/format.h"
 #include "schema/types/part.h"
 
 #include <mosquitto.h>

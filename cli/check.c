@@ -3,7 +3,6 @@
 #include "cli/common/print_point.h"
 #include "cli/common/storing.h"
 #include "engine/config/catalog.h"
-#include "schema/formats/format.h"
 #include "schema/types/part.h"
 
 static const struct flag FLAGS[] = {

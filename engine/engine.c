@@ -8,7 +8,6 @@
 #include "engine/memory/topics.h"
 #include "engine/serve/http/server.h"
 #include "engine/services.h"
-#include "schema/formats/format.h"
 #include "schema/media/file_id.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "cli/import/json_lines.h"
 
 #include "base/text.h"
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
 #include <bson/bson.h>
 #include <errno.h>

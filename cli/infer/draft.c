@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/infer/patterns.h"
 #include "schema/decode/decode.h"
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 #include "schema/types/value.h"
 #include "schema/values/key.h"
 #include "schema/values/row.h"

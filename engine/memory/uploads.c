@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "base/units.h"
-#include "schema/formats/format.h"
 
 #include <inttypes.h>
 #include <utlist.h>

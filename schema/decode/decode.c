@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "schema/decode/plain_json.h"
 #include "schema/decode/point.h"
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 #include "schema/media/file_row.h"
 #include "schema/media/wrapping.h"
 #include "schema/types/value.h"
@@ -113,7 +113,7 @@ static bool decode_reading(struct decoding *decoding, struct reading *reading) {
 }
 
 static bool takes_batches(const struct decoding *decoding) {
-    return !decoding->nests && decoding->rules.type->format->parse != format_parse_value;
+    return !decoding->nests && decoding->rules.type->format->syntax != SYNTAX_VALUE;
 }
 
 static bool is_batch(const struct decoding *decoding, json_t *value) {
@@ -184,13 +184,13 @@ static json_t *parse(struct decoding *decoding, struct payload *payload, struct 
     payload->weight_max =
         MAX_OF(type->tree_weight_max, TREE_TIMES_MAX * MAX_OF(payload->size, LIMITS_PAYLOAD_MIN));
     payload->is_batch = takes_batches(decoding) && !type->id_is_key;
-    json_t *root = type->format->parse(payload, cause);
+    json_t *root = format_parse(payload, cause);
     if (!root || !payload->was_long)
         return root;
     json_decref(root);
     payload->take = decode_item;
     payload->context = decoding;
-    return type->format->parse(payload, cause);
+    return format_parse(payload, cause);
 }
 
 static bool decode_tree(struct decoding *decoding, struct payload *payload) {

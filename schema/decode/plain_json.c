@@ -1,5 +1,6 @@
 #include "schema/decode/plain_json.h"
 
+#include "schema/pages/ring.h"
 #include "schema/values/timestamp.h"
 
 #include <math.h>

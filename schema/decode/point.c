@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "schema/pages/ring.h"
 #include "schema/types/value.h"
 #include "schema/values/timestamp.h"
 
@@ -9,7 +10,6 @@
 #include <strings.h>
 
 /* Each list is in order of preference. */
-const char *const TIME_KEYS[] = {"time", "ts", "timestamp", NULL};
 static const char *const LATITUDE_KEYS[] = {"lat", "latitude", NULL};
 static const char *const LONGITUDE_KEYS[] = {"lon", "lng", "long", "longitude", NULL};
 

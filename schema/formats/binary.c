@@ -1,26 +1,8 @@
 /* Fixed layouts, declared field by field in the prototype. */
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
 #include "base/text.h"
-#include "schema/decode/point.h"
-
-/* Moves `*end` behind the field, and returns where it starts. */
-static size_t place(const struct field *field, size_t *end) {
-    size_t start = field->layout.at >= 0 ? (size_t)field->layout.at : *end;
-    *end = start + field->layout.width;
-    return start;
-}
-
-size_t binary_record_size(const struct prototype *prototype) {
-    size_t end = 0;
-    size_t size = 0;
-    for (const struct field *field = NULL; (field = prototype_next(prototype, field));) {
-        if (field->layout.width > 0)
-            (void)place(field, &end);
-        size = MAX_OF(size, end);
-    }
-    return size;
-}
+#include "schema/values/reading.h"
 
 static json_t *read_record(const struct prototype *prototype, const uint8_t *bytes) {
     json_t *record = json_object();
@@ -28,8 +10,9 @@ static json_t *read_record(const struct prototype *prototype, const uint8_t *byt
     size_t end = 0;
     for (const struct field *field = NULL; ok && (field = prototype_next(prototype, field));)
         if (field->layout.width > 0)
-            ok = json_object_set_new(record, field->name,
-                                     layout_read(&field->layout, bytes + place(field, &end))) == 0;
+            ok = json_object_set_new(
+                     record, field->name,
+                     layout_read(&field->layout, bytes + layout_place(&field->layout, &end))) == 0;
     return format_result(record, ok);
 }
 
@@ -41,7 +24,7 @@ static bool has_time(const struct payload *payload) {
 }
 
 json_t *format_parse_binary(struct payload *payload, struct error *error) {
-    size_t size = binary_record_size(payload->prototype);
+    size_t size = prototype_binary_size(payload->prototype);
     /* Without times, a payload of twice the size is more likely another layout than two points. */
     if (size == 0 || payload->size % size != 0 || (payload->size > size && !has_time(payload))) {
         error_set(error, "the payload has %zu bytes, and the layout takes %zu", payload->size,

@@ -1,6 +1,6 @@
 /* CBOR (RFC 8949), through libcbor's streaming decoder. Its tree builder would allocate whatever
  * size a few bytes claim, and recurse without limit. */
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
 #include "base/buffer.h"
 #include "base/text.h"

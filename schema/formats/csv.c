@@ -1,6 +1,6 @@
 /* Lines of separated values. The type names the columns, or else its prototype or the first line.
  */
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
 #include <csv.h>
 #include <string.h>

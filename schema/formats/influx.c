@@ -1,5 +1,5 @@
 /* InfluxDB's line protocol: measurement,tag=text field=value,field=value time */
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
 #include "base/buffer.h"
 #include "base/text.h"

@@ -1,21 +1,15 @@
 /* JSON, with the two faults of firmware that have only one reading mended. */
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
 #include "base/buffer.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "schema/values/json_text.h"
 
 #include <ctype.h>
 #include <string.h>
 
 enum { FLAGS = JSON_DECODE_ANY | JSON_ALLOW_NUL, WORD_SIZE = 400 };
-
-size_t json_string_span(const char *at, size_t size) {
-    size_t span = 1;
-    while (span < size && at[span] != '"')
-        span += at[span] == '\\' ? 2 : 1;
-    return MIN_OF(span + 1, size);
-}
 
 static size_t word_span(const char *at, size_t size) {
     size_t span = 0;

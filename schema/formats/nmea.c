@@ -1,5 +1,5 @@
 /* The RMC and GGA sentences of NMEA 0183. Two of the same second make one point. */
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
 #include "base/clock.h"
 #include "base/text.h"

@@ -1,5 +1,5 @@
 /* SenML in JSON (RFC 8428). Records of one time become one point, with bn + n as field names. */
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
 #include "base/text.h"
 #include "schema/types/value.h"

@@ -1,5 +1,5 @@
 /* One value as the whole payload: a number, a word or any text. */
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
 #include "base/text.h"
 

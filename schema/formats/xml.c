@@ -1,8 +1,8 @@
 /* XML. The root element is a reading, or a list of them. */
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
-#include "schema/decode/point.h"
 #include "schema/formats/xml_tree.h"
+#include "schema/values/reading.h"
 
 /* A root with one kind of child is a list if there are several, or if the one has a time. */
 static json_t *readings_in(json_t *root) {

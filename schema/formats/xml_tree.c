@@ -1,7 +1,7 @@
 #include "schema/formats/xml_tree.h"
 
 #include "base/text.h"
-#include "schema/formats/format.h"
+#include "schema/formats/payload.h"
 
 #include <string.h>
 

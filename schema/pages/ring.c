@@ -3,8 +3,6 @@
 #include "base/macros.h"
 #include "schema/values/limits.h"
 
-const char *const ENCODING_NAMES[] = {"rows", "packed", NULL};
-
 int64_t ring_page_of(struct ring_shape shape, int64_t seq) {
     return shape.n > 0 ? seq / shape.m % shape.n : seq / shape.m;
 }

@@ -1,16 +1,10 @@
 /* Where a device's points live. Point `seq` is in page (seq / m) % n at index seq % m. */
 #pragma once
 
+#include "schema/types/shape.h"
+
 #include <stddef.h>
 #include <stdint.h>
-
-enum page_encoding { ENCODING_ROWS, ENCODING_PACKED };
-extern const char *const ENCODING_NAMES[];
-
-struct ring_shape {
-    int64_t m; /* points in a page */
-    int64_t n; /* pages in the ring; 0 never wraps */
-};
 
 int64_t ring_page_of(struct ring_shape shape, int64_t seq);
 int64_t ring_index_of(struct ring_shape shape, int64_t seq);

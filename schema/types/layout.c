@@ -1,12 +1,13 @@
 #include "schema/types/layout.h"
 
 #include "base/text.h"
-#include "schema/types/value.h"
+#include "schema/values/number_text.h"
 #include "schema/values/settings.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 static bool parse_encoding(const char *text, struct layout *layout) {
     layout->kind = (char)tolower((unsigned char)*text);
@@ -78,4 +79,10 @@ json_t *layout_read(const struct layout *layout, const uint8_t *bytes) {
         return json_from_unsigned(wide.bits);
     uint64_t sign = UINT64_C(1) << ((8 * layout->width - 1) & 63);
     return json_integer((json_int_t)((wide.bits ^ sign) - sign));
+}
+
+size_t layout_place(const struct layout *layout, size_t *end) {
+    size_t start = layout->at >= 0 ? (size_t)layout->at : *end;
+    *end = start + layout->width;
+    return start;
 }

@@ -17,6 +17,9 @@ struct layout {
 /* Reads "binary", "at" and "bit" from a field's declaration. */
 MUST_USE bool layout_parse(json_t *declaration, struct layout *layout, struct error *error);
 
+/* Moves `*end` behind the field, and returns where it starts. */
+size_t layout_place(const struct layout *layout, size_t *end);
+
 /* A new reference to the value in `width` bytes; NULL when out of memory. */
 json_t *layout_read(const struct layout *layout, const uint8_t *bytes);
 

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "schema/formats/format.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -186,3 +186,14 @@ bool prototype_parse(json_t *datatype, struct prototype **prototype, struct erro
     *prototype = NULL;
     return false;
 }
+
+size_t prototype_binary_size(const struct prototype *prototype) {
+    size_t end = 0;
+    size_t size = 0;
+    for (const struct field *field = NULL; (field = prototype_next(prototype, field));) {
+        if (field->layout.width > 0)
+            (void)layout_place(&field->layout, &end);
+        size = MAX_OF(size, end);
+    }
+    return size;
+}

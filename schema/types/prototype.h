@@ -49,6 +49,8 @@ bool prototype_has_sources(const struct prototype *prototype);
 /* The first field of the type media, or NULL. */
 const struct field *prototype_first_media(const struct prototype *prototype);
 
+/* The bytes that its fields cover in a binary payload; 0 if they have no layout. */
+size_t prototype_binary_size(const struct prototype *prototype);
 void prototype_free(struct prototype *prototype);
 
 const char *field_type_name(enum field_type type);

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "schema/formats/format.h"
 #include "schema/values/charset.h"
 #include "schema/values/settings.h"
 #include "schema/values/timestamp.h"
@@ -165,11 +164,11 @@ static bool read_format(json_t *json, struct device_type *type, struct error *er
     if (kind < 0 && type->format->is_file)
         kind = KIND_MEDIA;
     if (kind < 0)
-        kind = type->format->parse == format_parse_nmea ? KIND_LOCATION : KIND_CUSTOM;
+        kind = type->format->syntax == SYNTAX_NMEA ? KIND_LOCATION : KIND_CUSTOM;
     type->kind = (enum device_kind)kind;
     if (type->format->is_file && type->id_needs_payload)
         return FAIL(error, "a file has no place for a device id; set \"format\": \"json\"");
-    if ((type->columns || separator) && type->format->parse != format_parse_csv)
+    if ((type->columns || separator) && type->format->syntax != SYNTAX_CSV)
         return FAIL(error, "\"columns\" and \"separator\" need \"format\": \"csv\"");
     if (separator && (strlen(separator) != 1 || strchr("\"\r\n", *separator)))
         return FAIL(error, "\"separator\" must be one character, such as \";\" or \"\\t\"");
@@ -232,7 +231,7 @@ static bool read_fields(json_t *json, struct device_type *type, struct error *er
         return FAIL_AT(error, "\"datatype\"");
     if (type->drop_undeclared && !type->prototype)
         return FAIL(error, "\"undeclared\": \"drop\" would drop every field; add a \"datatype\"");
-    if ((type->format->parse == format_parse_binary) != (binary_record_size(type->prototype) > 0))
+    if ((type->format->syntax == SYNTAX_BINARY) != (prototype_binary_size(type->prototype) > 0))
         return FAIL(error, "\"format\": \"binary\" and fields such as {\"type\": \"number\", "
                            "\"binary\": \"i16be\"} need each other");
     return true;

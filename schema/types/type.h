@@ -3,8 +3,9 @@
  * Threads: read-only once parsed. */
 #pragma once
 
-#include "schema/pages/ring.h"
+#include "schema/types/format.h"
 #include "schema/types/prototype.h"
+#include "schema/types/shape.h"
 #include "schema/types/topic.h"
 #include "schema/values/zone.h"
 

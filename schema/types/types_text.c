@@ -1,6 +1,6 @@
 #include "schema/types/types_text.h"
 
-#include "schema/formats/format.h"
+#include "schema/values/json_text.h"
 
 #include <string.h>
 

@@ -17,21 +17,13 @@ static const char *const FALSE_WORDS[] = {"false", "off", "0", NULL};
 
 enum { WORD_SIZE = 128 };
 
-void value_format_real(double real, char text[REAL_TEXT_SIZE]) {
-    for (int digits = 15; digits <= 17; digits++) {
-        text_format(text, REAL_TEXT_SIZE, "%.*g", digits, real);
-        if (strtod(text, NULL) == real)
-            return;
-    }
-}
-
 const char *value_text(json_t *value, char digits[REAL_TEXT_SIZE]) {
     if (json_is_boolean(value))
         return json_is_true(value) ? "true" : "false";
     if (json_is_integer(value))
         text_format(digits, REAL_TEXT_SIZE, "%" PRId64, (int64_t)json_integer_value(value));
     else if (json_is_real(value))
-        value_format_real(json_real_value(value), digits);
+        number_format(json_real_value(value), digits);
     else
         return json_string_value(value);
     return digits;

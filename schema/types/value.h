@@ -25,8 +25,4 @@ bool value_is_gap(const char *word, bool in_number);
 enum field_type value_infer(json_t *value, enum spelling spelling);
 
 /* A string's own text, or a number or boolean written into `digits`. Otherwise NULL. */
-enum { REAL_TEXT_SIZE = 32 };
 const char *value_text(json_t *value, char digits[REAL_TEXT_SIZE]);
-
-/* The shortest digits that read back as the same double. */
-void value_format_real(double real, char text[REAL_TEXT_SIZE]);

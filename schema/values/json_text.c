@@ -1,7 +1,7 @@
 #include "schema/values/json_text.h"
 
-#include "schema/types/value.h"
 #include "schema/values/key.h"
+#include "schema/values/number_text.h"
 #include "schema/values/row.h"
 #include "schema/values/timestamp.h"
 
@@ -46,7 +46,7 @@ bool json_text_append(struct buffer *out, json_t *value) {
     if (!json_is_real(value))
         return value && json_dump_callback(value, append_bytes, out, JSON_ENCODE_ANY) == 0;
     char text[REAL_TEXT_SIZE];
-    value_format_real(json_real_value(value), text);
+    number_format(json_real_value(value), text);
     return json_text_raw(out, text) && (strpbrk(text, ".e") || json_text_raw(out, ".0"));
 }
 
@@ -154,4 +154,11 @@ json_t *json_from_row(const uint8_t *row, int64_t seq, json_t *names) {
         return point;
     json_decref(point);
     return NULL;
+}
+
+size_t json_string_span(const char *at, size_t size) {
+    size_t span = 1;
+    while (span < size && at[span] != '"')
+        span += at[span] == '\\' ? 2 : 1;
+    return MIN_OF(span + 1, size);
 }

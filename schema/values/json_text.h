@@ -26,3 +26,6 @@ bool json_names_select(json_t *names, const char *field);
 
 /* {"seq", "time", "fields"}, with flat field names. A negative seq is left out. */
 json_t *json_from_row(const uint8_t *row, int64_t seq, json_t *names);
+
+/* The bytes of a JSON string that starts at `at`, with both quotes. */
+size_t json_string_span(const char *at, size_t size);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { EXACT_DIGITS = 15, TEXT_SIZE = 128 };
@@ -103,4 +104,12 @@ enum decimal_mark number_decimal_mark(const char *text) {
     if (by_point)
         return MARK_POINT;
     return by_comma ? MARK_COMMA : MARK_NONE;
+}
+
+void number_format(double real, char text[REAL_TEXT_SIZE]) {
+    for (int digits = 15; digits <= 17; digits++) {
+        text_format(text, REAL_TEXT_SIZE, "%.*g", digits, real);
+        if (strtod(text, NULL) == real)
+            return;
+    }
 }

@@ -28,3 +28,7 @@ bool number_looks_like_code(const char *text, struct number number);
 /* The decimal mark that the text has or implies. */
 enum decimal_mark { MARK_NONE, MARK_POINT, MARK_COMMA, MARK_UNSURE_POINT, MARK_UNSURE_COMMA };
 enum decimal_mark number_decimal_mark(const char *text);
+
+/* The shortest digits that read back as the same double. */
+enum { REAL_TEXT_SIZE = 32 };
+void number_format(double real, char text[REAL_TEXT_SIZE]);

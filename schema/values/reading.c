@@ -7,6 +7,8 @@
 #include <limits.h>
 #include <string.h>
 
+const char *const TIME_KEYS[] = {"time", "ts", "timestamp", NULL};
+
 static struct member child_of(json_t *parent, const char *key) {
     int64_t index;
     if (json_is_array(parent) && parse_integer(key, &index) && index >= 0)

@@ -6,6 +6,9 @@
 
 #include <jansson.h>
 
+/* The keys that hold a time unless the type names another, in order of preference. */
+extern const char *const TIME_KEYS[4];
+
 /* A key and its value. The key's address tells it from every other key in the payload. */
 struct member {
     const char *key;

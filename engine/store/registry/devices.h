@@ -7,6 +7,7 @@
 #include "engine/mongo/mongo.h"
 #include "engine/store/registry/id_ranges.h"
 #include "schema/pages/collections.h"
+#include "schema/pages/ring.h"
 #include "schema/types/types.h"
 #include "schema/values/geo.h"
 

@@ -16,7 +16,7 @@
 enum { PAGE_POINTS = 2000 };
 
 /* In the same order. */
-static const char *const FORMATS[] = {"json", "jsonl", "csv", "geojson", "gpx", NULL};
+static const char *const DOWNLOAD_FORMATS[] = {"json", "jsonl", "csv", "geojson", "gpx", NULL};
 static const char *const CONTENT_TYPES[] = {"application/json", "application/jsonl",
                                             "text/csv; charset=utf-8", "application/geo+json",
                                             "application/gpx+xml"};
@@ -137,7 +137,8 @@ static enum MHD_Result serve_download(struct exchange *exchange, int format) {
     FILE *out =
         fopencookie(&download->stream.bytes, "w", (cookie_io_functions_t){.write = collect});
     pager_init(&download->pager, out,
-               (enum print_format)text_find_word(PRINT_FORMATS, FORMATS[format]), ask, download);
+               (enum print_format)text_find_word(PRINT_FORMATS, DOWNLOAD_FORMATS[format]), ask,
+               download);
     download->pager.page_size = PAGE_POINTS;
 
     struct error error = {"out of memory"};
@@ -167,7 +168,7 @@ static json_t *parameter_value(const char *key, const char *text) {
 enum MHD_Result serve_points(struct exchange *exchange) {
     struct error error;
     int format = 0;
-    if (!settings_choice(exchange->parameters, "format", FORMATS, &format, &error))
+    if (!settings_choice(exchange->parameters, "format", DOWNLOAD_FORMATS, &format, &error))
         return reply_error(exchange, 400, error.message);
     exchange->json = json_object();
     const char *key;

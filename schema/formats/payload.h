@@ -48,37 +48,14 @@ MUST_USE bool format_add_reading(struct payload *payload, json_t *list, json_t *
  * a bare value. Null stands for a missing value. There are never more readings than bytes. */
 typedef json_t *format_parser(struct payload *payload, struct error *error);
 
-/* For formats in which the time is not a field, so that a field may be called "time". */
-#define WRAPPED_TIME "ts"
-#define WRAPPED_VALUES "values"
-
-struct format {
-    format_parser *parse;
-    bool is_text; /* trimmed, and converted from a charset */
-    bool wraps;
-    bool is_file; /* the payload is one file */
-    bool unwraps; /* which may be base64, or be JSON that has a media field */
-};
-
-/* In the same order. The names end with NULL, and the first is the default. */
-extern const char *const FORMAT_NAMES[];
-extern const struct format FORMATS[];
-
+/* Uses the parser of the type's format, which is one of the others. */
+MUST_USE format_parser format_parse;
 MUST_USE format_parser format_parse_json, format_parse_value, format_parse_csv, format_parse_xml,
     format_parse_senml, format_parse_cbor, format_parse_influx, format_parse_nmea,
     format_parse_binary;
-
-/* Whether a payload that starts so is a file for certain, and may therefore be taken in parts. */
-bool format_takes_as_file(const struct format *format, const uint8_t *payload, size_t size);
 
 /* Ends a parser: gives `tree` if all went well, and otherwise frees it. */
 json_t *format_result(json_t *tree, bool ok);
 
 /* A new string, or NULL with an error for text that is not UTF-8. */
 json_t *format_text(const char *text, size_t size, struct error *error);
-
-/* The bytes of a JSON string that starts at `at`, with both quotes. */
-size_t json_string_span(const char *at, size_t size);
-
-/* The bytes that a prototype's layout covers; 0 if it has none. */
-size_t binary_record_size(const struct prototype *prototype);
