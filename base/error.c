@@ -4,8 +4,16 @@
 
 #include <string.h>
 
+void error_set_as(struct error *error, enum error_code code, const char *format, ...) {
+    error->code = code;
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+}
+
 void error_set(struct error *error, const char *format, ...) {
-    error->is_memory = false;
+    error->code = ERROR_OTHER;
     va_list arguments;
     va_start(arguments, format);
     text_vformat(error->message, sizeof error->message, format, arguments);
@@ -13,7 +21,7 @@ void error_set(struct error *error, const char *format, ...) {
 }
 
 void error_set_memory(struct error *error) {
-    *error = (struct error){"out of memory", true};
+    *error = (struct error){"out of memory", ERROR_MEMORY};
 }
 
 void error_set_system(struct error *error, int code, const char *format, ...) {
@@ -33,6 +41,5 @@ void error_prefix(struct error *error, const char *format, ...) {
     va_start(arguments, format);
     text_vformat(place, sizeof place, format, arguments);
     va_end(arguments);
-    error_set(error, "%s: %s", place, inner.message);
-    error->is_memory = inner.is_memory;
+    error_set_as(error, inner.code, "%s: %s", place, inner.message);
 }

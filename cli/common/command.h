@@ -12,8 +12,16 @@ enum exit_code {
 };
 
 static inline enum exit_code exit_out_of_memory(struct error *error) {
-    error_set(error, "out of memory");
+    error_set_memory(error);
     return EXIT_PROBLEM;
+}
+
+static inline enum exit_code exit_code_of(bool ok, const struct error *error) {
+    if (ok)
+        return EXIT_DONE;
+    if (error_is_outage(error) || error->code == ERROR_BUSY || error->code == ERROR_TIMEOUT)
+        return EXIT_UNREACHABLE;
+    return error->code == ERROR_BAD_REQUEST ? EXIT_USAGE : EXIT_PROBLEM;
 }
 
 struct flag {

@@ -41,7 +41,7 @@ static bool check_reach(struct visit *visit) {
             : NULL;
     if (!status) {
         finding_problem(visit->findings, "database",
-                        mongo_trouble_of(&error) == TROUBLE_LOGIN
+                        error.code == ERROR_LOGIN
                             ? "correct the user, the password or authSource in mongodb_uri"
                             : "start MongoDB, or correct the hosts and TLS settings in mongodb_uri",
                         "%s", error.message);

@@ -10,24 +10,22 @@ struct checking {
     struct ring_files ring;
 };
 
-static enum file_outcome read_through(struct checking *checking, const struct file_reference *file,
-                                      struct error *error) {
+static bool read_through(struct checking *checking, const struct file_reference *file,
+                         struct error *error) {
     struct file_piece piece = {checking->ring.device, file->id, 0, PIECE_MAX};
     struct inspection inspection = {0};
-    enum file_outcome outcome = FILE_FOUND;
-    for (; outcome == FILE_FOUND && piece.offset < file->size; piece.offset += PIECE_MAX) {
-        outcome = media_fetch(checking->check->link, NULL, &piece, error);
+    bool ok = true;
+    for (; ok && piece.offset < file->size; piece.offset += PIECE_MAX) {
+        ok = media_fetch(checking->check->link, NULL, &piece, error);
         inspection_feed(&inspection, piece.bytes.data, piece.bytes.size);
     }
     struct file_facts facts;
-    if (outcome == FILE_FOUND && !(inspection_finish(&inspection, "", &facts, error) &&
-                                   strcmp(facts.sha256, file->sha256) == 0)) {
-        error_set(error, "its bytes do not match its sha256");
-        outcome = FILE_DAMAGED;
-    }
+    if (ok && !(inspection_finish(&inspection, "", &facts, error) &&
+                strcmp(facts.sha256, file->sha256) == 0))
+        ok = FAIL_AS(error, ERROR_DAMAGED, "its bytes do not match its sha256");
     inspection_free(&inspection);
     buffer_free(&piece.bytes);
-    return outcome;
+    return ok;
 }
 
 struct second_look {
@@ -48,9 +46,10 @@ static bool check_file(void *context, int64_t seq, const struct file_reference *
     struct checking *checking = context;
     struct file_check *check = checking->check;
     progress_show(check->progress, "%" PRId64 " files checked", check->files++);
-    enum file_outcome outcome = read_through(checking, file, error);
-    if (outcome == FILE_FOUND || outcome == FILE_UNREACHABLE)
-        return outcome == FILE_FOUND;
+    if (read_through(checking, file, error))
+        return true;
+    if (error->code != ERROR_UNKNOWN_FILE && error->code != ERROR_DAMAGED)
+        return false;
     /* Beside a broker, the ring may have passed it meanwhile. */
     struct error problem = *error;
     struct second_look look = {file};
@@ -63,7 +62,7 @@ static bool check_file(void *context, int64_t seq, const struct file_reference *
     if (look.is_referred_to)
         log_write(&check->problems, LOG_LEVEL_ERROR, "device %s: file %s of point %" PRId64 ": %s",
                   again.device, file->id_text, seq,
-                  outcome == FILE_UNKNOWN ? "it is missing" : problem.message);
+                  problem.code == ERROR_UNKNOWN_FILE ? "it is missing" : problem.message);
     return true;
 }
 

@@ -10,17 +10,17 @@ void health_init(struct health *health, const struct log *log, struct counters *
 }
 
 void health_failed(struct health *health, enum health_source source, const struct error *error) {
-    enum mongo_trouble trouble = mongo_trouble_of(error);
+    bool needs_admin = error->code > ERROR_UNAVAILABLE;
     mutex_lock(&health->lock);
     if (health->failing == 0) {
         health->down_since = clock_steady_ms();
         health->reported = 0;
     }
     /* A server that comes back only to refuse us is news: waiting will not mend that. */
-    if (health->failing == 0 || (trouble != TROUBLE_OTHER && !(health->reported & 1U << trouble)))
+    if (health->failing == 0 || (needs_admin && !(health->reported & 1U << error->code)))
         log_write(health->log, LOG_LEVEL_ERROR,
                   "MongoDB is unavailable, so messages wait in the journal: %s", error->message);
-    health->reported |= 1U << trouble;
+    health->reported |= 1U << error->code;
     health->failing |= source;
     counter_set(health->counters, COUNTER_DATABASE, DATABASE_DOWN);
     mutex_unlock(&health->lock);

@@ -18,7 +18,7 @@ struct health {
     pthread_mutex_t lock;
     unsigned failing;
     int64_t down_since;
-    unsigned reported; /* a bit for each kind of trouble logged in this outage */
+    unsigned reported; /* a bit for each error code met in this outage */
 };
 
 void health_init(struct health *health, const struct log *log, struct counters *counters);

@@ -83,33 +83,22 @@ const char *mongo_database_name(const struct mongo *mongo) {
     return mongo->database;
 }
 
-#define LOGIN_REFUSED "the login is refused"
-#define RIGHT_MISSING "a right is missing"
-
-enum mongo_trouble mongo_trouble_of(const struct error *error) {
-    if (strstr(error->message, LOGIN_REFUSED))
-        return TROUBLE_LOGIN;
-    if (strstr(error->message, NEWER_RINGSTORE))
-        return TROUBLE_NEWER;
-    return strstr(error->message, RIGHT_MISSING) ? TROUBLE_RIGHTS : TROUBLE_OTHER;
-}
-
 bool mongo_fail(struct mongo_link *link, const bson_error_t *problem, struct error *error) {
     link->code = problem->domain == MONGOC_ERROR_SERVER ? (int)problem->code : 0;
     if (problem->domain == MONGOC_ERROR_CLIENT && problem->code == MONGOC_ERROR_CLIENT_AUTHENTICATE)
-        return FAIL(error,
-                    LOGIN_REFUSED
-                    " (%s); check the user, the password and authSource in mongodb_uri",
-                    problem->message);
+        return FAIL_AS(
+            error, ERROR_LOGIN,
+            "the login is refused (%s); check the user, the password and authSource in mongodb_uri",
+            problem->message);
     if (link->code != MONGO_UNAUTHORIZED)
-        return FAIL(error, "%s", problem->message);
+        return FAIL_AS(error, ERROR_UNAVAILABLE, "%s", problem->message);
     /* The server goes on to quote the whole command, with devices' data in it. */
     const char *quoted = strchr(problem->message, ',');
     int length = quoted ? (int)(quoted - problem->message) : (int)strlen(problem->message);
-    return FAIL(error,
-                RIGHT_MISSING " (%.*s%s); log in as a user with readWrite on %s, and run "
-                              "`ringstore init` as an administrator",
-                length, problem->message, quoted ? " }" : "", link->mongo->database);
+    return FAIL_AS(error, ERROR_RIGHTS,
+                   "a right is missing (%.*s%s); log in as a user with readWrite on %s, and run "
+                   "`ringstore init` as an administrator",
+                   length, problem->message, quoted ? " }" : "", link->mongo->database);
 }
 
 bool mongo_connect(struct mongo_link *link, struct error *error) {
@@ -129,7 +118,8 @@ bool mongo_connect(struct mongo_link *link, struct error *error) {
     if (!pool)
         return mongo_fail(link, &problem, error);
     link->client = mongoc_client_pool_try_pop(pool);
-    return link->client || FAIL(error, "no connection is free; raise maxPoolSize in mongodb_uri");
+    return link->client || FAIL_AS(error, ERROR_UNAVAILABLE,
+                                   "no connection is free; raise maxPoolSize in mongodb_uri");
 }
 
 void mongo_link_close(struct mongo_link *link) {

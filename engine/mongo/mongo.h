@@ -40,13 +40,6 @@ enum {
     MONGO_WRITE_CONFLICT = 112
 };
 
-enum mongo_trouble { TROUBLE_OTHER, TROUBLE_LOGIN, TROUBLE_RIGHTS, TROUBLE_NEWER };
-
-#define NEWER_RINGSTORE "a newer ringstore"
-
-/* What kind of failure an error from this module describes. */
-enum mongo_trouble mongo_trouble_of(const struct error *error);
-
 /* Runs a command in `database`, or in ours if that is NULL. `reply` may be NULL; otherwise it is
  * always initialised, and the caller destroys it. */
 MUST_USE bool mongo_command(struct mongo_link *link, const char *database, const bson_t *command,

@@ -75,10 +75,10 @@ bool setup_read_version(struct mongo_link *link, int64_t *version, struct error 
     *version = record ? MAX_OF(1, document_integer(record, "version", 1)) : 1;
     bson_destroy(record);
     return ok && (*version <= SCHEMA_VERSION ||
-                  FAIL(error,
-                       "the database %s has schema %" PRId64 " from " NEWER_RINGSTORE
-                       ", and this one knows up to %d; upgrade it",
-                       mongo_database_name(link->mongo), *version, SCHEMA_VERSION));
+                  FAIL_AS(error, ERROR_NEWER,
+                          "the database %s has schema %" PRId64
+                          " from a newer ringstore, and this one knows up to %d; upgrade it",
+                          mongo_database_name(link->mongo), *version, SCHEMA_VERSION));
 }
 
 bool setup_migrate(struct mongo_link *link, struct error *error) {

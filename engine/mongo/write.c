@@ -59,8 +59,8 @@ static void set_outcomes(struct mongo_statement *statements, size_t count,
 static bool read_reply(const bson_t *reply, struct mongo_statement *statements, size_t count,
                        struct error *error) {
     if (bson_has_field(reply, "writeConcernError"))
-        return FAIL(error, "no majority confirmed the write: %s",
-                    message_in(reply, "writeConcernError.errmsg"));
+        return FAIL_AS(error, ERROR_UNAVAILABLE, "no majority confirmed the write: %s",
+                       message_in(reply, "writeConcernError.errmsg"));
     bson_t failures;
     bson_iter_t iter;
     if (!document_child(reply, "writeErrors", &failures))
@@ -74,7 +74,7 @@ static bool read_reply(const bson_t *reply, struct mongo_statement *statements, 
         int64_t index = document_at(&iter, &failure) ? document_integer(&failure, "index", -1) : -1;
         if (index < 0 || index >= (int64_t)count) {
             set_outcomes(statements, count, MONGO_UNKNOWN);
-            return FAIL(error, "the reply to a write cannot be read");
+            return FAIL_AS(error, ERROR_UNAVAILABLE, "the reply to a write cannot be read");
         }
         struct mongo_statement *statement = &statements[index];
         int64_t code = document_integer(&failure, "code", 0);
@@ -87,7 +87,7 @@ static bool read_reply(const bson_t *reply, struct mongo_statement *statements, 
         } else {
             statement->outcome = MONGO_UNKNOWN;
             /* Of many failures, only the first ones come with a message. */
-            ok = ok ? FAIL(error, "%s", statement->cause) : false;
+            ok = ok ? FAIL_AS(error, ERROR_UNAVAILABLE, "%s", statement->cause) : false;
         }
     }
     return ok;
@@ -118,7 +118,7 @@ static bool send_command(struct mongo_link *link, enum mongo_verb verb, const ch
                                       document_integer(&reply, "writeConcernError.code", 0));
         bson_destroy(&reply);
     } else {
-        ok = FAIL(error, "a write is too large");
+        ok = FAIL_AS(error, ERROR_UNAVAILABLE, "a write is too large");
     }
     bson_destroy(command);
     return ok;
@@ -147,6 +147,6 @@ bool mongo_write_one(struct mongo_link *link, enum mongo_verb verb, const char *
     bool ok = mongo_write(link, verb, collection, &statement, 1, error);
     bson_destroy(document);
     if (ok && (statement.outcome == MONGO_REFUSED || statement.outcome == MONGO_DUPLICATE))
-        return FAIL(error, "%s", statement.cause);
+        return FAIL_AS(error, ERROR_UNAVAILABLE, "%s", statement.cause);
     return ok;
 }

@@ -48,11 +48,9 @@ static bool find_waiting(const struct query_sources *sources, struct file_piece 
     return search.found;
 }
 
-enum file_outcome file_find(const struct query_sources *sources, struct file_piece *piece,
-                            struct error *error) {
-    return sources->block.count > 0 && find_waiting(sources, piece)
-               ? FILE_FOUND
-               : media_fetch(sources->link, sources->file_cache, piece, error);
+bool file_find(const struct query_sources *sources, struct file_piece *piece, struct error *error) {
+    return (sources->block.count > 0 && find_waiting(sources, piece)) ||
+           media_fetch(sources->link, sources->file_cache, piece, error);
 }
 
 bool file_write(const struct file_piece *piece, const struct request *request, struct buffer *out) {

@@ -5,8 +5,8 @@
 #include "engine/query/view.h"
 #include "engine/store/files/fetch.h"
 
-MUST_USE enum file_outcome file_find(const struct query_sources *sources, struct file_piece *piece,
-                                     struct error *error);
+MUST_USE bool file_find(const struct query_sources *sources, struct file_piece *piece,
+                        struct error *error);
 
 /* The whole reply to a request for this piece. */
 MUST_USE bool file_write(const struct file_piece *piece, const struct request *request,

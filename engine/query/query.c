@@ -107,18 +107,17 @@ static bool answer_request(const struct query_sources *sources, const char *devi
 static bool answer_with_file(const struct query_sources *sources, const char *device,
                              const struct request *request, struct buffer *reply,
                              struct error *cause) {
-    static const char *const CODES[] = {[FILE_UNKNOWN] = "unknown_file",
-                                        [FILE_DAMAGED] = "internal",
-                                        [FILE_UNREACHABLE] = "unavailable"};
     struct file_piece piece = {device, request->file, request->range.low,
                                (size_t)request->range.high};
-    enum file_outcome outcome = file_find(sources, &piece, cause);
+    bool found = file_find(sources, &piece, cause);
+    const char *code = cause->code == ERROR_UNKNOWN_FILE ? "unknown_file" : "internal";
     /* The driver's words name the database's hosts. */
-    const char *message = outcome == FILE_UNREACHABLE && sources->services
+    const char *message = error_is_outage(cause) && sources->services
                               ? "MongoDB does not answer; ask again later"
                               : cause->message;
-    bool ok = outcome == FILE_FOUND ? file_write(&piece, request, reply)
-                                    : write_error(request->id, CODES[outcome], message, reply);
+    bool ok = found ? file_write(&piece, request, reply)
+                    : write_error(request->id, error_is_outage(cause) ? "unavailable" : code,
+                                  message, reply);
     buffer_free(&piece.bytes);
     return ok;
 }
@@ -129,7 +128,7 @@ bool query_answer(const struct query_sources *sources, const char *device, const
     struct error error;
     bool ok;
     reply->size = 0;
-    cause->message[0] = '\0';
+    *cause = (struct error){""};
     if (!request_parse(&request, text, size, clock_wall_ms(), &error))
         ok = write_error(request.id, "bad_request", error.message, reply);
     else if (!device_id_check(device, &error))

@@ -135,7 +135,7 @@ static void read_all(mongoc_gridfs_bucket_t *bucket) {
         if (bucket)
             read_gridfs(bucket, number, &piece.bytes);
         else
-            require(media_fetch(&link_to_database, NULL, &piece, &error) == FILE_FOUND);
+            require(media_fetch(&link_to_database, NULL, &piece, &error));
         require(piece.bytes.size == picture(number)->size &&
                 memcmp(piece.bytes.data, picture(number)->data, piece.bytes.size) == 0);
     }

@@ -75,6 +75,14 @@ enum MHD_Result reply_done(struct exchange *exchange) {
                       MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT), NULL);
 }
 
+unsigned status_of(const struct error *error) {
+    if (error_is_outage(error) || error->code == ERROR_BUSY || error->code == ERROR_TIMEOUT)
+        return 503;
+    if (error->code == ERROR_UNKNOWN_DEVICE || error->code == ERROR_UNKNOWN_FILE)
+        return 404;
+    return error->code == ERROR_BAD_REQUEST ? 400 : 500;
+}
+
 json_t *error_describe(unsigned status, const char *message) {
     static const struct {
         unsigned status;

@@ -44,6 +44,7 @@ enum MHD_Result reply_done(struct exchange *exchange);
 
 /* {"error": {"code", "message"}}, with the usual code for the status. */
 enum MHD_Result reply_error(struct exchange *exchange, unsigned status, const char *message);
+unsigned status_of(const struct error *error);
 json_t *error_describe(unsigned status, const char *message);
 
 /* The driver's words name the database's hosts, so only an admin gets them. */

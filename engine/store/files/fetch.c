@@ -19,7 +19,8 @@ struct search {
     struct file_piece *piece;
     struct cache *cache;
     char path[16];
-    enum file_outcome outcome;
+    bool is_found;
+    bool is_readable;
     char gridfs[64];
 };
 
@@ -51,12 +52,11 @@ static bool take_block(void *context, const bson_t *block, struct error *error) 
     copy_text(&entry, "media_type", facts->media_type, sizeof facts->media_type);
     copy_text(&entry, "sha256", facts->sha256, sizeof facts->sha256);
     copy_text(block, "gridfs", search->gridfs, sizeof search->gridfs);
-    search->outcome =
-        document_integer(block, "format", 0) == MEDIA_FORMAT ? FILE_FOUND : FILE_DAMAGED;
-
+    search->is_found = true;
+    search->is_readable = document_integer(block, "format", 0) == MEDIA_FORMAT;
     size_t size;
     const uint8_t *data = document_binary(&entry, "data", &size);
-    if (search->outcome != FILE_FOUND || (int64_t)size != facts->size)
+    if (!search->is_readable || (int64_t)size != facts->size)
         return true;
     struct cached_file head = {*facts, piece->id.offset};
     cache_put(search->cache, media_cache_key(piece->device, &piece->id),
@@ -78,29 +78,28 @@ static bool fetch_cached(struct cache *cache, struct file_piece *piece) {
     return found;
 }
 
-enum file_outcome media_fetch(struct mongo_link *link, struct cache *cache,
-                              struct file_piece *piece, struct error *error) {
+bool media_fetch(struct mongo_link *link, struct cache *cache, struct file_piece *piece,
+                 struct error *error) {
     piece->bytes.size = 0;
     if (fetch_cached(cache, piece))
-        return FILE_FOUND;
-    error_set(error, "MongoDB does not answer");
-    struct search search = {piece, cache, .outcome = FILE_UNKNOWN};
+        return true;
+    if (!link)
+        return FAIL_AS(error, ERROR_UNAVAILABLE, "MongoDB does not answer");
+    struct search search = {piece, cache};
     text_format(search.path, sizeof search.path, "files.%u", piece->id.number);
-    if (!link ||
-        !mongo_find(link, COLLECTION_MEDIA,
+    if (!mongo_find(link, COLLECTION_MEDIA,
                     BCON_NEW("_id", BCON_OID(&piece->id.block), "device", BCON_UTF8(piece->device)),
                     BCON_NEW("projection", "{", search.path, BCON_INT32(1), "held", BCON_INT32(1),
                              "format", BCON_INT32(1), "gridfs", BCON_INT32(1), "}", "hint", "_id_",
                              "limit", BCON_INT64(1), "singleBatch", BCON_BOOL(true)),
                     take_block, &search, error) ||
-        (search.outcome == FILE_FOUND && search.gridfs[0] &&
+        (search.is_readable && search.gridfs[0] &&
          !gridfs_read(link, search.gridfs, piece->offset, file_piece_size(piece), &piece->bytes,
                       error)))
-        return FILE_UNREACHABLE;
-    if (search.outcome == FILE_FOUND && piece->bytes.size != file_piece_size(piece))
-        search.outcome = FILE_DAMAGED;
-    error_set(error, search.outcome == FILE_UNKNOWN
-                         ? NO_SUCH_FILE "; its ring may have passed it"
-                         : "the file is incomplete, or of a format that this version cannot read");
-    return search.outcome;
+        return false;
+    if (!search.is_found)
+        return FAIL_AS(error, ERROR_UNKNOWN_FILE, NO_SUCH_FILE "; its ring may have passed it");
+    return (search.is_readable && piece->bytes.size == file_piece_size(piece)) ||
+           FAIL_AS(error, ERROR_DAMAGED,
+                   "the file is incomplete, or of a format that this version cannot read");
 }

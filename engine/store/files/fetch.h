@@ -21,12 +21,9 @@ struct file_piece {
 
 #define NO_SUCH_FILE "the device has no file with this id"
 
-enum file_outcome { FILE_FOUND, FILE_UNKNOWN, FILE_DAMAGED, FILE_UNREACHABLE };
-
-/* Tries the cache first. Either it or `link` may be NULL. The error is set unless it is found. */
-MUST_USE enum file_outcome media_fetch(struct mongo_link *link, struct cache *cache,
-                                       struct file_piece *piece, struct error *error);
-
+/* Tries the cache first. Either it or `link` may be NULL. */
+MUST_USE bool media_fetch(struct mongo_link *link, struct cache *cache, struct file_piece *piece,
+                          struct error *error);
 /* How many bytes the piece must have, once the facts are known. */
 size_t file_piece_size(const struct file_piece *piece);
 

@@ -49,7 +49,7 @@ static bool take_slice(void *context, const bson_t *document, struct error *erro
     struct slicing *slicing = context;
     bool ok = page_read_slice(&slicing->slice, document, slicing->reader->placement->shape,
                               slicing->next, error);
-    slicing->is_damaged = !ok && !error->is_memory;
+    slicing->is_damaged = !ok && error->code != ERROR_MEMORY;
     return ok;
 }
 

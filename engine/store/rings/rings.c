@@ -10,7 +10,7 @@ static bool take_head(void *context, const bson_t *document, struct error *error
     struct head_search *search = context;
     if (ring_head_read(search->head, document, search->shape, error))
         return true;
-    if (!error->is_memory)
+    if (error->code != ERROR_MEMORY)
         search->reading = page_is_newer(document) ? RING_NEWER : RING_DAMAGED;
     return false;
 }
@@ -86,7 +86,7 @@ static bool take_recent(void *context, const bson_t *document, struct error *err
     struct ring_shape shape = search->reader->placement->shape;
     /* A damaged older page may let a repeat through, but must not stop the device. */
     if (!page_read(&search->page, document, shape, error))
-        return !error->is_memory;
+        return error->code != ERROR_MEMORY;
     return page_reader_visit(search->reader, &search->page, 0, shape.m, take_recent_rows, search,
                              error) != SLICES_STOPPED;
 }
@@ -134,7 +134,7 @@ struct unpacking {
 static bool take_packed(void *context, const bson_t *document, struct error *error) {
     struct unpacking *unpacking = context;
     unpacking->is_read = page_read(&unpacking->page, document, unpacking->shape, error);
-    return unpacking->is_read || !error->is_memory;
+    return unpacking->is_read || error->code != ERROR_MEMORY;
 }
 
 bool ring_unpack_page(const struct page_reader *reader, int64_t pn, bool *was_packed,

@@ -14,15 +14,14 @@ struct transfer {
     char device[DEVICE_ID_MAX + 1];
 };
 
-static enum file_outcome read_piece(struct transfer *transfer, struct mongo_link *link,
-                                    struct error *error) {
+static bool read_piece(struct transfer *transfer, struct mongo_link *link, struct error *error) {
     struct services *services = transfer->stream.http->services;
     struct query_sources sources;
     /* Whoever has a file's id has been told of its point, so there is no need to wait for that. */
     requests_gather(services, link, transfer->device, 0, clock_steady_ms(), &sources);
-    enum file_outcome outcome = file_find(&sources, &transfer->piece, error);
+    bool ok = file_find(&sources, &transfer->piece, error);
     block_snapshot_free(&sources.block);
-    return outcome;
+    return ok;
 }
 
 static enum flow refill(struct stream *stream) {
@@ -31,8 +30,7 @@ static enum flow refill(struct stream *stream) {
     piece->length =
         (size_t)MIN_OF(transfer->end - piece->offset, PIECE_MAX - piece->offset % PIECE_MAX);
     struct mongo_link *link = workers_take(&stream->http->workers);
-    bool found = link && read_piece(transfer, link, &(struct error){""}) == FILE_FOUND &&
-                 piece->bytes.size > 0;
+    bool found = link && read_piece(transfer, link, &(struct error){""}) && piece->bytes.size > 0;
     workers_give_back(&stream->http->workers, link);
     if (!found)
         return FLOW_BREAKS;
@@ -106,14 +104,11 @@ enum MHD_Result serve_file(struct exchange *exchange) {
         return MHD_NO;
     transfer->stream = (struct stream){exchange->http, .refill = refill, .close = close_transfer};
     transfer->piece.device = memcpy(transfer->device, exchange->ids[0], sizeof transfer->device);
-    struct error error = {NO_SUCH_FILE};
-    enum file_outcome outcome = file_id_parse(exchange->ids[1], &transfer->piece.id)
-                                    ? read_piece(transfer, exchange->link, &error)
-                                    : FILE_UNKNOWN;
-    if (outcome == FILE_FOUND)
+    struct error error = {NO_SUCH_FILE, ERROR_UNKNOWN_FILE};
+    if (file_id_parse(exchange->ids[1], &transfer->piece.id) &&
+        read_piece(transfer, exchange->link, &error))
         return send_file(exchange, transfer);
     stream_close(transfer);
-    return outcome == FILE_UNREACHABLE
-               ? reply_unavailable(exchange, &error)
-               : reply_error(exchange, outcome == FILE_UNKNOWN ? 404 : 500, error.message);
+    return error_is_outage(&error) ? reply_unavailable(exchange, &error)
+                                   : reply_error(exchange, status_of(&error), error.message);
 }

@@ -44,7 +44,7 @@ static bool answer(struct services *services, struct mongo_link *link, const cha
     return ok;
 }
 
-static unsigned status_of(const struct buffer *reply) {
+static unsigned status_of_reply(const struct buffer *reply) {
     static const struct {
         const char *opening;
         unsigned status;
@@ -65,7 +65,7 @@ static bool ask(void *context, const char *device, json_t *request, json_t **rep
     struct download *download = context;
     struct buffer text = {0};
     bool ok = answer(download->stream.http->services, download->link, device, request, &text);
-    download->status = ok ? status_of(&text) : 500;
+    download->status = ok ? status_of_reply(&text) : 500;
     json_t *json = ok ? json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL) : NULL;
     buffer_free(&text);
     const char *message = "out of memory";
@@ -184,7 +184,7 @@ enum MHD_Result serve_points(struct exchange *exchange) {
         return serve_download(exchange, format);
     struct buffer reply = {0};
     if (answer(exchange->http->services, exchange->link, exchange->ids[0], exchange->json, &reply))
-        return reply_bytes(exchange, status_of(&reply), &reply, NULL);
+        return reply_bytes(exchange, status_of_reply(&reply), &reply, NULL);
     buffer_free(&reply);
     return MHD_NO;
 }
