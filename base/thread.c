@@ -89,3 +89,8 @@ bool event_wait(struct event *event, int64_t timeout_ms) {
     mutex_unlock(&event->mutex);
     return open;
 }
+
+void thread_sleep(int64_t ms) {
+    struct event never = EVENT_INIT;
+    (void)event_wait(&never, ms);
+}

@@ -28,6 +28,8 @@ void thread_give_way(void);
 /* False if the thread still runs after `timeout_ms`; it is then left to itself. */
 MUST_USE bool thread_join_within(struct thread *thread, int64_t timeout_ms);
 
+void thread_sleep(int64_t ms);
+
 void mutex_lock(pthread_mutex_t *mutex);
 void mutex_unlock(pthread_mutex_t *mutex);
 

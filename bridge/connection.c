@@ -1,6 +1,7 @@
 #include "bridge/connection.h"
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "bridge/filters.h"
 #include "bridge/report.h"
@@ -199,7 +200,7 @@ static bool open_connection(struct connection *connection, struct error *error) 
               broker_check(broker, dial(connection), error);
     connection->traffic = (struct traffic){broker->client, may_read, connection};
     for (int64_t deadline = clock_steady_ms() + CONNACK_WAIT_MS;
-         ok && broker->connack != 0 && !terminal_interrupted();)
+         ok && broker->connack != 0 && !interrupt_came();)
         ok = clock_steady_ms() < deadline
                  ? exchange(connection, IDLE_POLL_MS, error)
                  : FAIL(error, "the broker at %s does not answer", broker->address);
@@ -211,7 +212,7 @@ static bool open_connection(struct connection *connection, struct error *error) 
 static bool serve(struct connection *connection, struct error *error) {
     int64_t start = clock_coarse_ms();
     int64_t heard_at = start;
-    while (!terminal_interrupted()) {
+    while (!interrupt_came()) {
         uint64_t before = connection->traffic.messages;
         int64_t now = clock_coarse_ms();
         bool may_renew =
@@ -249,7 +250,7 @@ enum connection_end connection_run(struct subscriber *subscriber, struct error *
     broker_close(&connection.broker);
     subscriptions_free(&connection.subscriptions);
     free(connection.report);
-    if (terminal_interrupted())
+    if (interrupt_came())
         return CONNECTION_STOPPED;
     if (connack == CONNACK_REFUSED_PROTOCOL_VERSION ||
         connack == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION)

@@ -1,15 +1,15 @@
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "bridge/connection.h"
 #include "bridge/filters.h"
 #include "cli/common/terminal.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 
-enum { PAUSE_FIRST_MS = 100, PAUSE_LONGEST_MS = 10000, PAUSE_STEP_MS = 50 };
+enum { PAUSE_FIRST_MS = 100, PAUSE_LONGEST_MS = 10000 };
 enum version { VERSION_AUTO, VERSION_5, VERSION_311 };
 
 // clang-format off
@@ -70,15 +70,10 @@ static bool check_topics(const struct subscriber *subscriber, struct error *erro
     return ok;
 }
 
-static void rest(int64_t ms) {
-    for (int64_t end = clock_steady_ms() + ms; clock_steady_ms() < end && !terminal_interrupted();)
-        (void)poll(NULL, 0, PAUSE_STEP_MS);
-}
-
 static void stay_connected(struct subscriber *subscriber, enum version version) {
     struct error said = {""};
     subscriber->is_mqtt5 = version != VERSION_311;
-    for (int64_t pause_ms = PAUSE_FIRST_MS; !terminal_interrupted();
+    for (int64_t pause_ms = PAUSE_FIRST_MS; !interrupt_came();
          pause_ms = MIN_OF(2 * pause_ms, PAUSE_LONGEST_MS)) {
         struct error error = {""};
         int64_t start = clock_steady_ms();
@@ -98,13 +93,13 @@ static void stay_connected(struct subscriber *subscriber, enum version version) 
                           ? " (Does another client use the same client id?)"
                           : "");
         said = error;
-        rest(pause_ms);
+        interrupt_sleep(pause_ms);
     }
 }
 
 static bool catch_signals(struct error *error) {
-    return terminal_catch_interrupts(error) && (signal(SIGHUP, SIG_IGN) != SIG_ERR ||
-                                                FAIL_SYSTEM(error, errno, "cannot catch signals"));
+    return interrupt_catch(error) && (signal(SIGHUP, SIG_IGN) != SIG_ERR ||
+                                      FAIL_SYSTEM(error, errno, "cannot catch signals"));
 }
 
 static enum exit_code run(const struct invocation *invocation, struct error *error) {

@@ -271,12 +271,11 @@ struct engine *engine_start(const struct options *options, enum engine_input inp
 
 bool engine_stop(struct engine *engine) {
     struct services *services = &engine->services;
-    struct event never = EVENT_INIT;
     int64_t deadline = clock_steady_ms() + DRAIN_MS;
     engine_flush(engine);
     while (journal_measure(services->journal).backlog_bytes > 0 && clock_steady_ms() < deadline &&
            counter_get(&services->counters, COUNTER_DATABASE) != DATABASE_DOWN)
-        (void)event_wait(&never, DRAIN_POLL_MS);
+        thread_sleep(DRAIN_POLL_MS);
     if (journal_measure(services->journal).backlog_bytes > 0)
         log_write(&services->log, LOG_LEVEL_INFO,
                   "stopping with messages in the journal; they are stored after the next start");

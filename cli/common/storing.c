@@ -1,6 +1,7 @@
 #include "cli/common/storing.h"
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "cli/common/terminal.h"
@@ -82,12 +83,11 @@ static bool look(struct feed *feed, struct error *error) {
     feed->stalled = clock_steady_ms() - feed->moved_at > PATIENCE_MS;
     if (feed->stalled)
         return FAIL(error, "nothing could be stored for a minute");
-    return !terminal_interrupted() || FAIL(error, "interrupted");
+    return !interrupt_came() || FAIL(error, "interrupted");
 }
 
 static bool wait_a_little(struct feed *feed, struct error *error) {
-    struct event never = EVENT_INIT;
-    (void)event_wait(&never, POLL_MS);
+    thread_sleep(POLL_MS);
     return look(feed, error);
 }
 

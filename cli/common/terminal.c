@@ -3,13 +3,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
-
-static volatile sig_atomic_t interrupted;
 
 static void print_line(void *context, enum log_level level, const char *line) {
     (void)context, (void)level;
@@ -42,21 +38,6 @@ void progress_clear(struct progress *progress) {
     if (progress->shown)
         fputs("\r\033[K", stderr);
     progress->shown = false;
-}
-
-static void note_interrupt(int number) {
-    interrupted = number;
-}
-
-bool terminal_catch_interrupts(struct error *error) {
-    /* A second Ctrl-C ends the program at once. */
-    struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND};
-    return (sigaction(SIGINT, &action, NULL) == 0 && sigaction(SIGTERM, &action, NULL) == 0) ||
-           FAIL_SYSTEM(error, errno, "cannot catch signals");
-}
-
-bool terminal_interrupted(void) {
-    return interrupted != 0;
 }
 
 bool terminal_confirm(void) {

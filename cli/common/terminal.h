@@ -1,4 +1,4 @@
-/* The person at the keyboard: messages, progress and Ctrl-C. All of it uses standard error. */
+/* The person at the keyboard: messages, progress and questions. All of it uses standard error. */
 #pragma once
 
 #include "base/error.h"
@@ -22,7 +22,3 @@ void progress_clear(struct progress *progress);
 
 /* Asks whether to go on. Only an answer that starts with y agrees. */
 bool terminal_confirm(void);
-
-/* From now on, SIGINT and SIGTERM only make terminal_interrupted true. */
-MUST_USE bool terminal_catch_interrupts(struct error *error);
-bool terminal_interrupted(void);

@@ -1,6 +1,7 @@
 #include "cli/history/history.h"
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "cli/common/terminal.h"
@@ -137,14 +138,12 @@ enum exit_code history_ask(struct history *history, const char *device, json_t *
 }
 
 bool history_pause(struct history *history, int64_t ms, struct error *error) {
-    struct event never = EVENT_INIT;
-    for (int64_t end = clock_steady_ms() + ms;
-         clock_steady_ms() < end && !terminal_interrupted();) {
-        if (history->link)
-            (void)event_wait(&never, POLL_MS);
-        else if (!broker_poll(&history->broker, POLL_MS, error))
-            return terminal_interrupted();
-    }
+    int64_t end = clock_steady_ms() + ms;
+    if (history->link)
+        interrupt_sleep(ms);
+    while (clock_steady_ms() < end && !interrupt_came())
+        if (!broker_poll(&history->broker, POLL_MS, error))
+            return interrupt_came();
     return true;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/history/listing.h"
 
+#include "base/interrupt.h"
 #include "schema/decode/decode.h"
 
 #include <unistd.h>
@@ -63,12 +64,12 @@ static bool prepare(struct listing *listing, json_t *request, const struct invoc
 
 static enum exit_code follow(struct listing *listing, const char *device, json_t *fields,
                              struct error *error) {
-    enum exit_code code = terminal_catch_interrupts(error) ? EXIT_DONE : EXIT_PROBLEM;
+    enum exit_code code = interrupt_catch(error) ? EXIT_DONE : EXIT_PROBLEM;
     listing->pager.reverses = false;
     while (code == EXIT_DONE && fflush(stdout) == 0) {
         if (!history_pause(&listing->history, FOLLOW_PAUSE_MS, error))
             return EXIT_UNREACHABLE;
-        if (terminal_interrupted())
+        if (interrupt_came())
             break;
         int64_t next = listing->pager.end;
         json_t *request = json_pack("{sIsO*}", "after", (json_int_t)next - 1, "fields", fields);
@@ -81,7 +82,7 @@ static enum exit_code follow(struct listing *listing, const char *device, json_t
         if (listing->pager.end >= next || listing->history.partial)
             listing->pager.end = listing->pager.next_seq;
     }
-    return terminal_interrupted() ? EXIT_DONE : code;
+    return interrupt_came() ? EXIT_DONE : code;
 }
 
 static enum exit_code ask(struct mongo_link *link, const struct invocation *invocation,

@@ -1,3 +1,4 @@
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/common/print_point.h"
 #include "cli/common/storing.h"
@@ -137,9 +138,8 @@ static enum exit_code import(struct mongo_link *link, const struct invocation *i
     if (types && (importer.type = choose_type(types, invocation, error)) &&
         read_flags(&importer, invocation, error) &&
         (!invocation->options.zone || zone_open(invocation->options.zone, &zone, error)))
-        code = terminal_catch_interrupts(error)
-                   ? staging_open(&staging, &invocation->options, link, error)
-                   : EXIT_PROBLEM;
+        code = interrupt_catch(error) ? staging_open(&staging, &invocation->options, link, error)
+                                      : EXIT_PROBLEM;
     if (code == EXIT_DONE) {
         importer.has_given_zone = invocation->options.zone != NULL;
         importer.timing.zone = invocation->options.zone ? zone : importer.type->zone;

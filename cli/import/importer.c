@@ -1,5 +1,6 @@
 #include "cli/import/importer.h"
 
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "schema/types/value.h"
 
@@ -54,7 +55,7 @@ static bool goes_on(struct importer *importer, const char *activity) {
         return !importer->failed;
     progress_show(&importer->progress, "%s %" PRId64 " rows, %d%%", activity, importer->records,
                   source_per_cent_read(&importer->source));
-    if (terminal_interrupted())
+    if (interrupt_came())
         importer->failed = !FAIL(importer->error, "interrupted");
     return !importer->failed;
 }

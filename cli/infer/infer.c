@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/common/broker.h"
 #include "cli/common/terminal.h"
@@ -46,13 +47,13 @@ static bool overhear(struct broker *broker, const char *filter, int64_t duration
     const struct listener *listener = broker->context;
     struct progress progress = {0};
     mosquitto_message_callback_set(broker->client, keep);
-    bool ok = terminal_catch_interrupts(error) &&
+    bool ok = interrupt_catch(error) &&
               broker_check(broker, mosquitto_subscribe(broker->client, NULL, filter, 0), error);
     for (int64_t end = clock_steady_ms() + duration_ms;
-         ok && listener->heard < count && clock_steady_ms() < end && !terminal_interrupted();) {
+         ok && listener->heard < count && clock_steady_ms() < end && !interrupt_came();) {
         progress_show(&progress, "Heard %" PRId64 " messages on %zu topics", listener->heard,
                       json_object_size(listener->samples));
-        ok = broker_poll(broker, 100, error) || terminal_interrupted();
+        ok = broker_poll(broker, 100, error) || interrupt_came();
     }
     progress_clear(&progress);
     return ok;

@@ -1,6 +1,7 @@
 /* `media put`: straight into the database, or through a broker as a device would. */
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/common/storing.h"
@@ -30,7 +31,7 @@ struct local_file {
 static bool read_range(void *context, int64_t offset, size_t size, struct buffer *out,
                        struct error *error) {
     const struct local_file *file = context;
-    if (terminal_interrupted())
+    if (interrupt_came())
         return FAIL(error, "interrupted");
     if (!buffer_reserve(out, size))
         return FAIL_MEMORY(error);
@@ -116,7 +117,7 @@ static enum exit_code stage_files(struct staging *staging, const struct device_t
         if (!open_file(&file, invocation->options.max_file, error))
             code = EXIT_PROBLEM;
         else if (!stage_file(staging, type, invocation, &file, error))
-            code = terminal_interrupted() ? EXIT_PROBLEM : EXIT_UNREACHABLE;
+            code = interrupt_came() ? EXIT_PROBLEM : EXIT_UNREACHABLE;
         file_close(file.fd);
     }
     progress_clear(&progress);
@@ -133,8 +134,7 @@ enum exit_code media_put(struct mongo_link *link, const struct invocation *invoc
     struct types *types = catalog_load(options, error);
     enum exit_code code = EXIT_USAGE;
     if (types)
-        code = terminal_catch_interrupts(error) ? staging_open(&staging, options, link, error)
-                                                : EXIT_PROBLEM;
+        code = interrupt_catch(error) ? staging_open(&staging, options, link, error) : EXIT_PROBLEM;
     if (code == EXIT_DONE)
         code = stage_files(&staging, type_for_files(types), invocation, error);
     if (code == EXIT_DONE)

@@ -1,6 +1,7 @@
 #include "cli/registry/registry.h"
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/common/records.h"
 #include "cli/common/terminal.h"
@@ -90,13 +91,13 @@ static bool show_change(void *progress, size_t done, bool waits) {
         progress_show(progress, "Waiting for another change to the same records");
     else if (done > 0)
         progress_show(progress, "%zu changes prepared", done);
-    return !terminal_interrupted();
+    return !interrupt_came();
 }
 
 enum exit_code registry_apply(struct mongo_link *link, const struct invocation *invocation,
                               struct changes *changes, bool needs_transaction,
                               struct error *error) {
-    if (!confirm_removal(invocation, changes, error) || !terminal_catch_interrupts(error))
+    if (!confirm_removal(invocation, changes, error) || !interrupt_catch(error))
         return EXIT_PROBLEM;
     if (!setup_ensure(link, error))
         return EXIT_UNREACHABLE;

@@ -1,6 +1,7 @@
 #include "cli/rejects/replay.h"
 
 #include "base/buffer.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/common/storing.h"
 #include "cli/common/terminal.h"
@@ -209,7 +210,7 @@ static bool take_reject(void *context, const bson_t *reject, struct error *error
         error_set(&replay->first_cause, "%.200s: %s", message.topic, result.problems.first.message);
     json_t *list = result.problems.count == 0 ? replay->mended : replay->part_mended;
     progress_show(&replay->progress, "Decoded %" PRId64 " points", replay->staging.count);
-    if (terminal_interrupted())
+    if (interrupt_came())
         return FAIL(error, "interrupted");
     return (result.problems.count > 0 && result.points == 0) ||
            json_array_append_new(list, json_string(text_in(reject, "_id"))) == 0 ||
@@ -263,7 +264,7 @@ static enum exit_code run(struct replay *replay, const struct options *options,
                          take_reject, replay, error);
     progress_clear(&replay->progress);
     if (!ok)
-        return terminal_interrupted() ? EXIT_PROBLEM : EXIT_UNREACHABLE;
+        return interrupt_came() ? EXIT_PROBLEM : EXIT_UNREACHABLE;
     struct store_report report;
     enum exit_code code = staging_store(&replay->staging, replay->link, options, &report, error);
     if (code != EXIT_DONE)
@@ -289,9 +290,8 @@ enum exit_code replay_rejects(struct mongo_link *link, const struct options *opt
                             .homes = json_object()};
     enum exit_code code = replay.types ? check_types(&replay, options, error) : EXIT_USAGE;
     if (code == EXIT_DONE)
-        code = terminal_catch_interrupts(error)
-                   ? staging_open(&replay.staging, options, link, error)
-                   : EXIT_PROBLEM;
+        code = interrupt_catch(error) ? staging_open(&replay.staging, options, link, error)
+                                      : EXIT_PROBLEM;
     if (code == EXIT_DONE)
         code = run(&replay, options, filter, error);
     bson_destroy(filter);

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/common/broker.h"
@@ -190,7 +191,7 @@ static bool publish_all(struct simulation *simulation, struct error *error) {
     while (ok && simulation->done < simulation->count) {
         int64_t now = clock_steady_ms();
         int64_t done_before = simulation->done;
-        if (terminal_interrupted() || now - start >= simulation->duration_ms)
+        if (interrupt_came() || now - start >= simulation->duration_ms)
             simulation->count = simulation->sent;
         int64_t due = messages_due(simulation, now - start + simulation->head_start_ms);
         bool sends = due > 0 && simulation->sent - simulation->done + due <= IN_FLIGHT_MAX;
@@ -227,9 +228,8 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
     enum exit_code code = broker_connect(&simulation.broker, invocation, error);
     if (code == EXIT_DONE) {
         mosquitto_publish_callback_set(simulation.broker.client, note_done);
-        code = terminal_catch_interrupts(error) && publish_all(&simulation, error)
-                   ? EXIT_DONE
-                   : EXIT_UNREACHABLE;
+        code = interrupt_catch(error) && publish_all(&simulation, error) ? EXIT_DONE
+                                                                         : EXIT_UNREACHABLE;
     }
     broker_close(&simulation.broker);
     free(simulation.fleet);

@@ -193,7 +193,6 @@ enum registry_outcome changes_apply(const struct applying *applying, struct chan
             REGISTRY_NO_TRANSACTIONS, error,
             "all or nothing needs a replica set or a sharded cluster, and this MongoDB is a "
             "standalone server; a replica set of one member will do");
-    struct event never = EVENT_INIT;
     for (int64_t deadline = clock_steady_ms() + applying->patience_ms;;) {
         enum registry_outcome outcome =
             mongo_begin(link, error) ? make_all(applying, changes, error) : REGISTRY_UNREACHABLE;
@@ -203,6 +202,6 @@ enum registry_outcome changes_apply(const struct applying *applying, struct chan
         if (outcome == REGISTRY_DONE || !link->may_retry || clock_steady_ms() > deadline ||
             !goes_on(applying, 0, true))
             return outcome;
-        (void)event_wait(&never, RETRY_PAUSE_MS + clock_steady_ms() * 7 % RETRY_PAUSE_MS);
+        thread_sleep(RETRY_PAUSE_MS + clock_steady_ms() * 7 % RETRY_PAUSE_MS);
     }
 }

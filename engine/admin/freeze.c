@@ -62,16 +62,11 @@ bool freeze_show_life(struct freeze *freeze, const char *step, int64_t done) {
         BCON_NEW("$currentDate", "{", DEVICE_FROZEN ".alive", BCON_BOOL(true), "}"));
 }
 
-static void pause_briefly(void) {
-    struct event never = EVENT_INIT;
-    (void)event_wait(&never, POLL_MS);
-}
-
 bool freeze_take(struct freeze *freeze) {
     int64_t seen = document_integer(freeze->record, DEVICE_FROZEN ".alive", 0);
     while (bson_has_field(freeze->record, DEVICE_FROZEN) && clock_wall_ms() < seen + TAKE_OVER_MS) {
         report(freeze, "waiting to see if an earlier command goes on", 0);
-        pause_briefly();
+        thread_sleep(POLL_MS);
         if (!freeze_read(freeze))
             return false;
         if (!freeze->record ||
@@ -93,7 +88,7 @@ bool freeze_wait_for_brokers(struct freeze *freeze) {
     int64_t behind;
     if (!lease_raise_epoch(freeze->link, &epoch, freeze->error))
         return false;
-    for (;; pause_briefly()) {
+    for (;; thread_sleep(POLL_MS)) {
         if (!lease_count_behind(freeze->link, epoch, &behind, freeze->error) ||
             !freeze_show_life(freeze, "waiting for brokers", behind))
             return false;

@@ -1,6 +1,7 @@
 #include "engine/admin/staging/staging.h"
 
 #include "base/buffer.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/common/terminal.h"
 #include "engine/admin/sweep.h"
@@ -161,7 +162,7 @@ bool staging_read(struct staging *staging, staged_visitor *visit, void *context,
     bool ok = true;
     for (int64_t number = 0; ok && number < staging->count; number++) {
         struct entry entry;
-        if (terminal_interrupted())
+        if (interrupt_came())
             ok = FAIL(error, "interrupted");
         else if ((backwards && !step_back(spool, &end)) ||
                  fread(&entry, sizeof entry, 1, spool) != 1 ||
