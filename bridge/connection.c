@@ -7,7 +7,6 @@
 #include "bridge/report.h"
 #include "bridge/subscriptions.h"
 #include "bridge/traffic.h"
-#include "cli/common/terminal.h"
 #include "engine/memory/topics.h"
 
 #include <mqtt_protocol.h>
@@ -61,7 +60,7 @@ static void note_connack(struct mosquitto *client, void *broker, int code, int f
         return;
     /* With it, the library would format a line for every packet. */
     mosquitto_log_callback_set(client, NULL);
-    log_write(&TERMINAL_LOG, LOG_LEVEL_INFO, "connected to the broker at %s as %s, with MQTT %s",
+    log_write(subscriber->log, LOG_LEVEL_INFO, "connected to the broker at %s as %s, with MQTT %s",
               connection->broker.address, subscriber->session.client_id,
               subscriber->is_mqtt5 ? "5" : "3.1.1");
     engine_expect_redelivery(subscriber->engine, flags & SESSION_PRESENT);
@@ -118,7 +117,7 @@ static void publish(void *context, const struct outgoing *message) {
     if (result == MOSQ_ERR_SUCCESS)
         connection->unsent++;
     else
-        log_limited(&TERMINAL_LOG, &connection->publish_limit, LOG_LEVEL_WARNING,
+        log_limited(connection->subscriber->log, &connection->publish_limit, LOG_LEVEL_WARNING,
                     "cannot publish on %.300s: %s", message->topic, mosquitto_strerror(result));
 }
 
@@ -195,8 +194,8 @@ static bool exchange(struct connection *connection, int timeout_ms, struct error
 
 static bool open_connection(struct connection *connection, struct error *error) {
     struct broker *broker = &connection->broker;
-    bool ok = broker_prepare(broker, connection->subscriber->invocation,
-                             connection->subscriber->session.client_id, error) == EXIT_DONE &&
+    bool ok = broker_prepare(broker, &connection->subscriber->settings,
+                             connection->subscriber->session.client_id, error) &&
               broker_check(broker, dial(connection), error);
     connection->traffic = (struct traffic){broker->client, may_read, connection};
     for (int64_t deadline = clock_steady_ms() + CONNACK_WAIT_MS;

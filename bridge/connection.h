@@ -1,13 +1,14 @@
 /* One connection of a bridge to its broker, from the first packet to the last. */
 #pragma once
 
+#include "bridge/client.h"
 #include "bridge/session.h"
-#include "cli/common/broker.h"
 #include "engine/engine.h"
 
 /* What outlasts a connection. */
 struct subscriber {
-    const struct invocation *invocation;
+    struct broker_settings settings;
+    const struct log *log;
     struct engine *engine;
     struct session session;
     json_t *topics; /* the given filters; NULL for those of the types */

@@ -1,3 +1,4 @@
 bridge_sources = files(
-  'connection.c', 'filters.c', 'report.c', 'session.c', 'subscriptions.c', 'traffic.c',
+  'client.c', 'connection.c', 'filters.c', 'reconnect.c', 'report.c', 'session.c',
+  'subscriptions.c', 'traffic.c',
 )

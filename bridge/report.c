@@ -1,7 +1,6 @@
 #include "bridge/report.h"
 
 #include "base/units.h"
-#include "cli/common/terminal.h"
 
 #include <inttypes.h>
 
@@ -15,7 +14,7 @@ int64_t report_note_drops(struct session *session, const char *count) {
     /* A lower count is that of a restarted broker. */
     int64_t more = before < 0 ? 0 : now - (now > before ? before : 0);
     if (more > 0)
-        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING,
+        log_write(session->log, LOG_LEVEL_WARNING,
                   "the broker has dropped %" PRId64
                   " messages for slow or absent subscribers, perhaps for this "
                   "bridge; in Mosquitto, raise max_queued_messages",

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "cli/common/terminal.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -47,8 +46,8 @@ static bool read_file(struct session *session, struct error *error) {
 }
 
 bool session_load(struct session *session, const char *folder, const char *client_id,
-                  struct error *error) {
-    *session = (struct session){.filters = json_object(), .dropped = -1};
+                  const struct log *log, struct error *error) {
+    *session = (struct session){.log = log, .filters = json_object(), .dropped = -1};
     text_format(session->path, sizeof session->path, "%s/session.json", folder);
     uint64_t random;
     if (getentropy(&random, sizeof random) != 0)
@@ -66,7 +65,7 @@ bool session_load(struct session *session, const char *folder, const char *clien
 void session_save(const struct session *session) {
     struct error error;
     if (!write_file(session, &error))
-        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "%s", error.message);
+        log_write(session->log, LOG_LEVEL_WARNING, "%s", error.message);
 }
 
 void session_free(struct session *session) {

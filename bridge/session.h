@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/log.h"
 
 #include <jansson.h>
 #include <limits.h>
@@ -15,6 +16,7 @@
 enum { CLIENT_ID_MAX = 128 };
 
 struct session {
+    const struct log *log;
     char path[PATH_MAX];
     char client_id[CLIENT_ID_MAX + 1];
     json_t *filters;
@@ -24,7 +26,7 @@ struct session {
 /* Without a `client_id` it keeps the one that it has, or draws one. Call session_free in any case.
  */
 MUST_USE bool session_load(struct session *session, const char *folder, const char *client_id,
-                           struct error *error);
+                           const struct log *log, struct error *error);
 
 /* A failure is logged. It can only cost a repeated subscription or warning. */
 void session_save(const struct session *session);

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "bridge/filters.h"
-#include "cli/common/terminal.h"
 
 #include <mqtt_protocol.h>
 #include <string.h>
@@ -25,7 +24,7 @@ void subscriptions_forget(struct subscriptions *subscriptions) {
         mark(subscriptions, filter, false);
     }
     if (had_session)
-        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING,
+        log_write(subscriptions->session->log, LOG_LEVEL_WARNING,
                   "the broker has no session for this bridge any more, so what was published since "
                   "the last connection is missed; in Mosquitto, set `persistence true`");
 }
@@ -108,15 +107,15 @@ void subscriptions_note_answer(struct subscriptions *subscriptions, int id, int 
     if (!filter)
         return;
     if (granted >= MQTT_RC_UNSPECIFIED)
-        log_write(&TERMINAL_LOG, LOG_LEVEL_ERROR,
+        log_write(subscriptions->session->log, LOG_LEVEL_ERROR,
                   "the broker refuses the subscription to %s; let this user read there, and "
                   "restart the bridge",
                   filter);
     else if (granted == 0)
-        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING,
+        log_write(subscriptions->session->log, LOG_LEVEL_WARNING,
                   "the broker grants only QoS 0 on %s, so messages can be lost", filter);
     else
-        log_write(&TERMINAL_LOG, LOG_LEVEL_INFO, "subscribed to %s", filter);
+        log_write(subscriptions->session->log, LOG_LEVEL_INFO, "subscribed to %s", filter);
     mark(subscriptions, filter, granted < MQTT_RC_UNSPECIFIED);
     (void)json_object_del(subscriptions->asked, key);
     if (json_object_size(subscriptions->asked) == 0)

@@ -1,8 +1,8 @@
 /* Keeps the session's subscriptions in step with the wanted filters, for one connection. */
 #pragma once
 
+#include "bridge/client.h"
 #include "bridge/session.h"
-#include "cli/common/broker.h"
 
 /* Start with the first three members set. */
 struct subscriptions {

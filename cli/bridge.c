@@ -1,16 +1,13 @@
-#include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/text.h"
-#include "bridge/connection.h"
 #include "bridge/filters.h"
+#include "bridge/reconnect.h"
+#include "cli/common/broker.h"
 #include "cli/common/terminal.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-
-enum { PAUSE_FIRST_MS = 100, PAUSE_LONGEST_MS = 10000 };
-enum version { VERSION_AUTO, VERSION_5, VERSION_311 };
 
 // clang-format off
 static const struct flag FLAGS[] = {
@@ -35,8 +32,8 @@ static bool check_client_id(const char *id, struct error *error) {
            FAIL(error, "--client-id takes up to %d bytes of text without / + or #", CLIENT_ID_MAX);
 }
 
-static bool read_flags(struct subscriber *subscriber, int *version, struct error *error) {
-    const struct invocation *invocation = subscriber->invocation;
+static bool read_flags(struct subscriber *subscriber, const struct invocation *invocation,
+                       int *version, struct error *error) {
     const char *topics = flag_text(invocation, "topic");
     if (invocation->options.on_invalid == ON_INVALID_DENY)
         return FAIL(error, "on_invalid deny needs the plugin: a subscriber cannot refuse a message "
@@ -45,7 +42,7 @@ static bool read_flags(struct subscriber *subscriber, int *version, struct error
         return FAIL_AT(error, "--topic");
     /* A mistake in these is found now, not tried again for ever. */
     struct broker trial = {0};
-    bool usable = broker_prepare(&trial, invocation, NULL, error) == EXIT_DONE;
+    bool usable = broker_prepare(&trial, &subscriber->settings, NULL, error);
     broker_close(&trial);
     return usable && check_client_id(flag_text(invocation, "client-id"), error) &&
            flag_choice(invocation, "protocol-version",
@@ -70,33 +67,6 @@ static bool check_topics(const struct subscriber *subscriber, struct error *erro
     return ok;
 }
 
-static void stay_connected(struct subscriber *subscriber, enum version version) {
-    struct error said = {""};
-    subscriber->is_mqtt5 = version != VERSION_311;
-    for (int64_t pause_ms = PAUSE_FIRST_MS; !interrupt_came();
-         pause_ms = MIN_OF(2 * pause_ms, PAUSE_LONGEST_MS)) {
-        struct error error = {""};
-        int64_t start = clock_steady_ms();
-        enum connection_end end = connection_run(subscriber, &error);
-        if (end == CONNECTION_STOPPED)
-            return;
-        if (end == CONNECTION_WRONG_VERSION && version == VERSION_AUTO) {
-            subscriber->is_mqtt5 = !subscriber->is_mqtt5;
-            if (!subscriber->is_mqtt5)
-                continue;
-        }
-        if (end == CONNECTION_LOST && clock_steady_ms() - start > PAUSE_LONGEST_MS)
-            pause_ms = PAUSE_FIRST_MS;
-        if (end == CONNECTION_LOST || strcmp(error.message, said.message) != 0)
-            log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "will connect again; %s%s", error.message,
-                      end == CONNECTION_LOST && pause_ms > 4L * PAUSE_FIRST_MS
-                          ? " (Does another client use the same client id?)"
-                          : "");
-        said = error;
-        interrupt_sleep(pause_ms);
-    }
-}
-
 static bool catch_signals(struct error *error) {
     return interrupt_catch(error) && (signal(SIGHUP, SIG_IGN) != SIG_ERR ||
                                       FAIL_SYSTEM(error, errno, "cannot catch signals"));
@@ -104,23 +74,23 @@ static bool catch_signals(struct error *error) {
 
 static enum exit_code run(const struct invocation *invocation, struct error *error) {
     const struct options *options = &invocation->options;
-    struct subscriber subscriber = {.invocation = invocation};
+    struct subscriber subscriber = {broker_settings_of(invocation), &TERMINAL_LOG};
     int version = VERSION_AUTO;
     /* Held to the end: the library's clean-up reaches into OpenSSL, which the writers use too. */
     bool ok =
         (mosquitto_lib_init() == MOSQ_ERR_SUCCESS || FAIL(error, "cannot start libmosquitto")) &&
-        read_flags(&subscriber, &version, error) && catch_signals(error) &&
+        read_flags(&subscriber, invocation, &version, error) && catch_signals(error) &&
         (subscriber.engine = engine_start(options, INPUT_SUBSCRIPTION, &TERMINAL_LOG, error)) &&
         check_topics(&subscriber, error) &&
         session_load(&subscriber.session, options->journal_dir, flag_text(invocation, "client-id"),
-                     error);
+                     &TERMINAL_LOG, error);
     if (ok) {
         log_write(&TERMINAL_LOG, LOG_LEVEL_INFO,
                   "version %s stores in the database %s; the journal is in %s", RINGSTORE_VERSION,
                   options->database, options->journal_dir);
         if (subscriber.topics)
             engine_share_requests(subscriber.engine);
-        stay_connected(&subscriber, (enum version)version);
+        stay_connected(&subscriber, (enum mqtt_version)version);
     }
     session_free(&subscriber.session);
     json_decref(subscriber.topics);
