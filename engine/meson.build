@@ -1,8 +1,8 @@
 sources += files(
   'engine.c', 'services.c',
   'admin/apply.c', 'admin/changes.c', 'admin/file_check.c', 'admin/freeze.c', 'admin/removal.c',
-  'admin/resize.c', 'admin/sweep.c', 'admin/sweeper.c',
-  'admin/staging/files.c', 'admin/staging/sieve.c', 'admin/staging/staging.c',
+  'admin/resize.c', 'admin/sweep.c', 'admin/sweeper.c', 'admin/verify.c',
+  'admin/staging/duplicates.c', 'admin/staging/files.c', 'admin/staging/staging.c',
   'admin/staging/stored.c',
   'config/broker_config.c', 'config/catalog.c', 'config/options.c',
   'ingest/arrival.c', 'ingest/choice.c', 'ingest/ingest.c', 'ingest/intake.c',

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "cli/common/terminal.h"
-#include "engine/admin/staging/sieve.h"
+#include "engine/admin/staging/duplicates.h"
 #include "engine/engine.h"
 
 #include <inttypes.h>
@@ -16,7 +16,7 @@ enum { WARNINGS_MAX = 10, POLL_MS = 2, POINTS_BETWEEN_LOOKS = 1024 };
 
 struct feed {
     struct engine *engine;
-    const struct sieve *sieve;
+    const struct duplicates *duplicates;
     int64_t total;
     int64_t done;
     int64_t moved_at;
@@ -93,7 +93,7 @@ static bool wait_a_little(struct feed *feed, struct error *error) {
 
 static bool submit(void *context, const struct staged_point *staged, struct error *error) {
     struct feed *feed = context;
-    if (sieve_leaves_out(feed->sieve, staged->number))
+    if (duplicates_include(feed->duplicates, staged->number))
         return true;
     const struct staged_device *device = staged->device;
     struct point point = {types_named(engine_types(feed->engine), device->type->name),
@@ -135,12 +135,17 @@ static enum exit_code feed_engine(struct feed *feed, struct staging *staging,
 enum exit_code staging_store(struct staging *staging, struct mongo_link *link,
                              const struct options *options, struct store_report *report,
                              struct error *error) {
-    struct sieve sieve = {0};
+    struct duplicates duplicates = {0};
+    struct progress progress = {0};
     enum exit_code code = depot_flush(&staging->files.depot, error)
-                              ? sieve_run(&sieve, staging, link, error)
+                              ? exit_code_of(duplicates_find(&duplicates, staging, link,
+                                                             progress_sink_of(&progress), error),
+                                             error)
                               : EXIT_UNREACHABLE;
-    *report = (struct store_report){0, sieve.known, sieve.surplus};
-    struct feed feed = {.sieve = &sieve, .total = staging->count - sieve.known - sieve.surplus};
+    progress_clear(&progress);
+    *report = (struct store_report){0, duplicates.known, duplicates.surplus};
+    struct feed feed = {.duplicates = &duplicates,
+                        .total = staging->count - duplicates.known - duplicates.surplus};
     if (code == EXIT_DONE && warn_of_overflow(staging) && feed.total > 0 && person_objects()) {
         error_set(error, "nothing was stored");
         code = EXIT_PROBLEM;
@@ -154,6 +159,6 @@ enum exit_code staging_store(struct staging *staging, struct mongo_link *link,
         if (feed.engine)
             (void)engine_stop(feed.engine);
     }
-    free(sieve.left_out);
+    free(duplicates.left_out);
     return code;
 }

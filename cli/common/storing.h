@@ -2,6 +2,7 @@
  * another broker. */
 #pragma once
 
+#include "cli/common/command.h"
 #include "cli/common/database.h"
 #include "engine/admin/staging/staging.h"
 

@@ -30,8 +30,12 @@ void progress_show(struct progress *progress, const char *format, ...) {
     fprintf(stderr, progress->shown ? "\r%s\033[K" : "%s\n", line);
 }
 
-void progress_show_step(void *progress, const char *step, int64_t done) {
+static void show_step(void *progress, const char *step, int64_t done) {
     progress_show(progress, "%s: %" PRId64, step, done);
+}
+
+struct progress_sink progress_sink_of(struct progress *progress) {
+    return (struct progress_sink){show_step, progress};
 }
 
 void progress_clear(struct progress *progress) {

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/progress.h"
 
 extern const struct log TERMINAL_LOG;
 
@@ -15,7 +16,7 @@ struct progress {
 
 void progress_show(struct progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
 
-void progress_show_step(void *progress, const char *step, int64_t done);
+struct progress_sink progress_sink_of(struct progress *progress);
 
 /* Call it before printing anything else. */
 void progress_clear(struct progress *progress);

@@ -138,8 +138,9 @@ static enum exit_code import(struct mongo_link *link, const struct invocation *i
     if (types && (importer.type = choose_type(types, invocation, error)) &&
         read_flags(&importer, invocation, error) &&
         (!invocation->options.zone || zone_open(invocation->options.zone, &zone, error)))
-        code = interrupt_catch(error) ? staging_open(&staging, &invocation->options, link, error)
-                                      : EXIT_PROBLEM;
+        code = exit_code_of(interrupt_catch(error) && staging_open(&staging, &invocation->options,
+                                                                   link, &TERMINAL_LOG, error),
+                            error);
     if (code == EXIT_DONE) {
         importer.has_given_zone = invocation->options.zone != NULL;
         importer.timing.zone = invocation->options.zone ? zone : importer.type->zone;

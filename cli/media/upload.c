@@ -134,7 +134,9 @@ enum exit_code media_put(struct mongo_link *link, const struct invocation *invoc
     struct types *types = catalog_load(options, error);
     enum exit_code code = EXIT_USAGE;
     if (types)
-        code = interrupt_catch(error) ? staging_open(&staging, options, link, error) : EXIT_PROBLEM;
+        code = exit_code_of(interrupt_catch(error) &&
+                                staging_open(&staging, options, link, &TERMINAL_LOG, error),
+                            error);
     if (code == EXIT_DONE)
         code = stage_files(&staging, type_for_files(types), invocation, error);
     if (code == EXIT_DONE)

@@ -123,7 +123,7 @@ static enum exit_code list_or_show(struct mongo_link *link, const struct invocat
 static enum exit_code resize(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {
     struct progress progress = {0};
-    struct resize resize = {link, invocation->operands[1], {-1, -1}, progress_show_step, &progress};
+    struct resize resize = {link, invocation->operands[1], {-1, -1}, progress_sink_of(&progress)};
     if (!flags_are_absent(invocation, SETTING_FLAGS " gateway", error) ||
         !flag_integer(invocation, "m", 1, PAGE_POINTS_MAX, &resize.shape.m, error) ||
         !flag_integer(invocation, "n", 0, RING_PAGES_MAX, &resize.shape.n, error))

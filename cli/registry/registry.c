@@ -106,7 +106,7 @@ enum exit_code registry_apply(struct mongo_link *link, const struct invocation *
         &(struct applying){link, needs_transaction, PATIENCE_MS, show_change, &progress}, changes,
         error));
     if (code == EXIT_DONE && changes->removed_devices > 0 &&
-        !removal_finish(link, progress_show_step, &progress, error)) {
+        !removal_finish(link, progress_sink_of(&progress), error)) {
         error_prefix(error,
                      "the changes are made, but a running broker must delete the rest of the data");
         code = EXIT_UNREACHABLE;

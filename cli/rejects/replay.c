@@ -290,8 +290,9 @@ enum exit_code replay_rejects(struct mongo_link *link, const struct options *opt
                             .homes = json_object()};
     enum exit_code code = replay.types ? check_types(&replay, options, error) : EXIT_USAGE;
     if (code == EXIT_DONE)
-        code = interrupt_catch(error) ? staging_open(&replay.staging, options, link, error)
-                                      : EXIT_PROBLEM;
+        code = exit_code_of(interrupt_catch(error) &&
+                                staging_open(&replay.staging, options, link, &TERMINAL_LOG, error),
+                            error);
     if (code == EXIT_DONE)
         code = run(&replay, options, filter, error);
     bson_destroy(filter);

@@ -45,7 +45,7 @@ static bool check_file(void *context, int64_t seq, const struct file_reference *
                        struct error *error) {
     struct checking *checking = context;
     struct file_check *check = checking->check;
-    progress_show(check->progress, "%" PRId64 " files checked", check->files++);
+    progress_report(check->progress, "files checked", check->files++);
     if (read_through(checking, file, error))
         return true;
     if (error->code != ERROR_UNKNOWN_FILE && error->code != ERROR_DAMAGED)

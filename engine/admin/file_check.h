@@ -2,13 +2,13 @@
 #pragma once
 
 #include "base/log.h"
-#include "cli/common/terminal.h"
+#include "base/progress.h"
 #include "engine/store/registry/devices.h"
 
 struct file_check {
     struct mongo_link *link;
     struct log problems;
-    struct progress *progress;
+    struct progress_sink progress;
     int64_t files;
 };
 

@@ -23,11 +23,6 @@ bool freeze_read(struct freeze *freeze) {
     return ok;
 }
 
-static void report(const struct freeze *freeze, const char *step, int64_t done) {
-    if (freeze->progress)
-        freeze->progress(freeze->context, step, done);
-}
-
 /* Changes the record if it holds `token`, or is not frozen for 0. Takes over `changes`. */
 static bool change_record(struct freeze *freeze, int64_t token, bson_t *changes) {
     bson_t *filter = freeze->has_ring ? registry_ring_filter(freeze->device, &freeze->old)
@@ -53,7 +48,7 @@ bool freeze_change(struct freeze *freeze, bson_t *changes) {
 }
 
 bool freeze_show_life(struct freeze *freeze, const char *step, int64_t done) {
-    report(freeze, step, done);
+    progress_report(freeze->progress, step, done);
     if (clock_steady_ms() < freeze->alive_at + SIGN_OF_LIFE_MS)
         return true;
     freeze->alive_at = clock_steady_ms();
@@ -65,7 +60,7 @@ bool freeze_show_life(struct freeze *freeze, const char *step, int64_t done) {
 bool freeze_take(struct freeze *freeze) {
     int64_t seen = document_integer(freeze->record, DEVICE_FROZEN ".alive", 0);
     while (bson_has_field(freeze->record, DEVICE_FROZEN) && clock_wall_ms() < seen + TAKE_OVER_MS) {
-        report(freeze, "waiting to see if an earlier command goes on", 0);
+        progress_report(freeze->progress, "waiting to see if an earlier command goes on", 0);
         thread_sleep(POLL_MS);
         if (!freeze_read(freeze))
             return false;

@@ -2,16 +2,14 @@
  * points wait in the journals. A holder that stops showing life can be taken over. */
 #pragma once
 
+#include "base/progress.h"
 #include "engine/store/registry/devices.h"
 
-typedef void freeze_progress(void *context, const char *step, int64_t done);
-
-/* Set the first five, and destroy `record` afterwards. */
+/* Set the first four, and destroy `record` afterwards. */
 struct freeze {
     struct mongo_link *link;
     const char *device;
-    freeze_progress *progress; /* may be NULL */
-    void *context;
+    struct progress_sink progress;
     struct error *error;
 
     bool only_if_removed; /* so that it cannot take a new device of the same id */

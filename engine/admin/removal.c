@@ -82,12 +82,11 @@ static bool remove_lot(struct lot *lot, size_t *removed) {
     return ok;
 }
 
-bool removal_finish(struct mongo_link *link, freeze_progress *progress, void *context,
-                    struct error *error) {
+bool removal_finish(struct mongo_link *link, struct progress_sink progress, struct error *error) {
     struct lot *lot = calloc(1, sizeof *lot);
     if (!lot)
         return FAIL_MEMORY(error);
-    lot->model = (struct freeze){link, NULL, progress, context, error, true};
+    lot->model = (struct freeze){link, NULL, progress, error, true};
     bool ok = true;
     for (size_t removed = 1; ok && removed > 0;) {
         removed = 0;

@@ -5,5 +5,5 @@
 #include "engine/admin/freeze.h"
 
 /* Devices that another process is at work on are left to it. `progress` may be NULL. */
-MUST_USE bool removal_finish(struct mongo_link *link, freeze_progress *progress, void *context,
+MUST_USE bool removal_finish(struct mongo_link *link, struct progress_sink progress,
                              struct error *error);

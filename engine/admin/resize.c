@@ -194,8 +194,7 @@ static bool run_once(struct work *work, bool *reached) {
 
 enum resize_outcome resize_device(struct resize *resize, struct error *error) {
     for (bool reached = false; !reached;) {
-        struct work work = {
-            resize, {resize->link, resize->device, resize->progress, resize->context, error}};
+        struct work work = {resize, {resize->link, resize->device, resize->progress, error}};
         bool ok = run_once(&work, &reached);
         drop_batch(&work);
         ring_head_free(&work.head);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/progress.h"
 #include "engine/store/registry/devices.h"
 
 enum resize_outcome { RESIZE_DONE, RESIZE_REFUSED, RESIZE_UNREACHABLE };
@@ -14,8 +15,7 @@ struct resize {
     struct mongo_link *link;
     const char *device;
     struct ring_shape shape; /* a negative m or n stays as it is */
-    void (*progress)(void *context, const char *step, int64_t done);
-    void *context;
+    struct progress_sink progress;
     int64_t kept; /* points, afterwards */
 };
 

@@ -28,7 +28,8 @@ void *sweeper_run(void *argument) {
         int64_t start = clock_steady_ms();
         /* The lease thread reports what is wrong with MongoDB. */
         bool done = services_may_write(services) && sweep_all(&sweep, &error) &&
-                    removal_finish(&link, NULL, NULL, &error) && tombstones_sweep(&link, &error);
+                    removal_finish(&link, (struct progress_sink){0}, &error) &&
+                    tombstones_sweep(&link, &error);
         counter_add(&services->counters, COUNTER_FILES_RECLAIMED, sweep.orphans);
         pause_ms = done ? MAX_OF(MINUTE_MS, IDLE_PARTS * (clock_steady_ms() - start)) : RETRY_MS;
     }

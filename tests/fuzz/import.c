@@ -1,6 +1,7 @@
 /* A file to import, through the reader that its content chooses. */
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/common/terminal.h"
 #include "cli/import/importer.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -13,9 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char path[32];
     text_format(path, sizeof path, "/proc/self/fd/%d", fd);
     struct staging staging = {0};
-    INVARIANT(types && file_write_at(fd, data, size, 0) &&
-              staging_open(&staging, &(struct options){.max_devices = 10}, NULL, &error) ==
-                  EXIT_DONE);
+    INVARIANT(
+        types && file_write_at(fd, data, size, 0) &&
+        staging_open(&staging, &(struct options){.max_devices = 10}, NULL, &TERMINAL_LOG, &error));
     struct importer importer = {path,
                                 types_at(types, 0),
                                 size % 4 == 0 ? NULL : "d",

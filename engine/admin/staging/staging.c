@@ -3,7 +3,6 @@
 #include "base/buffer.h"
 #include "base/interrupt.h"
 #include "base/text.h"
-#include "cli/common/terminal.h"
 #include "engine/admin/sweep.h"
 #include "schema/values/row.h"
 
@@ -18,23 +17,20 @@ struct entry {
     uint32_t size;
 };
 
-enum exit_code staging_open(struct staging *staging, const struct options *options,
-                            struct mongo_link *link, struct error *error) {
+bool staging_open(struct staging *staging, const struct options *options, struct mongo_link *link,
+                  const struct log *log, struct error *error) {
+    staging->log = log;
     staging->files.depot.link = link;
     staging->devices_max = options->max_devices;
     const char *parent = secure_getenv("TMPDIR");
     char path[PATH_MAX];
     text_format(path, sizeof path, "%s/ringstore-XXXXXX", parent && *parent ? parent : "/tmp");
-    if (!mkdtemp(path)) {
-        error_set_system(error, errno, "cannot create %s; TMPDIR chooses the place", path);
-        return EXIT_PROBLEM;
-    }
+    if (!mkdtemp(path))
+        return FAIL_SYSTEM(error, errno, "cannot create %s; TMPDIR chooses the place", path);
     memcpy(staging->folder, path, sizeof path);
-    if (!(staging->spool = staging_scratch_file(staging, error)) ||
-        !(staging->prototypes = prototypes_open(staging->folder, &TERMINAL_LOG, error)))
-        return EXIT_PROBLEM;
-    return !link || prototypes_refresh(staging->prototypes, link, error) ? EXIT_DONE
-                                                                         : EXIT_UNREACHABLE;
+    return (staging->spool = staging_scratch_file(staging, error)) &&
+           (staging->prototypes = prototypes_open(staging->folder, log, error)) &&
+           (!link || prototypes_refresh(staging->prototypes, link, error));
 }
 
 FILE *staging_scratch_file(const struct staging *staging, struct error *error) {
@@ -67,7 +63,7 @@ static void reclaim_files(struct staging *staging) {
          device = device->hh.next)
         ok = !device->has_files || sweep_device(&sweep, device->id, &error);
     if (!ok)
-        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "unused files are left for a later sweep: %s",
+        log_write(staging->log, LOG_LEVEL_WARNING, "unused files are left for a later sweep: %s",
                   error.message);
 }
 
@@ -80,7 +76,7 @@ void staging_close(struct staging *staging) {
     if (staging->spool)
         (void)fclose(staging->spool);
     if (staging->folder[0] && nftw(staging->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) != 0)
-        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "%s could not be removed", staging->folder);
+        log_write(staging->log, LOG_LEVEL_WARNING, "%s could not be removed", staging->folder);
 }
 
 struct staged_device *staging_find(const struct staging *staging, const char *device) {

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/hash.h"
-#include "cli/common/command.h"
 #include "engine/admin/staging/files.h"
+#include "engine/config/options.h"
 #include "engine/store/registry/prototypes.h"
 #include "schema/decode/decode.h"
 
@@ -46,6 +46,7 @@ struct staged_point {
 };
 
 struct staging {
+    const struct log *log;
     struct prototypes *prototypes; /* the devices' own */
     struct staged_device *devices;
     int64_t count;
@@ -59,8 +60,8 @@ struct staging {
 };
 
 /* Fills a zeroed staging. `link` may be NULL. Call staging_close in any case. */
-MUST_USE enum exit_code staging_open(struct staging *staging, const struct options *options,
-                                     struct mongo_link *link, struct error *error);
+MUST_USE bool staging_open(struct staging *staging, const struct options *options,
+                           struct mongo_link *link, const struct log *log, struct error *error);
 void staging_close(struct staging *staging);
 
 /* An empty file that is gone once it is closed. */

@@ -12,9 +12,10 @@ static struct query_sources sources_on(struct mongo_link *link) {
 static bool finish(struct view *view, struct error *error) {
     bool ok = true;
     if (view->partial)
-        ok = FAIL(error, "%s", view->cause.message);
+        ok = FAIL_AS(error, ERROR_UNAVAILABLE, "%s", view->cause.message);
     else if (view->state == VIEW_FROZEN)
-        ok = FAIL(error, "device %s is being resized; try again afterwards", view->device);
+        ok = FAIL_AS(error, ERROR_BUSY, "device %s is being resized; try again afterwards",
+                     view->device);
     else if (view->state != VIEW_OPEN && view->state != VIEW_UNKNOWN_DEVICE)
         ok = FAIL_MEMORY(error);
     view_close(view);

@@ -1,0 +1,125 @@
+#include "engine/admin/staging/duplicates.h"
+
+#include "engine/admin/staging/stored.h"
+#include "schema/values/row.h"
+
+#include <inttypes.h>
+
+/* Points are looked up a lot at a time. Unsorted points make each lot read whole rings, so the
+ * number of lots is bounded. */
+enum { LOT_SIZE_MIN = 65536, LOTS_MAX = 64 };
+
+struct candidate {
+    uint64_t fingerprint; /* of device and row */
+    int64_t number;
+    struct staged_device *device;
+    bool may_recur; /* an equal point is another reading, not the same one again */
+};
+
+struct comparison {
+    struct duplicates *duplicates;
+    struct staging *staging;
+    struct mongo_link *link;
+    struct progress_sink progress;
+    struct candidate *lot;
+    size_t count;
+    size_t capacity;
+    const struct staged_device *scanned;
+};
+
+static void leave_out(struct duplicates *duplicates, struct staged_device *device, int64_t number) {
+    duplicates->left_out[number / 8] |= (uint8_t)(1 << (number % 8));
+    device->fresh--;
+}
+
+static uint64_t fingerprint_of(const struct staged_device *device, const uint8_t *row) {
+    return row_fingerprint(row) + (uintptr_t)device;
+}
+
+/* Equals are matched in order and then get the number -1, which keeps the lot sorted. */
+static int compare(const void *left, const void *right) {
+    const struct candidate *a = left;
+    const struct candidate *b = right;
+    if (a->fingerprint != b->fingerprint)
+        return a->fingerprint < b->fingerprint ? -1 : 1;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+static bool match(void *context, int64_t seq, const uint8_t *row) {
+    (void)seq;
+    struct comparison *comparison = context;
+    struct candidate wanted = {.fingerprint = fingerprint_of(comparison->scanned, row)};
+    size_t low = 0;
+    for (size_t high = comparison->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (compare(&comparison->lot[middle], &wanted) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (struct candidate *found = comparison->lot + low;
+         found < comparison->lot + comparison->count && found->fingerprint == wanted.fingerprint;
+         found++) {
+        leave_out(comparison->duplicates, found->device, found->number);
+        comparison->duplicates->known++;
+        found->number = -1;
+        if (found->may_recur)
+            break;
+    }
+    return true;
+}
+
+static bool check_lot(struct comparison *comparison, struct error *error) {
+    qsort(comparison->lot, comparison->count, sizeof *comparison->lot, compare);
+    for (size_t i = 0; i < comparison->count; i++) {
+        struct staged_device *device = comparison->lot[i].device;
+        comparison->scanned = device;
+        if (device->unchecked.min <= device->unchecked.max &&
+            !stored_scan(comparison->link, device->id, device->unchecked, match, comparison, error))
+            return false;
+        device->unchecked = EMPTY_RANGE;
+    }
+    comparison->count = 0;
+    return true;
+}
+
+static bool compare_point(void *context, const struct staged_point *point, struct error *error) {
+    struct comparison *comparison = context;
+    struct staged_device *device = point->device;
+    if (device->count - device->passed++ > device->capacity) {
+        leave_out(comparison->duplicates, device, point->number);
+        comparison->duplicates->surplus++;
+        return true;
+    }
+    if (device->held == 0)
+        return true;
+    time_range_add(&device->unchecked, row_time(point->row));
+    comparison->lot[comparison->count++] =
+        (struct candidate){fingerprint_of(device, point->row), point->number, device,
+                           !point->has_device_time || device->type->keep_repeats};
+    if (comparison->count < comparison->capacity)
+        return true;
+    progress_report(comparison->progress, "points compared with those stored", point->number);
+    return check_lot(comparison, error);
+}
+
+bool duplicates_find(struct duplicates *duplicates, struct staging *staging,
+                     struct mongo_link *link, struct progress_sink progress, struct error *error) {
+    struct comparison comparison = {duplicates, staging, link, progress,
+                                    .capacity =
+                                        (size_t)MAX_OF(LOT_SIZE_MIN, staging->count / LOTS_MAX)};
+    bool all_fresh = true;
+    for (struct staged_device *device = staging->devices; device; device = device->hh.next) {
+        if (!stored_measure(link, device, error))
+            return false;
+        device->fresh = device->count;
+        all_fresh = all_fresh && device->held == 0 && device->count <= device->capacity;
+    }
+    duplicates->left_out = calloc((size_t)staging->count / 8 + 1, 1);
+    comparison.lot = malloc(comparison.capacity * sizeof *comparison.lot);
+    bool ok = (duplicates->left_out && comparison.lot) || FAIL_MEMORY(error);
+    ok = ok && (all_fresh || (staging_read(staging, compare_point, &comparison, error) &&
+                              check_lot(&comparison, error)));
+    free(comparison.lot);
+    return ok;
+}
