@@ -137,7 +137,9 @@ static bool open_services(struct services *services, const struct options *optio
     if (!deaths_open(&services->deaths, journal_folder(services->journal), error))
         return FAIL_AT(error, "journal_dir");
     if (!services->takes_points)
-        catalog_recall(&services->catalog, services->journal, &services->log);
+        catalog_recall(&services->catalog, journal_folder(services->journal)->path,
+                       journal_checkpoint(services->journal), journal_tail(services->journal),
+                       &services->log);
     services->rejects = (struct rejects){.lineage = journal_lineage(services->journal),
                                          .catalog = &services->catalog,
                                          .log = &services->log,

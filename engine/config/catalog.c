@@ -134,13 +134,8 @@ void catalog_forget_released(struct catalog *catalog, uint64_t released) {
     }
 }
 
-static void path_of_copy(const struct journal *journal, char path[PATH_MAX]) {
-    text_format(path, PATH_MAX, "%s/types.bson", journal_folder(journal)->path);
-}
-
 /* The file is {source, before} for each of the earlier types, and {source} for those in force. */
-static void save(const struct catalog *catalog, const struct journal *journal,
-                 const struct log *log) {
+static void save(const struct catalog *catalog, const struct log *log) {
     struct buffer content = {0};
     struct error error;
     bool ok = true;
@@ -153,20 +148,18 @@ static void save(const struct catalog *catalog, const struct journal *journal,
         ok = buffer_append(&content, bson_get_data(entry), entry->len) || FAIL_MEMORY(&error);
         bson_destroy(entry);
     }
-    char path[PATH_MAX];
-    path_of_copy(journal, path);
-    if (!ok || !file_replace(path, content.data, content.size, &error))
+    if (!ok || !file_replace(catalog->copy_path, content.data, content.size, &error))
         log_write(log, LOG_LEVEL_WARNING, "no copy of the types is kept: %s", error.message);
     buffer_free(&content);
 }
 
-static bool recall_entry(struct catalog *catalog, struct journal *journal, const bson_t *entry,
-                         struct error *error) {
-    struct earlier_types earlier = {.arrived_before = (uint64_t)document_integer(
-                                        entry, "before", (int64_t)journal_tail(journal))};
+static bool recall_entry(struct catalog *catalog, uint64_t released, uint64_t tail,
+                         const bson_t *entry, struct error *error) {
+    struct earlier_types earlier = {.arrived_before =
+                                        (uint64_t)document_integer(entry, "before", (int64_t)tail)};
     bson_t source;
-    if (earlier.arrived_before <= journal_checkpoint(journal) ||
-        !document_child(entry, "source", &source) || bson_equal(&source, catalog->source))
+    if (earlier.arrived_before <= released || !document_child(entry, "source", &source) ||
+        bson_equal(&source, catalog->source))
         return true;
     if (!(buffer_reserve(&catalog->earlier, sizeof earlier) || FAIL_MEMORY(error)) ||
         !(earlier.types = parse(&catalog->options, &source, error)))
@@ -175,25 +168,25 @@ static bool recall_entry(struct catalog *catalog, struct journal *journal, const
     return buffer_append(&catalog->earlier, &earlier, sizeof earlier);
 }
 
-void catalog_recall(struct catalog *catalog, struct journal *journal, const struct log *log) {
+void catalog_recall(struct catalog *catalog, const char *folder, uint64_t released, uint64_t tail,
+                    const struct log *log) {
     struct buffer content = {0};
     struct error error;
-    char path[PATH_MAX];
-    path_of_copy(journal, path);
+    char *path = catalog->copy_path;
+    text_format(path, PATH_MAX, "%s/types.bson", folder);
     bool ok = access(path, F_OK) != 0 || file_read(path, GIB, &content, &error);
     bson_reader_t *reader =
         ok && content.data ? bson_reader_new_from_data(content.data, content.size) : NULL;
     for (const bson_t *entry; reader && (entry = bson_reader_read(reader, NULL));)
-        ok = recall_entry(catalog, journal, entry, &error) && ok;
+        ok = recall_entry(catalog, released, tail, entry, &error) && ok;
     if (!ok)
         log_write(log, LOG_LEVEL_WARNING, "the earlier types cannot be used: %s", error.message);
     bson_reader_destroy(reader);
     buffer_free(&content);
-    save(catalog, journal, log);
+    save(catalog, log);
 }
 
-bool catalog_refresh(struct catalog *catalog, struct journal *journal, uint64_t read_before,
-                     const struct log *log) {
+bool catalog_refresh(struct catalog *catalog, uint64_t read_before, const struct log *log) {
     int64_t now = clock_steady_ms();
     if (now < catalog->look_at)
         return false;
@@ -218,10 +211,13 @@ bool catalog_refresh(struct catalog *catalog, struct journal *journal, uint64_t 
         return false;
     }
     types_release(atomic_exchange(&catalog->offered, types_keep(types)));
-    catalog_earlier(catalog, count_earlier(catalog) - 1)->arrived_before = journal_tail(journal);
-    save(catalog, journal, log);
-    log_write(log, LOG_LEVEL_INFO, "reloaded the types from %s", catalog->options.types_file);
     return true;
+}
+
+void catalog_note_change(struct catalog *catalog, uint64_t tail, const struct log *log) {
+    catalog_earlier(catalog, count_earlier(catalog) - 1)->arrived_before = tail;
+    save(catalog, log);
+    log_write(log, LOG_LEVEL_INFO, "reloaded the types from %s", catalog->options.types_file);
 }
 
 const struct types *catalog_for_host(struct catalog *catalog) {

@@ -5,13 +5,14 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/log.h"
 #include "base/thread.h"
 #include "engine/config/options.h"
-#include "engine/journal/journal.h"
 #include "schema/types/types.h"
 
 #include <bson/bson.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 MUST_USE struct types *catalog_load(const struct options *options, struct error *error);
@@ -33,6 +34,7 @@ struct catalog {
     struct types *_Atomic offered; /* to the host, which has not taken it yet */
     struct options options;
     bool publisher_unknown; /* set it before opening, to refuse the types that need to know */
+    char copy_path[PATH_MAX];
     struct stat seen;
     int64_t look_at;
 };
@@ -41,13 +43,15 @@ struct catalog {
 MUST_USE bool catalog_open(struct catalog *catalog, const struct options *options,
                            struct error *error);
 
-/* Reads the earlier types from the journal's folder, and keeps those in force there. */
-void catalog_recall(struct catalog *catalog, struct journal *journal, const struct log *log);
-
+/* Reads the earlier types from `folder`, and keeps those in force there from now on. The journal
+ * holds the positions from `released` up to `tail`. */
+void catalog_recall(struct catalog *catalog, const char *folder, uint64_t released, uint64_t tail,
+                    const struct log *log);
 /* Whether the types have changed. A file that cannot be used leaves them as they are. The engine
  * has read the journal up to `read_before`. */
-bool catalog_refresh(struct catalog *catalog, struct journal *journal, uint64_t read_before,
-                     const struct log *log);
+bool catalog_refresh(struct catalog *catalog, uint64_t read_before, const struct log *log);
+/* After a change: where the journal ends, now that the host has been offered the new types. */
+void catalog_note_change(struct catalog *catalog, uint64_t tail, const struct log *log);
 
 /* For the engine thread. NULL past the last. */
 struct earlier_types *catalog_earlier(const struct catalog *catalog, size_t index);

@@ -100,8 +100,8 @@ static size_t take_round(struct ingest *ingest) {
 static void follow_types(struct ingest *ingest) {
     struct services *services = ingest->services;
     catalog_forget_released(&services->catalog, journal_checkpoint(services->journal));
-    if (catalog_refresh(&services->catalog, services->journal, ingest->reader.position,
-                        &services->log)) {
+    if (catalog_refresh(&services->catalog, ingest->reader.position, &services->log)) {
+        catalog_note_change(&services->catalog, journal_tail(services->journal), &services->log);
         blocks_follow_types(services->blocks, services->catalog.types);
         atomic_store(&services->review_is_due, true);
     }

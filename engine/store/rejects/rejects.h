@@ -8,6 +8,7 @@
 #include "base/counters.h"
 #include "base/log.h"
 #include "engine/config/catalog.h"
+#include "engine/journal/lineage.h"
 #include "engine/mongo/mongo.h"
 #include "schema/values/message.h"
 
