@@ -21,7 +21,7 @@ static bool accept_point(void *error, const struct point *point) {
 static enum exit_code decode(const struct types *types, const struct message *message,
                              struct error *error) {
     struct decode_result result;
-    if (!decode_message(types, message, &(struct point_sink){NULL, accept_point, error}, &result))
+    if (!decode_message(types, message, &(struct point_sink){accept_point, error}, &result))
         return EXIT_PROBLEM;
     if (result.points > 0 && result.problems.count == 0)
         return EXIT_DONE;

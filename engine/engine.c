@@ -286,16 +286,13 @@ bool engine_stop(struct engine *engine) {
     return shut_down(engine, JOIN_MS + (is_up ? MAX_OF(0, deadline - clock_steady_ms()) : 0));
 }
 
-static const struct prototype *own_prototype(void *prototypes, const char *device) {
-    return prototypes_find(prototypes, device);
-}
-
 static bool decode_now(struct services *services, const struct types *types,
                        const struct message *message, bool (*accept)(void *, const struct point *),
                        struct decode_result *result) {
     prototypes_hold(services->prototypes);
     bool decoded = decode_message(
-        types, message, &(struct point_sink){own_prototype, accept, services->prototypes}, result);
+        types, message,
+        &(struct point_sink){accept, NULL, prototypes_for_sink(services->prototypes)}, result);
     prototypes_release(services->prototypes);
     return decoded;
 }

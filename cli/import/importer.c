@@ -141,11 +141,6 @@ static void report(struct importer *importer, const struct record *record, const
               column, cause);
 }
 
-static const struct prototype *own_prototype(void *context, const char *device) {
-    const struct attempt *attempt = context;
-    return prototypes_find(attempt->importer->staging->prototypes, device);
-}
-
 static bool accept_point(void *context, const struct point *point) {
     const struct attempt *attempt = context;
     return attempt->result.problems.count > 0 ||
@@ -200,7 +195,8 @@ static void import_values(struct importer *importer, const struct record *record
     attempt.importer = importer;
     const struct problems *problems = &attempt.result.problems;
     if (!decode_record(importer->type, importer->type->prototype, device, &reading,
-                       &(struct point_sink){own_prototype, accept_point, &attempt},
+                       &(struct point_sink){accept_point, &attempt,
+                                            prototypes_for_sink(importer->staging->prototypes)},
                        &attempt.result))
         importer->failed = true;
     else if (problems->count > 0)

@@ -107,10 +107,10 @@ static bool decode_all(const struct types *types, const char *topic, json_t *pay
                                   size,
                                   size};
         struct decode_result result;
-        good += decode_message(types, &message,
-                               &(struct point_sink){NULL, findings ? note_point : NULL, findings},
-                               &result) &&
-                result.points > 0;
+        good +=
+            decode_message(types, &message,
+                           &(struct point_sink){findings ? note_point : NULL, findings}, &result) &&
+            result.points > 0;
     }
     return good > 0 && 2 * good >= json_array_size(payloads);
 }

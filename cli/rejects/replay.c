@@ -170,11 +170,6 @@ static bool accept_point(void *context, const struct point *point) {
                               : staging_add(&replay->staging, point, replay->error);
 }
 
-static const struct prototype *own_prototype(void *context, const char *device) {
-    const struct replay *replay = context;
-    return prototypes_find(replay->staging.prototypes, device);
-}
-
 static const char *text_in(const bson_t *reject, const char *key) {
     const char *text = document_text(reject, key);
     return text ? text : "";
@@ -199,9 +194,11 @@ static bool take_reject(void *context, const bson_t *reject, struct error *error
     if (part_parse(replay->types, message.topic, &(struct part){0})) {
         result = (struct decode_result){0};
         problems_add(&result.problems, "a file that came in parts must be sent again");
-    } else if (!decode_message(replay->types, &message,
-                               &(struct point_sink){own_prototype, accept_point, replay},
-                               &result)) {
+    } else if (!decode_message(
+                   replay->types, &message,
+                   &(struct point_sink){accept_point, replay,
+                                        prototypes_for_sink(replay->staging.prototypes)},
+                   &result)) {
         return false;
     }
     if (replay->is_foreign)

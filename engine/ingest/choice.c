@@ -2,16 +2,13 @@
 
 enum fit { FIT_NO_TYPE, FIT_REJECTED, FIT_IGNORED, FIT_PARTLY, FIT_WHOLLY };
 
-static const struct prototype *own_prototype(void *prototypes, const char *device) {
-    return prototypes_find(prototypes, device);
-}
-
 static enum fit try_types(struct services *services, const struct types *types,
                           const struct message *message) {
     struct decode_result result;
     if (part_parse(types, message->topic, &(struct part){0}) ||
         !decode_message(types, message,
-                        &(struct point_sink){own_prototype, NULL, services->prototypes}, &result))
+                        &(struct point_sink){NULL, NULL, prototypes_for_sink(services->prototypes)},
+                        &result))
         return FIT_WHOLLY;
     if (result.points > 0)
         return result.problems.count == 0 ? FIT_WHOLLY : FIT_PARTLY;

@@ -8,11 +8,6 @@ enum { NEW_BLOCK_SIZE = 1024, MEASURE_EVERY = 256 * 1024 };
 
 typedef bool point_adder(struct blocks *, const struct point *, uint64_t, int64_t);
 
-static const struct prototype *own_prototype(void *context, const char *device) {
-    const struct intake *intake = context;
-    return prototypes_find(intake->services->prototypes, device);
-}
-
 /* Gives the point's files their ids first. */
 static bool add_point(struct intake *intake, struct point *point, point_adder *add) {
     struct services *services = intake->services;
@@ -81,7 +76,9 @@ static bool decode(struct intake *intake, const struct types *types, const struc
     struct counters *counters = &intake->services->counters;
     struct decode_result result;
     if (!decode_file(types, message, file,
-                     &(struct point_sink){own_prototype, accept_point, intake}, &result))
+                     &(struct point_sink){accept_point, intake,
+                                          prototypes_for_sink(intake->services->prototypes)},
+                     &result))
         return false;
     if (result.problems.count == 0 && result.points == 0)
         counter_add(counters, COUNTER_IGNORED, 1);
@@ -194,7 +191,9 @@ static bool take_again(struct intake *intake, struct message *message) {
     whole.topic = is_part ? part.topic : message->topic;
     struct decode_result result;
     if (!decode_file(types, &whole, is_part ? &facts : NULL,
-                     &(struct point_sink){own_prototype, accept_again, intake, is_refilling},
+                     &(struct point_sink){accept_again, intake,
+                                          prototypes_for_sink(intake->services->prototypes),
+                                          is_refilling},
                      &result))
         return false;
     /* The types are those of the first reading, but a device's own datatype may have changed. */

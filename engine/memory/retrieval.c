@@ -40,10 +40,6 @@ static bool collect_point(void *retrieval, const struct point *point) {
     return row_visit_files(point->row, collect_file, &(struct collecting){retrieval, point->files});
 }
 
-static const struct prototype *own_prototype(void *retrieval, const char *device) {
-    return prototypes_find(((struct retrieval *)retrieval)->services->prototypes, device);
-}
-
 static const uint8_t *search_from(struct retrieval *retrieval, size_t at, const char *sha256) {
     for (struct heading heading; at < retrieval->files.size; at += heading.size) {
         memcpy(&heading, retrieval->files.data + at, sizeof heading);
@@ -70,7 +66,9 @@ static bool decode_again(struct retrieval *retrieval, const struct message *mess
          age++) {
         retrieval->files.size = 0;
         ok = decode_message(types, message,
-                            &(struct point_sink){own_prototype, collect_point, retrieval}, &result);
+                            &(struct point_sink){collect_point, retrieval,
+                                                 prototypes_for_sink(services->prototypes)},
+                            &result);
         types_release(types);
     }
     prototypes_release(services->prototypes);

@@ -55,7 +55,7 @@ static bool identify(struct decoding *decoding, struct reading *reading) {
         return !fail_message(decoding, &cause);
     const struct point_sink *sink = decoding->sink;
     const struct prototype *own =
-        sink->own_prototype ? sink->own_prototype(sink->context, decoding->result->device) : NULL;
+        sink->own.find ? sink->own.find(sink->own.all, decoding->result->device) : NULL;
     decoding->rules.prototype = own ? own : decoding->usual_prototype;
     return true;
 }

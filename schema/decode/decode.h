@@ -19,12 +19,17 @@ struct point {
     const uint8_t *files; /* the bytes of those in the row, back to back; NULL if they are apart */
 };
 
+/* Where devices' own prototypes are found. All zeros has none. */
+struct own_prototypes {
+    const struct prototype *(*find)(const void *all, const char *device);
+    const void *all;
+};
+
 struct point_sink {
-    /* The device's own prototype or NULL. The function itself may be NULL. */
-    const struct prototype *(*own_prototype)(void *context, const char *device);
     /* Returns false to give up on the message. NULL only counts the points. */
     bool (*accept)(void *context, const struct point *point);
     void *context;
+    struct own_prototypes own;
     /* May be NULL. False spares the decoding of a message that is only this device's. */
     bool (*wants)(void *context, const char *device);
 };

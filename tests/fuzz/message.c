@@ -61,8 +61,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct message message = {1750000000000, topic,        "client",    "user",
                               newline + 1,   payload_size, payload_size};
     struct decode_result result;
-    INVARIANT(decode_message(types, &message, &(struct point_sink){NULL, check_point, &message},
-                             &result));
+    INVARIANT(
+        decode_message(types, &message, &(struct point_sink){check_point, &message}, &result));
     free(topic);
     return 0;
 }

@@ -58,8 +58,7 @@ static inline void check_bytes(const char *settings, const char *bytes, size_t s
     char output[OUTPUT_SIZE] = "";
     struct message message = {ARRIVAL_MS, "d/1", "", "", (const uint8_t *)bytes, size, size};
     struct decode_result result;
-    require(decode_message(types, &message, &(struct point_sink){NULL, describe_point, output},
-                           &result));
+    require(decode_message(types, &message, &(struct point_sink){describe_point, output}, &result));
     assert_string_equal(output, points);
     assert_int_equal(result.problems.count > 0, problem != NULL);
     if (problem)

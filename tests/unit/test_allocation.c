@@ -67,10 +67,9 @@ static bool decode(const void *argument, struct buffer *rows) {
     struct message message = {
         ARRIVAL_MS,       "d/1", "", "", (const uint8_t *)sample[1], strlen(sample[1]),
         strlen(sample[1])};
-    bool ok =
-        types &&
-        decode_message(types, &message, &(struct point_sink){NULL, keep_row, rows}, &result) &&
-        result.problems.count == 0;
+    bool ok = types &&
+              decode_message(types, &message, &(struct point_sink){keep_row, rows}, &result) &&
+              result.problems.count == 0;
     types_release(types);
     return ok;
 }

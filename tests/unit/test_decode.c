@@ -205,7 +205,7 @@ static void check_long(const char *settings, const char *const parts[3], int64_t
     struct total total = {0};
     struct decode_result result;
     require(types &&
-            decode_message(types, &message, &(struct point_sink){NULL, add_up, &total}, &result));
+            decode_message(types, &message, &(struct point_sink){add_up, &total}, &result));
     assert_int_equal(total.count, points);
     assert_int_equal(total.sum, 7 * points);
     assert_int_equal(result.problems.count > 0, problem != NULL);

@@ -135,8 +135,13 @@ void prototypes_release(struct prototypes *prototypes) {
     expect_success(pthread_rwlock_unlock(&prototypes->lock));
 }
 
-const struct prototype *prototypes_find(const struct prototypes *prototypes, const char *device) {
+static const struct prototype *find(const void *all, const char *device) {
+    const struct prototypes *prototypes = all;
     const struct entry *entry;
     HASH_FIND_STR(prototypes->entries, device, entry);
     return entry ? entry->prototype : NULL;
+}
+
+struct own_prototypes prototypes_for_sink(const struct prototypes *prototypes) {
+    return (struct own_prototypes){find, prototypes};
 }

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "engine/mongo/mongo.h"
-#include "schema/types/prototype.h"
+#include "schema/decode/decode.h"
 
 struct prototypes;
 
@@ -22,5 +22,4 @@ uint64_t prototypes_version(const struct prototypes *prototypes);
 void prototypes_hold(struct prototypes *prototypes);
 void prototypes_release(struct prototypes *prototypes);
 
-/* NULL when the device has none. */
-const struct prototype *prototypes_find(const struct prototypes *prototypes, const char *device);
+struct own_prototypes prototypes_for_sink(const struct prototypes *prototypes);
