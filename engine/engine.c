@@ -37,7 +37,7 @@ struct engine {
     bool deny_invalid;
     bool drop_when_full;
     struct thread ingest;
-    struct thread upkeep;
+    struct thread metadata;
     struct thread leaseholder;
     struct thread sweeper;
     struct thread writers[WRITER_COUNT];
@@ -51,7 +51,7 @@ static struct memory_plan plan_memory(const struct options *options, bool is_com
         .blocks = (size_t)(options->memory_max / 2),
         .cache = (size_t)(options->memory_max / 16),
         .uploads = (size_t)(options->memory_max / 32),
-        .file_block = (size_t)MIN_OF(options->memory_max / 64, FILE_BLOCK_SIZE),
+        .file_bundle = (size_t)MIN_OF(options->memory_max / 64, FILE_BUNDLE_SIZE),
         .presence = (size_t)(options->memory_max / 16),
         .outbox = (size_t)MIN_OF(options->memory_max / 64, 8 * MIB),
         .answer = (size_t)MIN_OF(options->memory_max / 256, 4 * MIB),
@@ -115,7 +115,7 @@ static bool open_services(struct services *services, const struct options *optio
     arrival_clock_start(&services->clock);
     services->flush_budget = options->flush_budget;
     services->writers_wake[LANE_READINGS] = services->writers_wake[LANE_FILES] = EVENT_INIT;
-    services->first_contact = services->sweeper_wake = services->upkeep_wake =
+    services->first_contact = services->sweeper_wake = services->metadata_wake =
         services->lease_wake = services->ingest_wake = EVENT_INIT;
     services->registry = (struct registry){.max_devices = options->max_devices,
                                            .auto_register = options->auto_register,
@@ -194,7 +194,7 @@ static bool start_threads(struct engine *engine, struct error *error) {
             thread_start(&engine->sweeper, "rs-sweeper", sweeper_run, &engine->services, error)) &&
            thread_start(&engine->leaseholder, "rs-lease", leaseholder_run, &engine->services,
                         error) &&
-           thread_start(&engine->upkeep, "rs-upkeep", upkeep_run, &engine->services, error) &&
+           thread_start(&engine->metadata, "rs-metadata", metadata_run, &engine->services, error) &&
            thread_start(&engine->ingest, "rs-engine", ingest_run, &engine->services, error);
 }
 
@@ -208,10 +208,10 @@ static void *disconnect(void *argument) {
         event_close(&engine->services.writers_wake[lane]);
     for (size_t i = 0; i < WRITER_COUNT; i++)
         thread_join(&engine->writers[i]);
-    event_close(&engine->services.upkeep_wake);
+    event_close(&engine->services.metadata_wake);
     event_close(&engine->services.lease_wake);
     thread_join(&engine->leaseholder);
-    thread_join(&engine->upkeep);
+    thread_join(&engine->metadata);
     thread_join(&engine->sweeper);
     for (size_t i = 0; i < ANSWERER_COUNT; i++)
         thread_join(&engine->answerers[i]);

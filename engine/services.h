@@ -23,7 +23,7 @@ struct memory_plan {
     size_t rejects;
     size_t cache; /* of pages, and as much again of files */
     size_t uploads;
-    size_t file_block; /* a writer of files holds several copies of one */
+    size_t file_bundle; /* a writer of files holds several copies of one */
     size_t presence;
     size_t outbox;
     size_t answer;  /* the points of one reply; a query thread holds several copies of them */
@@ -72,7 +72,7 @@ struct services {
     struct event first_contact;   /* closed once MongoDB has answered or failed to */
     struct event writers_wake[LANE_COUNT];
     struct event sweeper_wake;
-    struct event upkeep_wake;
+    struct event metadata_wake;
     struct event lease_wake;
     struct event ingest_wake;
 };
@@ -95,7 +95,7 @@ void *ingest_run(void *argument);
 void *writer_run(void *argument);
 void *file_writer_run(void *argument);
 void *sweeper_run(void *argument);
-void *upkeep_run(void *argument);
+void *metadata_run(void *argument);
 void *leaseholder_run(void *argument);
 
 #define LEASE_LAPSED "it has not confirmed lately that this broker may write"

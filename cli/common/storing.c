@@ -137,7 +137,7 @@ enum exit_code staging_store(struct staging *staging, struct mongo_link *link,
                              struct error *error) {
     struct duplicates duplicates = {0};
     struct progress progress = {0};
-    enum exit_code code = depot_flush(&staging->files.depot, error)
+    enum exit_code code = bundler_flush(&staging->files.bundler, error)
                               ? exit_code_of(duplicates_find(&duplicates, staging, link,
                                                              progress_sink_of(&progress), error),
                                              error)

@@ -60,14 +60,14 @@ static enum exit_code for_devices(struct listing *listing, const struct invocati
 static enum exit_code find_columns(struct listing *listing, const char *device, json_t *request,
                                    struct error *error) {
     progress_show(listing->progress, "%zu fields found",
-                  json_object_size(listing->pager.printer.columns));
+                  json_object_size(listing->exporter.printer.columns));
     return listing_find_columns(listing, device, request, error);
 }
 
 static enum exit_code export(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {
     struct progress progress = {0}; struct listing listing = {.history.link = link,
-                                                              .pager.printer.shows_device = true,
+                                                              .exporter.printer.shows_device = true,
                                                               .progress = &progress};
     json_t *request = json_object();
     enum exit_code code = request_add_flags(request, invocation, SELECTION_FLAGS, error) &&
@@ -79,13 +79,13 @@ static enum exit_code export(struct mongo_link *link, const struct invocation *i
     if (code == EXIT_DONE && !by_time &&
         json_object_set_new(request, "after", json_integer(-1)) != 0)
         code = exit_out_of_memory(error);
-    if (code == EXIT_DONE && listing.pager.printer.format == PRINT_CSV)
+    if (code == EXIT_DONE && listing.exporter.printer.format == PRINT_CSV)
         code = for_devices(&listing, invocation, request, find_columns, error);
     if (code == EXIT_DONE) code = for_devices(&listing, invocation, request, listing_print, error);
     json_decref(request);
     progress_clear(&progress);
     if (code == EXIT_DONE)
-        fprintf(stderr, "Exported %" PRId64 " points.\n", listing.pager.printer.count);
+        fprintf(stderr, "Exported %" PRId64 " points.\n", listing.exporter.printer.count);
     return listing_finish(&listing, NULL, code, error);
 }
 

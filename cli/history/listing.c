@@ -47,34 +47,34 @@ bool listing_choose_format(struct listing *listing, const struct invocation *inv
                            enum print_format fallback, struct error *error) {
     int format = (int)fallback;
     bool ok = flag_choice(invocation, "format", PRINT_FORMATS, &format, error);
-    pager_init(&listing->pager, stdout, (enum print_format)format, ask, listing);
+    exporter_init(&listing->exporter, stdout, (enum print_format)format, ask, listing);
     return ok;
 }
 
 enum exit_code listing_find_columns(struct listing *listing, const char *device, json_t *request,
                                     struct error *error) {
     listing->asked = EXIT_DONE;
-    return code_of(listing, pager_find_columns(&listing->pager, device, request, error));
+    return code_of(listing, exporter_find_columns(&listing->exporter, device, request, error));
 }
 
 enum exit_code listing_print(struct listing *listing, const char *device, json_t *request,
                              struct error *error) {
     bool ok = true;
     for (bool more = true; ok && more;) {
-        ok = pager_print_page(&listing->pager, device, request, &more, error);
+        ok = exporter_print_page(&listing->exporter, device, request, &more, error);
         if (listing->progress)
             progress_show(listing->progress, "%" PRId64 " points written",
-                          listing->pager.printer.count);
+                          listing->exporter.printer.count);
     }
     return code_of(listing, ok);
 }
 
 enum exit_code listing_finish(struct listing *listing, const char *device, enum exit_code code,
                               struct error *error) {
-    struct printer *printer = &listing->pager.printer;
-    json_t *distance = listing->pager.distance < 0 || !device
+    struct printer *printer = &listing->exporter.printer;
+    json_t *distance = listing->exporter.distance < 0 || !device
                            ? NULL
-                           : json_real(round(listing->pager.distance * 100) / 100);
+                           : json_real(round(listing->exporter.distance * 100) / 100);
     json_t *ending = json_pack("{ss*so*so*}", "device", device, "distance", distance, "partial",
                                listing->history.partial ? json_true() : NULL);
     if (code == EXIT_DONE && !printer_finish(printer, ending))
@@ -82,8 +82,8 @@ enum exit_code listing_finish(struct listing *listing, const char *device, enum 
     json_decref(ending);
     if (code == EXIT_DONE && printer->format == PRINT_TABLE && printer->count == 0)
         log_write(&TERMINAL_LOG, LOG_LEVEL_INFO, "no points");
-    if (code == EXIT_DONE && printer->format == PRINT_TABLE && listing->pager.distance >= 0)
-        printf("Distance: %.0f m\n", listing->pager.distance);
+    if (code == EXIT_DONE && printer->format == PRINT_TABLE && listing->exporter.distance >= 0)
+        printf("Distance: %.0f m\n", listing->exporter.distance);
     if (printer->left_out)
         log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING,
                   printer->format == PRINT_CSV ? "fields that first came after the header are left "

@@ -3,14 +3,14 @@
 
 #include "cli/common/terminal.h"
 #include "cli/history/history.h"
-#include "engine/serve/export/pager.h"
+#include "engine/serve/export/exporter.h"
 
 extern const struct flag SELECTION_FLAGS[];
 
 struct listing {
     struct history history;
     enum exit_code asked; /* how the last question ended */
-    struct pager pager;
+    struct exporter exporter;
     struct progress *progress; /* may be NULL */
 };
 

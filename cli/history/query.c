@@ -43,44 +43,44 @@ static bool prepare(struct listing *listing, json_t *request, const struct invoc
     if (!device_id_check(invocation->operands[0], error) ||
         !request_add_flags(request, invocation, QUESTION_FLAGS, error) ||
         !request_add_flags(request, invocation, SELECTION_FLAGS, error) ||
-        !flag_integer(invocation, "limit", 1, INT64_MAX, &listing->pager.limit, error) ||
+        !flag_integer(invocation, "limit", 1, INT64_MAX, &listing->exporter.limit, error) ||
         !listing_choose_format(listing, invocation,
                                isatty(STDOUT_FILENO) ? PRINT_TABLE : PRINT_JSON, error))
         return false;
-    if (follows && (listing->pager.limit > 0 ||
+    if (follows && (listing->exporter.limit > 0 ||
                     has_any(request, (const char *[]){"s", "e", "page", "every", "latest", "to",
                                                       "box", "near", NULL})))
         return FAIL(error, "--follow goes only with --last, --after, --from and --fields");
-    if (follows && listing->pager.printer.format == PRINT_JSON)
-        listing->pager.printer.format = PRINT_JSONL;
+    if (follows && listing->exporter.printer.format == PRINT_JSON)
+        listing->exporter.printer.format = PRINT_JSONL;
     size_t modifiers = (size_t)has_any(request, (const char *[]){"fields", NULL}) +
                        (size_t)has_any(request, (const char *[]){"zone", NULL});
     if (json_object_size(request) == modifiers &&
         json_object_set_new(request, "last", json_integer(DEFAULT_LAST)) != 0)
         return FAIL_MEMORY(error);
-    listing->pager.reverses = follows && json_object_get(request, "last");
+    listing->exporter.reverses = follows && json_object_get(request, "last");
     return true;
 }
 
 static enum exit_code follow(struct listing *listing, const char *device, json_t *fields,
                              struct error *error) {
     enum exit_code code = interrupt_catch(error) ? EXIT_DONE : EXIT_PROBLEM;
-    listing->pager.reverses = false;
+    listing->exporter.reverses = false;
     while (code == EXIT_DONE && fflush(stdout) == 0) {
         if (!history_pause(&listing->history, FOLLOW_PAUSE_MS, error))
             return EXIT_UNREACHABLE;
         if (interrupt_came())
             break;
-        int64_t next = listing->pager.end;
+        int64_t next = listing->exporter.end;
         json_t *request = json_pack("{sIsO*}", "after", (json_int_t)next - 1, "fields", fields);
-        listing->pager.next_seq = next;
+        listing->exporter.next_seq = next;
         listing->history.partial = false;
         code = listing_print(listing, device, request, error);
         json_decref(request);
         /* An end that has gone back means a resize, unless the broker merely cannot see the ring.
          */
-        if (listing->pager.end >= next || listing->history.partial)
-            listing->pager.end = listing->pager.next_seq;
+        if (listing->exporter.end >= next || listing->history.partial)
+            listing->exporter.end = listing->exporter.next_seq;
     }
     return interrupt_came() ? EXIT_DONE : code;
 }
@@ -96,7 +96,7 @@ static enum exit_code ask(struct mongo_link *link, const struct invocation *invo
     if (code == EXIT_DONE)
         code = listing_print(&listing, device, request, error);
     if (code == EXIT_DONE && flag_text(invocation, "follow")) {
-        listing.pager.end = MAX_OF(listing.pager.end, listing.pager.next_seq);
+        listing.exporter.end = MAX_OF(listing.exporter.end, listing.exporter.next_seq);
         code = follow(&listing, device, json_object_get(request, "fields"), error);
     }
     broker_close(&listing.history.broker);

@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-/* A device with more blocks has its ring read once for each such lot. */
+/* A device with more bundles has its ring read once for each such lot. */
 enum { LOT_MAX = 100000, PAGES_AT_ONCE = 50, REMOVED_AT_ONCE = 64 };
 
 /* A journal that is lost releases nothing. A writer that is merely slow writes its files anew. */
@@ -18,36 +18,36 @@ enum { LOT_MAX = 100000, PAGES_AT_ONCE = 50, REMOVED_AT_ONCE = 64 };
 struct lot {
     const char *device;
     int64_t most;
-    struct buffer blocks; /* struct dead_files, by id; `bits` are those not yet met in the ring */
-    struct buffer marks;  /* struct mark, for each of them */
+    struct buffer bundles; /* struct dead_files, by id; `bits` are those not yet met in the ring */
+    struct buffer marks;   /* struct mark, for each of them */
     struct marks journals;
     size_t count;
 };
 
-static struct dead_files *blocks_of(const struct lot *lot) {
-    return (struct dead_files *)(void *)lot->blocks.data;
+static struct dead_files *bundles_of(const struct lot *lot) {
+    return (struct dead_files *)(void *)lot->bundles.data;
 }
 
-static bool note_block(void *context, const bson_t *block, struct error *error) {
+static bool note_bundle(void *context, const bson_t *bundle, struct error *error) {
     struct lot *lot = context;
-    const char *journal = document_text(block, "journal");
-    struct mark mark = {.position = (uint64_t)document_integer(block, "mark", 0)};
+    const char *journal = document_text(bundle, "journal");
+    struct mark mark = {.position = (uint64_t)document_integer(bundle, "mark", 0)};
     bson_iter_t id;
-    if (!bson_iter_init_find(&id, block, "_id") || !BSON_ITER_HOLDS_OID(&id) || !journal ||
+    if (!bson_iter_init_find(&id, bundle, "_id") || !BSON_ITER_HOLDS_OID(&id) || !journal ||
         !journal_id_parse(journal, &mark.journal))
         return true;
-    struct dead_files dead = {lot->device, *bson_iter_oid(&id), document_integer(block, "held", 0),
-                              true, document_integer(block, "written", 0)};
+    struct dead_files dead = {lot->device, *bson_iter_oid(&id), document_integer(bundle, "held", 0),
+                              true, document_integer(bundle, "written", 0)};
     lot->count++;
-    return (buffer_append(&lot->blocks, &dead, sizeof dead) &&
+    return (buffer_append(&lot->bundles, &dead, sizeof dead) &&
             buffer_append(&lot->marks, &mark, sizeof mark) &&
             marks_set(&lot->journals, mark.journal, 0)) ||
            FAIL_MEMORY(error);
 }
 
 /* Moves `after` on, and leaves `count` below `most` at the end. */
-static bool list_blocks(struct mongo_link *link, struct lot *lot, bson_oid_t *after,
-                        struct error *error) {
+static bool list_bundles(struct mongo_link *link, struct lot *lot, bson_oid_t *after,
+                         struct error *error) {
     bool ok = mongo_find(
         link, COLLECTION_MEDIA,
         BCON_NEW("device", BCON_UTF8(lot->device), "_id", "{", "$gt", BCON_OID(after), "}"),
@@ -55,14 +55,14 @@ static bool list_blocks(struct mongo_link *link, struct lot *lot, bson_oid_t *af
                  BCON_INT64(lot->most), "batchSize", BCON_INT32(10000), "projection", "{", "held",
                  BCON_INT32(1), "journal", BCON_INT32(1), "mark", BCON_INT32(1), "written",
                  BCON_INT32(1), "}"),
-        note_block, lot, error);
+        note_bundle, lot, error);
     if (ok && lot->count > 0)
-        *after = blocks_of(lot)[lot->count - 1].block;
+        *after = bundles_of(lot)[lot->count - 1].bundle;
     return ok;
 }
 
 static void lot_free(struct lot *lot) {
-    buffer_free(&lot->blocks);
+    buffer_free(&lot->bundles);
     buffer_free(&lot->marks);
     marks_free(&lot->journals);
 }
@@ -72,27 +72,27 @@ static bool keep_settled(struct mongo_link *link, struct lot *lot, struct error 
     size_t kept = 0;
     for (size_t i = 0; i < lot->count; i++) {
         bool is_open = marks_get(&lot->journals, marks[i].journal) < marks[i].position;
-        if (is_open && blocks_of(lot)[i].written_ms < clock_wall_ms() - GIVEN_UP_MS &&
+        if (is_open && bundles_of(lot)[i].written_ms < clock_wall_ms() - GIVEN_UP_MS &&
             !lease_is_held(link, marks[i].journal, &is_open, error))
             return false;
         if (!is_open)
-            blocks_of(lot)[kept++] = blocks_of(lot)[i];
+            bundles_of(lot)[kept++] = bundles_of(lot)[i];
     }
-    lot->blocks.size = kept * sizeof(struct dead_files);
+    lot->bundles.size = kept * sizeof(struct dead_files);
     return true;
 }
 
-static int by_block(const void *id, const void *dead) {
-    return bson_oid_compare(id, &((const struct dead_files *)dead)->block);
+static int by_bundle(const void *id, const void *dead) {
+    return bson_oid_compare(id, &((const struct dead_files *)dead)->bundle);
 }
 
-/* The sign bit, which no file has, notes a block that is in use. */
+/* The sign bit, which no file has, notes a bundle that is in use. */
 static bool spare_file(void *context, int64_t seq, const struct file_reference *file,
                        struct error *error) {
     (void)seq, (void)error;
     struct lot *lot = context;
-    struct dead_files *dead = bsearch(&file->id.block, lot->blocks.data,
-                                      lot->blocks.size / sizeof *dead, sizeof *dead, by_block);
+    struct dead_files *dead = bsearch(&file->id.bundle, lot->bundles.data,
+                                      lot->bundles.size / sizeof *dead, sizeof *dead, by_bundle);
     if (dead)
         dead->bits = (dead->bits & ~file_id_bit(&file->id)) | INT64_MIN;
     return true;
@@ -100,14 +100,14 @@ static bool spare_file(void *context, int64_t seq, const struct file_reference *
 
 static void keep_dead(struct lot *lot) {
     size_t kept = 0;
-    for (size_t i = 0; i < lot->blocks.size / sizeof(struct dead_files); i++) {
-        struct dead_files dead = blocks_of(lot)[i];
+    for (size_t i = 0; i < lot->bundles.size / sizeof(struct dead_files); i++) {
+        struct dead_files dead = bundles_of(lot)[i];
         if (dead.bits == INT64_MIN)
             continue;
         dead.bits &= INT64_MAX;
-        blocks_of(lot)[kept++] = dead;
+        bundles_of(lot)[kept++] = dead;
     }
-    lot->blocks.size = kept * sizeof(struct dead_files);
+    lot->bundles.size = kept * sizeof(struct dead_files);
 }
 
 enum ring_state_seen { RING_ABSENT, RING_FROZEN, RING_STEADY };
@@ -155,15 +155,16 @@ static bool spare_files(struct sweep *sweep, struct lot *lot, struct error *erro
                    ring.damaged || (after.shape.n > 0 && ring.end < ring.placement.end_seen);
     }
     if (in_doubt)
-        lot->blocks.size = 0;
+        lot->bundles.size = 0;
     keep_dead(lot);
     return ok;
 }
 
 static bool judge(struct sweep *sweep, struct lot *lot, struct error *error) {
-    bool ok = spare_files(sweep, lot, error) &&
-              (sweep->only_counts || media_reclaim(sweep->link, sweep->cache, &lot->blocks, error));
-    sweep->orphans += ok ? dead_files_count(&lot->blocks) : 0;
+    bool ok =
+        spare_files(sweep, lot, error) &&
+        (sweep->only_counts || media_reclaim(sweep->link, sweep->cache, &lot->bundles, error));
+    sweep->orphans += ok ? dead_files_count(&lot->bundles) : 0;
     return ok;
 }
 
@@ -172,11 +173,11 @@ bool sweep_device(struct sweep *sweep, const char *device, struct error *error) 
     bool ok = true;
     for (size_t count = LOT_MAX; ok && count == LOT_MAX;) {
         struct lot lot = {device, LOT_MAX};
-        ok = list_blocks(sweep->link, &lot, &after, error) &&
+        ok = list_bundles(sweep->link, &lot, &after, error) &&
              journals_look_up(sweep->link, &lot.journals, error) &&
              keep_settled(sweep->link, &lot, error);
         count = lot.count;
-        ok = ok && (lot.blocks.size == 0 || judge(sweep, &lot, error));
+        ok = ok && (lot.bundles.size == 0 || judge(sweep, &lot, error));
         lot_free(&lot);
     }
     return ok;
@@ -207,9 +208,9 @@ bool sweep_everything_of(struct sweep *sweep, const char *device, struct error *
     bool ok = true;
     for (size_t count = 1; ok && count > 0;) {
         struct lot lot = {device, REMOVED_AT_ONCE};
-        ok = list_blocks(sweep->link, &lot, &after, error) &&
+        ok = list_bundles(sweep->link, &lot, &after, error) &&
              sweep->goes_on(sweep->context, device) &&
-             media_reclaim(sweep->link, sweep->cache, &lot.blocks, error);
+             media_reclaim(sweep->link, sweep->cache, &lot.bundles, error);
         count = lot.count;
         lot_free(&lot);
     }

@@ -1,4 +1,4 @@
-/* Finds the files that no point refers to, by holding a device's blocks against its whole ring.
+/* Finds the files that no point refers to, by holding a device's bundles against its whole ring.
  *
  * A writer reclaims what it overwrites. This is for the rest: a crash between a file and its page,
  * a resize, expired pages. A file is judged only once its journal has released its message, because

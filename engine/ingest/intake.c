@@ -15,7 +15,7 @@ static bool add_point(struct intake *intake, struct point *point, point_adder *a
         intake->named.size = 0;
         if (!buffer_append(&intake->named, point->row, row_size(point->row)) ||
             !blocks_name_files(services->blocks, point, intake->named.data,
-                               services->memory.file_block))
+                               services->memory.file_bundle))
             return false;
         point->row = intake->named.data;
     }

@@ -167,7 +167,7 @@ static struct block *find_or_create(struct blocks *blocks, const struct point *p
 }
 
 bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t *row,
-                       size_t block_size) {
+                       size_t bundle_size) {
     mutex_lock(&blocks->lock);
     struct block *block = find_or_create(blocks, point);
     if (block && block->lane != LANE_FILES) {
@@ -175,11 +175,11 @@ bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t
         block->lane = LANE_FILES;
         enter(blocks, block, block->state);
     }
-    /* Adding to a stored block would make MongoDB write all of it again. */
+    /* Adding to a stored bundle would make MongoDB write all of it again. */
     if (block && block->points.count == 0)
         block->next_file = (struct file_id){0};
     if (block)
-        row_name_files(row, &block->next_file, block_size);
+        row_name_files(row, &block->next_file, bundle_size);
     mutex_unlock(&blocks->lock);
     return block != NULL;
 }

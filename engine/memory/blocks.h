@@ -50,7 +50,7 @@ void blocks_follow_types(struct blocks *blocks, const struct types *types);
 
 /* Gives the files in `row`, a copy of the point's, their ids. False when out of memory. */
 MUST_USE bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t *row,
-                                size_t block_size);
+                                size_t bundle_size);
 
 /* Fills zeroed jobs with up to `size_max` bytes of work, and returns how many. */
 size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, size_t count_max,

@@ -10,7 +10,7 @@
 #include <pthread.h>
 
 /* Apart, so that reads that work cannot hide writes that do not. */
-enum health_source { HEALTH_PAGES = 1, HEALTH_UPKEEP = 2, HEALTH_LEASE = 4 };
+enum health_source { HEALTH_PAGES = 1, HEALTH_METADATA = 2, HEALTH_LEASE = 4 };
 
 struct health {
     const struct log *log;

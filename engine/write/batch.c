@@ -281,8 +281,8 @@ static bool write_files(struct batch *batch, struct error *error) {
     }
     /* It keeps the decoded message, whose further points may fill many pages. */
     journal_reader_close(&batch->files.retrieval.reader);
-    bool ok = outcome != LOOKUP_TRY_LATER && depot_flush(&batch->files.depot, error);
-    depot_clear(&batch->files.depot);
+    bool ok = outcome != LOOKUP_TRY_LATER && bundler_flush(&batch->files.bundler, error);
+    bundler_clear(&batch->files.bundler);
     return ok;
 }
 

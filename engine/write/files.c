@@ -18,11 +18,11 @@ static bool deposit(void *context, const struct file_reference *file) {
     struct file_source source;
     preparation->outcome = retrieval_find(&work->retrieval, preparation->point->position, file,
                                           &source, preparation->error);
-    work->depot.journal = lineage_id_at(journal_lineage(work->retrieval.reader.journal),
-                                        preparation->point->position);
+    work->bundler.journal = lineage_id_at(journal_lineage(work->retrieval.reader.journal),
+                                          preparation->point->position);
     if (preparation->outcome == LOOKUP_FOUND &&
-        !depot_add(&work->depot, preparation->job->device.id, pending_mark(preparation->point),
-                   file, &source, preparation->error))
+        !bundler_add(&work->bundler, preparation->job->device.id, pending_mark(preparation->point),
+                     file, &source, preparation->error))
         preparation->outcome =
             work->retrieval.assembly.trouble == LOOKUP_GONE ? LOOKUP_GONE : LOOKUP_TRY_LATER;
     preparation->plan->files++;
@@ -58,7 +58,7 @@ enum lookup files_prepare(struct file_work *work, const struct job *job, struct 
     struct ring_files ring = {job->device.id, job->ring.placement, 1, note_overwritten,
                               &preparation};
     return ring_lap_of(shape, job->ring.head.end) == 0 ||
-                   ring_files_visit_page(work->depot.link, &ring,
+                   ring_files_visit_page(work->bundler.link, &ring,
                                          ring_page_of(shape, job->ring.head.end), error)
                ? LOOKUP_FOUND
                : LOOKUP_TRY_LATER;

@@ -3,17 +3,17 @@
 #pragma once
 
 #include "engine/memory/retrieval.h"
-#include "engine/store/files/depot.h"
+#include "engine/store/files/bundler.h"
 #include "engine/write/plan.h"
 
 /* One writer's. */
 struct file_work {
-    struct depot depot;
+    struct bundler bundler;
     struct retrieval retrieval;
     struct buffer dead; /* of struct dead_files */
 };
 
-/* Hands the plan's files to the depot, and notes in the plan those that it will overwrite.
+/* Hands the plan's files to the bundler, and notes in the plan those that it will overwrite.
  * LOOKUP_GONE means that a file cannot be had, and LOOKUP_TRY_LATER that MongoDB or the disk
  * failed. */
 MUST_USE enum lookup files_prepare(struct file_work *work, const struct job *job, struct plan *plan,

@@ -95,7 +95,7 @@ void *leaseholder_run(void *argument) {
             pause_ms = RETRY_MS;
         }
         if (!was_held)
-            event_raise(&services->upkeep_wake);
+            event_raise(&services->metadata_wake);
     } while (event_wait(&services->lease_wake, pause_ms));
 
     if (ok && !lease_end(&holder.link, services->journal_id, &error))

@@ -49,8 +49,8 @@ static void *write_lane(struct services *services, enum lane lane) {
         (struct mongo_link){services->mongo, .patience_ms = mongo_patience_ms(services->mongo)};
     batch->watch = death_watch_open(&services->deaths);
     batch->refusals = (struct refusals){services, &batch->link, &batch->watch};
-    batch->files.depot =
-        (struct depot){&batch->link, services->journal_id, services->memory.file_block};
+    batch->files.bundler =
+        (struct bundler){&batch->link, services->journal_id, services->memory.file_bundle};
     retrieval_init(&batch->files.retrieval, services);
     journal_reader_init(&batch->refusals.reader, services->journal, 0, &services->log);
     while (event_wait(wake, write_batch(batch) ? 0 : POLL_MS))

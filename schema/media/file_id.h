@@ -1,4 +1,4 @@
-/* The id of a stored file: its block, its number in that block, and the bytes of the files before
+/* The id of a stored file: its bundle, its number in that bundle, and the bytes of the files before
  * it there, as in 6764e1f0a3b9c2d4e5f60718-02-08f3a0. All ids have the same length. */
 #pragma once
 
@@ -9,13 +9,13 @@
 
 enum {
     FILE_ID_LENGTH = 34,
-    BLOCK_FILES_MAX = 63,         /* each has a bit in a positive int64 */
-    SMALL_FILE_MAX = 1024 * 1024, /* a larger one has a block to itself, and its bytes in GridFS */
-    FILE_BLOCK_SIZE = 2 * 1024 * 1024, /* docs/performance.md says why */
+    BUNDLE_FILES_MAX = 63,        /* each has a bit in a positive int64 */
+    SMALL_FILE_MAX = 1024 * 1024, /* a larger one has a bundle to itself, and its bytes in GridFS */
+    FILE_BUNDLE_SIZE = 2 * 1024 * 1024, /* docs/performance.md says why */
 };
 
 struct file_id {
-    bson_oid_t block;
+    bson_oid_t bundle;
     uint32_t number;
     uint32_t offset;
 };
@@ -27,6 +27,6 @@ static inline int64_t file_id_bit(const struct file_id *id) {
     return INT64_C(1) << id->number;
 }
 
-/* Gives a file the id that follows in the block being filled, or the first of a new one.
- * `next` starts as all zeros, and setting it to that closes the block. */
-struct file_id file_id_draw(struct file_id *next, int64_t size, size_t block_size);
+/* Gives a file the id that follows in the bundle being filled, or the first of a new one.
+ * `next` starts as all zeros, and setting it to that closes the bundle. */
+struct file_id file_id_draw(struct file_id *next, int64_t size, size_t bundle_size);

@@ -74,18 +74,18 @@ bool row_has_files(const uint8_t *row) {
 struct naming {
     uint8_t *row;
     struct file_id *next;
-    size_t block_size;
+    size_t bundle_size;
 };
 
 static bool name_file(void *context, const struct file_reference *file) {
     struct naming *naming = context;
-    struct file_id id = file_id_draw(naming->next, file->size, naming->block_size);
+    struct file_id id = file_id_draw(naming->next, file->size, naming->bundle_size);
     file_id_format(&id, (char *)naming->row + (file->id_text - (const char *)naming->row));
     return true;
 }
 
-void row_name_files(uint8_t *row, struct file_id *next, size_t block_size) {
-    bool named = row_visit_files(row, name_file, &(struct naming){row, next, block_size});
+void row_name_files(uint8_t *row, struct file_id *next, size_t bundle_size) {
+    bool named = row_visit_files(row, name_file, &(struct naming){row, next, bundle_size});
     (void)named;
 }
 

@@ -26,7 +26,7 @@ MUST_USE bool value_visit_files(const bson_iter_t *value, file_visitor *visit, v
 bool row_has_files(const uint8_t *row);
 
 /* Gives the files their ids in place; see file_id_draw. */
-void row_name_files(uint8_t *row, struct file_id *next, size_t block_size);
+void row_name_files(uint8_t *row, struct file_id *next, size_t bundle_size);
 
 /* The same for rows that differ only in the ids of their files. */
 uint64_t row_hash(const uint8_t *row);

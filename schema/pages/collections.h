@@ -32,7 +32,7 @@
 /* Finds the few devices that have a datatype of their own. */
 #define INDEX_OWN_DATATYPE "own_datatype"
 
-/* Lists a device's blocks of files without reading them. */
+/* Lists a device's bundles of files without reading them. */
 #define INDEX_HOLDINGS "holdings"
 
 enum { COLLECTION_NAME_SIZE = 16 };

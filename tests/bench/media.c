@@ -4,8 +4,8 @@
  *
  *   gridfs       a GridFS file for each, with the driver's defaults
  *   unsynced     the same, but waiting for no journal
- *   engine=DIR   all of ringstore but MQTT: journal, hashing, blocks and pages; DIR has types.json
- *   blocks=SIZE  blocks alone, of this size */
+ *   engine=DIR   all of ringstore but MQTT: journal, hashing, bundles and pages; DIR has types.json
+ *   bundles=SIZE  bundles alone, of this size */
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -15,7 +15,7 @@
 #include "engine/engine.h"
 #include "engine/mongo/driver.h"
 #include "engine/mongo/setup.h"
-#include "engine/store/files/depot.h"
+#include "engine/store/files/bundler.h"
 #include "engine/store/files/fetch.h"
 #include "engine/store/files/ring_files.h"
 
@@ -67,12 +67,12 @@ static void write_gridfs(mongoc_gridfs_bucket_t *bucket) {
         require(stream && mongoc_stream_write(stream, bytes->data, bytes->size, 0) > 0 &&
                 mongoc_stream_close(stream) == 0);
         mongoc_stream_destroy(stream);
-        ids[i].block = id.value.v_oid;
+        ids[i].bundle = id.value.v_oid;
     }
 }
 
 static void read_gridfs(mongoc_gridfs_bucket_t *bucket, size_t number, struct buffer *out) {
-    bson_value_t id = {BSON_TYPE_OID, .value.v_oid = ids[number].block};
+    bson_value_t id = {BSON_TYPE_OID, .value.v_oid = ids[number].bundle};
     mongoc_stream_t *stream = mongoc_gridfs_bucket_open_download_stream(bucket, &id, NULL);
     out->size = 0;
     require(stream && buffer_reserve(out, PIECE_MAX));
@@ -80,18 +80,19 @@ static void read_gridfs(mongoc_gridfs_bucket_t *bucket, size_t number, struct bu
     mongoc_stream_destroy(stream);
 }
 
-static void write_blocks(const char *size) {
-    int64_t block_size;
-    require(parse_size(size, &block_size));
-    struct depot depot = {&link_to_database, 1, (size_t)block_size};
+static void write_bundles(const char *size) {
+    int64_t bundle_size;
+    require(parse_size(size, &bundle_size));
+    struct bundler bundler = {&link_to_database, 1, (size_t)bundle_size};
     struct file_id next = {0};
     for (size_t i = 0; i < count; i++) {
         const struct buffer *bytes = picture(i);
-        ids[i] = file_id_draw(&next, (int64_t)bytes->size, depot.block_size);
+        ids[i] = file_id_draw(&next, (int64_t)bytes->size, bundler.bundle_size);
         struct file_reference file = {ids[i], "", "image/jpeg", (int64_t)bytes->size, ""};
-        require(depot_add(&depot, DEVICE, 1, &file, &(struct file_source){bytes->data}, &error));
+        require(
+            bundler_add(&bundler, DEVICE, 1, &file, &(struct file_source){bytes->data}, &error));
     }
-    require(depot_flush(&depot, &error));
+    require(bundler_flush(&bundler, &error));
 }
 
 static struct engine *start_engine(const char *uri, const char *folder) {
@@ -155,7 +156,7 @@ int main(int argument_count, char **arguments) {
     require((link_to_database.mongo = mongo_open(arguments[1], arguments[2], &error)) &&
             setup_database(&link_to_database, 1, &(bool){false}, &error));
     const char *folder = text_after(arguments[3], "engine=");
-    const char *size = text_after(arguments[3], "blocks=");
+    const char *size = text_after(arguments[3], "bundles=");
     struct engine *engine = folder ? start_engine(arguments[1], folder) : NULL;
     mongoc_gridfs_bucket_t *bucket =
         folder || size ? NULL : open_bucket(strcmp(arguments[3], "unsynced") != 0);
@@ -164,7 +165,7 @@ int main(int argument_count, char **arguments) {
     if (engine)
         write_engine(engine);
     else if (size)
-        write_blocks(size);
+        write_bundles(size);
     else
         write_gridfs(bucket);
     int64_t write_ms = clock_steady_ms() - start;

@@ -43,10 +43,10 @@ def in_parts(topic, data, size, name="f"):
 
 
 def stored_file(site, device, file):
-    block_id, number, offset = file["id"].split("-")
-    block = site.db.media.find_one({"_id": ObjectId(block_id), "device": device})
-    entry = block["files"][str(int(number, 16))]
-    data = entry.get("data") or gridfs.GridFS(site.db, "media").get(block["gridfs"]).read()
+    bundle_id, number, offset = file["id"].split("-")
+    bundle = site.db.media.find_one({"_id": ObjectId(bundle_id), "device": device})
+    entry = bundle["files"][str(int(number, 16))]
+    data = entry.get("data") or gridfs.GridFS(site.db, "media").get(bundle["gridfs"]).read()
     assert entry["offset"] == int(offset, 16)
     assert (len(data), sha256(data)) == (file["size"], file["sha256"])
     return data
@@ -57,4 +57,4 @@ def stored_files(site, device, field="image"):
 
 
 def count_files(site, **which):
-    return sum(len(block["files"]) for block in site.db.media.find(which))
+    return sum(len(bundle["files"]) for bundle in site.db.media.find(which))

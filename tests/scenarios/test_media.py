@@ -116,7 +116,7 @@ def test_bad_files_are_rejected_with_their_cause_and_lose_nothing_else(site):
 
 
 @pytest.mark.one_form
-def test_small_files_share_blocks_and_go_when_the_ring_passes_them(site):
+def test_small_files_share_bundles_and_go_when_the_ring_passes_them(site):
     broker = site.broker([{**CAMERA, "datafifo": {"m": 10, "n": 3}}], flush_interval="1h")
     files = [video(0, MIB + 1)] + [jpeg(seed, 290000) for seed in range(1, 30)]
     broker.store(("cam/c", data) for data in files)

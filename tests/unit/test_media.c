@@ -75,11 +75,11 @@ TEST(ids_fill_a_block_by_size_and_by_count) {
     int64_t size_before = 0;
     for (int i = 0; i < 5000; i++) {
         int64_t size = 1 + random_below(&random, i < 1000 ? 100 : 1200000);
-        struct file_id id = file_id_draw(&next, size, FILE_BLOCK_SIZE);
+        struct file_id id = file_id_draw(&next, size, FILE_BUNDLE_SIZE);
         bool fits = i > 0 && MAX_OF(size, size_before) <= SMALL_FILE_MAX &&
-                    before.number + 1 < BLOCK_FILES_MAX &&
-                    before.offset + size_before + size <= FILE_BLOCK_SIZE;
-        assert_int_equal(bson_oid_equal(&id.block, &before.block), fits);
+                    before.number + 1 < BUNDLE_FILES_MAX &&
+                    before.offset + size_before + size <= FILE_BUNDLE_SIZE;
+        assert_int_equal(bson_oid_equal(&id.bundle, &before.bundle), fits);
         assert_int_equal(id.number, fits ? before.number + 1 : 0);
         assert_int_equal(id.offset, fits ? before.offset + size_before : 0);
         char text[FILE_ID_LENGTH + 1];

@@ -19,28 +19,28 @@ struct storing {
 
 static bool store_file(void *context, const struct file_reference *file) {
     struct storing *storing = context;
-    bool ok = depot_add(&storing->files->depot, storing->files->device, MARK, file,
-                        &storing->source, storing->error);
+    bool ok = bundler_add(&storing->files->bundler, storing->files->device, MARK, file,
+                          &storing->source, storing->error);
     if (storing->source.bytes)
         storing->source.bytes += file->size;
     return ok;
 }
 
-static bool open_depot(struct depot *depot, struct error *error) {
-    depot->block_size = FILE_BLOCK_SIZE;
-    return setup_ensure(depot->link, error) &&
-           (getentropy(&depot->journal, sizeof depot->journal) == 0 ||
+static bool open_bundler(struct bundler *bundler, struct error *error) {
+    bundler->bundle_size = FILE_BUNDLE_SIZE;
+    return setup_ensure(bundler->link, error) &&
+           (getentropy(&bundler->journal, sizeof bundler->journal) == 0 ||
             FAIL_SYSTEM(error, errno, "the system gives no random numbers"));
 }
 
 bool staged_files_add(struct staged_files *files, struct point *point,
                       const struct file_source *source, struct error *error) {
-    struct depot *depot = &files->depot;
-    if (!depot->link)
+    struct bundler *bundler = &files->bundler;
+    if (!bundler->link)
         return true;
-    if (depot->journal == 0)
+    if (bundler->journal == 0)
         files->begun_ms = clock_wall_ms();
-    if (depot->journal == 0 && !open_depot(depot, error))
+    if (bundler->journal == 0 && !open_bundler(bundler, error))
         return false;
     if (strcmp(files->device, point->device) != 0)
         files->next = (struct file_id){0};
@@ -48,7 +48,7 @@ bool staged_files_add(struct staged_files *files, struct point *point,
     files->row.size = 0;
     if (!buffer_append(&files->row, point->row, row_size(point->row)))
         return FAIL_MEMORY(error);
-    row_name_files(files->row.data, &files->next, FILE_BLOCK_SIZE);
+    row_name_files(files->row.data, &files->next, FILE_BUNDLE_SIZE);
     point->row = files->row.data;
     return row_visit_files(
         point->row, store_file,
@@ -61,10 +61,10 @@ bool staged_files_check_age(const struct staged_files *files, struct error *erro
 }
 
 bool staged_files_release(struct staged_files *files, struct error *error) {
-    return journals_announce(files->depot.link, files->depot.journal, MARK, error);
+    return journals_announce(files->bundler.link, files->bundler.journal, MARK, error);
 }
 
 void staged_files_free(struct staged_files *files) {
-    depot_clear(&files->depot);
+    bundler_clear(&files->bundler);
     buffer_free(&files->row);
 }

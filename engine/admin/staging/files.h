@@ -2,12 +2,12 @@
  * the command ends; those whose points were never stored are then swept away. */
 #pragma once
 
-#include "engine/store/files/depot.h"
+#include "engine/store/files/bundler.h"
 #include "schema/decode/decode.h"
 
-/* Set depot.link, or leave it NULL to store nothing, and zero the rest. */
+/* Set bundler.link, or leave it NULL to store nothing, and zero the rest. */
 struct staged_files {
-    struct depot depot;
+    struct bundler bundler;
     int64_t begun_ms;
     struct file_id next;
     char device[DEVICE_ID_MAX + 1]; /* that `next` is for */

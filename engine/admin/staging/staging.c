@@ -20,7 +20,7 @@ struct entry {
 bool staging_open(struct staging *staging, const struct options *options, struct mongo_link *link,
                   const struct log *log, struct error *error) {
     staging->log = log;
-    staging->files.depot.link = link;
+    staging->files.bundler.link = link;
     staging->devices_max = options->max_devices;
     const char *parent = secure_getenv("TMPDIR");
     char path[PATH_MAX];
@@ -56,7 +56,7 @@ static void free_device(struct staged_device *device) {
 }
 
 static void reclaim_files(struct staging *staging) {
-    struct sweep sweep = {staging->files.depot.link};
+    struct sweep sweep = {staging->files.bundler.link};
     struct error error;
     bool ok = staged_files_release(&staging->files, &error);
     for (const struct staged_device *device = staging->devices; ok && device;
@@ -68,7 +68,7 @@ static void reclaim_files(struct staging *staging) {
 }
 
 void staging_close(struct staging *staging) {
-    if (staging->files.depot.journal != 0 && !staging->may_still_write)
+    if (staging->files.bundler.journal != 0 && !staging->may_still_write)
         reclaim_files(staging);
     staged_files_free(&staging->files);
     HASH_DESTROY(staging->devices, free_device);

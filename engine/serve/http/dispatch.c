@@ -34,11 +34,11 @@ static enum recognition recognise(struct exchange *exchange) {
         return UNRECOGNISED;
     secret_hash(secret, exchange->principal.key);
     bool is_down = atomic_load(&http->services->database_unreadable);
-    struct mongo_link *link = is_down ? NULL : workers_take(&http->workers);
+    struct mongo_link *link = is_down ? NULL : link_pool_take(&http->link_pool);
     enum recognition outcome = link || is_down
                                    ? sessions_recognise(&http->sessions, link, &exchange->principal)
                                    : CANNOT_TELL;
-    workers_give_back(&http->workers, link);
+    link_pool_give_back(&http->link_pool, link);
     return outcome;
 }
 
@@ -122,7 +122,7 @@ static bool read_parameters(struct exchange *exchange, struct error *error) {
     return true;
 }
 
-/* Parsed, a body takes many times its size, so that waits for the worker and ends with it. */
+/* Parsed, a body takes many times its size, so that waits for the link and ends with it. */
 static enum MHD_Result run_handler(struct exchange *exchange) {
     struct error error;
     if (exchange->route->needs & NEEDS_BODY &&
@@ -134,7 +134,7 @@ static enum MHD_Result run_handler(struct exchange *exchange) {
     return result;
 }
 
-static enum MHD_Result run_with_worker(struct exchange *exchange) {
+static enum MHD_Result run_with_link(struct exchange *exchange) {
     unsigned needs = exchange->route->needs;
     bool is_down = atomic_load(&exchange->http->services->database_unreadable);
     bool may = true;
@@ -155,12 +155,12 @@ enum MHD_Result dispatch_run(struct exchange *exchange) {
         return refuse_size(exchange);
     if (!read_parameters(exchange, &error))
         return reply_error(exchange, 400, error.message);
-    if (!(needs & (NEEDS_WORKER | NEEDS_DATABASE)))
+    if (!(needs & (NEEDS_LINK | NEEDS_DATABASE)))
         return run_handler(exchange);
-    if (!(exchange->link = workers_take(&exchange->http->workers)))
+    if (!(exchange->link = link_pool_take(&exchange->http->link_pool)))
         return reply_error(exchange, 503, BUSY);
-    enum MHD_Result result = run_with_worker(exchange);
-    workers_give_back(&exchange->http->workers, exchange->link);
+    enum MHD_Result result = run_with_link(exchange);
+    link_pool_give_back(&exchange->http->link_pool, exchange->link);
     exchange->link = NULL;
     return result;
 }

@@ -4,7 +4,7 @@
 
 #define TAKES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define CHANGING (NEEDS_BODY | NEEDS_DATABASE)
-#define READING (NEEDS_WORKER | NEEDS_DEVICE)
+#define READING (NEEDS_LINK | NEEDS_DEVICE)
 
 // clang-format off
 #define RECORD_ROUTES(name, kind, ...)                                                             \
@@ -23,9 +23,9 @@ static const struct route_entry ROUTES[] = {
     {"GET", API_ROOT "me", serve_me, FOR_USERS},
     {"POST", API_ROOT "password", serve_password, FOR_USERS, NEEDS_BODY},
     {"GET", API_ROOT "openapi.json", serve_openapi, FOR_USERS},
-    {"GET", API_ROOT "overview", serve_overview, FOR_USERS, NEEDS_WORKER},
+    {"GET", API_ROOT "overview", serve_overview, FOR_USERS, NEEDS_LINK},
     {"GET", API_ROOT "rejects", serve_rejects, FOR_USERS, NEEDS_DATABASE, TAKES("device", "limit")},
-    {"GET", API_ROOT "live", serve_events, FOR_USERS, NEEDS_WORKER},
+    {"GET", API_ROOT "live", serve_events, FOR_USERS, NEEDS_LINK},
     {"POST", API_ROOT "apply", serve_apply, FOR_ADMINS, CHANGING, TAKES("confirm")},
     RECORD_ROUTES("users", RECORD_USER, "search", "limit", "cursor"),
     RECORD_ROUTES("gateways", RECORD_GATEWAY, "search", "limit", "cursor"),

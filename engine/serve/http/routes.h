@@ -15,7 +15,7 @@ enum audience { FOR_ANYONE, FOR_USERS, FOR_ADMINS };
 
 enum route_needs {
     NEEDS_BODY = 1,
-    NEEDS_WORKER = 2,   /* exchange->link is set, though MongoDB may be down */
+    NEEDS_LINK = 2,     /* exchange->link is set, though MongoDB may be down */
     NEEDS_DATABASE = 4, /* the same, and it is not known to be down */
     NEEDS_DEVICE = 8,   /* the first id is a device that the user may see */
 };

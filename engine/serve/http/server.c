@@ -129,7 +129,7 @@ bool http_start(struct services *services, const struct options *options, struct
     http->services = services;
     http->started = http->stopping = EVENT_INIT;
     http->connections.lock = http->sessions.lock = http->census.lock = MUTEX_INIT;
-    workers_init(&http->workers, services->mongo);
+    link_pool_init(&http->link_pool, services->mongo);
     bool ok = listener_prepare(&http->listener, options, error);
     if (ok && http->listener.is_wanted && (ok = secrets_init(error))) {
         attempts_init(&http->attempts);
@@ -146,7 +146,7 @@ void http_wind_down(struct http *http) {
     if (!http)
         return;
     event_close(&http->stopping);
-    event_close(&http->workers.freed);
+    event_close(&http->link_pool.freed);
 }
 
 void http_stop(struct http *http) {
@@ -154,7 +154,7 @@ void http_stop(struct http *http) {
         return;
     http_wind_down(http);
     thread_join(&http->keeper);
-    workers_close(&http->workers);
+    link_pool_close(&http->link_pool);
     sessions_free(&http->sessions);
     listener_free(&http->listener);
     free(http);

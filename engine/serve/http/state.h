@@ -3,9 +3,9 @@
 
 #include "engine/serve/http/attempts.h"
 #include "engine/serve/http/connections.h"
+#include "engine/serve/http/link_pool.h"
 #include "engine/serve/http/listener.h"
 #include "engine/serve/http/sessions.h"
-#include "engine/serve/http/workers.h"
 #include "engine/services.h"
 
 /* Counting a large fleet takes a moment, so an admin's count is kept for a while. */
@@ -24,7 +24,7 @@ struct http {
     struct event started;
     struct event stopping;
     struct connections connections;
-    struct workers workers;
+    struct link_pool link_pool;
     struct sessions sessions;
     struct attempts attempts;
     struct log_limit login_limit;

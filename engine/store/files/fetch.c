@@ -3,7 +3,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "engine/store/files/depot.h"
+#include "engine/store/files/bundler.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 
@@ -25,9 +25,9 @@ struct search {
 };
 
 struct cache_key media_cache_key(const char *device, const struct file_id *id) {
-    const uint8_t *block = id->block.bytes;
+    const uint8_t *bundle = id->bundle.bytes;
     return (struct cache_key){device,
-                              {load_u64(block), (uint64_t)load_u32(block + 8) << 8 | id->number}};
+                              {load_u64(bundle), (uint64_t)load_u32(bundle + 8) << 8 | id->number}};
 }
 
 size_t file_piece_size(const struct file_piece *piece) {
@@ -39,21 +39,21 @@ static void copy_text(const bson_t *document, const char *key, char *out, size_t
     text_format(out, size, "%s", text ? text : "");
 }
 
-static bool take_block(void *context, const bson_t *block, struct error *error) {
+static bool take_bundle(void *context, const bson_t *bundle, struct error *error) {
     struct search *search = context;
     struct file_piece *piece = search->piece;
     struct file_facts *facts = &piece->facts;
     bson_t entry;
-    if (!(document_integer(block, "held", 0) & file_id_bit(&piece->id)) ||
-        !document_child(block, search->path, &entry) ||
+    if (!(document_integer(bundle, "held", 0) & file_id_bit(&piece->id)) ||
+        !document_child(bundle, search->path, &entry) ||
         document_integer(&entry, "offset", -1) != piece->id.offset)
         return true;
     facts->size = document_integer(&entry, "size", 0);
     copy_text(&entry, "media_type", facts->media_type, sizeof facts->media_type);
     copy_text(&entry, "sha256", facts->sha256, sizeof facts->sha256);
-    copy_text(block, "gridfs", search->gridfs, sizeof search->gridfs);
+    copy_text(bundle, "gridfs", search->gridfs, sizeof search->gridfs);
     search->is_found = true;
-    search->is_readable = document_integer(block, "format", 0) == MEDIA_FORMAT;
+    search->is_readable = document_integer(bundle, "format", 0) == MEDIA_FORMAT;
     size_t size;
     const uint8_t *data = document_binary(&entry, "data", &size);
     if (!search->is_readable || (int64_t)size != facts->size)
@@ -87,12 +87,13 @@ bool media_fetch(struct mongo_link *link, struct cache *cache, struct file_piece
         return FAIL_AS(error, ERROR_UNAVAILABLE, "MongoDB does not answer");
     struct search search = {piece, cache};
     text_format(search.path, sizeof search.path, "files.%u", piece->id.number);
-    if (!mongo_find(link, COLLECTION_MEDIA,
-                    BCON_NEW("_id", BCON_OID(&piece->id.block), "device", BCON_UTF8(piece->device)),
-                    BCON_NEW("projection", "{", search.path, BCON_INT32(1), "held", BCON_INT32(1),
-                             "format", BCON_INT32(1), "gridfs", BCON_INT32(1), "}", "hint", "_id_",
-                             "limit", BCON_INT64(1), "singleBatch", BCON_BOOL(true)),
-                    take_block, &search, error) ||
+    if (!mongo_find(
+            link, COLLECTION_MEDIA,
+            BCON_NEW("_id", BCON_OID(&piece->id.bundle), "device", BCON_UTF8(piece->device)),
+            BCON_NEW("projection", "{", search.path, BCON_INT32(1), "held", BCON_INT32(1), "format",
+                     BCON_INT32(1), "gridfs", BCON_INT32(1), "}", "hint", "_id_", "limit",
+                     BCON_INT64(1), "singleBatch", BCON_BOOL(true)),
+            take_bundle, &search, error) ||
         (search.is_readable && search.gridfs[0] &&
          !gridfs_read(link, search.gridfs, piece->offset, file_piece_size(piece), &piece->bytes,
                       error)))

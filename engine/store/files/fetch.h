@@ -1,4 +1,4 @@
-/* Reads stored files. A block is asked for by its id and its device, so no id reaches the files of
+/* Reads stored files. A bundle is asked for by its id and its device, so no id reaches the files of
  * another device, and MongoDB sends only the one file. */
 #pragma once
 

@@ -1,10 +1,10 @@
 #include "engine/store/files/reclaim.h"
 
 #include "base/text.h"
-#include "engine/store/files/depot.h"
+#include "engine/store/files/bundler.h"
 #include "schema/pages/collections.h"
 
-enum { BLOCKS_AT_ONCE = 64 };
+enum { BUNDLES_AT_ONCE = 64 };
 
 static struct dead_files *first_of(const struct buffer *list) {
     return (struct dead_files *)(void *)list->data;
@@ -16,9 +16,9 @@ static size_t count_of(const struct buffer *list) {
 
 bool dead_files_add(struct buffer *list, const char *device, const struct file_reference *file) {
     struct dead_files *last = list->size > 0 ? first_of(list) + count_of(list) - 1 : NULL;
-    struct dead_files dead = {device, file->id.block, file_id_bit(&file->id),
+    struct dead_files dead = {device, file->id.bundle, file_id_bit(&file->id),
                               file->size > SMALL_FILE_MAX, INT64_MAX};
-    if (!last || last->device != device || !bson_oid_equal(&last->block, &dead.block))
+    if (!last || last->device != device || !bson_oid_equal(&last->bundle, &dead.bundle))
         return buffer_append(list, &dead, sizeof dead);
     last->bits |= dead.bits;
     return true;
@@ -32,7 +32,7 @@ int64_t dead_files_count(const struct buffer *list) {
 }
 
 static bson_t *filter_for(const struct dead_files *dead) {
-    return BCON_NEW("_id", BCON_OID(&dead->block), "device", BCON_UTF8(dead->device), "written",
+    return BCON_NEW("_id", BCON_OID(&dead->bundle), "device", BCON_UTF8(dead->device), "written",
                     "{", "$lte", BCON_DATE_TIME(dead->written_ms), "}");
 }
 
@@ -48,7 +48,7 @@ static bson_t *removal_of_whole(const struct dead_files *dead, bool large) {
 static bson_t *removal_of_some(const struct dead_files *dead) {
     bson_t *filter = filter_for(dead);
     bson_t *unset = BCON_NEW("gridfs", BCON_INT32(1));
-    for (int number = 0; number < BLOCK_FILES_MAX; number++) {
+    for (int number = 0; number < BUNDLE_FILES_MAX; number++) {
         char path[16];
         text_format(path, sizeof path, "files.%d", number);
         if (dead->bits >> number & 1)
@@ -64,7 +64,7 @@ static bson_t *removal_of_some(const struct dead_files *dead) {
 
 static bool send_all(struct mongo_link *link, enum mongo_verb verb, const struct dead_files *dead,
                      size_t count, bool *all_matched, struct error *error) {
-    struct mongo_statement statements[BLOCKS_AT_ONCE];
+    struct mongo_statement statements[BUNDLES_AT_ONCE];
     for (size_t i = 0; i < count; i++)
         statements[i].document =
             verb == MONGO_DELETE ? removal_of_whole(&dead[i], false) : removal_of_some(&dead[i]);
@@ -77,10 +77,10 @@ static bool send_all(struct mongo_link *link, enum mongo_verb verb, const struct
     return ok;
 }
 
-/* The block goes last, so that a sweep finds what a failure leaves. */
+/* The bundle goes last, so that a sweep finds what a failure leaves. */
 static bool remove_large(struct mongo_link *link, const struct dead_files *dead,
                          struct error *error) {
-    struct gridfs_ids ids = gridfs_ids_of(&dead->block);
+    struct gridfs_ids ids = gridfs_ids_of(&dead->bundle);
     bson_t *filter = filter_for(dead);
     BCON_APPEND(filter, "large", BCON_BOOL(true), "held", BCON_INT64(0));
     bool is_large;
@@ -91,7 +91,7 @@ static bool remove_large(struct mongo_link *link, const struct dead_files *dead,
 }
 
 static void forget(struct cache *cache, const struct dead_files *dead) {
-    for (struct file_id id = {dead->block}; id.number < BLOCK_FILES_MAX; id.number++)
+    for (struct file_id id = {dead->bundle}; id.number < BUNDLE_FILES_MAX; id.number++)
         if (dead->bits & file_id_bit(&id))
             cache_remove(cache, media_cache_key(dead->device, &id));
 }
@@ -99,12 +99,12 @@ static void forget(struct cache *cache, const struct dead_files *dead) {
 bool media_reclaim(struct mongo_link *link, struct cache *cache, const struct buffer *list,
                    struct error *error) {
     bool ok = true;
-    for (size_t first = 0; ok && first < count_of(list); first += BLOCKS_AT_ONCE) {
+    for (size_t first = 0; ok && first < count_of(list); first += BUNDLES_AT_ONCE) {
         const struct dead_files *dead = first_of(list) + first;
-        size_t count = MIN_OF(count_of(list) - first, BLOCKS_AT_ONCE);
+        size_t count = MIN_OF(count_of(list) - first, BUNDLES_AT_ONCE);
         bool all_gone;
         bool unused;
-        /* Deleting first spares MongoDB from rewriting a block that is about to go. */
+        /* Deleting first spares MongoDB from rewriting a bundle that is about to go. */
         ok = send_all(link, MONGO_DELETE, dead, count, &all_gone, error) &&
              (all_gone || send_all(link, MONGO_UPDATE, dead, count, &unused, error));
         for (size_t i = 0; i < count; i++) {

@@ -3,13 +3,13 @@
 
 #include "engine/store/files/fetch.h"
 
-/* Some of the files of one block. */
+/* Some of the files of one bundle. */
 struct dead_files {
     const char *device;
-    bson_oid_t block;
+    bson_oid_t bundle;
     int64_t bits;
     bool may_be_large;
-    int64_t written_ms; /* the block is spared if it has been written after this */
+    int64_t written_ms; /* the bundle is spared if it has been written after this */
 };
 
 /* Adds a file to a list of struct dead_files. It borrows `device`. */

@@ -36,10 +36,10 @@ static bool choose_devices(struct events *events, struct mongo_link *link) {
 static bool review(struct events *events) {
     struct http *http = events->stream.http;
     struct mongo_link *link =
-        atomic_load(&http->services->database_unreadable) ? NULL : workers_take(&http->workers);
+        atomic_load(&http->services->database_unreadable) ? NULL : link_pool_take(&http->link_pool);
     bool goes_on = sessions_recognise(&http->sessions, link, &events->principal) == RECOGNISED &&
                    (choose_devices(events, link) || events->watcher.devices);
-    workers_give_back(&http->workers, link);
+    link_pool_give_back(&http->link_pool, link);
     events->review_at = clock_steady_ms() + REVIEW_MS;
     return goes_on && (!events->device[0] || json_object_size(events->watcher.devices) > 0) &&
            json_text_raw(&events->stream.bytes, ":\n\n");

@@ -29,9 +29,9 @@ static enum flow refill(struct stream *stream) {
     struct file_piece *piece = &transfer->piece;
     piece->length =
         (size_t)MIN_OF(transfer->end - piece->offset, PIECE_MAX - piece->offset % PIECE_MAX);
-    struct mongo_link *link = workers_take(&stream->http->workers);
+    struct mongo_link *link = link_pool_take(&stream->http->link_pool);
     bool found = link && read_piece(transfer, link, &(struct error){""}) && piece->bytes.size > 0;
-    workers_give_back(&stream->http->workers, link);
+    link_pool_give_back(&stream->http->link_pool, link);
     if (!found)
         return FLOW_BREAKS;
     buffer_free(&stream->bytes);

@@ -12,12 +12,12 @@ enum password_check { PASSWORD_RIGHT, PASSWORD_WRONG, PASSWORD_NOT_TRIED, PASSWO
 
 static bool read_hash(struct http *http, struct principal *principal) {
     struct mongo_link *link =
-        atomic_load(&http->services->database_unreadable) ? NULL : workers_take(&http->workers);
+        atomic_load(&http->services->database_unreadable) ? NULL : link_pool_take(&http->link_pool);
     bson_t *user = NULL;
     bool ok =
         link && mongo_find_one(link, COLLECTION_USERS, BCON_NEW("_id", BCON_UTF8(principal->user)),
                                NULL, &user, &(struct error){""});
-    workers_give_back(&http->workers, link);
+    link_pool_give_back(&http->link_pool, link);
     const char *hash = user ? document_text(user, "password") : NULL;
     text_format(principal->password, sizeof principal->password, "%s", hash ? hash : "");
     bson_destroy(user);
@@ -108,10 +108,10 @@ enum MHD_Result serve_login(struct exchange *exchange) {
     secret_draw(principal->csrf);
     secret_hash(secret, principal->key);
     write_cookie(exchange, secret, cookie);
-    struct mongo_link *link = workers_take(&http->workers);
+    struct mongo_link *link = link_pool_take(&http->link_pool);
     bool ok = link && sessions_begin(&http->sessions, principal) &&
               sessions_recognise(&http->sessions, link, principal) == RECOGNISED;
-    workers_give_back(&http->workers, link);
+    link_pool_give_back(&http->link_pool, link);
     return ok ? reply_json(exchange, 200, describe(exchange), HEADERS("Set-Cookie", cookie))
               : reply_unavailable(exchange, NULL);
 }
@@ -134,11 +134,11 @@ static enum registry_outcome set_password(struct http *http, const char *user, j
     struct changes changes = {0};
     bool valid =
         changes_read_one(&changes, (struct change){CHANGE_EDIT, RECORD_USER, user}, fields, error);
-    struct mongo_link *link = valid ? workers_take(&http->workers) : NULL;
+    struct mongo_link *link = valid ? link_pool_take(&http->link_pool) : NULL;
     enum registry_outcome outcome = valid ? REGISTRY_UNREACHABLE : REGISTRY_INVALID;
     if (link)
         outcome = changes_apply(&(struct applying){link, false, 1000}, &changes, error);
-    workers_give_back(&http->workers, link);
+    link_pool_give_back(&http->link_pool, link);
     changes_free(&changes);
     return outcome;
 }

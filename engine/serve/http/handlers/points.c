@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "engine/query/parameters.h"
 #include "engine/query/query.h"
-#include "engine/serve/export/pager.h"
+#include "engine/serve/export/exporter.h"
 #include "engine/serve/http/routes.h"
 #include "schema/values/json_text.h"
 #include "schema/values/settings.h"
@@ -23,7 +23,7 @@ static const char *const CONTENT_TYPES[] = {"application/json", "application/jso
 
 struct download {
     struct stream stream;
-    struct pager pager;
+    struct exporter exporter;
     struct mongo_link *link; /* while a page is being made */
     json_t *request;
     unsigned status; /* for the last failure */
@@ -89,11 +89,11 @@ static ssize_t collect(void *bytes, const char *text, size_t size) {
 }
 
 static enum flow print_page(struct download *download, struct error *error) {
-    struct printer *printer = &download->pager.printer;
+    struct printer *printer = &download->exporter.printer;
     bool more = false;
-    bool ok =
-        pager_print_page(&download->pager, download->device, download->request, &more, error) &&
-        (more || printer_finish(printer, NULL)) && fflush(printer->out) == 0;
+    bool ok = exporter_print_page(&download->exporter, download->device, download->request, &more,
+                                  error) &&
+              (more || printer_finish(printer, NULL)) && fflush(printer->out) == 0;
     /* A field that came after the header has no column. */
     if (!ok || (printer->format == PRINT_CSV && printer->left_out))
         return FLOW_BREAKS;
@@ -102,17 +102,17 @@ static enum flow print_page(struct download *download, struct error *error) {
 
 static enum flow refill(struct stream *stream) {
     struct download *download = (struct download *)stream;
-    download->link = workers_take(&stream->http->workers);
+    download->link = link_pool_take(&stream->http->link_pool);
     enum flow flow = download->link ? print_page(download, &(struct error){""}) : FLOW_BREAKS;
-    workers_give_back(&stream->http->workers, download->link);
+    link_pool_give_back(&stream->http->link_pool, download->link);
     return flow;
 }
 
 static void close_download(struct stream *stream) {
     struct download *download = (struct download *)stream;
-    if (download->pager.printer.out)
-        (void)fclose(download->pager.printer.out);
-    printer_free(&download->pager.printer);
+    if (download->exporter.printer.out)
+        (void)fclose(download->exporter.printer.out);
+    printer_free(&download->exporter.printer);
     json_decref(download->request);
 }
 
@@ -136,14 +136,14 @@ static enum MHD_Result serve_download(struct exchange *exchange, int format) {
     memcpy(download->device, exchange->ids[0], sizeof download->device);
     FILE *out =
         fopencookie(&download->stream.bytes, "w", (cookie_io_functions_t){.write = collect});
-    pager_init(&download->pager, out,
-               (enum print_format)text_find_word(PRINT_FORMATS, DOWNLOAD_FORMATS[format]), ask,
-               download);
-    download->pager.page_size = PAGE_POINTS;
+    exporter_init(&download->exporter, out,
+                  (enum print_format)text_find_word(PRINT_FORMATS, DOWNLOAD_FORMATS[format]), ask,
+                  download);
+    download->exporter.page_size = PAGE_POINTS;
 
     struct error error = {"out of memory"};
     if (out && ask_for_all_if_unsaid(download->request) &&
-        settings_integer(download->request, "limit", 0, INT64_C(1) << 53, &download->pager.limit,
+        settings_integer(download->request, "limit", 0, INT64_C(1) << 53, &download->exporter.limit,
                          &error) &&
         (download->stream.flow = print_page(download, &error)) != FLOW_BREAKS) {
         return reply_stream(

@@ -1,4 +1,4 @@
-#include "engine/serve/export/pager.h"
+#include "engine/serve/export/exporter.h"
 
 #include "base/text.h"
 #include "engine/query/request.h"
@@ -6,15 +6,15 @@
 
 #include <math.h>
 
-void pager_init(struct pager *pager, FILE *out, enum print_format format, pager_source *ask,
-                void *context) {
-    pager->printer.out = out;
-    pager->printer.format = format;
-    pager->printer.list_name = "points";
-    pager->ask = ask;
-    pager->context = context;
-    pager->page_size = LIMIT_MAX;
-    pager->distance = -1;
+void exporter_init(struct exporter *exporter, FILE *out, enum print_format format,
+                   exporter_source *ask, void *context) {
+    exporter->printer.out = out;
+    exporter->printer.format = format;
+    exporter->printer.list_name = "points";
+    exporter->ask = ask;
+    exporter->context = context;
+    exporter->page_size = LIMIT_MAX;
+    exporter->distance = -1;
 }
 
 static const char *const STATISTICS[] = {"count", "min", "max", "mean", "sum"};
@@ -32,20 +32,20 @@ static bool add_columns(struct printer *printer, const char *field, json_t *valu
     return true;
 }
 
-bool pager_find_columns(struct pager *pager, const char *device, json_t *request,
-                        struct error *error) {
-    if (pager->printer.format != PRINT_CSV)
+bool exporter_find_columns(struct exporter *exporter, const char *device, json_t *request,
+                           struct error *error) {
+    if (exporter->printer.format != PRINT_CSV)
         return true;
     json_t *question =
         json_pack("{sbsO*sO*sO*sO*}", "latest", true, "from", json_object_get(request, "from"),
                   "to", json_object_get(request, "to"), "zone", json_object_get(request, "zone"),
                   "fields", json_object_get(request, "fields"));
     json_t *reply = NULL;
-    bool ok = pager->ask(pager->context, device, question, &reply, error);
+    bool ok = exporter->ask(exporter->context, device, question, &reply, error);
     const char *field;
     json_t *newest;
     json_object_foreach (json_object_get(reply, "latest"), field, newest)
-        if (!add_columns(&pager->printer, field, json_object_get(newest, "value"),
+        if (!add_columns(&exporter->printer, field, json_object_get(newest, "value"),
                          json_object_get(request, "every")))
             ok = FAIL_MEMORY(error);
     json_decref(reply);
@@ -69,16 +69,17 @@ static bool flatten_statistics(json_t *bucket) {
     return json_object_set_new(bucket, "fields", flat) == 0 && ok;
 }
 
-static bool add_record(struct pager *pager, json_t *records, json_t *record, json_t *device) {
-    pager->next_seq =
-        MAX_OF(pager->next_seq, json_integer_value(json_object_get(record, "seq")) + 1);
-    bool names_device = pager->printer.shows_device || pager->printer.format >= PRINT_GEOJSON;
+static bool add_record(struct exporter *exporter, json_t *records, json_t *record, json_t *device) {
+    exporter->next_seq =
+        MAX_OF(exporter->next_seq, json_integer_value(json_object_get(record, "seq")) + 1);
+    bool names_device = exporter->printer.shows_device || exporter->printer.format >= PRINT_GEOJSON;
     return (!names_device || json_object_set(record, "device", device) == 0) &&
-           json_array_insert(records, pager->reverses ? 0 : json_array_size(records), record) == 0;
+           json_array_insert(records, exporter->reverses ? 0 : json_array_size(records), record) ==
+               0;
 }
 
-static bool print_reply(struct pager *pager, json_t *reply) {
-    struct printer *printer = &pager->printer;
+static bool print_reply(struct exporter *exporter, json_t *reply) {
+    struct printer *printer = &exporter->printer;
     json_t *device = json_object_get(reply, "device");
     json_t *buckets = json_object_get(reply, "buckets");
     json_t *latest = json_object_get(reply, "latest");
@@ -89,7 +90,7 @@ static bool print_reply(struct pager *pager, json_t *reply) {
     printer->list_name = buckets ? "buckets" : (latest ? "latest" : "points");
     for (size_t i = 0; ok && i < json_array_size(list); i++)
         ok = (!buckets || !is_grid || flatten_statistics(json_array_get(list, i))) &&
-             add_record(pager, records, json_array_get(list, i), device);
+             add_record(exporter, records, json_array_get(list, i), device);
     const char *field;
     json_t *newest;
     json_object_foreach (latest, field, newest) {
@@ -97,40 +98,40 @@ static bool print_reply(struct pager *pager, json_t *reply) {
         json_t *fields = is_grid ? json_pack("{sssO}", "field", field, "value", value)
                                  : json_pack("{sO}", field, value);
         ok = json_object_set_new(newest, "fields", fields) == 0 &&
-             json_object_del(newest, "value") == 0 && add_record(pager, records, newest, device) &&
-             ok;
+             json_object_del(newest, "value") == 0 &&
+             add_record(exporter, records, newest, device) && ok;
     }
     ok = ok && printer_print(printer, records);
     json_decref(records);
     if (json_is_number(json_object_get(reply, "distance")))
-        pager->distance =
-            fmax(pager->distance, 0) + json_number_value(json_object_get(reply, "distance"));
+        exporter->distance =
+            fmax(exporter->distance, 0) + json_number_value(json_object_get(reply, "distance"));
     return ok;
 }
 
-bool pager_print_page(struct pager *pager, const char *device, json_t *request, bool *more,
-                      struct error *error) {
+bool exporter_print_page(struct exporter *exporter, const char *device, json_t *request, bool *more,
+                         struct error *error) {
     bool first = !json_is_string(json_object_get(request, "cursor"));
-    pager->taken = first ? 0 : pager->taken;
-    int64_t most = pager->limit > 0 ? pager->limit : INT64_MAX;
+    exporter->taken = first ? 0 : exporter->taken;
+    int64_t most = exporter->limit > 0 ? exporter->limit : INT64_MAX;
     json_t *reply = NULL;
     if (json_object_set_new(request, "limit",
-                            json_integer(MIN_OF(most - pager->taken, pager->page_size))) != 0)
+                            json_integer(MIN_OF(most - exporter->taken, exporter->page_size))) != 0)
         return FAIL_MEMORY(error);
-    if (!pager->ask(pager->context, device, request, &reply, error))
+    if (!exporter->ask(exporter->context, device, request, &reply, error))
         return false;
     json_t *next = json_object_get(reply, "next");
-    pager->taken += (int64_t)(json_array_size(json_object_get(reply, "points")) +
-                              json_array_size(json_object_get(reply, "buckets")));
-    *more = json_is_string(next) && pager->taken < most;
+    exporter->taken += (int64_t)(json_array_size(json_object_get(reply, "points")) +
+                                 json_array_size(json_object_get(reply, "buckets")));
+    *more = json_is_string(next) && exporter->taken < most;
     if (first)
-        pager->end = json_integer_value(json_object_get(reply, "end"));
-    bool has_header = pager->printer.count > 0 || pager->printer.columns;
-    bool ok = (!*more || has_header || pager_find_columns(pager, device, request, error)) &&
-              ((print_reply(pager, reply) &&
+        exporter->end = json_integer_value(json_object_get(reply, "end"));
+    bool has_header = exporter->printer.count > 0 || exporter->printer.columns;
+    bool ok = (!*more || has_header || exporter_find_columns(exporter, device, request, error)) &&
+              ((print_reply(exporter, reply) &&
                 json_object_set(request, "cursor", *more ? next : json_null()) == 0) ||
                FAIL_MEMORY(error));
     json_decref(reply);
-    return ok &&
-           (!ferror(pager->printer.out) || FAIL(error, "the output could not be written in full"));
+    return ok && (!ferror(exporter->printer.out) ||
+                  FAIL(error, "the output could not be written in full"));
 }

@@ -5,12 +5,12 @@
 #include "engine/serve/export/printer.h"
 
 /* `reply` gets a new reference to an answer that is not an error. */
-typedef bool pager_source(void *context, const char *device, json_t *request, json_t **reply,
-                          struct error *error);
+typedef bool exporter_source(void *context, const char *device, json_t *request, json_t **reply,
+                             struct error *error);
 
-struct pager {
+struct exporter {
     struct printer printer;
-    pager_source *ask;
+    exporter_source *ask;
     void *context;
     int64_t page_size;
     int64_t limit;    /* records; 0 for all */
@@ -21,14 +21,14 @@ struct pager {
     double distance;  /* negative if no answer gave one */
 };
 
-/* For a zeroed pager; what is set in it already stays. */
-void pager_init(struct pager *pager, FILE *out, enum print_format format, pager_source *ask,
-                void *context);
+/* For a zeroed exporter; what is set in it already stays. */
+void exporter_init(struct exporter *exporter, FILE *out, enum print_format format,
+                   exporter_source *ask, void *context);
 
 /* Gives a CSV printer a column for each field that the request can meet. */
-MUST_USE bool pager_find_columns(struct pager *pager, const char *device, json_t *request,
-                                 struct error *error);
+MUST_USE bool exporter_find_columns(struct exporter *exporter, const char *device, json_t *request,
+                                    struct error *error);
 
 /* Prints one reply, and puts its cursor into the request. */
-MUST_USE bool pager_print_page(struct pager *pager, const char *device, json_t *request, bool *more,
-                               struct error *error);
+MUST_USE bool exporter_print_page(struct exporter *exporter, const char *device, json_t *request,
+                                  bool *more, struct error *error);

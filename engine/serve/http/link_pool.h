@@ -7,19 +7,19 @@
 #include "base/thread.h"
 #include "engine/mongo/mongo.h"
 
-enum { WORKER_COUNT = 4 };
+enum { POOLED_LINKS = 4 };
 
-struct workers {
+struct link_pool {
     pthread_mutex_t lock;
     struct event freed;
-    bool taken[WORKER_COUNT];
-    struct mongo_link links[WORKER_COUNT];
+    bool taken[POOLED_LINKS];
+    struct mongo_link links[POOLED_LINKS];
 };
 
-void workers_init(struct workers *workers, struct mongo *mongo);
+void link_pool_init(struct link_pool *pool, struct mongo *mongo);
 
 /* NULL if none came free within some seconds. */
-MUST_USE struct mongo_link *workers_take(struct workers *workers);
+MUST_USE struct mongo_link *link_pool_take(struct link_pool *pool);
 /* It takes NULL. */
-void workers_give_back(struct workers *workers, struct mongo_link *link);
-void workers_close(struct workers *workers);
+void link_pool_give_back(struct link_pool *pool, struct mongo_link *link);
+void link_pool_close(struct link_pool *pool);

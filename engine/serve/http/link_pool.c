@@ -1,0 +1,45 @@
+#include "engine/serve/http/link_pool.h"
+
+#include "base/clock.h"
+
+enum { PATIENCE_MS = 10000, POLL_MS = 20 };
+
+void link_pool_init(struct link_pool *pool, struct mongo *mongo) {
+    *pool = (struct link_pool){MUTEX_INIT, EVENT_INIT};
+    for (size_t i = 0; i < POOLED_LINKS; i++)
+        pool->links[i].mongo = mongo;
+}
+
+static struct mongo_link *try_to_take(struct link_pool *pool) {
+    size_t index = 0;
+    mutex_lock(&pool->lock);
+    while (index < POOLED_LINKS && pool->taken[index])
+        index++;
+    if (index < POOLED_LINKS)
+        pool->taken[index] = true;
+    mutex_unlock(&pool->lock);
+    return index < POOLED_LINKS ? &pool->links[index] : NULL;
+}
+
+struct mongo_link *link_pool_take(struct link_pool *pool) {
+    struct mongo_link *link;
+    for (int64_t deadline = clock_steady_ms() + PATIENCE_MS; !(link = try_to_take(pool)) &&
+                                                             clock_steady_ms() < deadline &&
+                                                             event_wait(&pool->freed, POLL_MS);)
+        continue;
+    return link;
+}
+
+void link_pool_give_back(struct link_pool *pool, struct mongo_link *link) {
+    if (!link)
+        return;
+    mutex_lock(&pool->lock);
+    pool->taken[link - pool->links] = false;
+    mutex_unlock(&pool->lock);
+    event_raise(&pool->freed);
+}
+
+void link_pool_close(struct link_pool *pool) {
+    for (size_t i = 0; i < POOLED_LINKS; i++)
+        mongo_link_close(&pool->links[i]);
+}
