@@ -1,7 +1,7 @@
 #include "engine/admin/file_check.h"
 
 #include "engine/store/files/fetch.h"
-#include "engine/store/files/ring_files.h"
+#include "engine/store/rings/ring_files.h"
 
 #include <inttypes.h>
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "engine/store/registry/lease.h"
+#include "engine/store/rings/page_removal.h"
 #include "schema/values/document.h"
 
 #include <unistd.h>
@@ -96,20 +97,13 @@ bool freeze_wait_for_brokers(struct freeze *freeze) {
 bool freeze_delete_pages(struct freeze *freeze, const char *collection) {
     const char *device = freeze->device;
     for (;;) {
-        bson_t *first;
-        if (!mongo_find_one(freeze->link, collection, BCON_NEW("device", BCON_UTF8(device)),
-                            BCON_NEW("sort", "{", "pn", BCON_INT32(1), "}"), &first, freeze->error))
+        int64_t pn;
+        if (!pages_find_lowest(freeze->link, collection, device, &pn, freeze->error))
             return false;
-        int64_t pn = first ? document_integer(first, "pn", 0) : INT64_MAX;
-        bson_destroy(first);
         if (pn > INT64_MAX / 2)
             return true;
         if (!freeze_show_life(freeze, "removing pages", pn) ||
-            !mongo_write_one(freeze->link, MONGO_DELETE, collection,
-                             BCON_NEW("q", "{", "device", BCON_UTF8(device), "pn", "{", "$lt",
-                                      BCON_INT64(pn + DELETE_PAGES), "}", "}", "limit",
-                                      BCON_INT32(0)),
-                             freeze->error))
+            !pages_delete_below(freeze->link, collection, device, pn + DELETE_PAGES, freeze->error))
             return false;
     }
 }

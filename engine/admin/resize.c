@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/admin/freeze.h"
 #include "engine/query/scan.h"
+#include "engine/store/rings/page_search.h"
 #include "engine/store/rings/rings.h"
 #include "schema/values/document.h"
 
@@ -97,15 +98,10 @@ static int64_t retention_of(const struct page *page) {
 
 static bool copy_points(struct work *work) {
     struct resize *resize = work->resize;
-    enum ring_reading reading =
-        ring_load_head(&(struct page_reader){resize->link, resize->device, &work->freeze.old},
-                       &work->head, work->freeze.error);
+    struct page_reader reader = {resize->link, resize->device, &work->freeze.old};
+    enum ring_reading reading = ring_load_head(&reader, &work->head, work->freeze.error);
     work->freeze.refused = reading == RING_DAMAGED || reading == RING_NEWER;
-    if (reading != RING_READ ||
-        !mongo_exists(resize->link, work->freeze.old.collection,
-                      BCON_NEW("device", BCON_UTF8(resize->device), "packed", "{", "$exists",
-                               BCON_BOOL(true), "}"),
-                      &work->packs, work->freeze.error))
+    if (reading != RING_READ || !pages_any_packed(&reader, &work->packs, work->freeze.error))
         return false;
     work->head.end = 0;
     work->head.rows.size = 0;
@@ -154,9 +150,8 @@ static bool replace_pages(struct work *work, struct ring_shape shape) {
     work->target = work->freeze.old.collection;
     work->pages_written = 0;
     if (!freeze_delete_pages(&work->freeze, work->target) ||
-        !mongo_find(resize->link, COLLECTION_RESIZING,
-                    BCON_NEW("device", BCON_UTF8(resize->device)), NULL, move_page, work,
-                    work->freeze.error) ||
+        !pages_find_all(resize->link, COLLECTION_RESIZING, resize->device, move_page, work,
+                        work->freeze.error) ||
         !write_batch(work))
         return false;
     bson_t *set = BCON_NEW("datafifo.m", BCON_INT32((int32_t)shape.m), "datafifo.n",

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "engine/store/files/ring_files.h"
 #include "engine/store/registry/journals.h"
 #include "engine/store/registry/lease.h"
+#include "engine/store/rings/ring_files.h"
 #include "schema/values/document.h"
 
 #include <stdlib.h>

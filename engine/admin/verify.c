@@ -2,6 +2,7 @@
 
 #include "engine/admin/file_check.h"
 #include "engine/admin/sweep.h"
+#include "engine/store/rings/page_search.h"
 #include "engine/store/rings/rings.h"
 #include "schema/media/file_row.h"
 #include "schema/pages/audit.h"
@@ -115,10 +116,8 @@ static bool check_device(void *context, const bson_t *record, struct error *erro
     verification->has_files = false;
     ring_head_free(&head);
     if (reading == RING_UNREACHABLE ||
-        !mongo_find(verification->task->link, verification->placement.collection,
-                    BCON_NEW("device", BCON_UTF8(verification->device)),
-                    BCON_NEW("sort", "{", "pn", BCON_INT32(1), "}"), check_page, verification,
-                    error))
+        !pages_find_all(verification->task->link, verification->placement.collection,
+                        verification->device, check_page, verification, error))
         return false;
     expect_pages_up_to(verification, INT64_MAX);
     int64_t registered_end = document_integer(record, "datafifo.end", 0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "engine/store/rings/repeats.h"
 #include "schema/pages/marks.h"
 #include "schema/values/row.h"
 
@@ -25,3 +26,7 @@ static inline size_t pending_size(const struct pending *point) {
 static inline uint64_t pending_mark(const struct pending *point) {
     return mark_of(point->position, point->index);
 }
+
+/* Looks at the pending points from `offset` on. `latest_ms` is that of the ring's head. */
+struct suspects pending_find_suspects(const struct buffer *points, size_t offset,
+                                      int64_t latest_ms);

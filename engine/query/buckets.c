@@ -117,15 +117,14 @@ static bool add_summary(void *context, const char *name, struct statistics numbe
 static enum page_choice choose_page(void *context, const struct page_outline *outline) {
     struct search *search = context;
     const struct range *range = &search->request->range;
-    bson_t summary;
     if (outline->time_min < range->low || outline->time_min >= range->high)
         return PAGE_READ;
     int64_t start = start_of(search, outline->time_min);
     if (start >= search->cutoff)
         return PAGE_STOP;
-    if (!outline->whole || outline->time_max >= range->high || outline->time_max < range->low ||
-        start_of(search, outline->time_max) != start ||
-        !document_child(outline->document, "summary", &summary) || !open_bucket(search, start))
+    if (outline->start < search->view->oldest || outline->time_max >= range->high ||
+        outline->time_max < range->low || start_of(search, outline->time_max) != start ||
+        !summary_is_known(outline->document) || !open_bucket(search, start))
         return PAGE_READ;
     if (search->current && !summary_visit(outline->document, add_summary, search))
         search->view->partial = true;

@@ -3,13 +3,7 @@
 #include "base/clock.h"
 #include "schema/values/document.h"
 
-enum {
-    FETCH_PAGES_MAX = 256,
-    OUTLINE_BATCH = 20000,
-    SUMMARY_SIZE_MAX = 256 * 1024,
-    ROWS_BETWEEN_LOOKS = 16
-};
-
+enum { ROWS_BETWEEN_LOOKS = 16 };
 /* Not every restore of a backup is noticed. */
 #define CACHED_MS (5 * MINUTE_MS)
 
@@ -112,16 +106,6 @@ static bool visit_document(void *context, const bson_t *document, struct error *
     return goes_on(walk);
 }
 
-static void fetch(struct walk *walk, bson_t *filter, bson_t *options) {
-    struct view *view = walk->view;
-    struct page_reader reader = view_reader(view);
-    BCON_APPEND(options, "hint", INDEX_NEWEST);
-    if (!page_reader_find(&reader, filter, options, FETCH_PAGES_MAX, visit_document, walk,
-                          &view->cause) &&
-        !walk->stopped)
-        view_lose_database(view);
-}
-
 /* Returns the start of the next page down. */
 static int64_t visit_prefetched(struct walk *walk, int64_t start, int64_t last) {
     const struct buffer *documents = &walk->view->prefetched;
@@ -130,7 +114,7 @@ static int64_t visit_prefetched(struct walk *walk, int64_t start, int64_t last) 
          at < documents->size && !walk->stopped &&
          bson_init_static(&document, documents->data + at, load_u32(documents->data + at));
          at += document.len) {
-        if (start >= last && document_integer(&document, "start", -1) == start) {
+        if (start >= last && page_start_of(&document) == start) {
             (void)visit_document(walk, &document, &walk->view->cause);
             start -= walk->view->placement.shape.m;
         }
@@ -150,17 +134,16 @@ static void visit_full_pages(struct walk *walk, int64_t first, int64_t last, int
         if (!view->link)
             return;
         int64_t count = 1;
-        while (count < FETCH_PAGES_MAX && count <= (last - start) / step &&
+        while (count < PAGES_A_FETCH_MAX && count <= (last - start) / step &&
                !cache_has(view->sources->cache, key_of(view, start + count * step)))
             count++;
         /* Where pages expire, the next ones that exist may be far away. */
         int64_t until = view->placement.shape.n == 0 ? last : start + (count - 1) * step;
         walk->last_start = until;
-        fetch(walk,
-              BCON_NEW("start", "{", "$gte", BCON_INT64(MIN_OF(start, until)), "$lte",
-                       BCON_INT64(MAX_OF(start, until)), "}"),
-              BCON_NEW("sort", "{", "start", BCON_INT32(step < 0 ? -1 : 1), "}", "limit",
-                       BCON_INT64(count)));
+        struct page_reader reader = view_reader(view);
+        if (!pages_find_between(&reader, start, until, count, visit_document, walk, &view->cause) &&
+            !walk->stopped)
+            view_lose_database(view);
         start = walk->last_start - ring_index_of(view->placement.shape, walk->last_start) + step;
     }
 }
@@ -200,33 +183,31 @@ void scan_seqs(struct view *view, int64_t low, int64_t high, bool rising, const 
 struct time_walk {
     struct walk walk;
     const struct time_scan *scan;
-    bson_t *starts; /* of the pages chosen and not yet fetched */
-    int64_t start_count;
-    int64_t fetch_size;
+    size_t fetch_size;
+    size_t start_count;
+    int64_t starts[PAGES_A_FETCH_MAX]; /* of the pages chosen and not yet fetched */
 };
 
 static void fetch_chosen(struct time_walk *timed) {
-    if (timed->start_count > 0 && timed->walk.view->link)
-        fetch(&timed->walk, BCON_NEW("start", "{", "$in", BCON_ARRAY(timed->starts), "}"),
-              bson_new());
-    bson_reinit(timed->starts);
+    struct view *view = timed->walk.view;
+    struct page_reader reader = view_reader(view);
+    if (timed->start_count > 0 && view->link &&
+        !pages_find_listed(&reader, timed->starts, timed->start_count, visit_document, &timed->walk,
+                           &view->cause) &&
+        !timed->walk.stopped)
+        view_lose_database(view);
     timed->start_count = 0;
 }
 
-static bool consider_page(void *context, const bson_t *document, struct error *error) {
-    (void)error;
+static bool consider_page(void *context, const struct page_outline *outline) {
     struct time_walk *timed = context;
     struct view *view = timed->walk.view;
-    struct page_outline outline = {document_integer(document, "start", -1),
-                                   document_integer(document, "time_min", 0),
-                                   document_integer(document, "time_max", 0), false, document};
-    outline.whole = outline.start >= view->oldest;
-    enum page_choice choice = timed->scan->choose(timed->scan->rows.context, &outline);
-    if (choice == PAGE_READ && !visit_cached(&timed->walk, outline.start))
-        BCON_APPEND(timed->starts, INDEX_KEY(timed->start_count++), BCON_INT64(outline.start));
+    enum page_choice choice = timed->scan->choose(timed->scan->rows.context, outline);
+    if (choice == PAGE_READ && !visit_cached(&timed->walk, outline->start))
+        timed->starts[timed->start_count++] = outline->start;
     if (timed->start_count >= timed->fetch_size || choice == PAGE_STOP) {
         fetch_chosen(timed);
-        timed->fetch_size = MIN_OF(2 * timed->fetch_size, FETCH_PAGES_MAX);
+        timed->fetch_size = MIN_OF(2 * timed->fetch_size, PAGES_A_FETCH_MAX);
     }
     timed->walk.stopped = timed->walk.stopped || choice == PAGE_STOP || !view->link;
     return goes_on(&timed->walk);
@@ -234,8 +215,8 @@ static bool consider_page(void *context, const bson_t *document, struct error *e
 
 void scan_times(struct view *view, const struct time_scan *scan) {
     int64_t m = view->placement.shape.m;
-    struct time_walk timed = {begin(view, &scan->rows, 0, INT64_MAX), scan, NULL, 0,
-                              MIN_OF(scan->points_wanted / m + 1, FETCH_PAGES_MAX)};
+    struct time_walk timed = {begin(view, &scan->rows, 0, INT64_MAX), scan,
+                              (size_t)MIN_OF(scan->points_wanted / m + 1, PAGES_A_FETCH_MAX)};
     timed.walk.from = scan->from;
     timed.walk.to = scan->to;
     visit_lap(&timed.walk, &view->newest, false);
@@ -244,29 +225,14 @@ void scan_times(struct view *view, const struct time_scan *scan) {
     if (!view->link || view->newest.start == 0 || !goes_on(&timed.walk))
         return;
 
-    bson_t *filter =
-        BCON_NEW("device", BCON_UTF8(view->device), "summary", "{", "$exists", BCON_BOOL(true), "}",
-                 "time_max", "{", "$gte", BCON_DATE_TIME(scan->from), "}", "time_min", "{", "$lt",
-                 BCON_DATE_TIME(scan->to), "}", "start", "{", "$gt", BCON_INT64(view->oldest - m),
-                 "$lt", BCON_INT64(view->newest.start), "}");
-    bson_t *projection = BCON_NEW("_id", BCON_INT32(0), "start", BCON_INT32(1), "time_min",
-                                  BCON_INT32(1), "time_max", BCON_INT32(1));
-    if (scan->wants_summaries)
-        BCON_APPEND(projection, "summary", BCON_INT32(1), "others", BCON_INT32(1), "box",
-                    BCON_INT32(1));
-    size_t reply_max = scan->wants_summaries ? view->sources->reply_max : 0;
-    int64_t batch = reply_max > 0 ? (int64_t)reply_max / SUMMARY_SIZE_MAX : OUTLINE_BATCH;
-    bson_t *options = BCON_NEW("projection", BCON_DOCUMENT(projection), "hint", INDEX_TIMES, "sort",
-                               "{", scan->newest_first ? "time_max" : "time_min",
-                               BCON_INT32(scan->newest_first ? -1 : 1), "}", "batchSize",
-                               BCON_INT64(batch), "allowDiskUse", BCON_BOOL(true));
-    bson_destroy(projection);
-    timed.starts = bson_new();
+    struct page_reader reader = view_reader(view);
+    struct outline_search search = {scan->from,         scan->to,
+                                    view->oldest - m,   view->newest.start,
+                                    scan->newest_first, scan->wants_summaries,
+                                    consider_page,      &timed};
     view->read_oldest = true;
-    if (mongo_find(view->link, view->placement.collection, filter, options, consider_page, &timed,
-                   &view->cause))
+    if (pages_find_outlines(&reader, &search, &view->cause))
         fetch_chosen(&timed);
     else if (!timed.walk.stopped)
         view_lose_database(view);
-    bson_destroy(timed.starts);
 }

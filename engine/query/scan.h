@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/query/view.h"
+#include "engine/store/rings/page_search.h"
 
 struct scan {
     /* False means out of memory. A page's rows come in order of seq. */
@@ -16,15 +17,6 @@ struct scan {
 void scan_seqs(struct view *view, int64_t low, int64_t high, bool rising, const struct scan *scan);
 
 enum page_choice { PAGE_READ, PAGE_SKIP, PAGE_STOP };
-
-/* A full page, without its points. */
-struct page_outline {
-    int64_t start;
-    int64_t time_min;
-    int64_t time_max;
-    bool whole;             /* the ring holds all of its points */
-    const bson_t *document; /* with the summary, if the scan asked for it */
-};
 
 struct time_scan {
     struct scan rows;

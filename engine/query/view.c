@@ -1,5 +1,6 @@
 #include "engine/query/view.h"
 
+#include "engine/store/rings/page_search.h"
 #include "engine/store/rings/rings.h"
 #include "schema/values/document.h"
 
@@ -77,10 +78,7 @@ static void read_newest(struct opening *opening, int64_t points_wanted) {
     if (view->sources->cache)
         pages = 1;
     struct page_reader reader = view_reader(view);
-    bson_t *options = BCON_NEW("sort", "{", "start", BCON_INT32(-1), "}", "limit",
-                               BCON_INT64(pages), "singleBatch", BCON_BOOL(true));
-    if (!page_reader_find(&reader, bson_new(), options, pages, take_page, opening, &view->cause) &&
-        !opening->enough) {
+    if (!pages_find_newest(&reader, pages, take_page, opening, &view->cause) && !opening->enough) {
         view_lose_database(view);
         view->newest.row_count = 0;
         view->prefetched.size = 0;
@@ -108,7 +106,7 @@ static bool add_pending(struct view *view, const struct ring_head *head) {
     size_t first = 0;
     while (first < points->size && pending_mark(pending_at(points, first)) <= mark)
         first += pending_size(pending_at(points, first));
-    struct suspects suspects = repeats_find_suspects(points, first, head->latest_ms);
+    struct suspects suspects = pending_find_suspects(points, first, head->latest_ms);
     struct row_set seen = {0};
     struct page_reader reader = view_reader(view);
     if (suspects.any_stored && view->link &&
@@ -170,11 +168,8 @@ bool view_was_overtaken(struct view *view) {
     if (view->state != VIEW_OPEN || !view->read_oldest || !view->link ||
         ring_lap_of(shape, view->end + shape.m) == 0)
         return false;
-    return mongo_exists(view->link, view->placement.collection,
-                        BCON_NEW("device", BCON_UTF8(view->device), "start", "{", "$gt",
-                                 BCON_INT64(harmless), "}"),
-                        &found, &view->cause) &&
-           found;
+    struct page_reader reader = view_reader(view);
+    return pages_any_after(&reader, harmless, &found, &view->cause) && found;
 }
 
 void view_close(struct view *view) {

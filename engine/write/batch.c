@@ -2,6 +2,7 @@
 
 #include "engine/store/files/reclaim.h"
 #include "engine/store/registry/journals.h"
+#include "engine/store/rings/page_search.h"
 #include "engine/store/rings/rings.h"
 #include "engine/write/admission.h"
 #include "engine/write/run.h"
@@ -168,13 +169,10 @@ static void succeed(struct batch *batch, struct job *job) {
 }
 
 static bool hold_at_next_page(struct batch *batch, struct job *job, struct error *error) {
-    const struct placement *placement = &job->ring.placement;
+    struct page_reader reader = reader_for(batch, job);
     bool is_newer;
-    if (!mongo_exists(&batch->link, placement->collection,
-                      BCON_NEW("device", BCON_UTF8(job->device.id), "pn",
-                               BCON_INT64(ring_page_of(placement->shape, job->ring.head.end)),
-                               "format", "{", "$gt", BCON_INT32(PAGE_FORMAT), "}"),
-                      &is_newer, error))
+    if (!pages_is_newer(&reader, ring_page_of(job->ring.placement.shape, job->ring.head.end),
+                        &is_newer, error))
         return false;
     job->ring.misses = 0;
     if (is_newer)
@@ -232,7 +230,7 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
     if (ring->misses >= MISSES_BEFORE_HOLDING)
         return hold_at_next_page(batch, job, error);
     struct suspects suspects =
-        repeats_find_suspects(&job->points, plan->first, ring->head.latest_ms);
+        pending_find_suspects(&job->points, plan->first, ring->head.latest_ms);
     if (!confirm_before_new_page(batch, job, error) ||
         (suspects.any_stored &&
          !ring_load_recent(&reader, ring->head.end, &suspects, &plan->seen, error)))

@@ -1,7 +1,7 @@
 #include "engine/write/files.h"
 
 #include "engine/store/files/reclaim.h"
-#include "engine/store/files/ring_files.h"
+#include "engine/store/rings/ring_files.h"
 
 struct preparation {
     struct file_work *work;

@@ -6,7 +6,7 @@
 
 #include "engine/journal/lineage.h"
 #include "engine/memory/job.h"
-#include "engine/memory/repeats.h"
+#include "engine/store/rings/repeats.h"
 #include "schema/pages/page_write.h"
 
 /* All zeros is an empty plan. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "engine/store/rings/page_removal.h"
 #include "schema/values/document.h"
 
 enum { RECORDS_A_STEP = 1000, STEP_MS = 200, FROZEN_AGAIN_MS = 3000, LOCK_PATIENCE_MS = 5000 };
@@ -15,24 +16,6 @@ struct step {
     int64_t count;
     bool is_cut_short;
 };
-
-static bool set_expiry(struct mongo_link *link, const char *device,
-                       const struct placement *placement, int64_t retention_ms,
-                       struct error *error) {
-    /* As when a page is written: a time from a clock that was not set gives none. */
-    bson_t *expires =
-        BCON_NEW("$cond", "[", "{", "$gte", "[", "$time_max",
-                 BCON_DATE_TIME(retention_ms > 0 ? CLOCK_SET_MS : INT64_MAX), "]", "}", "{", "$add",
-                 "[", "$time_max", BCON_INT64(retention_ms), "]", "}", "$$REMOVE", "]");
-    bool ok = mongo_write_one(link, MONGO_UPDATE, placement->collection,
-                              BCON_NEW("q", "{", "device", BCON_UTF8(device), "$expr", "{", "$ne",
-                                       "[", "$expires", BCON_DOCUMENT(expires), "]", "}", "}",
-                                       "multi", BCON_BOOL(true), "u", "[", "{", "$set", "{",
-                                       "expires", BCON_DOCUMENT(expires), "}", "}", "]"),
-                              error);
-    bson_destroy(expires);
-    return ok;
-}
 
 /* Adds the changes of the record to `set`. */
 static bool follow_type(struct step *step, const bson_t *record, const struct placement *placement,
@@ -49,7 +32,7 @@ static bool follow_type(struct step *step, const bson_t *record, const struct pl
     if (placement->shape.n > 0 || in_pages == type->retention_ms)
         return true;
     BCON_APPEND(set, "datafifo.expiry", BCON_INT64(type->retention_ms));
-    return set_expiry(step->link, device, placement, type->retention_ms, error);
+    return pages_set_expiry(step->link, device, placement, type->retention_ms, error);
 }
 
 static bool review_device(struct step *step, const bson_t *record, struct error *error) {

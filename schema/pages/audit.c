@@ -1,5 +1,6 @@
 #include "schema/pages/audit.h"
 
+#include "schema/pages/keys.h"
 #include "schema/pages/summary.h"
 #include "schema/values/document.h"
 #include "schema/values/row.h"
@@ -12,8 +13,8 @@ static bool accept_field(void *context, const char *name, size_t length, const b
 }
 
 static bool audit_rows(const struct page *page, const bson_t *document, struct error *error) {
-    int64_t time_min = document_integer(document, "time_min", INT64_MAX);
-    int64_t time_max = document_integer(document, "time_max", INT64_MIN);
+    int64_t time_min = document_integer(document, KEY_TIME_MIN, INT64_MAX);
+    int64_t time_max = document_integer(document, KEY_TIME_MAX, INT64_MIN);
     int64_t index = 0;
     for (size_t at = 0; at < page->rows.size; at += row_size(page->rows.data + at), index++) {
         const uint8_t *row = page->rows.data + at;
@@ -37,19 +38,20 @@ static bool same_child(const bson_t *a, const bson_t *b, const char *key) {
 static bool audit_summary(const struct page *page, const bson_t *document, struct ring_shape shape,
                           struct error *error) {
     /* Queries by time find full pages through their summary. */
-    if (!bson_has_field(document, "summary"))
+    if (!bson_has_field(document, KEY_SUMMARY))
         return page->end - page->start < shape.m || FAIL(error, "it is full but has no summary");
     if (page->end - page->start < shape.m)
         return FAIL(error, "it has a summary but is not full");
     /* A writer that is short of memory leaves it null, which claims nothing. */
     bson_t stored;
-    if (!document_child(document, "summary", &stored))
+    if (!document_child(document, KEY_SUMMARY, &stored))
         return true;
     bson_t expected = BSON_INITIALIZER;
     struct summary summary = {0};
     summary_add(&summary, page->rows.data, page->rows.size);
-    bool same = summary_append(&expected, &summary) && same_child(&expected, document, "summary") &&
-                same_child(&expected, document, "others") && same_child(&expected, document, "box");
+    bool same =
+        summary_append(&expected, &summary) && same_child(&expected, document, KEY_SUMMARY) &&
+        same_child(&expected, document, KEY_OTHERS) && same_child(&expected, document, KEY_BOX);
     summary_free(&summary);
     bson_destroy(&expected);
     return same || FAIL(error, "its summary does not match its points");
@@ -58,7 +60,7 @@ static bool audit_summary(const struct page *page, const bson_t *document, struc
 static bool audit_marks(const bson_t *document, struct error *error) {
     struct marks marks = {0};
     bson_t stored;
-    bool ok = document_child(document, "marks", &stored) && marks_read(&marks, &stored);
+    bool ok = document_child(document, KEY_MARKS, &stored) && marks_read(&marks, &stored);
     marks_free(&marks);
     return ok || FAIL(error, "its marks cannot be read");
 }

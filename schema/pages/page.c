@@ -2,6 +2,7 @@
 
 #include "schema/packed/format.h"
 #include "schema/packed/packed.h"
+#include "schema/pages/keys.h"
 #include "schema/values/document.h"
 #include "schema/values/row.h"
 
@@ -26,7 +27,7 @@ void ring_head_free(struct ring_head *head) {
 static bool read_rows(struct page *page, const bson_t *document, struct error *error) {
     bson_t data;
     bson_iter_t iter;
-    if (!document_child(document, "data", &data) || !bson_iter_init(&iter, &data))
+    if (!document_child(document, KEY_DATA, &data) || !bson_iter_init(&iter, &data))
         return FAIL(error, "it has no data");
     while (bson_iter_next(&iter)) {
         bson_t row;
@@ -44,7 +45,7 @@ static bool read_packed(struct page *page, const bson_t *document, struct ring_s
     bson_iter_t iter;
     const uint8_t *packed = NULL;
     uint32_t size = 0;
-    if (!bson_iter_init_find(&iter, document, "packed"))
+    if (!bson_iter_init_find(&iter, document, KEY_PACKED))
         return true;
     if (BSON_ITER_HOLDS_BINARY(&iter))
         bson_iter_binary(&iter, NULL, &size, &packed);
@@ -57,29 +58,33 @@ static bool read_packed(struct page *page, const bson_t *document, struct ring_s
     return packed_read(packed, size, (size_t)shape.m, first, &page->rows, error);
 }
 
+int64_t page_start_of(const bson_t *document) {
+    return document_integer(document, KEY_START, -1);
+}
+
 bool page_is_newer(const bson_t *document) {
     size_t size;
-    const uint8_t *packed = document_binary(document, "packed", &size);
-    return document_integer(document, "format", 0) > PAGE_FORMAT ||
+    const uint8_t *packed = document_binary(document, KEY_PACKED, &size);
+    return document_integer(document, KEY_FORMAT, 0) > PAGE_FORMAT ||
            (size > 0 && packed[0] > PACKED_VERSION);
 }
 
 static bool read_header(struct page *page, const bson_t *document, struct ring_shape shape,
                         struct error *error) {
-    *page = (struct page){.pn = document_integer(document, "pn", -1),
-                          .start = document_integer(document, "start", -1),
-                          .end = document_integer(document, "end", -1),
-                          .expires_ms = document_integer(document, "expires", INT64_MAX),
+    *page = (struct page){.pn = document_integer(document, KEY_PN, -1),
+                          .start = page_start_of(document),
+                          .end = document_integer(document, KEY_END, -1),
+                          .expires_ms = document_integer(document, KEY_EXPIRES, INT64_MAX),
                           .rows = {page->rows.data, 0, page->rows.capacity},
-                          .is_stub = bson_has_field(document, PAGE_STUB)};
-    int64_t format = document_integer(document, "format", -1);
+                          .is_stub = bson_has_field(document, KEY_STUB)};
+    int64_t format = document_integer(document, KEY_FORMAT, -1);
     if (format != PAGE_FORMAT)
         return FAIL(error, "its format is %" PRId64 ", and this version reads %d", format,
                     PAGE_FORMAT);
     if (page->start < 0 || page->end <= page->start || page->end > INT64_MAX / 2 ||
         page->end - page->start > shape.m || ring_index_of(shape, page->start) != 0 ||
         ring_page_of(shape, page->start) != page->pn ||
-        document_integer(document, "count", -1) != page->end - page->start)
+        document_integer(document, KEY_COUNT, -1) != page->end - page->start)
         return FAIL(error,
                     "start %" PRId64 ", end %" PRId64
                     " and count do not fit a ring with m = %" PRId64 " and n = %" PRId64,
@@ -108,7 +113,7 @@ bool page_read(struct page *page, const bson_t *document, struct ring_shape shap
 static bool read_packed_rest(struct page *slice, const bson_t *document, struct ring_shape shape,
                              struct error *error) {
     size_t size;
-    const uint8_t *packed = document_binary(document, "packed", &size);
+    const uint8_t *packed = document_binary(document, KEY_PACKED, &size);
     /* The packed points before this index have been overwritten. */
     slice->first_index = MAX_OF(slice->first_index, (slice->end - slice->start) % shape.m);
     slice->row_count = size > 0 ? shape.m - slice->first_index : 0;
@@ -120,9 +125,9 @@ bool page_read_slice(struct page *slice, const bson_t *document, struct ring_sha
                      int64_t first_index, struct error *error) {
     bool ok = read_header(slice, document, shape, error);
     slice->first_index = first_index;
-    return (ok &&
-            (bson_has_field(document, "data") ? read_rows(slice, document, error)
-                                              : read_packed_rest(slice, document, shape, error))) ||
+    return (ok && (bson_has_field(document, KEY_DATA)
+                       ? read_rows(slice, document, error)
+                       : read_packed_rest(slice, document, shape, error))) ||
            FAIL_AT(error, "page %" PRId64, slice->pn);
 }
 
@@ -143,9 +148,9 @@ bool ring_head_from_page(struct ring_head *head, const struct page *page, const 
                          struct ring_shape shape, struct error *error) {
     assert(page->rows.data || page->is_stub);
     head->end = page->end;
-    head->latest_ms = document_integer(document, "latest", 0);
+    head->latest_ms = document_integer(document, KEY_LATEST, 0);
     size_t size = 0;
-    head->newest_ms = document_integer(document, PAGE_STUB, 0);
+    head->newest_ms = document_integer(document, KEY_STUB, 0);
     for (int64_t seq = page->start; seq < page->end && !page->is_stub; seq++) {
         head->newest_ms = row_time(page->rows.data + size);
         size += row_size(page->rows.data + size);
@@ -154,7 +159,7 @@ bool ring_head_from_page(struct ring_head *head, const struct page *page, const 
     if (ring_index_of(shape, head->end) != 0 && !buffer_append(&head->rows, page->rows.data, size))
         return FAIL_MEMORY(error);
     bson_t marks;
-    if (!document_child(document, "marks", &marks) || !marks_read(&head->marks, &marks))
+    if (!document_child(document, KEY_MARKS, &marks) || !marks_read(&head->marks, &marks))
         return FAIL(error, "page %" PRId64 ": its marks cannot be read", page->pn);
     return true;
 }

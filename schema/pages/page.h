@@ -40,9 +40,8 @@ struct page {
     int64_t first_index; /* of `rows` in the page, if they are a slice of it */
 };
 
-/* The key that a stub has in place of `data` and `packed`: the time of its newest point. */
-#define PAGE_STUB "stub"
-
+/* The seq of its first point, or -1. */
+int64_t page_start_of(const bson_t *document);
 /* Whether a later release wrote it. */
 bool page_is_newer(const bson_t *document);
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "schema/packed/packed.h"
+#include "schema/pages/keys.h"
 #include "schema/values/document.h"
 #include "schema/values/row.h"
 
@@ -48,18 +49,18 @@ static bool append_progress(const struct page_write *write, bson_t *parent) {
     int64_t start = first_seq(write) - ring_index_of(write->shape, first_seq(write));
     /* Setting an indexed value, even to what it is, makes MongoDB revisit the index. */
     if (start == first_seq(write))
-        BCON_APPEND(parent, "format", BCON_INT32(PAGE_FORMAT), "start", BCON_INT64(start));
-    BCON_APPEND(parent, "end", BCON_INT64(write->head->end), "count",
-                BCON_INT32((int32_t)(write->head->end - start)), "latest",
+        BCON_APPEND(parent, KEY_FORMAT, BCON_INT32(PAGE_FORMAT), KEY_START, BCON_INT64(start));
+    BCON_APPEND(parent, KEY_END, BCON_INT64(write->head->end), KEY_COUNT,
+                BCON_INT32((int32_t)(write->head->end - start)), KEY_LATEST,
                 BCON_DATE_TIME(write->head->latest_ms));
-    return marks_append(&write->head->marks, parent, "marks");
+    return marks_append(&write->head->marks, parent, KEY_MARKS);
 }
 
 static void append_time_max(const struct page_write *write, int64_t time_max, bson_t *parent) {
-    BCON_APPEND(parent, "time_max", BCON_DATE_TIME(time_max));
+    BCON_APPEND(parent, KEY_TIME_MAX, BCON_DATE_TIME(time_max));
     /* A time from a clock that was not set says nothing about the age of the points. */
     if (write->retention_ms > 0 && write->shape.n == 0 && time_max >= CLOCK_SET_MS)
-        BCON_APPEND(parent, "expires", BCON_DATE_TIME(time_max + write->retention_ms));
+        BCON_APPEND(parent, KEY_EXPIRES, BCON_DATE_TIME(time_max + write->retention_ms));
 }
 
 /* For a page that holds nothing but its own lap. */
@@ -68,7 +69,7 @@ static bool append_description(const struct page_write *write, bson_t *parent) {
     struct summary own = {.is_given_up = !fills_page(write)};
     struct summary *summary = write->earlier ? write->earlier : &own;
     summary_add(summary, rows->data, rows->size);
-    BCON_APPEND(parent, "time_min", BCON_DATE_TIME(summary->time_min));
+    BCON_APPEND(parent, KEY_TIME_MIN, BCON_DATE_TIME(summary->time_min));
     append_time_max(write, summary->time_max, parent);
     bool ok = !fills_page(write) || summary_append(parent, summary);
     summary_free(&own);
@@ -76,14 +77,14 @@ static bool append_description(const struct page_write *write, bson_t *parent) {
 }
 
 static void append_address(const struct page_write *write, bson_t *parent) {
-    BCON_APPEND(parent, "device", BCON_UTF8(write->device), "pn",
+    BCON_APPEND(parent, KEY_DEVICE, BCON_UTF8(write->device), KEY_PN,
                 BCON_INT64(ring_page_of(write->shape, first_seq(write))));
 }
 
 static bool append_packed(const struct page_write *write, bson_t *document) {
     struct buffer packed = {0};
     bool ok = packed_write(&write->head->rows, (size_t)write->shape.m, &packed) &&
-              BSON_APPEND_BINARY(document, "packed", BSON_SUBTYPE_BINARY, packed.data,
+              BSON_APPEND_BINARY(document, KEY_PACKED, BSON_SUBTYPE_BINARY, packed.data,
                                  (uint32_t)packed.size);
     buffer_free(&packed);
     return ok;
@@ -95,7 +96,7 @@ bool page_build_insert(const struct page_write *write, bson_t *document) {
     if (!append_progress(write, document) || !append_description(write, document))
         return false;
     bool is_packed = write->packs && fills_page(write) && append_packed(write, document);
-    return append_array(&write->head->rows, is_packed ? write->head->rows.size : 0, "data",
+    return append_array(&write->head->rows, is_packed ? write->head->rows.size : 0, KEY_DATA,
                         document);
 }
 
@@ -111,17 +112,17 @@ static bool gather_changes(const struct page_write *write, struct changes *chang
     if (!append_progress(write, &changes->set))
         return false;
     if (fills_page(write)) {
-        BCON_APPEND(&changes->unset, "packed", BCON_INT32(1));
+        BCON_APPEND(&changes->unset, KEY_PACKED, BCON_INT32(1));
         return append_description(write, &changes->set);
     }
     /* The bounds only widen, because points of the previous lap may still be in the page. */
     const struct buffer *rows = &write->head->rows;
     struct summary added = {.is_given_up = true};
     summary_add(&added, rows->data + write->offset, rows->size - write->offset);
-    BCON_APPEND(&changes->least, "time_min", BCON_DATE_TIME(added.time_min));
+    BCON_APPEND(&changes->least, KEY_TIME_MIN, BCON_DATE_TIME(added.time_min));
     append_time_max(write, added.time_max, &changes->greatest);
     if (ring_index_of(write->shape, first_seq(write)) == 0)
-        BCON_APPEND(&changes->unset, "summary", BCON_INT32(1), "others", BCON_INT32(1), "box",
+        BCON_APPEND(&changes->unset, KEY_SUMMARY, BCON_INT32(1), KEY_OTHERS, BCON_INT32(1), KEY_BOX,
                     BCON_INT32(1));
     return true;
 }
@@ -138,7 +139,7 @@ static bool append_operators(const struct page_write *write, const struct change
         !BSON_APPEND_DOCUMENT_BEGIN(&update, "$set", &set))
         return false;
     bool ok = bson_concat(&set, &changes->set) &&
-              append_rows(&write->head->rows, write->offset, "data.",
+              append_rows(&write->head->rows, write->offset, KEY_DATA ".",
                           ring_index_of(write->shape, first_seq(write)), &set);
     ok = bson_append_document_end(&update, &set) && ok &&
          append_unless_empty(&update, "$min", &changes->least) &&
@@ -165,9 +166,10 @@ static bool append_pipeline(const struct page_write *write, const struct changes
     bson_iter_t iter;
     int64_t index = ring_index_of(write->shape, first_seq(write));
     bool ok = append_array(&write->head->rows, write->offset, "$literal", &literal);
-    BCON_APPEND(&stage, "data", "{", "$concatArrays", "[", "{", "$slice", "[", "$data",
-                BCON_INT64(index), "]", "}", BCON_DOCUMENT(&literal), "{", "$slice", "[", "$data",
-                BCON_INT64(index + write->count), BCON_INT64(write->shape.m), "]", "}", "]", "}");
+    BCON_APPEND(&stage, KEY_DATA, "{", "$concatArrays", "[", "{", "$slice", "[", "$" KEY_DATA,
+                BCON_INT64(index), "]", "}", BCON_DOCUMENT(&literal), "{", "$slice", "[",
+                "$" KEY_DATA, BCON_INT64(index + write->count), BCON_INT64(write->shape.m), "]",
+                "}", "]", "}");
     bson_destroy(&literal);
     for (bool more = bson_iter_init(&iter, &changes->set); more && bson_iter_next(&iter);)
         BCON_APPEND(&stage, bson_iter_key(&iter), "{", "$literal", BCON_ITER(&iter), "}");
@@ -213,10 +215,10 @@ bool page_build_update(const struct page_write *write, bson_t *statement) {
         return false;
     append_address(write, &filter);
     if (ring_index_of(write->shape, first_seq(write)) == 0)
-        BCON_APPEND(&filter, "end", "{", "$lte", BCON_INT64(first_seq(write) - write->skipped), "}",
-                    "format", "{", "$lte", BCON_INT32(PAGE_FORMAT), "}");
+        BCON_APPEND(&filter, KEY_END, "{", "$lte", BCON_INT64(first_seq(write) - write->skipped),
+                    "}", KEY_FORMAT, "{", "$lte", BCON_INT32(PAGE_FORMAT), "}");
     else
-        BCON_APPEND(&filter, "end", BCON_INT64(first_seq(write)));
+        BCON_APPEND(&filter, KEY_END, BCON_INT64(first_seq(write)));
     bool replaces =
         write->count == write->shape.m || (write->packs && fills_page(write) && !write->earlier);
     return bson_append_document_end(statement, &filter) &&
@@ -226,12 +228,13 @@ bool page_build_update(const struct page_write *write, bson_t *statement) {
 bool page_build_unpacking(const char *device, const struct page *page, bson_t *statement) {
     bson_t update;
     bson_t set;
-    BCON_APPEND(statement, "q", "{", "device", BCON_UTF8(device), "pn", BCON_INT64(page->pn), "end",
-                BCON_INT64(page->end), "}");
+    BCON_APPEND(statement, "q", "{", KEY_DEVICE, BCON_UTF8(device), KEY_PN, BCON_INT64(page->pn),
+                KEY_END, BCON_INT64(page->end), "}");
     if (!BSON_APPEND_DOCUMENT_BEGIN(statement, "u", &update))
         return false;
-    BCON_APPEND(&update, "$unset", "{", "packed", BCON_INT32(1), "}");
+    BCON_APPEND(&update, "$unset", "{", KEY_PACKED, BCON_INT32(1), "}");
     bool ok = BSON_APPEND_DOCUMENT_BEGIN(&update, "$set", &set) &&
-              append_array(&page->rows, 0, "data", &set) && bson_append_document_end(&update, &set);
+              append_array(&page->rows, 0, KEY_DATA, &set) &&
+              bson_append_document_end(&update, &set);
     return ok && bson_append_document_end(statement, &update);
 }

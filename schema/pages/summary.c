@@ -1,5 +1,6 @@
 #include "schema/pages/summary.h"
 
+#include "schema/pages/keys.h"
 #include "schema/values/document.h"
 #include "schema/values/key.h"
 #include "schema/values/row.h"
@@ -26,9 +27,9 @@ static void append_tallies(bson_t *page, const struct tallies *tallies) {
         if (tally->has_others)
             BCON_APPEND(&others, INDEX_KEY(other_count++), BCON_UTF8(tally->name));
     }
-    BCON_APPEND(page, "summary", BCON_DOCUMENT(&summary));
+    BCON_APPEND(page, KEY_SUMMARY, BCON_DOCUMENT(&summary));
     if (other_count > 0)
-        BCON_APPEND(page, "others", BCON_ARRAY(&others));
+        BCON_APPEND(page, KEY_OTHERS, BCON_ARRAY(&others));
     bson_destroy(&summary);
     bson_destroy(&others);
 
@@ -37,8 +38,9 @@ static void append_tallies(bson_t *page, const struct tallies *tallies) {
     HASH_FIND_STR(tallies->by_name, "lat", lat);
     HASH_FIND_STR(tallies->by_name, "lon", lon);
     if (lat && lon && lat->numbers.count > 0 && lon->numbers.count > 0)
-        BCON_APPEND(page, "box", "[", BCON_DOUBLE(lon->numbers.min), BCON_DOUBLE(lat->numbers.min),
-                    BCON_DOUBLE(lon->numbers.max), BCON_DOUBLE(lat->numbers.max), "]");
+        BCON_APPEND(page, KEY_BOX, "[", BCON_DOUBLE(lon->numbers.min),
+                    BCON_DOUBLE(lat->numbers.min), BCON_DOUBLE(lon->numbers.max),
+                    BCON_DOUBLE(lat->numbers.max), "]");
 }
 
 void summary_add(struct summary *summary, const uint8_t *rows, size_t size) {
@@ -56,7 +58,7 @@ void summary_add(struct summary *summary, const uint8_t *rows, size_t size) {
 bool summary_append(bson_t *page, const struct summary *summary) {
     /* Readers unpack a page whose summary is null, so that is always right. */
     if (summary->is_given_up)
-        return BSON_APPEND_NULL(page, "summary");
+        return BSON_APPEND_NULL(page, KEY_SUMMARY);
     append_tallies(page, &summary->tallies);
     return true;
 }
@@ -83,7 +85,7 @@ static bool read_four(const bson_iter_t *parent, double values[4]) {
 bool summary_visit(const bson_t *page, summary_visitor *visit, void *context) {
     bson_t child;
     bson_iter_t iter;
-    if (!document_child(page, "summary", &child) || !bson_iter_init(&iter, &child))
+    if (!document_child(page, KEY_SUMMARY, &child) || !bson_iter_init(&iter, &child))
         return false;
     while (bson_iter_next(&iter)) {
         char name[FIELD_NAME_MAX + 1];
@@ -95,7 +97,7 @@ bool summary_visit(const bson_t *page, summary_visitor *visit, void *context) {
                    (struct statistics){(int64_t)values[0], values[1], values[2], values[3]}))
             return false;
     }
-    for (bool more = document_child(page, "others", &child) && bson_iter_init(&iter, &child);
+    for (bool more = document_child(page, KEY_OTHERS, &child) && bson_iter_init(&iter, &child);
          more && bson_iter_next(&iter);)
         if (!BSON_ITER_HOLDS_UTF8(&iter) ||
             !visit(context, bson_iter_utf8(&iter, NULL), (struct statistics){0}))
@@ -104,11 +106,15 @@ bool summary_visit(const bson_t *page, summary_visitor *visit, void *context) {
 }
 
 bool summary_may_meet(const bson_t *page, struct geo_box box) {
-    bson_t summary;
     bson_iter_t iter;
     double edges[4];
-    if (!bson_iter_init_find(&iter, page, "box"))
-        return !document_child(page, "summary", &summary);
+    if (!bson_iter_init_find(&iter, page, KEY_BOX))
+        return !summary_is_known(page);
     return !read_four(&iter, edges) ||
            geo_boxes_meet(box, (struct geo_box){edges[0], edges[1], edges[2], edges[3]});
+}
+
+bool summary_is_known(const bson_t *page) {
+    bson_t summary;
+    return document_child(page, KEY_SUMMARY, &summary);
 }

@@ -31,3 +31,5 @@ MUST_USE bool summary_visit(const bson_t *page, summary_visitor *visit, void *co
 
 /* False only if the summary shows that no point lies in the box. */
 bool summary_may_meet(const bson_t *page, struct geo_box box);
+/* False for a page that had too many fields for one. */
+bool summary_is_known(const bson_t *page);

@@ -17,7 +17,7 @@
 #include "engine/mongo/setup.h"
 #include "engine/store/files/bundler.h"
 #include "engine/store/files/fetch.h"
-#include "engine/store/files/ring_files.h"
+#include "engine/store/rings/ring_files.h"
 
 #include <unistd.h>
 

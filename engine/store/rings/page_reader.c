@@ -1,5 +1,7 @@
 #include "engine/store/rings/page_reader.h"
 
+#include "schema/pages/keys.h"
+
 /* What points mostly have, and so how many pages share a reply. */
 enum { USUAL_POINT_SIZE = 512, USUAL_PAGE_SIZE_MIN = 4096, PAGES_A_REPLY_MIN = 8 };
 
@@ -7,14 +9,15 @@ static void append_stubbing(bson_t *options, size_t page_size_max) {
     bson_t *is_large = BCON_NEW("$gt", "[", "{", "$bsonSize", "$$ROOT", "}",
                                 BCON_INT64((int64_t)page_size_max), "]");
     bson_t *newest =
-        BCON_NEW("$ifNull", "[", "{", "$arrayElemAt", "[", "$data.time", "{", "$subtract", "[",
-                 "$count", BCON_INT32(1), "]", "}", "]", "}", "$time_max", "]");
-    bson_t *projection = BCON_NEW(
-        "data", "{", "$cond", "[", BCON_DOCUMENT(is_large), "$$REMOVE", "$data", "]", "}", "packed",
-        "{", "$cond", "[", BCON_DOCUMENT(is_large), "$$REMOVE", "$packed", "]", "}", PAGE_STUB, "{",
-        "$cond", "[", BCON_DOCUMENT(is_large), BCON_DOCUMENT(newest), "$$REMOVE", "]", "}");
-    static const char *const KEPT[] = {"format", "pn",    "start",   "end",     "count",
-                                       "latest", "marks", "expires", "time_max"};
+        BCON_NEW("$ifNull", "[", "{", "$arrayElemAt", "[", "$" KEY_DATA ".time", "{", "$subtract",
+                 "[", "$" KEY_COUNT, BCON_INT32(1), "]", "}", "]", "}", "$" KEY_TIME_MAX, "]");
+    bson_t *projection =
+        BCON_NEW(KEY_DATA, "{", "$cond", "[", BCON_DOCUMENT(is_large), "$$REMOVE", "$" KEY_DATA,
+                 "]", "}", KEY_PACKED, "{", "$cond", "[", BCON_DOCUMENT(is_large), "$$REMOVE",
+                 "$" KEY_PACKED, "]", "}", KEY_STUB, "{", "$cond", "[", BCON_DOCUMENT(is_large),
+                 BCON_DOCUMENT(newest), "$$REMOVE", "]", "}");
+    static const char *const KEPT[] = {KEY_FORMAT, KEY_PN,    KEY_START,   KEY_END,     KEY_COUNT,
+                                       KEY_LATEST, KEY_MARKS, KEY_EXPIRES, KEY_TIME_MAX};
     for (size_t i = 0; i < COUNT_OF(KEPT); i++)
         BCON_APPEND(projection, KEPT[i], BCON_INT32(1));
     BCON_APPEND(options, "projection", BCON_DOCUMENT(projection));
@@ -31,7 +34,7 @@ bool page_reader_find(const struct page_reader *reader, bson_t *filter, bson_t *
         most = MIN_OF(most, (int64_t)MAX_OF(reader->size_max / usual, PAGES_A_REPLY_MIN));
         append_stubbing(options, reader->size_max / (size_t)most);
     }
-    BCON_APPEND(filter, "device", BCON_UTF8(reader->device));
+    BCON_APPEND(filter, KEY_DEVICE, BCON_UTF8(reader->device));
     BCON_APPEND(options, "batchSize", BCON_INT64(most));
     return mongo_find(reader->link, reader->placement->collection, filter, options, visit, context,
                       error);
@@ -56,14 +59,15 @@ static bool take_slice(void *context, const bson_t *document, struct error *erro
 /* Takes `projection` over. */
 static bool read_slice(struct slicing *slicing, bson_t *projection, struct error *error) {
     const struct page_reader *reader = slicing->reader;
-    BCON_APPEND(projection, "summary", BCON_INT32(0), "others", BCON_INT32(0));
+    BCON_APPEND(projection, KEY_SUMMARY, BCON_INT32(0), KEY_OTHERS, BCON_INT32(0));
     bson_t *options = BCON_NEW("projection", BCON_DOCUMENT(projection), "limit", BCON_INT64(1),
                                "singleBatch", BCON_BOOL(true));
     bson_destroy(projection);
     slicing->slice.row_count = 0;
-    return mongo_find(reader->link, reader->placement->collection,
-                      BCON_NEW("device", BCON_UTF8(reader->device), "pn", BCON_INT64(slicing->pn)),
-                      options, take_slice, slicing, error);
+    return mongo_find(
+        reader->link, reader->placement->collection,
+        BCON_NEW(KEY_DEVICE, BCON_UTF8(reader->device), KEY_PN, BCON_INT64(slicing->pn)), options,
+        take_slice, slicing, error);
 }
 
 enum slices_outcome page_reader_visit(const struct page_reader *reader, const struct page *page,
@@ -78,12 +82,12 @@ enum slices_outcome page_reader_visit(const struct page_reader *reader, const st
     for (bool has_data = true; ok && has_data && slicing.next < past;
          slicing.next += slicing.slice.row_count) {
         ok = read_slice(&slicing,
-                        BCON_NEW("packed", BCON_INT32(0), "data", "{", "$slice", "[",
+                        BCON_NEW(KEY_PACKED, BCON_INT32(0), KEY_DATA, "{", "$slice", "[",
                                  BCON_INT32((int32_t)slicing.next),
                                  BCON_INT32((int32_t)MIN_OF(step, past - slicing.next)), "]", "}"),
                         error);
         has_data = slicing.slice.row_count > 0;
-        ok = ok && (has_data || read_slice(&slicing, BCON_NEW("data", BCON_INT32(0)), error)) &&
+        ok = ok && (has_data || read_slice(&slicing, BCON_NEW(KEY_DATA, BCON_INT32(0)), error)) &&
              visit(context, &slicing.slice, error);
     }
     buffer_free(&slicing.slice.rows);

@@ -1,5 +1,8 @@
 #include "engine/store/rings/rings.h"
 
+#include "engine/store/rings/page_search.h"
+#include "schema/pages/keys.h"
+
 struct head_search {
     struct ring_shape shape;
     struct ring_head *head;
@@ -19,9 +22,7 @@ enum ring_reading ring_load_head(const struct page_reader *reader, struct ring_h
                                  struct error *error) {
     struct ring_head found = {0};
     struct head_search search = {reader->placement->shape, &found, RING_UNREACHABLE};
-    bson_t *newest = BCON_NEW("sort", "{", "start", BCON_INT32(-1), "}", "limit", BCON_INT64(1),
-                              "singleBatch", BCON_BOOL(true));
-    if (!page_reader_find(reader, bson_new(), newest, 1, take_head, &search, error)) {
+    if (!pages_find_newest(reader, 1, take_head, &search, error)) {
         ring_head_free(&found);
         return search.reading;
     }
@@ -37,8 +38,8 @@ bool ring_has_reached(const struct page_reader *reader, int64_t end, bool *has,
     bson_t *found;
     bool ok =
         mongo_find_one(reader->link, reader->placement->collection,
-                       BCON_NEW("device", BCON_UTF8(reader->device), "start", "{", "$gte",
-                                BCON_INT64(start), "}", "end", "{", "$gte", BCON_INT64(end), "}"),
+                       BCON_NEW(KEY_DEVICE, BCON_UTF8(reader->device), KEY_START, "{", "$gte",
+                                BCON_INT64(start), "}", KEY_END, "{", "$gte", BCON_INT64(end), "}"),
                        BCON_NEW("projection", "{", "_id", BCON_INT32(1), "}", "readConcern", "{",
                                 "level", "local", "}"),
                        &found, error);
@@ -94,10 +95,10 @@ static bool take_recent(void *context, const bson_t *document, struct error *err
 bool ring_load_recent(const struct page_reader *reader, int64_t end,
                       const struct suspects *suspects, struct row_set *seen, struct error *error) {
     struct recent_search search = {reader, end, suspects, seen, {0}};
-    bson_t *filter =
-        BCON_NEW("start", "{", "$gt", BCON_INT64(end - REPEAT_WINDOW - reader->placement->shape.m),
-                 "}", "time_max", "{", "$gte", BCON_DATE_TIME(suspects->time_min), "}", "time_min",
-                 "{", "$lte", BCON_DATE_TIME(suspects->time_max), "}");
+    bson_t *filter = BCON_NEW(KEY_START, "{", "$gt",
+                              BCON_INT64(end - REPEAT_WINDOW - reader->placement->shape.m), "}",
+                              KEY_TIME_MAX, "{", "$gte", BCON_DATE_TIME(suspects->time_min), "}",
+                              KEY_TIME_MIN, "{", "$lte", BCON_DATE_TIME(suspects->time_max), "}");
     bool ok = page_reader_find(reader, filter, BCON_NEW("hint", INDEX_NEWEST), REPEAT_WINDOW,
                                take_recent, &search, error);
     buffer_free(&search.page.rows);
@@ -143,8 +144,8 @@ bool ring_unpack_page(const struct page_reader *reader, int64_t pn, bool *was_pa
     struct unpacking unpacking = {reader->placement->shape};
     bson_t *statement = bson_new();
     bool ok = mongo_find(reader->link, collection,
-                         BCON_NEW("device", BCON_UTF8(reader->device), "pn", BCON_INT64(pn),
-                                  "packed", "{", "$exists", BCON_BOOL(true), "}"),
+                         BCON_NEW(KEY_DEVICE, BCON_UTF8(reader->device), KEY_PN, BCON_INT64(pn),
+                                  KEY_PACKED, "{", "$exists", BCON_BOOL(true), "}"),
                          NULL, take_packed, &unpacking, error);
     bool is_built =
         ok && unpacking.is_read && page_build_unpacking(reader->device, &unpacking.page, statement);

@@ -1,8 +1,8 @@
 /* Reads from a device's ring what a writer must know before it adds to it. */
 #pragma once
 
-#include "engine/memory/repeats.h"
 #include "engine/store/rings/page_reader.h"
+#include "engine/store/rings/repeats.h"
 #include "schema/pages/page_write.h"
 
 enum ring_reading { RING_READ, RING_UNREACHABLE, RING_DAMAGED, RING_NEWER };

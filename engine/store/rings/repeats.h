@@ -3,7 +3,8 @@
  * between brokers. A point later than all before it cannot be a repeat, and costs nothing. */
 #pragma once
 
-#include "engine/memory/pending.h"
+#include "base/macros.h"
+#include "schema/values/row.h"
 
 enum { REPEAT_WINDOW = 2000 };
 
@@ -24,7 +25,3 @@ struct suspects {
     int64_t time_min;
     int64_t time_max;
 };
-
-/* Looks at the pending points from `offset` on. `latest_ms` is that of the ring's head. */
-struct suspects repeats_find_suspects(const struct buffer *points, size_t offset,
-                                      int64_t latest_ms);

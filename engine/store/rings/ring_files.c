@@ -1,5 +1,6 @@
-#include "engine/store/files/ring_files.h"
+#include "engine/store/rings/ring_files.h"
 
+#include "schema/pages/keys.h"
 #include "schema/pages/page.h"
 #include "schema/values/row.h"
 
@@ -34,9 +35,9 @@ static bool visit_page(void *context, const bson_t *document, struct error *erro
 static bool visit_pages(struct mongo_link *link, struct ring_files *ring, bson_t *filter,
                         struct error *error) {
     struct walk walk = {ring, .error = error};
-    BCON_APPEND(filter, "device", BCON_UTF8(ring->device));
+    BCON_APPEND(filter, KEY_DEVICE, BCON_UTF8(ring->device));
     bool ok = mongo_find(link, ring->placement.collection, filter,
-                         BCON_NEW("sort", "{", "pn", BCON_INT32(1), "}", "batchSize",
+                         BCON_NEW("sort", "{", KEY_PN, BCON_INT32(1), "}", "batchSize",
                                   BCON_INT32(ring->pages_at_once), "readConcern", "{", "level",
                                   "local", "}"),
                          visit_page, &walk, error);
@@ -50,5 +51,5 @@ bool ring_files_visit(struct mongo_link *link, struct ring_files *ring, struct e
 
 bool ring_files_visit_page(struct mongo_link *link, struct ring_files *ring, int64_t pn,
                            struct error *error) {
-    return visit_pages(link, ring, BCON_NEW("pn", BCON_INT64(pn)), error);
+    return visit_pages(link, ring, BCON_NEW(KEY_PN, BCON_INT64(pn)), error);
 }
