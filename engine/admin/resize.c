@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/admin/freeze.h"
 #include "engine/query/scan.h"
+#include "engine/store/rings/page_commit.h"
 #include "engine/store/rings/page_search.h"
 #include "engine/store/rings/rings.h"
 #include "schema/values/document.h"
@@ -18,10 +19,7 @@ struct work {
     struct ring_head head; /* of the new ring */
     int64_t retention_ms;
     bool packs;
-    const char *target;
-    struct mongo_statement pages[BATCH_PAGES];
-    size_t page_count;
-    size_t pages_size;
+    struct page_commit commit;
     int64_t pages_written;
 };
 
@@ -34,28 +32,22 @@ static bool read_ring(struct work *work) {
             REFUSE(work, "no device with this id has a ring"));
 }
 
-static void drop_batch(struct work *work) {
-    while (work->page_count > 0)
-        bson_destroy(work->pages[--work->page_count].document);
-    work->pages_size = 0;
-}
-
 static bool write_batch(struct work *work) {
     bool ok = freeze_show_life(&work->freeze, "writing pages", work->pages_written) &&
-              mongo_write(work->resize->link, MONGO_INSERT, work->target, work->pages,
-                          work->page_count, work->freeze.error);
-    for (size_t i = 0; ok && i < work->page_count; i++)
-        ok = work->pages[i].outcome == MONGO_APPLIED ||
-             REFUSE(work, "MongoDB refuses a page: %s", work->pages[i].cause);
-    work->pages_written += (int64_t)work->page_count;
-    drop_batch(work);
+              page_commit_send(&work->commit, work->freeze.error);
+    for (size_t i = 0; ok && i < work->commit.count; i++) {
+        const struct mongo_statement *page = page_commit_at(&work->commit, i);
+        ok = page->outcome == MONGO_APPLIED ||
+             REFUSE(work, "MongoDB refuses a page: %s", page->cause);
+    }
+    work->pages_written += (int64_t)work->commit.count;
+    page_commit_clear(&work->commit);
     return ok;
 }
 
-static bool add_page(struct work *work, bson_t *page) {
-    work->pages[work->page_count++].document = page;
-    work->pages_size += page->len;
-    return (work->page_count < BATCH_PAGES && work->pages_size < BATCH_SIZE) || write_batch(work);
+static bool write_batch_if_full(struct work *work) {
+    return (work->commit.count < BATCH_PAGES && work->commit.size < BATCH_SIZE) ||
+           write_batch(work);
 }
 
 static bool close_page(struct work *work) {
@@ -67,12 +59,9 @@ static bool close_page(struct work *work) {
                                0,
                                work->retention_ms,
                                work->packs};
-    bson_t *page = bson_new();
-    bool built = page_build_insert(&write, page);
+    work->freeze.refused = !page_commit_add(&work->commit, &write, NULL, work->freeze.error);
     work->head.rows.size = 0;
-    if (!built)
-        bson_destroy(page);
-    return built ? add_page(work, page) : REFUSE(work, "cannot build a page");
+    return !work->freeze.refused && write_batch_if_full(work);
 }
 
 static bool copy_point(void *context, int64_t seq, const uint8_t *row) {
@@ -105,7 +94,7 @@ static bool copy_points(struct work *work) {
         return false;
     work->head.end = 0;
     work->head.rows.size = 0;
-    work->target = COLLECTION_RESIZING;
+    work->commit.collection = COLLECTION_RESIZING;
     struct query_sources sources = {
         .link = resize->link, .reads_frozen = true, .deadline = INT64_MAX};
     struct view view;
@@ -139,17 +128,17 @@ static bool stage(struct work *work) {
     return false;
 }
 
-static bool move_page(void *work, const bson_t *page, struct error *error) {
-    (void)error;
-    return add_page(work, bson_copy(page));
+static bool move_page(void *context, const bson_t *page, struct error *error) {
+    struct work *work = context;
+    return page_commit_add_copy(&work->commit, page, error) && write_batch_if_full(work);
 }
 
 static bool replace_pages(struct work *work, struct ring_shape shape) {
     struct resize *resize = work->resize;
     resize->kept = document_integer(work->freeze.record, DEVICE_FROZEN ".copy.end", 0);
-    work->target = work->freeze.old.collection;
+    work->commit.collection = work->freeze.old.collection;
     work->pages_written = 0;
-    if (!freeze_delete_pages(&work->freeze, work->target) ||
+    if (!freeze_delete_pages(&work->freeze, work->commit.collection) ||
         !pages_find_all(resize->link, COLLECTION_RESIZING, resize->device, move_page, work,
                         work->freeze.error) ||
         !write_batch(work))
@@ -189,9 +178,11 @@ static bool run_once(struct work *work, bool *reached) {
 
 enum resize_outcome resize_device(struct resize *resize, struct error *error) {
     for (bool reached = false; !reached;) {
-        struct work work = {resize, {resize->link, resize->device, resize->progress, error}};
+        struct work work = {resize,
+                            {resize->link, resize->device, resize->progress, error},
+                            .commit = {resize->link, .inserts = true}};
         bool ok = run_once(&work, &reached);
-        drop_batch(&work);
+        page_commit_clear(&work.commit);
         ring_head_free(&work.head);
         bson_destroy(work.freeze.record);
         if (!ok)

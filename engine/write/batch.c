@@ -2,6 +2,7 @@
 
 #include "engine/store/files/reclaim.h"
 #include "engine/store/registry/journals.h"
+#include "engine/store/rings/page_commit.h"
 #include "engine/store/rings/page_search.h"
 #include "engine/store/rings/rings.h"
 #include "engine/write/admission.h"
@@ -327,32 +328,24 @@ static void settle(struct batch *batch, const struct mongo_statement *statement)
 /* Writes, in one command, the open jobs that are in the same collection as `leader` and use the
  * same verb. */
 static bool write_group(struct batch *batch, const struct job *leader, struct error *error) {
-    bool inserts = plan_inserts(&batch->plans[index_of(batch, leader)], leader);
-    size_t size = 0;
+    struct page_commit commit = {&batch->link, leader->ring.placement.collection,
+                                 plan_inserts(&batch->plans[index_of(batch, leader)], leader)};
     bool ok = true;
     for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
         const struct plan *plan = &batch->plans[index_of(batch, job)];
-        if (!job_is_open(job) || plan_inserts(plan, job) != inserts ||
-            strcmp(job->ring.placement.collection, leader->ring.placement.collection) != 0)
+        if (!job_is_open(job) || plan_inserts(plan, job) != commit.inserts ||
+            strcmp(job->ring.placement.collection, commit.collection) != 0)
             continue;
-        struct mongo_statement *statement = &batch->statements[size++];
-        statement->owner = job;
-        statement->document = bson_new();
         death_watch_begin(&batch->watch, first_position(plan, job));
-        ok = (inserts ? page_build_insert : page_build_update)(&plan->write, statement->document) ||
-             FAIL(error, "cannot build a page");
+        ok = page_commit_add(&commit, &plan->write, job, error);
         death_watch_end(&batch->watch);
     }
-    if (ok && !services_may_write(batch->services))
-        ok = FAIL(error, LEASE_LAPSED);
-    bool built = ok;
-    ok = ok && mongo_write(&batch->link, inserts ? MONGO_INSERT : MONGO_UPDATE,
-                           leader->ring.placement.collection, batch->statements, size, error);
-    for (size_t i = 0; i < size; i++) {
-        if (built)
-            settle(batch, &batch->statements[i]);
-        bson_destroy(batch->statements[i].document);
+    if (ok && (ok = services_may_write(batch->services) || FAIL(error, LEASE_LAPSED))) {
+        ok = page_commit_send(&commit, error);
+        for (size_t i = 0; i < commit.count; i++)
+            settle(batch, page_commit_at(&commit, i));
     }
+    page_commit_clear(&commit);
     return ok;
 }
 

@@ -23,7 +23,6 @@ struct batch {
     struct job jobs[BATCH_JOBS_MAX];
     struct plan plans[BATCH_JOBS_MAX];
     struct enrolment enrolments[BATCH_JOBS_MAX];
-    struct mongo_statement statements[BATCH_JOBS_MAX];
     uint64_t rejected_marks[BATCH_JOBS_MAX]; /* done, once `refusals` are stored */
 };
 

@@ -3,14 +3,14 @@
  * page how far it came. */
 #include "engine/write/run.h"
 
+#include "engine/store/rings/page_commit.h"
+
 /* Laps that a run writes after those that it skips. One would do if no point could be refused. */
 enum { LAPS_WRITTEN = 2 };
 
 struct run {
     const struct lineage *lineage;
-    bool inserts;
-    struct mongo_statement *pages;
-    size_t count;
+    struct page_commit commit;
     int64_t repeats;
     struct job after; /* borrows the job's points */
 };
@@ -32,7 +32,7 @@ static int64_t count_needless_pages(const struct run *run, const struct plan *pl
                                     bool check_repeats) {
     const struct buffer *points = &run->after.points;
     struct ring_shape shape = run->after.ring.placement.shape;
-    if (run->inserts || check_repeats || shape.n * (LAPS_WRITTEN + 1) > RUN_PAGES_MAX)
+    if (run->commit.inserts || check_repeats || shape.n * (LAPS_WRITTEN + 1) > RUN_PAGES_MAX)
         return 0;
     for (size_t at = plan->first; at < points->size; at += pending_size(pending_at(points, at)))
         if (row_size(pending_at(points, at)->row) > ring_point_size_max(shape))
@@ -40,30 +40,29 @@ static int64_t count_needless_pages(const struct run *run, const struct plan *pl
     return MAX_OF(0, plan->uncovered / shape.m / shape.n - LAPS_WRITTEN) * shape.n;
 }
 
-static bool build(struct run *run, struct plan *plan, bool check_repeats) {
+static bool build(struct run *run, struct plan *plan, bool check_repeats, struct error *error) {
     const struct ring_state *ring = &run->after.ring;
     struct ring_shape shape = ring->placement.shape;
     int64_t needless = count_needless_pages(run, plan, check_repeats);
     for (int64_t page = 0; page < needless; page++)
         if (!go_on(run, plan, check_repeats))
-            return false;
+            return FAIL_MEMORY(error);
     plan->write.skipped = needless * shape.m;
-    while (plan->write.count == shape.m && run->count < RUN_PAGES_MAX &&
-           run->inserts == (ring_lap_of(shape, ring->head.end) == 0)) {
-        bson_t *page = run->pages[run->count++].document =
-            run->inserts ? bson_new() : BCON_NEW("upsert", BCON_BOOL(true));
-        if (!(run->inserts ? page_build_insert : page_build_update)(&plan->write, page) ||
-            !go_on(run, plan, check_repeats))
+    while (plan->write.count == shape.m && run->commit.count < RUN_PAGES_MAX &&
+           run->commit.inserts == (ring_lap_of(shape, ring->head.end) == 0)) {
+        if (!page_commit_add(&run->commit, &plan->write, NULL, error))
             return false;
+        if (!go_on(run, plan, check_repeats))
+            return FAIL_MEMORY(error);
     }
     return true;
 }
 
 static void settle(struct services *services, struct run *run, struct job *job) {
     bool all_applied = true;
-    for (size_t i = 0; i < run->count; i++) {
-        all_applied = all_applied && run->pages[i].outcome == MONGO_APPLIED;
-        if (run->pages[i].outcome == MONGO_REFUSED)
+    for (size_t i = 0; i < run->commit.count; i++) {
+        all_applied = all_applied && page_commit_at(&run->commit, i)->outcome == MONGO_APPLIED;
+        if (page_commit_at(&run->commit, i)->outcome == MONGO_REFUSED)
             job->ring.write_limit = MAX_OF(1, job->ring.placement.shape.m / 2);
     }
     if (!all_applied) {
@@ -75,7 +74,7 @@ static void settle(struct services *services, struct run *run, struct job *job) 
     }
     counter_add(&services->counters, COUNTER_STORED, run->after.ring.head.end - job->ring.head.end);
     counter_add(&services->counters, COUNTER_REPEATS, run->repeats);
-    counter_add(&services->counters, COUNTER_PAGE_WRITES, (int64_t)run->count);
+    counter_add(&services->counters, COUNTER_PAGE_WRITES, (int64_t)run->commit.count);
     struct ring_state before = job->ring;
     job->ring = run->after.ring;
     run->after.ring = before;
@@ -85,23 +84,20 @@ static void settle(struct services *services, struct run *run, struct job *job) 
 bool run_write(struct services *services, struct mongo_link *link, struct plan *plan,
                struct job *job, bool check_repeats, struct error *error) {
     struct run run = {journal_lineage(services->journal),
-                      ring_lap_of(job->ring.placement.shape, job->ring.head.end) == 0,
-                      calloc(RUN_PAGES_MAX, sizeof *run.pages), .after = *job};
+                      {link, job->ring.placement.collection,
+                       ring_lap_of(job->ring.placement.shape, job->ring.head.end) == 0, true},
+                      .after = *job};
     run.after.ring.head = (struct ring_head){0};
-    bool ok = (run.pages && ring_head_copy(&run.after.ring.head, &job->ring.head) &&
-               build(&run, plan, check_repeats)) ||
-              FAIL_MEMORY(error);
+    bool ok = (ring_head_copy(&run.after.ring.head, &job->ring.head) || FAIL_MEMORY(error)) &&
+              build(&run, plan, check_repeats, error);
     if (ok && !services_may_write(services))
         ok = FAIL(error, LEASE_LAPSED);
     if (ok) {
-        ok = mongo_write(link, run.inserts ? MONGO_INSERT_IN_ORDER : MONGO_UPDATE_IN_ORDER,
-                         job->ring.placement.collection, run.pages, run.count, error);
+        ok = page_commit_send(&run.commit, error);
         settle(services, &run, job);
         job->outcome = ok ? JOB_DONE : JOB_FAILED;
     }
-    for (size_t i = 0; i < run.count; i++)
-        bson_destroy(run.pages[i].document);
-    free(run.pages);
+    page_commit_clear(&run.commit);
     ring_head_free(&run.after.ring.head);
     return ok;
 }

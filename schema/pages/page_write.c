@@ -63,24 +63,6 @@ static void append_time_max(const struct page_write *write, int64_t time_max, bs
         BCON_APPEND(parent, KEY_EXPIRES, BCON_DATE_TIME(time_max + write->retention_ms));
 }
 
-/* For a page that holds nothing but its own lap. */
-static bool append_description(const struct page_write *write, bson_t *parent) {
-    const struct buffer *rows = &write->head->rows;
-    struct summary own = {.is_given_up = !fills_page(write)};
-    struct summary *summary = write->earlier ? write->earlier : &own;
-    summary_add(summary, rows->data, rows->size);
-    BCON_APPEND(parent, KEY_TIME_MIN, BCON_DATE_TIME(summary->time_min));
-    append_time_max(write, summary->time_max, parent);
-    bool ok = !fills_page(write) || summary_append(parent, summary);
-    summary_free(&own);
-    return ok;
-}
-
-static void append_address(const struct page_write *write, bson_t *parent) {
-    BCON_APPEND(parent, KEY_DEVICE, BCON_UTF8(write->device), KEY_PN,
-                BCON_INT64(ring_page_of(write->shape, first_seq(write))));
-}
-
 static bool append_packed(const struct page_write *write, bson_t *document) {
     struct buffer packed = {0};
     bool ok = packed_write(&write->head->rows, (size_t)write->shape.m, &packed) &&
@@ -90,12 +72,39 @@ static bool append_packed(const struct page_write *write, bson_t *document) {
     return ok;
 }
 
+/* The exact times of a page that holds nothing but its own lap. */
+static void append_times(const struct page_write *write, struct summary *summary, bson_t *parent) {
+    summary_add(summary, write->head->rows.data, write->head->rows.size);
+    BCON_APPEND(parent, KEY_TIME_MIN, BCON_DATE_TIME(summary->time_min));
+    append_time_max(write, summary->time_max, parent);
+}
+
+/* Every page that becomes full is sealed here, and does not change until the next lap. It gets its
+ * summary and, if `packs` is true and stays so, its points in packed form. */
+static bool seal(const struct page_write *write, bool *packs, bson_t *parent) {
+    struct summary own = {0};
+    struct summary *summary = write->earlier ? write->earlier : &own;
+    append_times(write, summary, parent);
+    bool ok = summary_append(parent, summary);
+    summary_free(&own);
+    *packs = *packs && ok && append_packed(write, parent);
+    return ok;
+}
+
+static void append_address(const struct page_write *write, bson_t *parent) {
+    BCON_APPEND(parent, KEY_DEVICE, BCON_UTF8(write->device), KEY_PN,
+                BCON_INT64(ring_page_of(write->shape, first_seq(write))));
+}
+
 bool page_build_insert(const struct page_write *write, bson_t *document) {
     assert(ring_index_of(write->shape, first_seq(write)) == 0 && write->offset == 0);
     append_address(write, document);
-    if (!append_progress(write, document) || !append_description(write, document))
+    bool is_packed = write->packs && fills_page(write);
+    if (!append_progress(write, document) ||
+        (fills_page(write) && !seal(write, &is_packed, document)))
         return false;
-    bool is_packed = write->packs && fills_page(write) && append_packed(write, document);
+    if (!fills_page(write))
+        append_times(write, &(struct summary){.is_given_up = true}, document);
     return append_array(&write->head->rows, is_packed ? write->head->rows.size : 0, KEY_DATA,
                         document);
 }
@@ -113,7 +122,7 @@ static bool gather_changes(const struct page_write *write, struct changes *chang
         return false;
     if (fills_page(write)) {
         BCON_APPEND(&changes->unset, KEY_PACKED, BCON_INT32(1));
-        return append_description(write, &changes->set);
+        return seal(write, &(bool){false}, &changes->set);
     }
     /* The bounds only widen, because points of the previous lap may still be in the page. */
     const struct buffer *rows = &write->head->rows;
