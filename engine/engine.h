@@ -7,6 +7,7 @@
 #include "base/counters.h"
 #include "base/log.h"
 #include "engine/config/options.h"
+#include "engine/ingest/verdict.h"
 #include "engine/memory/outbox.h"
 #include "schema/decode/decode.h"
 
@@ -25,13 +26,6 @@ MUST_USE struct engine *engine_start(const struct options *options, enum engine_
 /* Stores what it can in a few seconds; the journal keeps the rest. False if a thread is still
  * waiting for MongoDB: the engine is then not freed, and the process should end. */
 bool engine_stop(struct engine *engine);
-
-enum verdict {
-    VERDICT_PASS,    /* journalled, dropped and counted, or none of our business: acknowledge it */
-    VERDICT_DENY,    /* invalid under on_invalid deny, or on a topic that only we may use */
-    VERDICT_CONSUME, /* a request: acknowledge it, but do not pass it on */
-    VERDICT_FULL,    /* not journalled: it must not be acknowledged */
-};
 
 /* Takes a published message. It sets the arrival time and the size as sent. */
 enum verdict engine_submit(struct engine *engine, struct message *message, int qos);

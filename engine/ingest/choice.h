@@ -6,8 +6,10 @@
  * Threads: the engine thread's alone, while it holds the prototypes. */
 #pragma once
 
-#include "engine/services.h"
+#include "engine/config/catalog.h"
+#include "schema/decode/decode.h"
 
 /* For a message that `was_read` before, it makes the same choice as then. */
-const struct types *choice_of_types(struct services *services, const struct message *message,
-                                    uint64_t position, bool was_read);
+const struct types *choice_of_types(const struct catalog *catalog, struct own_prototypes own,
+                                    const struct message *message, uint64_t position,
+                                    bool was_read);

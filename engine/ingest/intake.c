@@ -2,50 +2,43 @@
 
 #include "engine/ingest/carrier.h"
 #include "engine/ingest/choice.h"
-#include "engine/memory/live.h"
 
 enum { NEW_BLOCK_SIZE = 1024, MEASURE_EVERY = 256 * 1024 };
 
 typedef bool point_adder(struct blocks *, const struct point *, uint64_t, int64_t);
 
+static bool is_of_this_run(const struct intake *intake) {
+    return intake->position >= journal_first_of_run(intake->journal);
+}
+
 /* Gives the point's files their ids first. */
 static bool add_point(struct intake *intake, struct point *point, point_adder *add) {
-    struct services *services = intake->services;
     if (point->expects_files) {
         intake->named.size = 0;
         if (!buffer_append(&intake->named, point->row, row_size(point->row)) ||
-            !blocks_name_files(services->blocks, point, intake->named.data,
-                               services->memory.file_bundle))
+            !blocks_name_files(intake->blocks, point, intake->named.data))
             return false;
         point->row = intake->named.data;
     }
-    return add(services->blocks, point, intake->position, intake->message->arrival_ms);
+    return add(intake->blocks, point, intake->position, intake->message->arrival_ms);
 }
 
 static bool has_memory_for(struct intake *intake, const struct point *point) {
-    struct services *services = intake->services;
     intake->unmeasured += NEW_BLOCK_SIZE + row_size(point->row);
     if (intake->unmeasured < MEASURE_EVERY || intake->points_met == intake->points_taken)
         return true;
     intake->unmeasured = 0;
-    return blocks_measure(services->blocks).memory < services->memory.blocks;
+    return blocks_measure(intake->blocks).memory < intake->memory->blocks;
 }
 
 static void tell_observers(struct intake *intake, const struct point *point) {
-    struct services *services = intake->services;
     uint64_t gateway = tag_of(point->gateway);
-    uint64_t owner = owners_find(&services->owners, gateway);
-    if (owner && owners_differ(&services->owners, gateway,
-                               blocks_find_gateway(services->blocks, point->device)))
+    uint64_t owner = owners_find(intake->owners, gateway);
+    if (owner &&
+        owners_differ(intake->owners, gateway, blocks_find_gateway(intake->blocks, point->device)))
         return;
-    if (point->type->interval_ms > 0)
-        presence_heard(&services->presence, point->device, point->type->interval_ms,
-                       intake->message->arrival_ms);
-    if (intake->position < services->first_live)
-        return;
-    feed_post(&services->feed, point, owner);
-    if (services->live && !live_post(&services->outbox, point))
-        counter_add(&services->counters, COUNTER_UNPUBLISHED, 1);
+    observers_tell(intake->observers, &(struct heard_point){point, intake->message->arrival_ms,
+                                                            owner, is_of_this_run(intake)});
 }
 
 static bool accept_point(void *context, const struct point *given) {
@@ -65,7 +58,7 @@ static bool enqueue_reject(struct intake *intake, const struct message *message,
     /* The mended arrival, but the topic of a part and not that of its file. */
     struct message kept = *intake->message;
     kept.arrival_ms = message->arrival_ms;
-    return rejects_enqueue(&intake->services->rejects,
+    return rejects_enqueue(intake->rejects,
                            &(struct reject){intake->position, &kept, result->device,
                                             result->problems.first.message, result->points > 0,
                                             result->type && result->type->id_needs_payload});
@@ -73,12 +66,12 @@ static bool enqueue_reject(struct intake *intake, const struct message *message,
 
 static bool decode(struct intake *intake, const struct types *types, const struct message *message,
                    const struct file_facts *file) {
-    struct counters *counters = &intake->services->counters;
+    struct counters *counters = intake->counters;
     struct decode_result result;
-    if (!decode_file(types, message, file,
-                     &(struct point_sink){accept_point, intake,
-                                          prototypes_for_sink(intake->services->prototypes)},
-                     &result))
+    if (!decode_file(
+            types, message, file,
+            &(struct point_sink){accept_point, intake, prototypes_for_sink(intake->prototypes)},
+            &result))
         return false;
     if (result.problems.count == 0 && result.points == 0)
         counter_add(counters, COUNTER_IGNORED, 1);
@@ -88,12 +81,11 @@ static bool decode(struct intake *intake, const struct types *types, const struc
 }
 
 static bool is_settled(const struct intake *intake) {
-    return intake->position < journal_settled_at_start(intake->services->journal);
+    return intake->position < journal_settled_at_start(intake->journal);
 }
 
 static bool take_part(struct intake *intake, const struct types *types, struct message whole,
                       const struct part *part) {
-    struct services *services = intake->services;
     struct file_facts facts = {0};
     struct error cause;
     whole.topic = part->topic;
@@ -101,33 +93,29 @@ static bool take_part(struct intake *intake, const struct types *types, struct m
     struct decode_result trial;
     if (!decode_file(types, &whole, &facts, &(struct point_sink){0}, &trial))
         return false;
-    enum part_outcome outcome = uploads_take(&services->uploads, part, trial.device,
-                                             intake->message, intake->position, &facts, &cause);
+    enum part_outcome outcome = uploads_take(intake->uploads, part, trial.device, intake->message,
+                                             intake->position, &facts, &cause);
     if (outcome == PART_TRY_LATER || is_settled(intake))
         return outcome != PART_TRY_LATER;
     /* After a restart, reading may begin among the parts of a file that is stored. */
-    if (outcome == PART_NEEDLESS ||
-        (outcome == PART_UNBEGUN && intake->position < services->first_live))
-        counter_add(&services->counters, COUNTER_IGNORED, 1);
+    if (outcome == PART_NEEDLESS || (outcome == PART_UNBEGUN && !is_of_this_run(intake)))
+        counter_add(intake->counters, COUNTER_IGNORED, 1);
     else if (outcome == PART_REFUSED || outcome == PART_UNBEGUN)
-        return rejects_enqueue(
-            &services->rejects,
-            &(struct reject){intake->position, intake->message, trial.device, cause.message});
+        return rejects_enqueue(intake->rejects, &(struct reject){intake->position, intake->message,
+                                                                 trial.device, cause.message});
     return outcome != PART_COMPLETES || decode(intake, types, &whole, &facts);
 }
 
 static bool set_aside(struct intake *intake) {
-    struct services *services = intake->services;
     struct error cause;
     error_set(&cause, "it is set aside, because the process died %d times while working on it",
               DEATHS_MAX);
-    if (!rejects_enqueue(&services->rejects, &(struct reject){intake->position, intake->message, "",
-                                                              cause.message, true}))
+    if (!rejects_enqueue(intake->rejects, &(struct reject){intake->position, intake->message, "",
+                                                           cause.message, true}))
         return false;
-    counter_add(&services->counters, COUNTER_SET_ASIDE, 1);
-    log_write(&services->log, LOG_LEVEL_ERROR,
-              "a message of %zu bytes on %.300s goes to rejects: %s", intake->message->sent_size,
-              intake->message->topic, cause.message);
+    counter_add(intake->counters, COUNTER_SET_ASIDE, 1);
+    log_write(intake->log, LOG_LEVEL_ERROR, "a message of %zu bytes on %.300s goes to rejects: %s",
+              intake->message->sent_size, intake->message->topic, cause.message);
     return true;
 }
 
@@ -137,13 +125,13 @@ static struct message begin(struct intake *intake, const struct message *message
     struct message mended = *message;
     intake->message = message;
     intake->position = position;
-    arrival_mend(intake->lag, position >= intake->services->first_live, &mended);
+    arrival_mend(intake->lag, is_of_this_run(intake), &mended);
     return mended;
 }
 
 static bool take(struct intake *intake, const struct message *message) {
-    struct services *services = intake->services;
-    const struct types *types = choice_of_types(services, message, intake->position, false);
+    const struct types *types = choice_of_types(
+        intake->catalog, prototypes_for_sink(intake->prototypes), message, intake->position, false);
     struct part part;
     if (part_parse(types, message->topic, &part))
         return take_part(intake, types, *message, &part);
@@ -151,13 +139,12 @@ static bool take(struct intake *intake, const struct message *message) {
 }
 
 bool intake_take(struct intake *intake, const struct message *message, uint64_t position) {
-    struct services *services = intake->services;
-    if (services->takes_points) {
-        struct point point = carried_by(message, services->catalog.types);
-        return blocks_add(services->blocks, &point, position, intake->round_began_ms);
+    if (intake->takes_points) {
+        struct point point = carried_by(message, intake->catalog->types);
+        return blocks_add(intake->blocks, &point, position, intake->round_began_ms);
     }
     struct message mended = begin(intake, message, position);
-    if (deaths_count(&services->deaths, position) >= DEATHS_MAX)
+    if (deaths_count(intake->deaths, position) >= DEATHS_MAX)
         return is_settled(intake) || set_aside(intake);
     intake->points_met = 0;
     death_watch_begin(&intake->watch, position);
@@ -170,7 +157,7 @@ bool intake_take(struct intake *intake, const struct message *message, uint64_t 
 
 static bool is_refilling(void *context, const char *device) {
     const struct intake *intake = context;
-    return blocks_is_refilling(intake->services->blocks, device);
+    return blocks_is_refilling(intake->blocks, device);
 }
 
 static bool accept_again(void *intake, const struct point *given) {
@@ -180,31 +167,30 @@ static bool accept_again(void *intake, const struct point *given) {
 }
 
 static bool take_again(struct intake *intake, struct message *message) {
-    struct services *services = intake->services;
-    const struct types *types = choice_of_types(services, message, intake->position, true);
+    const struct types *types = choice_of_types(
+        intake->catalog, prototypes_for_sink(intake->prototypes), message, intake->position, true);
     struct part part;
     struct file_facts facts;
     bool is_part = part_parse(types, message->topic, &part);
-    if (is_part && !uploads_recall(&services->uploads, intake->position, &facts))
+    if (is_part && !uploads_recall(intake->uploads, intake->position, &facts))
         return true;
     struct message whole = *message;
     whole.topic = is_part ? part.topic : message->topic;
     struct decode_result result;
     if (!decode_file(types, &whole, is_part ? &facts : NULL,
                      &(struct point_sink){accept_again, intake,
-                                          prototypes_for_sink(intake->services->prototypes),
-                                          is_refilling},
+                                          prototypes_for_sink(intake->prototypes), is_refilling},
                      &result))
         return false;
     /* The types are those of the first reading, but a device's own datatype may have changed. */
     return result.problems.count == 0 ||
-           prototypes_version(services->prototypes) == intake->first_prototypes ||
+           prototypes_version(intake->prototypes) == intake->first_prototypes ||
            enqueue_reject(intake, message, &result);
 }
 
 bool intake_take_again(struct intake *intake, const struct message *message, uint64_t position) {
     struct message mended = begin(intake, message, position);
-    if (deaths_count(&intake->services->deaths, position) >= DEATHS_MAX || is_settled(intake))
+    if (deaths_count(intake->deaths, position) >= DEATHS_MAX || is_settled(intake))
         return true;
     death_watch_begin(&intake->watch, position);
     bool is_done = take_again(intake, &mended);

@@ -3,10 +3,30 @@
  * Threads: the engine thread's alone, while it holds the prototypes. */
 #pragma once
 
-#include "engine/services.h"
+#include "engine/config/memory_plan.h"
+#include "engine/ingest/arrival.h"
+#include "engine/journal/deaths.h"
+#include "engine/memory/blocks.h"
+#include "engine/memory/observers.h"
+#include "engine/memory/uploads.h"
+#include "engine/store/registry/owners.h"
+#include "engine/store/registry/prototypes.h"
 
 struct intake {
-    struct services *services;
+    const struct log *log;
+    struct counters *counters;
+    const struct memory_plan *memory;
+    struct journal *journal;
+    struct deaths *deaths;
+    struct catalog *catalog;
+    struct prototypes *prototypes;
+    struct owners *owners;
+    const struct observers *observers;
+    struct blocks *blocks;
+    struct uploads *uploads;
+    struct rejects *rejects;
+    bool takes_points; /* the journal holds decoded points, not messages; see carrier.h */
+
     struct death_watch watch;
     struct clock_lag lag;
     int64_t round_began_ms;

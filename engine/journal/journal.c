@@ -16,6 +16,8 @@ struct journal {
     struct journal_config config;
     struct folder folder;
     uint64_t settled_at_start;
+    uint64_t id;
+    uint64_t first_of_run;
     struct segment *current; /* the appender's alone */
 
     pthread_mutex_t creating; /* keeps segment numbers in order; taken before `lock` */
@@ -377,7 +379,17 @@ struct journal *journal_open(const struct journal_config *config, struct error *
         return NULL;
     }
     prepare_spare(journal);
+    journal->id = journal->folder.checkpoint.id;
+    journal->first_of_run = journal_tail(journal);
     return journal;
+}
+
+uint64_t journal_id(const struct journal *journal) {
+    return journal->id;
+}
+
+uint64_t journal_first_of_run(const struct journal *journal) {
+    return journal->first_of_run;
 }
 
 void journal_finish(struct journal *journal) {
@@ -465,4 +477,8 @@ struct journal_usage journal_measure(struct journal *journal) {
     usage.is_short = usage.backlog_bytes > journal->config.size_max / 4 * 3 ||
                      (usage.is_full && usage.backlog_bytes > usage.disk_bytes / 2);
     return usage;
+}
+
+void journal_count_backlog(struct journal *journal, struct counters *counters) {
+    counter_set(counters, COUNTER_BACKLOG_BYTES, journal_measure(journal).backlog_bytes);
 }

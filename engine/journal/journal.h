@@ -9,6 +9,7 @@
  * next segment and removes released ones, so that an append seldom makes a system call. */
 #pragma once
 
+#include "base/counters.h"
 #include "base/log.h"
 #include "engine/journal/folder.h"
 #include "schema/pages/marks.h"
@@ -56,6 +57,9 @@ void journal_settle(struct journal *journal, uint64_t position);
 /* What the last run had settled. */
 uint64_t journal_settled_at_start(const struct journal *journal);
 
+/* The id of this run, and the position from which records are its own. */
+uint64_t journal_id(const struct journal *journal);
+uint64_t journal_first_of_run(const struct journal *journal);
 const struct lineage *journal_lineage(const struct journal *journal);
 const struct folder *journal_folder(const struct journal *journal);
 
@@ -85,3 +89,5 @@ struct journal_usage {
 };
 
 struct journal_usage journal_measure(struct journal *journal);
+/* Call it before counters are read, so that the backlog is never 0 while a message is unstored. */
+void journal_count_backlog(struct journal *journal, struct counters *counters);

@@ -55,7 +55,7 @@ bool block_append(struct block *block, const struct point *point, uint64_t posit
                   int64_t arrival_ms) {
     struct pending header = {position, (uint64_t)MAX_OF(arrival_ms, 0) & TAG_MASK,
                              tag_of(point->gateway) & TAG_MASK, point->index & INT32_MAX,
-                             point->has_device_time && !point->type->keep_repeats};
+                             point_may_repeat(point)};
     if (pending_mark(&header) <= block->known_mark)
         return true;
     if (!queue_push(&block->points, &header, point->row))

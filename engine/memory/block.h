@@ -3,7 +3,8 @@
 
 #include "base/hash.h"
 #include "base/heap.h"
-#include "engine/memory/blocks.h"
+#include "engine/memory/blocks_config.h"
+#include "engine/memory/job.h"
 #include "engine/memory/queue.h"
 #include "schema/decode/decode.h"
 #include "schema/media/file_id.h"

@@ -17,7 +17,10 @@ enum { REST_FIRST_MS = 50, REST_DOUBLINGS = 5, BUDGET_BURST_MS = 100 };
 
 struct blocks {
     struct blocks_config config;
-    pthread_mutex_t lock;
+    struct event work[LANE_COUNT];
+    _Atomic uint64_t offered_before;
+    _Atomic uint64_t revision;
+    pthread_mutex_t lock; /* over all below */
     struct block *by_id;
     size_t memory;
     size_t failed_count;
@@ -45,6 +48,7 @@ struct blocks *blocks_create(const struct blocks_config *config) {
     if (blocks) {
         blocks->config = *config;
         blocks->lock = MUTEX_INIT;
+        blocks->work[LANE_READINGS] = blocks->work[LANE_FILES] = EVENT_INIT;
     }
     return blocks;
 }
@@ -166,8 +170,7 @@ static struct block *find_or_create(struct blocks *blocks, const struct point *p
     return block;
 }
 
-bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t *row,
-                       size_t bundle_size) {
+bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t *row) {
     mutex_lock(&blocks->lock);
     struct block *block = find_or_create(blocks, point);
     if (block && block->lane != LANE_FILES) {
@@ -179,7 +182,7 @@ bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t
     if (block && block->points.count == 0)
         block->next_file = (struct file_id){0};
     if (block)
-        row_name_files(row, &block->next_file, bundle_size);
+        row_name_files(row, &block->next_file, blocks->config.bundle_size);
     mutex_unlock(&blocks->lock);
     return block != NULL;
 }
@@ -303,6 +306,7 @@ void blocks_follow_types(struct blocks *blocks, const struct types *types) {
         if (type)
             block_follow_type(block, type);
     }
+    blocks->revision++;
     mutex_unlock(&blocks->lock);
 }
 
@@ -345,6 +349,10 @@ static struct block *choose(struct blocks *blocks, enum lane lane) {
         return ready;
     blocks->allowance--;
     return waiting;
+}
+
+struct event *blocks_work(struct blocks *blocks, enum lane lane) {
+    return &blocks->work[lane];
 }
 
 size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, size_t count_max,
@@ -441,7 +449,12 @@ void blocks_forget_positions(struct blocks *blocks) {
 void blocks_forget_rings(struct blocks *blocks) {
     mutex_lock(&blocks->lock);
     blocks->generation++;
+    blocks->revision++;
     mutex_unlock(&blocks->lock);
+}
+
+uint64_t blocks_revision(struct blocks *blocks) {
+    return blocks->revision;
 }
 
 bool blocks_have_forgotten(struct blocks *blocks) {
@@ -490,6 +503,14 @@ void blocks_put_back_position(struct blocks *blocks, const char *device, int64_t
     if (block)
         set_unannounced(blocks, block, now);
     mutex_unlock(&blocks->lock);
+}
+
+void blocks_note_offered(struct blocks *blocks, uint64_t before_position) {
+    blocks->offered_before = before_position;
+}
+
+uint64_t blocks_offered_before(struct blocks *blocks) {
+    return blocks->offered_before;
 }
 
 bool blocks_snapshot(struct blocks *blocks, const char *device, size_t size_max,

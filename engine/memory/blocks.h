@@ -10,18 +10,10 @@
  * strictly one after another. `now` is steady time. */
 #pragma once
 
+#include "base/thread.h"
+#include "engine/memory/blocks_config.h"
 #include "engine/memory/job.h"
 #include "schema/decode/decode.h"
-
-struct blocks_config {
-    size_t memory_limit;
-    int64_t flush_interval_ms;
-    int64_t flush_budget;
-    size_t page_size_max;  /* of the points of one job, and of the stored rows that a block keeps */
-    size_t run_size;       /* of the pages that one job may write together, */
-    int64_t run_pages_min; /* if there are this many */
-    bool defers;
-};
 
 struct blocks;
 
@@ -49,9 +41,10 @@ uint64_t blocks_find_gateway(struct blocks *blocks, const char *device);
 void blocks_follow_types(struct blocks *blocks, const struct types *types);
 
 /* Gives the files in `row`, a copy of the point's, their ids. False when out of memory. */
-MUST_USE bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t *row,
-                                size_t bundle_size);
+MUST_USE bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t *row);
 
+/* Raised when a writer of this lane has work. */
+struct event *blocks_work(struct blocks *blocks, enum lane lane);
 /* Fills zeroed jobs with up to `size_max` bytes of work, and returns how many. */
 size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, size_t count_max,
                     size_t size_max, int64_t now);
@@ -74,7 +67,9 @@ void blocks_forget_rings(struct blocks *blocks);
 /* The registry must not hear of positions in a database that has been replaced. */
 void blocks_forget_positions(struct blocks *blocks);
 
-/* Whether the writes that were under way at that call have ended. */
+/* Changes whenever rings are forgotten or types are followed. */
+uint64_t blocks_revision(struct blocks *blocks);
+/* Whether the writes that were under way when rings were forgotten have ended. */
 bool blocks_have_forgotten(struct blocks *blocks);
 
 /* Frees the blocks that have long been idle, and more of them if memory is short. */
@@ -88,6 +83,10 @@ size_t blocks_take_positions(struct blocks *blocks, size_t most, int64_t written
 
 /* For a position that could not be written. */
 void blocks_put_back_position(struct blocks *blocks, const char *device, int64_t now);
+
+/* All messages before this position have been offered to the blocks. */
+void blocks_note_offered(struct blocks *blocks, uint64_t before_position);
+uint64_t blocks_offered_before(struct blocks *blocks);
 
 /* A copy of a block, for a query. */
 struct block_snapshot {

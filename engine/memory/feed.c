@@ -34,14 +34,16 @@ void feed_choose(struct feed *feed, struct watcher *watcher, json_t *devices, ui
     json_decref(before);
 }
 
-void feed_post(struct feed *feed, const struct point *point, uint64_t owner) {
-    if (atomic_load_explicit(&feed->count, memory_order_relaxed) == 0)
+static void hear(void *context, const struct heard_point *heard) {
+    struct feed *feed = context;
+    const struct point *point = heard->point;
+    if (!heard->is_live || atomic_load_explicit(&feed->count, memory_order_relaxed) == 0)
         return;
     struct watcher *watcher;
     mutex_lock(&feed->lock);
     DL_FOREACH (feed->watchers, watcher) {
         if ((watcher->devices && !json_object_get(watcher->devices, point->device)) ||
-            (watcher->user && owner && owner != watcher->user))
+            (watcher->user && heard->owner && heard->owner != watcher->user))
             continue;
         size_t id_size = strlen(point->device) + 1;
         struct buffer *points = &watcher->points;
@@ -51,6 +53,10 @@ void feed_post(struct feed *feed, const struct point *point, uint64_t owner) {
                              buffer_append(points, point->row, row_size(point->row)));
     }
     mutex_unlock(&feed->lock);
+}
+
+struct observer feed_observer(struct feed *feed) {
+    return (struct observer){feed, hear};
 }
 
 int64_t feed_take(struct feed *feed, struct watcher *watcher, struct buffer *points) {

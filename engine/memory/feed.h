@@ -5,6 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/thread.h"
+#include "engine/memory/observers.h"
 #include "schema/decode/decode.h"
 
 #include <stdatomic.h>
@@ -30,8 +31,6 @@ void feed_leave(struct feed *feed, struct watcher *watcher);
 /* Takes `devices` over. */
 void feed_choose(struct feed *feed, struct watcher *watcher, json_t *devices, uint64_t user);
 
-/* `owner` is the tag of whoever owns the gateway that it came through, or 0. */
-void feed_post(struct feed *feed, const struct point *point, uint64_t owner);
-
+struct observer feed_observer(struct feed *feed);
 /* Moves the waiting points to the empty `points`, and returns how many did not fit. */
 int64_t feed_take(struct feed *feed, struct watcher *watcher, struct buffer *points);

@@ -37,6 +37,7 @@ enum job_outcome {
     JOB_DONE,   /* or to be continued at once */
     JOB_FAILED, /* MongoDB did not answer: try again later */
     JOB_HELD,   /* something is wrong with this device alone: try again later */
+    JOB_OPEN,   /* only while its batch runs */
 };
 
 struct job {

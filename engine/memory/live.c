@@ -11,7 +11,7 @@ bool live_describe(struct buffer *out, const char *device, const uint8_t *row) {
     return ok;
 }
 
-bool live_post(struct outbox *outbox, const struct point *point) {
+static bool post(struct outbox *outbox, const struct point *point) {
     if (outbox_is_full(outbox))
         return false;
     struct buffer text = {0};
@@ -20,4 +20,14 @@ bool live_post(struct outbox *outbox, const struct point *point) {
                           point->device);
     buffer_free(&text);
     return ok;
+}
+
+static void hear(void *context, const struct heard_point *heard) {
+    struct live *live = context;
+    if (heard->is_live && !post(live->outbox, heard->point))
+        counter_add(live->counters, COUNTER_UNPUBLISHED, 1);
+}
+
+struct observer live_observer(struct live *live) {
+    return (struct observer){live, hear};
 }

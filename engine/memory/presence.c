@@ -50,8 +50,8 @@ static struct watched *watch(struct presence *presence, const char *device, uint
     return watched;
 }
 
-void presence_heard(struct presence *presence, const char *device, int64_t interval_ms,
-                    int64_t at_ms) {
+static void note_heard(struct presence *presence, const char *device, int64_t interval_ms,
+                       int64_t at_ms) {
     uint64_t deadline = (uint64_t)(at_ms + MISSED_INTERVALS * interval_ms);
     mutex_lock(&presence->lock);
     struct watched *watched = find(presence, device);
@@ -87,7 +87,8 @@ void presence_forget(struct presence *presence, const char *device) {
     mutex_unlock(&presence->lock);
 }
 
-void presence_check(struct presence *presence, int64_t now_ms) {
+static void pass_time(void *context, int64_t now_ms) {
+    struct presence *presence = context;
     mutex_lock(&presence->lock);
     for (struct watched *watched; presence->by_id &&
                                   (watched = (struct watched *)heap_top(&presence->deadlines)) &&
@@ -139,6 +140,16 @@ bool presence_is_on(struct presence *presence, const char *device) {
     bool on = find(presence, device) || is_crowded(presence);
     mutex_unlock(&presence->lock);
     return on;
+}
+
+static void hear(void *presence, const struct heard_point *heard) {
+    const struct point *point = heard->point;
+    if (point->type->interval_ms > 0)
+        note_heard(presence, point->device, point->type->interval_ms, heard->arrival_ms);
+}
+
+struct observer presence_observer(struct presence *presence) {
+    return (struct observer){presence, hear, pass_time};
 }
 
 void presence_free(struct presence *presence) {

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/heap.h"
+#include "engine/memory/observers.h"
 #include "engine/memory/outbox.h"
 
 struct presence {
@@ -18,18 +19,13 @@ struct presence {
     size_t memory_limit; /* past it, further devices are not watched */
 };
 
-void presence_heard(struct presence *presence, const char *device, int64_t interval_ms,
-                    int64_t at_ms);
-
+struct observer presence_observer(struct presence *presence);
 /* For a device that was on before a restart: it goes off unless it is heard in time. */
 void presence_expect(struct presence *presence, const char *device, int64_t interval_ms,
                      int64_t now_ms);
 
 /* For a device that no longer has an interval: it is on from now on. */
 void presence_forget(struct presence *presence, const char *device);
-
-/* `now_ms` must not be later than the messages that have been looked at. */
-void presence_check(struct presence *presence, int64_t now_ms);
 
 /* Moves up to `most` ids from `gone` to `ids`, skipping devices that are back. Returns how many. */
 size_t presence_take_gone(struct presence *presence, size_t most, struct buffer *ids);

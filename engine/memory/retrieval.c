@@ -1,6 +1,6 @@
 #include "engine/memory/retrieval.h"
 
-#include "engine/services.h"
+#include "schema/media/file_row.h"
 
 /* In `files`, each file's bytes follow this. */
 struct heading {
@@ -13,9 +13,10 @@ struct collecting {
     const uint8_t *bytes;
 };
 
-void retrieval_init(struct retrieval *retrieval, struct services *services) {
-    *retrieval = (struct retrieval){services};
-    journal_reader_init(&retrieval->reader, services->journal, 0, &services->log);
+void retrieval_init(struct retrieval *retrieval, const struct retrieval_sources *sources) {
+    *retrieval = (struct retrieval){sources};
+    journal_reader_init(&retrieval->reader, retrieval->sources->journal, 0,
+                        retrieval->sources->log);
 }
 
 void retrieval_clear(struct retrieval *retrieval) {
@@ -23,7 +24,7 @@ void retrieval_clear(struct retrieval *retrieval) {
     buffer_free(&retrieval->assembly.room);
     buffer_free(&retrieval->parts);
     buffer_free(&retrieval->files);
-    retrieval_init(retrieval, retrieval->services);
+    retrieval_init(retrieval, retrieval->sources);
 }
 
 static bool collect_file(void *context, const struct file_reference *file) {
@@ -54,24 +55,24 @@ static const uint8_t *search_from(struct retrieval *retrieval, size_t at, const 
 
 static bool decode_again(struct retrieval *retrieval, const struct message *message,
                          const char *sha256) {
-    struct services *services = retrieval->services;
     struct decode_result result;
     struct types *types;
     bool ok = true;
     retrieval->files.size = retrieval->next = 0;
-    prototypes_hold(services->prototypes);
+    prototypes_hold(retrieval->sources->prototypes);
     /* The point may have come from earlier types. */
     for (size_t age = 0; ok && !search_from(retrieval, 0, sha256) &&
-                         (types = catalog_keep_earlier(&services->catalog, age));
+                         (types = catalog_keep_earlier(retrieval->sources->catalog, age));
          age++) {
         retrieval->files.size = 0;
-        ok = decode_message(types, message,
-                            &(struct point_sink){collect_point, retrieval,
-                                                 prototypes_for_sink(services->prototypes)},
-                            &result);
+        ok = decode_message(
+            types, message,
+            &(struct point_sink){collect_point, retrieval,
+                                 prototypes_for_sink(retrieval->sources->prototypes)},
+            &result);
         types_release(types);
     }
-    prototypes_release(services->prototypes);
+    prototypes_release(retrieval->sources->prototypes);
     retrieval->next = 0;
     return ok;
 }
@@ -105,7 +106,7 @@ enum lookup retrieval_find(struct retrieval *retrieval, uint64_t position,
     error_set(error, "the file cannot be read from the journal");
     *source = (struct file_source){NULL, assembly_read, &retrieval->assembly};
     enum lookup found =
-        uploads_copy_parts(&retrieval->services->uploads, position, &retrieval->parts);
+        uploads_copy_parts(retrieval->sources->uploads, position, &retrieval->parts);
     retrieval->assembly = (struct assembly){
         &retrieval->reader, (struct placed_part *)(void *)retrieval->parts.data,
         retrieval->parts.size / sizeof(struct placed_part), retrieval->assembly.room};

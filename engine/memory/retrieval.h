@@ -4,14 +4,23 @@
  * Threads: a retrieval belongs to one thread. */
 #pragma once
 
+#include "engine/config/catalog.h"
 #include "engine/memory/assembly.h"
+#include "engine/memory/uploads.h"
 #include "engine/mongo/gridfs.h"
+#include "engine/store/registry/prototypes.h"
 #include "schema/media/file_row.h"
 
-struct services;
+struct retrieval_sources {
+    const struct log *log;
+    struct journal *journal;
+    struct catalog *catalog;
+    struct prototypes *prototypes;
+    struct uploads *uploads;
+};
 
 struct retrieval {
-    struct services *services;
+    const struct retrieval_sources *sources;
     struct journal_reader reader;
     struct assembly assembly;
     struct buffer parts;
@@ -20,7 +29,7 @@ struct retrieval {
     size_t next; /* offset of the one that will probably be asked for */
 };
 
-void retrieval_init(struct retrieval *retrieval, struct services *services);
+void retrieval_init(struct retrieval *retrieval, const struct retrieval_sources *sources);
 
 /* `position` is that of the point's message. The source is valid until the next call. */
 MUST_USE enum lookup retrieval_find(struct retrieval *retrieval, uint64_t position,

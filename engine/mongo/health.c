@@ -6,10 +6,12 @@
 #include "engine/mongo/mongo.h"
 
 void health_init(struct health *health, const struct log *log, struct counters *counters) {
-    *health = (struct health){.log = log, .counters = counters, .lock = MUTEX_INIT};
+    *health = (struct health){
+        .log = log, .counters = counters, .first_contact = EVENT_INIT, .lock = MUTEX_INIT};
 }
 
 void health_failed(struct health *health, enum health_source source, const struct error *error) {
+    event_close(&health->first_contact);
     bool needs_admin = error->code > ERROR_UNAVAILABLE;
     mutex_lock(&health->lock);
     if (health->failing == 0) {

@@ -6,6 +6,7 @@
 #include "base/counters.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/thread.h"
 
 #include <pthread.h>
 
@@ -15,6 +16,8 @@ enum health_source { HEALTH_PAGES = 1, HEALTH_METADATA = 2, HEALTH_LEASE = 4 };
 struct health {
     const struct log *log;
     struct counters *counters;
+    _Atomic bool is_unreadable; /* so readers need not wait to find that out */
+    struct event first_contact; /* closed once MongoDB has answered, or failed to */
     pthread_mutex_t lock;
     unsigned failing;
     int64_t down_since;

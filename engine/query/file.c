@@ -37,7 +37,7 @@ static bool find_waiting(const struct query_sources *sources, struct file_piece 
     const struct buffer *points = &sources->block.points;
     struct retrieval retrieval;
     struct search search = {&retrieval, piece};
-    retrieval_init(&retrieval, sources->services);
+    retrieval_init(&retrieval, sources->waiting_files);
     file_id_format(&piece->id, search.id);
     for (size_t at = 0; at < points->size; at += pending_size(pending_at(points, at))) {
         search.position = pending_at(points, at)->position;

@@ -112,7 +112,7 @@ static bool answer_with_file(const struct query_sources *sources, const char *de
     bool found = file_find(sources, &piece, cause);
     const char *code = cause->code == ERROR_UNKNOWN_FILE ? "unknown_file" : "internal";
     /* The driver's words name the database's hosts. */
-    const char *message = error_is_outage(cause) && sources->services
+    const char *message = error_is_outage(cause) && sources->waiting_files
                               ? "MongoDB does not answer; ask again later"
                               : cause->message;
     bool ok = found ? file_write(&piece, request, reply)

@@ -9,6 +9,7 @@
 #include "base/cache.h"
 #include "engine/journal/lineage.h"
 #include "engine/memory/blocks.h"
+#include "engine/memory/retrieval.h"
 #include "engine/store/registry/owners.h"
 #include "engine/store/rings/page_reader.h"
 
@@ -16,9 +17,9 @@ struct query_sources {
     struct mongo_link *link; /* NULL while MongoDB is known to be down */
     struct cache *cache;
     struct cache *file_cache;
-    struct services *services;     /* for the files of `block` */
-    struct block_snapshot block;   /* all zeros where there is no broker */
-    const struct lineage *lineage; /* these two may be NULL without a broker */
+    const struct retrieval_sources *waiting_files; /* for those of `block` */
+    struct block_snapshot block;                   /* all zeros where there is no broker */
+    const struct lineage *lineage;                 /* these two may be NULL without a broker */
     struct owners *owners;
     bool behind;       /* acknowledged messages may be missing from the block */
     bool reads_frozen; /* for the resize itself */

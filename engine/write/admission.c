@@ -33,29 +33,20 @@ static void take_out(struct batch *batch, struct job *job, point_test *goes) {
 }
 
 static bool is_of_earlier_run(const struct batch *batch, const struct job *job) {
-    return pending_at(&job->points, 0)->position < batch->services->first_live;
+    return pending_at(&job->points, 0)->position < journal_first_of_run(batch->writing->journal);
 }
 
 static void note_tombstone(void *context, const char *device, const struct marks *marks) {
     struct batch *batch = context;
-    uint64_t covered = lineage_covered(journal_lineage(batch->services->journal), marks);
+    uint64_t covered = lineage_covered(journal_lineage(batch->writing->journal), marks);
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
         if (strcmp(job->device.id, device) == 0)
             job->done_mark = MAX_OF(job->done_mark, covered);
 }
 
-static int by_position(const void *a, const void *b) {
-    return (*(const uint64_t *)a > *(const uint64_t *)b) -
-           (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 static bool was_stored(struct batch *batch, struct job *job, const struct pending *point) {
-    const struct buffer *replayed = &batch->services->replayed;
-    uint64_t position = point->position;
     return pending_mark(point) <= job->done_mark ||
-           (replayed->size > 0 &&
-            bsearch(&position, replayed->data, replayed->size / sizeof position, sizeof position,
-                    by_position));
+           rejects_was_replayed(batch->writing->rejects, point->position);
 }
 
 static bool take_out_stored(struct batch *batch, struct error *error) {
@@ -88,7 +79,7 @@ static bool has_detour(const struct job *job) {
 
 static bool needs_looking_up(struct batch *batch, const struct job *job, int64_t now) {
     return !job->ring.placed || has_detour(job) ||
-           (batch->services->owners.has_several && now - job->ring.placed_at > GATEWAY_TRUSTED_MS &&
+           (batch->writing->owners->has_several && now - job->ring.placed_at > GATEWAY_TRUSTED_MS &&
             has_gateway(job, 0));
 }
 
@@ -113,9 +104,9 @@ static bool place_devices(struct batch *batch, struct error *error) {
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
         if (job_is_open(job) && needs_looking_up(batch, job, now))
             batch->enrolments[wanted++] = (struct enrolment){.device = &job->device, .owner = job};
-    if (wanted > 0 && !(services_confirm_database(batch->services, &batch->link, error) &&
-                        registry_enrol(&batch->services->registry, &batch->link, batch->enrolments,
-                                       wanted, error)))
+    if (wanted > 0 &&
+        !(permit_confirm_database(batch->writing->permit, &batch->link, error) &&
+          registry_enrol(batch->writing->registry, &batch->link, batch->enrolments, wanted, error)))
         return false;
     for (const struct enrolment *enrolment = batch->enrolments;
          enrolment < batch->enrolments + wanted; enrolment++) {
@@ -139,7 +130,7 @@ static bool place_devices(struct batch *batch, struct error *error) {
 
 static bool refuse_if_foreign(struct batch *batch, struct job *job, const struct pending *point) {
     if (!job_is_open(job) ||
-        !owners_differ(&batch->services->owners, point->gateway, job->ring.placement.gateway))
+        !owners_differ(batch->writing->owners, point->gateway, job->ring.placement.gateway))
         return false;
     if (!refusals_add(&batch->refusals, job, point, FOREIGN_GATEWAY, false))
         job->outcome = JOB_HELD;
@@ -151,8 +142,7 @@ static bool take_out_foreign(struct batch *batch, struct error *error) {
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
         if (!job_is_open(job) || !has_detour(job))
             continue;
-        if (!is_fresh &&
-            !(is_fresh = owners_refresh(&batch->services->owners, &batch->link, error)))
+        if (!is_fresh && !(is_fresh = owners_refresh(batch->writing->owners, &batch->link, error)))
             return false;
         uint64_t done_before = job->done_mark;
         take_out(batch, job, refuse_if_foreign);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "engine/write/batch.h"
+#include "engine/write/workspace.h"
 
 /* Registers the devices, and takes out of each job the points that were stored before its device
  * was removed, that a replay of rejects has stored, or that came through another owner's gateway.

@@ -1,163 +1,46 @@
+/* A batch holds one job for each of up to 256 devices. Normally it goes like this:
+ *
+ *   1. admission.c  registers new devices, and takes out the points that may not be stored.
+ *   2. heads.c      reads the newest page of each ring that is not known yet.
+ *   3. plan.c       skips the points that the ring has, and numbers the rest from its end.
+ *   4. files.c      writes the files that those points refer to.
+ *   5. The pages of all devices go in one commit. Each write applies only if its ring still ends
+ *      where the plan assumed. A device has one page in it, as the order is not kept; one with
+ *      points for many pages has a commit of its own (run.c).
+ *
+ * What can go wrong, and what follows:
+ *
+ *   Another writer came first   DONE. The head is read again, and the next batch plans anew.
+ *   MongoDB does not answer     FAILED. The head is read again: its marks show what was applied.
+ *   MongoDB refuses the page    DONE. The write is halved until one point goes to `rejects`.
+ *   The ring is damaged, frozen or of a newer format     HELD. Only this device waits.
+ *
+ *              +--> JOB_DONE ----> back to its block, and again at once if it has more
+ *              |
+ *   JOB_OPEN --+--> JOB_HELD ----> rests, for longer each time
+ *              |
+ *              +--> JOB_FAILED --> rests too, and MongoDB counts as down
+ *
+ * Each step passes over jobs that are no longer open. One that is open at the end has failed. */
 #include "engine/write/batch.h"
 
 #include "engine/store/files/reclaim.h"
-#include "engine/store/registry/journals.h"
 #include "engine/store/rings/page_commit.h"
 #include "engine/store/rings/page_search.h"
 #include "engine/store/rings/rings.h"
 #include "engine/write/admission.h"
+#include "engine/write/heads.h"
 #include "engine/write/run.h"
 
 /* Another broker cannot win this often without moving the ring on. */
 enum { MISSES_BEFORE_HOLDING = 8 };
 
-static size_t index_of(const struct batch *batch, const struct job *job) {
-    return (size_t)(job - batch->jobs);
-}
-
 static void count(struct batch *batch, enum counter counter, int64_t amount) {
-    counter_add(&batch->services->counters, counter, amount);
-}
-
-static struct page_reader reader_for(struct batch *batch, const struct job *job) {
-    return (struct page_reader){&batch->link, job->device.id, &job->ring.placement,
-                                batch->services->memory.page};
-}
-
-void batch_reject(struct batch *batch, struct job *job, size_t first, size_t most,
-                  const char *cause, bool partial) {
-    job->outcome = JOB_DONE;
-    for (size_t at = first; at < job->points.size && most > 0;
-         at += pending_size(pending_at(&job->points, at)), most--) {
-        const struct pending *point = pending_at(&job->points, at);
-        if (!refusals_add(&batch->refusals, job, point, cause, partial)) {
-            job->outcome = JOB_HELD;
-            break;
-        }
-        batch->rejected_marks[index_of(batch, job)] = pending_mark(point);
-    }
-}
-
-void batch_hold(struct batch *batch, struct job *job, const char *cause) {
-    job->outcome = JOB_HELD;
-    log_limited(
-        &batch->services->log, &batch->held_limit, LOG_LEVEL_ERROR,
-        "device %s cannot be stored, so its points %s: %s; run `ringstore verify`", job->device.id,
-        job->fills_journal ? "go to rejects, as the journal is nearly full" : "wait in the journal",
-        cause);
-    if (job->fills_journal && !atomic_load(&batch->services->draining))
-        batch_reject(batch, job, 0, SIZE_MAX, cause, false);
-}
-
-/* Nothing is wrong with such a ring, so its points never go to `rejects`. */
-static void await_upgrade(struct batch *batch, struct job *job) {
-    job->outcome = JOB_HELD;
-    log_limited(&batch->services->log, &batch->held_limit, LOG_LEVEL_ERROR,
-                "device %s cannot be stored, so its points wait in the journal: a newer ringstore "
-                "has written its pages; upgrade this one",
-                job->device.id);
-}
-
-/* Only under a retention can pages that MongoDB has confirmed vanish by themselves. */
-static bool must_have_head(const struct job *job) {
-    return job->ring.is_ours && job->device.retention_ms == 0;
-}
-
-static bool confirm_ring(struct batch *batch, const struct job *job, struct error *error) {
-    struct page_reader reader = reader_for(batch, job);
-    bool has_head;
-    if (!ring_has_reached(&reader, job->ring.head.end, &has_head, error))
-        return false;
-    if (!has_head)
-        services_forget_database(batch->services);
-    return has_head || FAIL(error, DATABASE_REPLACED);
-}
-
-static bool load_head(struct batch *batch, struct job *job, struct error *error) {
-    struct ring_state *ring = &job->ring;
-    struct page_reader reader = reader_for(batch, job);
-    int64_t end_before = ring->head.end;
-    if (ring->misses > 0 && must_have_head(job) && !confirm_ring(batch, job, error))
-        return false;
-    enum ring_reading reading = ring_load_head(&reader, &ring->head, error);
-    if (reading == RING_READ && !ring_pass_expired(&reader, end_before, &ring->head, error)) {
-        ring->placement.end_seen = MAX_OF(ring->placement.end_seen, end_before);
-        reading = RING_UNREACHABLE;
-    }
-    batch->has_loaded_head = true;
-    ring->loaded = reading == RING_READ;
-    if (reading == RING_DAMAGED)
-        batch_hold(batch, job, error->message);
-    if (reading == RING_NEWER)
-        await_upgrade(batch, job);
-    if (ring->head.end != end_before) {
-        ring->misses = 0;
-        ring->is_ours = false;
-    }
-    return reading != RING_UNREACHABLE;
-}
-
-static bool load_heads(struct batch *batch, struct error *error) {
-    const struct lineage *journal = journal_lineage(batch->services->journal);
-    size_t loaded = 0;
-    for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
-        struct plan *plan = &batch->plans[index_of(batch, job)];
-        plan_skip_covered(plan, job, journal);
-        if (job_is_open(job) && (!job->ring.loaded || plan_lacks_rows(plan, job))) {
-            /* The size of a stored page was not known when the batch was put together. */
-            if (loaded > batch->services->memory.batch) {
-                job->outcome = JOB_DONE;
-                continue;
-            }
-            if (!load_head(batch, job, error))
-                return false;
-            loaded += job->ring.head.rows.size;
-            plan_skip_covered(plan, job, journal);
-        }
-        if (job->ring.loaded && job->ring.unconfirmed) {
-            count(batch, COUNTER_STORED, plan->covered);
-            count(batch, COUNTER_PAGE_WRITES, plan->covered > 0);
-            job->ring.unconfirmed = false;
-            job->ring.overdue = job->may_write_partial = plan->covered == 0;
-        }
-    }
-    return true;
-}
-
-/* A copy of this journal may have stored its backlog, and dropped the marks since. So what is
- * released counts as covered, and must be read after the heads. */
-static bool apply_released(struct batch *batch, struct error *error) {
-    const struct lineage *lineage = journal_lineage(batch->services->journal);
-    struct marks others = {0};
-    bool ok = true;
-    for (const struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
-        for (size_t i = 0; ok && i < job->ring.head.marks.count; i++)
-            ok = marks_set(&others, job->ring.head.marks.list[i].journal, 0);
-        for (size_t i = 0; ok && job_is_open(job) && i < lineage->count; i++)
-            ok = lineage->starts[i].end <= pending_at(&job->points, 0)->position ||
-                 marks_set(&others, lineage->starts[i].id, 0);
-    }
-    ok = ok || FAIL_MEMORY(error);
-    if (!batch->has_loaded_head)
-        marks_remove(&others, batch->services->journal_id);
-    ok = ok && journals_look_up(&batch->link, &others, error);
-    for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
-        struct marks *marks = &job->ring.head.marks;
-        uint64_t released = lineage_covered(lineage, &others);
-        if (released > job->done_mark) {
-            job->done_mark = released;
-            plan_skip_covered(&batch->plans[index_of(batch, job)], job, lineage);
-        }
-        for (size_t i = marks->count; i-- > 0;)
-            if (marks->list[i].position <= marks_get(&others, marks->list[i].journal))
-                marks_remove(marks, marks->list[i].journal);
-    }
-    marks_free(&others);
-    return ok;
+    counter_add(batch->writing->counters, counter, amount);
 }
 
 static void succeed(struct batch *batch, struct job *job) {
-    struct plan *plan = &batch->plans[index_of(batch, job)];
+    struct plan *plan = plan_of(batch, job);
     count(batch, COUNTER_STORED, plan->write.count);
     count(batch, COUNTER_REPEATS, plan->repeats);
     count(batch, COUNTER_PAGE_WRITES, plan->write.count > 0);
@@ -170,14 +53,14 @@ static void succeed(struct batch *batch, struct job *job) {
 }
 
 static bool hold_at_next_page(struct batch *batch, struct job *job, struct error *error) {
-    struct page_reader reader = reader_for(batch, job);
+    struct page_reader reader = batch_reader(batch, job);
     bool is_newer;
     if (!pages_is_newer(&reader, ring_page_of(job->ring.placement.shape, job->ring.head.end),
                         &is_newer, error))
         return false;
     job->ring.misses = 0;
     if (is_newer)
-        await_upgrade(batch, job);
+        batch_await_upgrade(batch, job);
     else
         batch_hold(batch, job, "its next page is not as its newest page says");
     return true;
@@ -187,21 +70,9 @@ static uint64_t first_position(const struct plan *plan, const struct job *job) {
     return pending_at(&job->points, plan->first)->position;
 }
 
-/* Starting a page is the one write that does not depend on the page before. In a database that was
- * dropped or restored it would leave a hole, and one ring is enough to show that. */
-static bool confirm_before_new_page(struct batch *batch, const struct job *job,
-                                    struct error *error) {
-    if (batch->is_confirmed || ring_index_of(job->ring.placement.shape, job->ring.head.end) != 0)
-        return true;
-    if (must_have_head(job))
-        return batch->is_confirmed = confirm_ring(batch, job, error);
-    return batch->has_database ||
-           (batch->has_database = services_confirm_database(batch->services, &batch->link, error));
-}
-
 static bool summarise_earlier_rows(struct batch *batch, struct job *job, struct summary *summary,
                                    struct error *error) {
-    struct page_reader reader = reader_for(batch, job);
+    struct page_reader reader = batch_reader(batch, job);
     enum ring_reading reading = ring_summarise_newest(&reader, job->ring.head.end, summary, error);
     if (reading == RING_DAMAGED) {
         job->ring.loaded = false;
@@ -213,16 +84,16 @@ static bool summarise_earlier_rows(struct batch *batch, struct job *job, struct 
 /* A death is noted against the first point of a write, so a page's worth then goes one by one. */
 static void single_out_killer(struct batch *batch, struct job *job, uint64_t position) {
     struct ring_state *ring = &job->ring;
-    if (deaths_count(&batch->services->deaths, position) > 0)
+    if (deaths_count(batch->writing->deaths, position) > 0)
         ring->careful_until = ring->head.end + ring->placement.shape.m;
     if (ring->head.end < ring->careful_until)
         ring->write_limit = 1;
 }
 
 static bool plan_job(struct batch *batch, struct job *job, struct error *error) {
-    struct plan *plan = &batch->plans[index_of(batch, job)];
+    struct plan *plan = plan_of(batch, job);
     struct ring_state *ring = &job->ring;
-    struct page_reader reader = reader_for(batch, job);
+    struct page_reader reader = batch_reader(batch, job);
     if (!plan_is_wanted(plan, job)) {
         ring->overdue = false;
         job->outcome = JOB_DONE;
@@ -232,13 +103,13 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
         return hold_at_next_page(batch, job, error);
     struct suspects suspects =
         pending_find_suspects(&job->points, plan->first, ring->head.latest_ms);
-    if (!confirm_before_new_page(batch, job, error) ||
+    if (!heads_confirm_new_page(batch, job, error) ||
         (suspects.any_stored &&
          !ring_load_recent(&reader, ring->head.end, &suspects, &plan->seen, error)))
         return false;
     single_out_killer(batch, job, first_position(plan, job));
     death_watch_begin(&batch->watch, first_position(plan, job));
-    bool is_built = plan_build(plan, job, journal_lineage(batch->services->journal), suspects.any);
+    bool is_built = plan_build(plan, job, journal_lineage(batch->writing->journal), suspects.any);
     death_watch_end(&batch->watch);
     if (!is_built)
         return FAIL_MEMORY(error);
@@ -251,13 +122,13 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
     else if (plan->write.earlier)
         return summarise_earlier_rows(batch, job, plan->write.earlier, error);
     else if (run_is_possible(plan, job))
-        return run_write(batch->services, &batch->link, plan, job, suspects.any, error);
+        return run_write(batch, job, suspects.any, error);
     return true;
 }
 
 /* Halves the write until the point at fault stands alone, and rejects that one. */
 static void narrow_down(struct batch *batch, struct job *job, const char *cause) {
-    struct plan *plan = &batch->plans[index_of(batch, job)];
+    struct plan *plan = plan_of(batch, job);
     job->outcome = JOB_DONE;
     job->ring.overdue = true;
     job->ring.write_limit = MAX_OF(1, plan->write.count / 2);
@@ -273,9 +144,8 @@ static bool write_files(struct batch *batch, struct error *error) {
     enum lookup outcome = LOOKUP_FOUND;
     for (struct job *job = batch->jobs;
          outcome != LOOKUP_TRY_LATER && job < batch->jobs + batch->count; job++) {
-        if (job_is_open(job) &&
-            (outcome = files_prepare(&batch->files, job, &batch->plans[index_of(batch, job)],
-                                     error)) == LOOKUP_GONE)
+        if (job_is_open(job) && (outcome = files_prepare(&batch->files, job, plan_of(batch, job),
+                                                         error)) == LOOKUP_GONE)
             narrow_down(batch, job, error->message);
     }
     /* It keeps the decoded message, whose further points may fill many pages. */
@@ -287,13 +157,13 @@ static bool write_files(struct batch *batch, struct error *error) {
 
 static void reclaim_files(struct batch *batch) {
     struct buffer *dead = &batch->files.dead;
-    if (media_reclaim(&batch->link, batch->services->file_cache, dead, &(struct error){""}))
+    if (media_reclaim(&batch->link, batch->writing->permit->file_cache, dead, &(struct error){""}))
         count(batch, COUNTER_FILES_RECLAIMED, dead_files_count(dead));
     buffer_free(dead);
 }
 
 static void handle_refusal(struct batch *batch, struct job *job, const char *cause) {
-    struct page_reader reader = reader_for(batch, job);
+    struct page_reader reader = batch_reader(batch, job);
     struct ring_shape shape = job->ring.placement.shape;
     struct error error;
     bool was_packed = false;
@@ -329,10 +199,10 @@ static void settle(struct batch *batch, const struct mongo_statement *statement)
  * same verb. */
 static bool write_group(struct batch *batch, const struct job *leader, struct error *error) {
     struct page_commit commit = {&batch->link, leader->ring.placement.collection,
-                                 plan_inserts(&batch->plans[index_of(batch, leader)], leader)};
+                                 plan_inserts(plan_of(batch, leader), leader)};
     bool ok = true;
     for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
-        const struct plan *plan = &batch->plans[index_of(batch, job)];
+        const struct plan *plan = plan_of(batch, job);
         if (!job_is_open(job) || plan_inserts(plan, job) != commit.inserts ||
             strcmp(job->ring.placement.collection, commit.collection) != 0)
             continue;
@@ -340,7 +210,7 @@ static bool write_group(struct batch *batch, const struct job *leader, struct er
         ok = page_commit_add(&commit, &plan->write, job, error);
         death_watch_end(&batch->watch);
     }
-    if (ok && (ok = services_may_write(batch->services) || FAIL(error, LEASE_LAPSED))) {
+    if (ok && (ok = permit_check(batch->writing->permit, error))) {
         ok = page_commit_send(&commit, error);
         for (size_t i = 0; i < commit.count; i++)
             settle(batch, page_commit_at(&commit, i));
@@ -363,13 +233,12 @@ static bool store_rejects(struct batch *batch, struct error *error) {
 
 bool batch_run(struct batch *batch, struct error *error) {
     for (size_t i = 0; i < batch->count; i++) {
-        batch->jobs[i].outcome = JOB_FAILED;
+        batch->jobs[i].outcome = JOB_OPEN;
         batch->jobs[i].ring.overdue = batch->jobs[i].may_write_partial;
         batch->rejected_marks[i] = 0;
     }
     batch->is_confirmed = batch->has_database = batch->has_loaded_head = false;
-    bool ok =
-        admission_run(batch, error) && load_heads(batch, error) && apply_released(batch, error);
+    bool ok = admission_run(batch, error) && heads_load(batch, error);
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = !job_is_open(&batch->jobs[i]) || plan_job(batch, &batch->jobs[i], error);
     ok = ok && (batch->lane != LANE_FILES || write_files(batch, error));
@@ -377,7 +246,10 @@ bool batch_run(struct batch *batch, struct error *error) {
         ok = !job_is_open(&batch->jobs[i]) || write_group(batch, &batch->jobs[i], error);
     reclaim_files(batch);
     ok = store_rejects(batch, error) && ok;
-    for (size_t i = 0; i < batch->count; i++)
+    for (size_t i = 0; i < batch->count; i++) {
+        if (job_is_open(&batch->jobs[i]))
+            batch->jobs[i].outcome = JOB_FAILED;
         plan_free(&batch->plans[i]);
+    }
     return ok;
 }

@@ -5,11 +5,10 @@
 enum { HELD_MAX = 512 * 1024 };
 
 static void flush(struct refusals *refusals) {
-    struct services *services = refusals->services;
     if (refusals->entries.size > 0 && !refusals->has_failed)
         refusals->has_failed =
-            !services_confirm_database(services, refusals->link, &refusals->failure) ||
-            !rejects_store(&services->rejects, refusals->link, &refusals->entries,
+            !permit_confirm_database(refusals->permit, refusals->link, &refusals->failure) ||
+            !rejects_store(refusals->rejects, refusals->link, &refusals->entries,
                            &refusals->failure);
     buffer_free(&refusals->entries);
 }
@@ -21,7 +20,7 @@ static bool record(struct refusals *refusals, const struct pending *point, struc
         message = (struct message){(int64_t)point->arrival_ms, "", "", "", (const uint8_t *)""};
     reject.message = &message;
     return found != LOOKUP_TRY_LATER &&
-           rejects_record(&refusals->services->rejects, &reject, &refusals->entries);
+           rejects_record(refusals->rejects, &reject, &refusals->entries);
 }
 
 bool refusals_add(struct refusals *refusals, const struct job *job, const struct pending *point,

@@ -2,13 +2,16 @@
  * the journal once, however many devices that names, and holds only a few at a time. */
 #pragma once
 
+#include "engine/journal/deaths.h"
 #include "engine/journal/reader.h"
-#include "engine/services.h"
+#include "engine/store/rejects/rejects.h"
+#include "engine/write/permit.h"
 
 enum { REFUSALS_REMEMBERED = 256 };
 
 struct refusals {
-    struct services *services;
+    struct rejects *rejects;
+    struct permit *permit;
     struct mongo_link *link;
     struct death_watch *watch;
     struct journal_reader reader;

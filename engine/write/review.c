@@ -9,7 +9,6 @@ enum { RECORDS_A_STEP = 1000, STEP_MS = 200, FROZEN_AGAIN_MS = 3000, LOCK_PATIEN
 
 struct step {
     struct review *review;
-    struct services *services;
     struct mongo_link *link;
     struct types *types;
     int64_t ends_at;
@@ -22,7 +21,7 @@ static bool follow_type(struct step *step, const bson_t *record, const struct pl
                         const struct device_type *type, bson_t *set, struct error *error) {
     const char *device = document_text(record, "_id");
     if (type->interval_ms == 0 && document_integer(record, "datafifo.interval", 0) > 0) {
-        presence_forget(&step->services->presence, device);
+        presence_forget(step->review->sources->presence, device);
         BCON_APPEND(set, "status", "on", "datafifo.interval", BCON_INT64(0));
     }
     if (document_integer(record, "datafifo.retention", 0) != type->retention_ms)
@@ -51,7 +50,7 @@ static bool review_device(struct step *step, const bson_t *record, struct error 
             step->link, MONGO_UPDATE, COLLECTION_DEVICES,
             BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(&set), "}"),
             error);
-        counter_add(&step->services->counters, COUNTER_REGISTRY_WRITES, ok);
+        counter_add(step->review->sources->counters, COUNTER_REGISTRY_WRITES, ok);
         bson_destroy(filter);
     }
     bson_destroy(&set);
@@ -69,20 +68,19 @@ static bool take_record(void *context, const bson_t *record, struct error *error
     return !step->is_cut_short;
 }
 
-bool review_go_on(struct review *review, struct services *services, struct mongo_link *link,
-                  struct error *error) {
+bool review_go_on(struct review *review, struct mongo_link *link, struct error *error) {
     int64_t now = clock_steady_ms();
-    if (atomic_exchange(&services->review_is_due, false) ||
-        (!review->is_under_way && now >= review->due_at))
-        *review = (struct review){.is_under_way = true};
+    uint64_t revision = blocks_revision(review->sources->blocks);
+    if (revision != review->revision || (!review->is_under_way && now >= review->due_at))
+        *review = (struct review){review->sources, review->catalog, revision, .is_under_way = true};
     if (!review->is_under_way)
         return true;
-    struct step step = {review, services, link, catalog_keep(&services->catalog), now + STEP_MS};
+    struct step step = {review, link, catalog_keep(review->catalog), now + STEP_MS};
     link->patience_ms = LOCK_PATIENCE_MS;
     bool ok = mongo_find(
         link, COLLECTION_DEVICES,
         BCON_NEW("_id", "{", "$gt", BCON_UTF8(review->after), "}", "broker", "{", "$in", "[",
-                 BCON_UTF8(services->registry.broker), BCON_NULL, "]", "}"),
+                 BCON_UTF8(review->sources->registry->broker), BCON_NULL, "]", "}"),
         BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT64(RECORDS_A_STEP),
                  "projection", "{", "type", BCON_INT32(1), "datafifo", BCON_INT32(1), "collection",
                  BCON_INT32(1), "registered", BCON_INT32(1), "resized", BCON_INT32(1),

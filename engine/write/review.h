@@ -5,15 +5,18 @@
  * or a resize, and every hour. */
 #pragma once
 
-#include "engine/services.h"
+#include "engine/config/catalog.h"
+#include "engine/write/status.h"
 
-/* All zeros is due at once. */
+/* Set the first two and zero the rest; it is then due at once. */
 struct review {
+    const struct status_sources *sources;
+    struct catalog *catalog;
+    uint64_t revision; /* of the blocks, when it began */
     bool is_under_way;
     bool met_frozen;
     int64_t due_at;
     char after[DEVICE_ID_MAX + 1];
 };
 
-MUST_USE bool review_go_on(struct review *review, struct services *services,
-                           struct mongo_link *link, struct error *error);
+MUST_USE bool review_go_on(struct review *review, struct mongo_link *link, struct error *error);

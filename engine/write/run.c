@@ -58,7 +58,7 @@ static bool build(struct run *run, struct plan *plan, bool check_repeats, struct
     return true;
 }
 
-static void settle(struct services *services, struct run *run, struct job *job) {
+static void settle(struct counters *counters, struct run *run, struct job *job) {
     bool all_applied = true;
     for (size_t i = 0; i < run->commit.count; i++) {
         all_applied = all_applied && page_commit_at(&run->commit, i)->outcome == MONGO_APPLIED;
@@ -69,32 +69,30 @@ static void settle(struct services *services, struct run *run, struct job *job) 
         job->ring.loaded = false;
         job->ring.unconfirmed = true;
         job->ring.misses++;
-        counter_add(&services->counters, COUNTER_CONFLICTS, 1);
+        counter_add(counters, COUNTER_CONFLICTS, 1);
         return;
     }
-    counter_add(&services->counters, COUNTER_STORED, run->after.ring.head.end - job->ring.head.end);
-    counter_add(&services->counters, COUNTER_REPEATS, run->repeats);
-    counter_add(&services->counters, COUNTER_PAGE_WRITES, (int64_t)run->commit.count);
+    counter_add(counters, COUNTER_STORED, run->after.ring.head.end - job->ring.head.end);
+    counter_add(counters, COUNTER_REPEATS, run->repeats);
+    counter_add(counters, COUNTER_PAGE_WRITES, (int64_t)run->commit.count);
     struct ring_state before = job->ring;
     job->ring = run->after.ring;
     run->after.ring = before;
     job->done_mark = run->after.done_mark;
 }
 
-bool run_write(struct services *services, struct mongo_link *link, struct plan *plan,
-               struct job *job, bool check_repeats, struct error *error) {
-    struct run run = {journal_lineage(services->journal),
-                      {link, job->ring.placement.collection,
+bool run_write(struct batch *batch, struct job *job, bool check_repeats, struct error *error) {
+    struct run run = {journal_lineage(batch->writing->journal),
+                      {&batch->link, job->ring.placement.collection,
                        ring_lap_of(job->ring.placement.shape, job->ring.head.end) == 0, true},
                       .after = *job};
     run.after.ring.head = (struct ring_head){0};
     bool ok = (ring_head_copy(&run.after.ring.head, &job->ring.head) || FAIL_MEMORY(error)) &&
-              build(&run, plan, check_repeats, error);
-    if (ok && !services_may_write(services))
-        ok = FAIL(error, LEASE_LAPSED);
+              build(&run, plan_of(batch, job), check_repeats, error) &&
+              permit_check(batch->writing->permit, error);
     if (ok) {
         ok = page_commit_send(&run.commit, error);
-        settle(services, &run, job);
+        settle(batch->writing->counters, &run, job);
         job->outcome = ok ? JOB_DONE : JOB_FAILED;
     }
     page_commit_clear(&run.commit);

@@ -2,12 +2,11 @@
  * points far faster than a page for each round trip. */
 #pragma once
 
-#include "engine/services.h"
-#include "engine/write/plan.h"
+#include "engine/write/workspace.h"
 
 /* Whether the job's points begin a page, and fill more than that. */
 bool run_is_possible(const struct plan *plan, const struct job *job);
 
 /* Goes on from a plan that has been built for a full page. False if MongoDB did not answer. */
-MUST_USE bool run_write(struct services *services, struct mongo_link *link, struct plan *plan,
-                        struct job *job, bool check_repeats, struct error *error);
+MUST_USE bool run_write(struct batch *batch, struct job *job, bool check_repeats,
+                        struct error *error);

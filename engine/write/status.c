@@ -6,7 +6,7 @@
 enum { LOCK_PATIENCE_MS = 5000 };
 
 struct updates {
-    struct services *services;
+    const struct status_sources *sources;
     struct mongo_statement *statements;
     size_t count;
 };
@@ -20,24 +20,25 @@ static bool expect_device(void *presence, const bson_t *record, struct error *er
     return true;
 }
 
-bool status_recall(struct services *services, struct mongo_link *link, struct error *error) {
+bool status_recall(const struct status_sources *sources, struct mongo_link *link,
+                   struct error *error) {
     return mongo_find(link, COLLECTION_DEVICES,
-                      BCON_NEW("status", "on", "broker", BCON_UTF8(services->registry.broker),
+                      BCON_NEW("status", "on", "broker", BCON_UTF8(sources->registry->broker),
                                "datafifo.interval", "{", "$gt", BCON_INT32(0), "$lte",
                                BCON_INT64(36500 * DAY_MS), "}"),
                       BCON_NEW("projection", "{", "datafifo.interval", BCON_INT32(1), "}"),
-                      expect_device, &services->presence, error);
+                      expect_device, sources->presence, error);
 }
 
 static void add_position(void *context, const struct device_identity *device,
                          const struct ring_state *ring) {
     struct updates *updates = context;
-    bool on = device->interval_ms == 0 || presence_is_on(&updates->services->presence, device->id);
+    bool on = device->interval_ms == 0 || presence_is_on(updates->sources->presence, device->id);
     bson_t *filter = registry_ring_filter(device->id, &ring->placement);
     bson_t *set = BCON_NEW("status", BCON_UTF8(on ? "on" : "off"), "datafifo.interval",
                            BCON_INT64(device->interval_ms));
-    if (updates->services->registry.broker[0])
-        BCON_APPEND(set, "broker", BCON_UTF8(updates->services->registry.broker));
+    if (updates->sources->registry->broker[0])
+        BCON_APPEND(set, "broker", BCON_UTF8(updates->sources->registry->broker));
     if (device->retention_ms > 0)
         BCON_APPEND(set, "datafifo.retention", BCON_INT64(device->retention_ms));
     if (ring->has_position)
@@ -50,22 +51,22 @@ static void add_position(void *context, const struct device_identity *device,
 }
 
 static void add_absences(struct updates *updates, size_t most, struct buffer *ids) {
-    size_t count = presence_take_gone(&updates->services->presence, most, ids);
+    size_t count = presence_take_gone(updates->sources->presence, most, ids);
     /* A device that has moved to another broker is that one's to report. */
     for (const char *id = (const char *)ids->data; count-- > 0; id += strlen(id) + 1)
         updates->statements[updates->count++].document = BCON_NEW(
             "q", "{", "_id", BCON_UTF8(id), "broker", "{", "$in", "[",
-            BCON_UTF8(updates->services->registry.broker), BCON_NULL, "]", "}", "datafifo.interval",
+            BCON_UTF8(updates->sources->registry->broker), BCON_NULL, "]", "}", "datafifo.interval",
             "{", "$ne", BCON_INT32(0), "}", "}", "u", "{", "$set", "{", "status", "off", "}", "}");
 }
 
-bool status_write(struct services *services, struct mongo_link *link, size_t *most,
+bool status_write(const struct status_sources *sources, struct mongo_link *link, size_t *most,
                   int64_t written_before, struct error *error) {
-    struct updates updates = {services, calloc(2 * *most, sizeof *updates.statements), 0};
+    struct updates updates = {sources, calloc(2 * *most, sizeof *updates.statements), 0};
     if (!updates.statements)
         return FAIL_MEMORY(error);
     size_t taken =
-        blocks_take_positions(services->blocks, *most, written_before, add_position, &updates);
+        blocks_take_positions(sources->blocks, *most, written_before, add_position, &updates);
     size_t positions = updates.count;
     struct buffer absent = {0};
     add_absences(&updates, *most, &absent);
@@ -77,40 +78,15 @@ bool status_write(struct services *services, struct mongo_link *link, size_t *mo
     *most = ok ? taken : 0;
     for (size_t i = 0; i < positions; i++)
         if (updates.statements[i].outcome == MONGO_UNKNOWN)
-            blocks_put_back_position(services->blocks,
+            blocks_put_back_position(sources->blocks,
                                      document_text(updates.statements[i].document, "q._id"),
                                      clock_steady_ms());
     if (!ok)
-        presence_put_back(&services->presence, &absent);
+        presence_put_back(sources->presence, &absent);
     buffer_free(&absent);
-    counter_add(&services->counters, COUNTER_REGISTRY_WRITES, ok ? (int64_t)updates.count : 0);
+    counter_add(sources->counters, COUNTER_REGISTRY_WRITES, ok ? (int64_t)updates.count : 0);
     for (size_t i = 0; i < updates.count; i++)
         bson_destroy(updates.statements[i].document);
     free(updates.statements);
     return ok || link->code == MONGO_OUT_OF_TIME;
-}
-
-struct keeper_search {
-    const char *ours;
-    enum device_keeper keeper;
-};
-
-static bool note_keeper(void *context, const bson_t *record, struct error *error) {
-    (void)error;
-    struct keeper_search *search = context;
-    const char *broker = document_text(record, "broker");
-    if (broker)
-        search->keeper = strcmp(broker, search->ours) == 0 ? KEEPER_THIS : KEEPER_OTHER;
-    return true;
-}
-
-enum device_keeper status_find_keeper(struct services *services, struct mongo_link *link,
-                                      const char *device) {
-    struct keeper_search search = {services->registry.broker, KEEPER_UNKNOWN};
-    struct error error;
-    return mongo_find(link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(device)),
-                      BCON_NEW("projection", "{", "broker", BCON_INT32(1), "}"), note_keeper,
-                      &search, &error)
-               ? search.keeper
-               : KEEPER_UNKNOWN;
 }

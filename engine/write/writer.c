@@ -1,8 +1,9 @@
-/* A writer thread: claims jobs, runs them as a batch and hands them back. */
+#include "engine/write/writer.h"
+
 #include "base/clock.h"
 #include "engine/write/batch.h"
 
-enum { POLL_MS = 50, PAUSE_AFTER_FAILURE_MS = 200 };
+enum { FILE_WRITER_COUNT = 2, POLL_MS = 50, PAUSE_AFTER_FAILURE_MS = 200 };
 
 /* All jobs of a batch wait for all of its files. */
 enum { FILE_JOBS_MAX = 32 };
@@ -14,12 +15,11 @@ static void pause_until(struct event *wake, int64_t deadline) {
 
 /* Returns whether there was work. */
 static bool write_batch(struct batch *batch) {
-    struct services *services = batch->services;
-    if (!services_may_write(services))
+    if (!permit_holds(batch->writing->permit))
         return false;
-    batch->count = blocks_claim(services->blocks, batch->lane, batch->jobs,
+    batch->count = blocks_claim(batch->writing->blocks, batch->lane, batch->jobs,
                                 batch->lane == LANE_FILES ? FILE_JOBS_MAX : BATCH_JOBS_MAX,
-                                services->memory.batch, clock_steady_ms());
+                                batch->writing->memory->batch, clock_steady_ms());
     if (batch->count == 0) {
         retrieval_clear(&batch->files.retrieval);
         return false;
@@ -27,44 +27,59 @@ static bool write_batch(struct batch *batch) {
     struct error error;
     bool ok = batch_run(batch, &error);
     if (!ok)
-        health_failed(&services->health, HEALTH_PAGES, &error);
-    if (!blocks_finish(services->blocks, batch->jobs, batch->count, clock_steady_ms()))
-        health_worked(&services->health, HEALTH_PAGES);
+        health_failed(batch->writing->health, HEALTH_PAGES, &error);
+    if (!blocks_finish(batch->writing->blocks, batch->jobs, batch->count, clock_steady_ms()))
+        health_worked(batch->writing->health, HEALTH_PAGES);
     if (!ok)
-        pause_until(&services->writers_wake[batch->lane],
+        pause_until(blocks_work(batch->writing->blocks, batch->lane),
                     clock_steady_ms() + PAUSE_AFTER_FAILURE_MS);
     return true;
 }
 
-static void *write_lane(struct services *services, enum lane lane) {
-    struct event *wake = &services->writers_wake[lane];
-    struct batch *batch;
+static void *run(void *argument) {
+    struct batch *batch = argument;
     thread_give_way();
-    while (!(batch = calloc(1, sizeof *batch)))
-        if (!event_wait(wake, POLL_MS))
-            return NULL;
-    batch->services = services;
-    batch->lane = lane;
-    batch->link =
-        (struct mongo_link){services->mongo, .patience_ms = mongo_patience_ms(services->mongo)};
-    batch->watch = death_watch_open(&services->deaths);
-    batch->refusals = (struct refusals){services, &batch->link, &batch->watch};
-    batch->files.bundler =
-        (struct bundler){&batch->link, services->journal_id, services->memory.file_bundle};
-    retrieval_init(&batch->files.retrieval, services);
-    journal_reader_init(&batch->refusals.reader, services->journal, 0, &services->log);
-    while (event_wait(wake, write_batch(batch) ? 0 : POLL_MS))
+    while (event_wait(blocks_work(batch->writing->blocks, batch->lane),
+                      write_batch(batch) ? 0 : POLL_MS))
         continue;
     retrieval_clear(&batch->files.retrieval);
     mongo_link_close(&batch->link);
-    free(batch);
     return NULL;
 }
 
-void *writer_run(void *argument) {
-    return write_lane(argument, LANE_READINGS);
+static bool start(struct writer *writer, const struct writing *writing, enum lane lane,
+                  struct error *error) {
+    struct batch *batch = writer->batch = calloc(1, sizeof *batch);
+    if (!batch)
+        return FAIL_MEMORY(error);
+    batch->writing = writing;
+    batch->lane = lane;
+    batch->link =
+        (struct mongo_link){writing->mongo, .patience_ms = mongo_patience_ms(writing->mongo)};
+    batch->watch = death_watch_open(writing->deaths);
+    batch->refusals =
+        (struct refusals){writing->rejects, writing->permit, &batch->link, &batch->watch};
+    batch->files.bundler =
+        (struct bundler){&batch->link, journal_id(writing->journal), writing->memory->file_bundle};
+    retrieval_init(&batch->files.retrieval, writing->files);
+    journal_reader_init(&batch->refusals.reader, writing->journal, 0, writing->log);
+    return thread_start(&writer->thread, lane == LANE_FILES ? "rs-files" : "rs-writer", run, batch,
+                        error);
 }
 
-void *file_writer_run(void *argument) {
-    return write_lane(argument, LANE_FILES);
+bool writers_start(struct writers *writers, struct error *error) {
+    for (size_t i = 0; i < WRITER_COUNT; i++)
+        if (!start(&writers->list[i], &writers->writing,
+                   i < FILE_WRITER_COUNT ? LANE_FILES : LANE_READINGS, error))
+            return false;
+    return true;
+}
+
+void writers_stop(struct writers *writers) {
+    for (enum lane lane = 0; writers->writing.blocks && lane < LANE_COUNT; lane++)
+        event_close(blocks_work(writers->writing.blocks, lane));
+    for (size_t i = 0; i < WRITER_COUNT; i++) {
+        thread_join(&writers->list[i].thread);
+        free(writers->list[i].batch);
+    }
 }

@@ -19,6 +19,11 @@ struct point {
     const uint8_t *files; /* the bytes of those in the row, back to back; NULL if they are apart */
 };
 
+/* Without a device time, the same bytes can be a new reading. */
+static inline bool point_may_repeat(const struct point *point) {
+    return point->has_device_time && !point->type->keep_repeats;
+}
+
 /* Where devices' own prototypes are found. All zeros has none. */
 struct own_prototypes {
     const struct prototype *(*find)(const void *all, const char *device);

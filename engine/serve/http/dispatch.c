@@ -33,7 +33,7 @@ static enum recognition recognise(struct exchange *exchange) {
     if (!secret || strlen(secret) != SECRET_SIZE - 1)
         return UNRECOGNISED;
     secret_hash(secret, exchange->principal.key);
-    bool is_down = atomic_load(&http->services->database_unreadable);
+    bool is_down = atomic_load(&http->context.health->is_unreadable);
     struct mongo_link *link = is_down ? NULL : link_pool_take(&http->link_pool);
     enum recognition outcome = link || is_down
                                    ? sessions_recognise(&http->sessions, link, &exchange->principal)
@@ -136,7 +136,7 @@ static enum MHD_Result run_handler(struct exchange *exchange) {
 
 static enum MHD_Result run_with_link(struct exchange *exchange) {
     unsigned needs = exchange->route->needs;
-    bool is_down = atomic_load(&exchange->http->services->database_unreadable);
+    bool is_down = atomic_load(&exchange->http->context.health->is_unreadable);
     bool may = true;
     struct error error;
     if (is_down &&

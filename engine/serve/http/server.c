@@ -112,24 +112,24 @@ static bool launch(struct http *http, struct error *error) {
                     listener->cert.size > 0
                         ? "http_cert: cannot serve HTTPS; is http_key its key, and unencrypted?"
                         : "http_listen: the HTTP server does not start");
-    log_write(&http->services->log, LOG_LEVEL_INFO, "serving HTTP at %s", listener->url);
+    log_write(http->context.log, LOG_LEVEL_INFO, "serving HTTP at %s", listener->url);
     if (!listener->is_loopback && listener->cert.size == 0)
         log_write(
-            &http->services->log, LOG_LEVEL_WARNING,
+            http->context.log, LOG_LEVEL_WARNING,
             "HTTP listens beyond loopback without TLS, so passwords and data cross the network "
             "in the clear; set http_cert and http_key");
     return true;
 }
 
-bool http_start(struct services *services, const struct options *options, struct http **started,
-                struct error *error) {
+bool http_start(const struct http_context *context, const struct options *options,
+                struct http **started, struct error *error) {
     struct http *http = calloc(1, sizeof *http);
     if (!http)
         return FAIL_MEMORY(error);
-    http->services = services;
+    http->context = *context;
     http->started = http->stopping = EVENT_INIT;
     http->connections.lock = http->sessions.lock = http->census.lock = MUTEX_INIT;
-    link_pool_init(&http->link_pool, services->mongo);
+    link_pool_init(&http->link_pool, context->mongo);
     bool ok = listener_prepare(&http->listener, options, error);
     if (ok && http->listener.is_wanted && (ok = secrets_init(error))) {
         attempts_init(&http->attempts);

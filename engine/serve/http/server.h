@@ -3,12 +3,12 @@
 #pragma once
 
 #include "engine/config/options.h"
+#include "engine/serve/http/context.h"
 
 struct http;
-struct services;
 
 /* Leaves `http` NULL without http_listen. */
-MUST_USE bool http_start(struct services *services, const struct options *options,
+MUST_USE bool http_start(const struct http_context *context, const struct options *options,
                          struct http **http, struct error *error);
 
 /* Tells streams to end. Both take NULL. */

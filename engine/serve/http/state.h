@@ -3,10 +3,10 @@
 
 #include "engine/serve/http/attempts.h"
 #include "engine/serve/http/connections.h"
+#include "engine/serve/http/context.h"
 #include "engine/serve/http/link_pool.h"
 #include "engine/serve/http/listener.h"
 #include "engine/serve/http/sessions.h"
-#include "engine/services.h"
 
 /* Counting a large fleet takes a moment, so an admin's count is kept for a while. */
 struct census {
@@ -17,7 +17,7 @@ struct census {
 };
 
 struct http {
-    struct services *services;
+    struct http_context context;
     struct listener listener;
     struct MHD_Daemon *daemon;
     struct thread keeper;

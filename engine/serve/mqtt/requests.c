@@ -2,24 +2,16 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "engine/memory/topics.h"
 #include "engine/query/query.h"
-#include "engine/services.h"
-#include "engine/write/status.h"
+#include "engine/store/registry/keeper.h"
 
 #include <sys/resource.h>
 #include <unistd.h>
 #include <utlist.h>
 
-enum {
-    QUEUE_MAX = 256,
-    TIME_LIMIT_MS = 10000,
-    CATCH_UP_MS = 2000,
-    OWNERS_LEAD_MS = 500,
-    POLL_MS = 1,
-    IDLE_MS = 1000,
-    NICENESS = 10
-};
+enum { QUEUE_MAX = 256, OWNERS_LEAD_MS = 500, POLL_MS = 1, IDLE_MS = 1000, NICENESS = 10 };
 
 struct waiting_request {
     struct waiting_request *prev, *next;
@@ -33,20 +25,20 @@ struct waiting_request {
     char text[];
 };
 
-static void post_reply(struct services *services, const char *device, const struct buffer *reply,
+static void post_reply(struct requests *requests, const char *device, const struct buffer *reply,
                        int qos, bool written) {
-    if (!written || !outbox_post(&services->outbox,
+    if (!written || !outbox_post(requests->outbox,
                                  (struct outgoing){TOPIC_REPLY, reply->data, reply->size,
                                                    MIN_OF(qos, 1), false},
                                  device))
-        counter_add(&services->counters, COUNTER_UNPUBLISHED, 1);
+        counter_add(requests->counters, COUNTER_UNPUBLISHED, 1);
 }
 
 static uint16_t group_of(const char *id, uint64_t kind) {
     return (uint16_t)(XXH3_64bits_withSeed(id, strlen(id), kind) % ASKER_GROUPS);
 }
 
-static struct waiting_request *make_request(struct services *services, const char *device,
+static struct waiting_request *make_request(struct requests *requests, const char *device,
                                             const struct message *message, int qos) {
     /* One byte past the limit is enough to have it refused. */
     size_t size = MIN_OF(message->payload_size, REQUEST_SIZE_MAX + 1);
@@ -54,7 +46,7 @@ static struct waiting_request *make_request(struct services *services, const cha
     if (!request)
         return NULL;
     *request = (struct waiting_request){
-        .journal_tail = journal_tail(services->journal),
+        .journal_tail = journal_tail(requests->sources->journal),
         .arrival = clock_steady_ms(),
         .asker = group_of(*message->client_id ? message->client_id : device, 1),
         .subject = group_of(device, 2),
@@ -96,29 +88,42 @@ static struct waiting_request *enqueue(struct requests *requests, struct waiting
     return heaviest;
 }
 
-static void refuse(struct services *services, const char *device, const void *text, size_t size,
+static void refuse(struct requests *requests, const char *device, const void *text, size_t size,
                    int qos) {
     struct buffer reply = {0};
-    counter_add(&services->counters, COUNTER_QUERIES_REFUSED, 1);
-    post_reply(services, device, &reply, qos,
-               !outbox_is_full(&services->outbox) && query_refuse(text, size, &reply));
+    counter_add(requests->counters, COUNTER_QUERIES_REFUSED, 1);
+    post_reply(requests, device, &reply, qos,
+               !outbox_is_full(requests->outbox) && query_refuse(text, size, &reply));
     buffer_free(&reply);
 }
 
-void requests_submit(struct services *services, const char *device, const struct message *message,
-                     int qos) {
-    counter_add(&services->counters, COUNTER_QUERIES, 1);
-    struct waiting_request *request = make_request(services, device, message, qos);
+static void submit(struct requests *requests, const char *device, const struct message *message,
+                   int qos) {
+    counter_add(requests->counters, COUNTER_QUERIES, 1);
+    struct waiting_request *request = make_request(requests, device, message, qos);
     if (!request) {
-        refuse(services, device, message->payload, message->payload_size, qos);
+        refuse(requests, device, message->payload, message->payload_size, qos);
         return;
     }
-    struct waiting_request *refused = enqueue(&services->requests, request);
+    struct waiting_request *refused = enqueue(requests, request);
     if (refused != request)
-        event_raise(&services->requests.wake);
+        event_raise(&requests->wake);
     if (refused)
-        refuse(services, refused->device, refused->text, refused->size, refused->qos);
+        refuse(requests, refused->device, refused->text, refused->size, refused->qos);
     free(refused);
+}
+
+enum verdict requests_route(struct requests *requests, const struct message *message, int qos) {
+    const char *device = text_after(message->topic, TOPIC_GET);
+    if (device) {
+        submit(requests, device, message, qos);
+        return VERDICT_CONSUME;
+    }
+    /* An empty message may clear the retained status of a device that is gone for good. */
+    bool forged = text_after(message->topic, TOPIC_REPLY) ||
+                  text_after(message->topic, TOPIC_LIVE) ||
+                  (text_after(message->topic, TOPIC_STATUS) && message->payload_size > 0);
+    return forged ? VERDICT_DENY : VERDICT_PASS;
 }
 
 /* Ends the request that the thread had, which may be NULL, and gives it the next. */
@@ -145,81 +150,68 @@ static struct waiting_request *exchange(struct requests *requests, struct waitin
     return lightest;
 }
 
-static bool wait_for_engine(struct services *services, uint64_t tail, int64_t arrival) {
-    while (atomic_load(&services->decoded_before) < tail)
-        if (clock_steady_ms() > arrival + CATCH_UP_MS ||
-            !event_wait(&services->requests.closing, POLL_MS))
-            return false;
-    return true;
-}
-
-void requests_gather(struct services *services, struct mongo_link *link, const char *device,
-                     uint64_t tail, int64_t arrival, struct query_sources *sources) {
-    bool caught_up = wait_for_engine(services, tail, arrival);
-    *sources = (struct query_sources){
-        .link = atomic_load(&services->database_unreadable) ? NULL : link,
-        .cache = services->cache,
-        .file_cache = services->file_cache,
-        .services = services,
-        .lineage = journal_lineage(services->journal),
-        .owners = &services->owners,
-        .reply_max = services->memory.reply,
-        .memory = services->memory.answer,
-        .deadline = arrival + TIME_LIMIT_MS,
-    };
-    bool copied = blocks_snapshot(services->blocks, device, 2 * sources->memory, &sources->block);
-    sources->behind = !caught_up || !copied || sources->block.has_deferred;
-}
-
 /* For a device that has no block here. If no bridge is known to have it, all of them answer, but
  * late: one may have just begun to. */
-static bool is_for_another(struct services *services, struct mongo_link *link,
+static bool is_for_another(struct requests *requests, struct mongo_link *link,
                            const struct waiting_request *request) {
     enum device_keeper keeper =
-        link ? status_find_keeper(services, link, request->device) : KEEPER_UNKNOWN;
+        link ? registry_find_keeper(requests->registry, link, request->device) : KEEPER_UNKNOWN;
     if (keeper != KEEPER_UNKNOWN)
         return keeper == KEEPER_OTHER;
     while (clock_steady_ms() < request->arrival + OWNERS_LEAD_MS &&
-           event_wait(&services->requests.closing, POLL_MS))
+           event_wait(&requests->sources->closing, POLL_MS))
         continue;
-    return link && status_find_keeper(services, link, request->device) == KEEPER_OTHER;
+    return link && registry_find_keeper(requests->registry, link, request->device) == KEEPER_OTHER;
 }
 
-static void answer(struct services *services, struct mongo_link *link,
+static void answer(struct requests *requests, struct mongo_link *link,
                    const struct waiting_request *request) {
     struct query_sources sources;
-    requests_gather(services, link, request->device, request->journal_tail, request->arrival,
-                    &sources);
-    if (atomic_load(&services->shares_requests) && !sources.block.found &&
-        is_for_another(services, sources.link, request))
+    sources_gather(requests->sources, link, request->device, request->journal_tail,
+                   request->arrival, &sources);
+    if (atomic_load(&requests->are_shared) && !sources.block.found &&
+        is_for_another(requests, sources.link, request))
         return;
     struct buffer reply = {0};
     struct error cause;
     bool written =
         query_answer(&sources, request->device, request->text, request->size, &reply, &cause);
     block_snapshot_free(&sources.block);
-    while (outbox_is_full(&services->outbox) && event_wait(&services->requests.closing, POLL_MS))
+    while (outbox_is_full(requests->outbox) && event_wait(&requests->sources->closing, POLL_MS))
         continue;
-    post_reply(services, request->device, &reply, request->qos, written);
+    post_reply(requests, request->device, &reply, request->qos, written);
     buffer_free(&reply);
 }
 
-void *requests_run(void *argument) {
-    struct services *services = argument;
-    struct mongo_link link = {.mongo = services->mongo};
+static void *run(void *argument) {
+    struct requests *requests = argument;
+    struct mongo_link link = {.mongo = requests->mongo};
     /* Storing comes first when the processor is short. Failing to give way harms nothing else. */
     (void)setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
     struct waiting_request *request = NULL;
     do {
-        if ((request = exchange(&services->requests, request)))
-            answer(services, &link, request);
-    } while (event_wait(&services->requests.wake, request ? 0 : IDLE_MS));
+        if ((request = exchange(requests, request)))
+            answer(requests, &link, request);
+    } while (event_wait(&requests->wake, request ? 0 : IDLE_MS));
     free(request);
     mongo_link_close(&link);
     return NULL;
 }
 
-void requests_free(struct requests *requests) {
+bool requests_start(struct requests *requests, struct error *error) {
+    requests->lock = MUTEX_INIT;
+    requests->wake = EVENT_INIT;
+    for (size_t i = 0; i < COUNT_OF(requests->threads); i++)
+        if (!thread_start(&requests->threads[i], "rs-query", run, requests, error))
+            return false;
+    return true;
+}
+
+void requests_stop(struct requests *requests) {
+    if (requests->threads[0].started)
+        event_close(&requests->wake);
+    for (size_t i = 0; i < COUNT_OF(requests->threads); i++)
+        thread_join(&requests->threads[i]);
     struct waiting_request *request;
     struct waiting_request *next;
     DL_FOREACH_SAFE (requests->queue, request, next)

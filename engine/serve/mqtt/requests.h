@@ -6,35 +6,35 @@
  * Threads: the host's thread submits. */
 #pragma once
 
-#include "base/thread.h"
-
-struct message;
-struct mongo_link;
-struct query_sources;
-struct services;
+#include "engine/ingest/verdict.h"
+#include "engine/memory/outbox.h"
+#include "engine/query/sources.h"
 
 /* One more thread than this stays free for others. */
 enum { ANSWERS_FOR_ONE_MAX = 2, ASKER_GROUPS = 4096 };
 
+/* Set the first five, and zero the rest. */
 struct requests {
-    pthread_mutex_t lock;
+    struct counters *counters;
+    struct live_sources *sources;
+    struct mongo *mongo;
+    const struct registry *registry;
+    struct outbox *outbox;
+
+    _Atomic bool are_shared; /* with other bridges on the same broker */
+    struct thread threads[ANSWERS_FOR_ONE_MAX + 1];
+    struct event wake;
+    pthread_mutex_t lock; /* over all below */
     struct waiting_request *queue;
     size_t count;
     uint16_t waiting[ASKER_GROUPS]; /* by the hash of a client or device */
     uint8_t running[ASKER_GROUPS];
-    struct event wake;
-    struct event closing; /* for other waits, which must not use up a wake-up */
 };
 
-/* Never waits. A request that finds the queue full is answered `busy`. */
-void requests_submit(struct services *services, const char *device, const struct message *message,
-                     int qos);
-
-/* What a question needs that arrived at this steady time, when the journal ended at `tail`.
- * Free the block snapshot afterwards. */
-void requests_gather(struct services *services, struct mongo_link *link, const char *device,
-                     uint64_t tail, int64_t arrival, struct query_sources *sources);
-
-/* A thread. It takes the services, and ends when `wake` is closed. */
-void *requests_run(void *argument);
-void requests_free(struct requests *requests);
+/* Call requests_stop in any case. */
+MUST_USE bool requests_start(struct requests *requests, struct error *error);
+/* Takes a message on a topic under TOPIC_ROOT, and never waits. A request that finds the queue full
+ * is answered `busy`. */
+enum verdict requests_route(struct requests *requests, const struct message *message, int qos);
+/* Close the sources first. It waits for the answers under way, and so for MongoDB. */
+void requests_stop(struct requests *requests);

@@ -6,7 +6,9 @@
 #include "engine/store/registry/owners.h"
 #include "schema/values/document.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #define ABANDONED_AFTER_MS (10 * MINUTE_MS)
 
@@ -258,4 +260,18 @@ bool registry_enrol(struct registry *registry, struct mongo_link *link, struct e
              write_records(registry, link, batch, ENROLMENT_INCOMPLETE, error);
     /* What is still open was completed just now, or registered by another broker meanwhile. */
     return ok && look_up(link, batch, error);
+}
+
+bool registry_open(struct registry *registry, const struct options *options, bool keeps_devices,
+                   struct counters *counters, struct error *error) {
+    *registry = (struct registry){.max_devices = options->max_devices,
+                                  .auto_register = options->auto_register,
+                                  .counters = counters,
+                                  .enrolling = MUTEX_INIT};
+    char host[HOST_NAME_MAX + 1];
+    if (gethostname(host, sizeof host) != 0)
+        return FAIL_SYSTEM(error, errno, "cannot read the host's name");
+    if (keeps_devices)
+        text_format(registry->broker, sizeof registry->broker, "%s:%s", host, options->journal_dir);
+    return id_ranges_parse(&registry->ranges, options->id_ranges, error);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/counters.h"
+#include "engine/config/options.h"
 #include "engine/mongo/mongo.h"
 #include "engine/store/registry/id_ranges.h"
 #include "schema/pages/collections.h"
@@ -43,6 +44,10 @@ struct registry {
     char broker[256];          /* tells it from others, also after a restart; "" for an import */
     pthread_mutex_t enrolling; /* one writer at a time, so that max_devices holds */
 };
+
+/* Free `ranges` in any case. Only a registry that `keeps_devices` puts its name into records. */
+MUST_USE bool registry_open(struct registry *registry, const struct options *options,
+                            bool keeps_devices, struct counters *counters, struct error *error);
 
 enum enrolment_outcome {
     ENROLMENT_PENDING,

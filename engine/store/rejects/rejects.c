@@ -159,10 +159,10 @@ static bool note_position(void *positions, const bson_t *reject, struct error *e
     return buffer_append(positions, &position, sizeof position) || FAIL_MEMORY(error);
 }
 
-bool rejects_find_replayed(const struct rejects *rejects, struct mongo_link *link,
-                           uint64_t released, struct buffer *positions, struct error *error) {
+bool rejects_find_replayed(struct rejects *rejects, struct mongo_link *link, uint64_t released,
+                           struct error *error) {
     bool ok = true;
-    positions->size = 0;
+    rejects->replayed.size = 0;
     for (size_t i = 0; ok && i + 1 < rejects->lineage->count; i++) {
         const struct journal_start *start = &rejects->lineage->starts[i];
         char from[ID_SIZE];
@@ -175,9 +175,26 @@ bool rejects_find_replayed(const struct rejects *rejects, struct mongo_link *lin
                                  "replayed", BCON_BOOL(true)),
                         BCON_NEW("projection", "{", "_id", BCON_INT32(1), "}", "sort", "{", "_id",
                                  BCON_INT32(1), "}"),
-                        note_position, positions, error);
+                        note_position, &rejects->replayed, error);
     }
     return ok;
+}
+
+static int by_position(const void *a, const void *b) {
+    return (*(const uint64_t *)a > *(const uint64_t *)b) -
+           (*(const uint64_t *)a < *(const uint64_t *)b);
+}
+
+bool rejects_was_replayed(const struct rejects *rejects, uint64_t position) {
+    const struct buffer *replayed = &rejects->replayed;
+    return replayed->size > 0 &&
+           bsearch(&position, replayed->data, replayed->size / sizeof position, sizeof position,
+                   by_position);
+}
+
+void rejects_free(struct rejects *rejects) {
+    buffer_free(&rejects->queue);
+    buffer_free(&rejects->replayed);
 }
 
 struct rejects_backlog rejects_measure(struct rejects *rejects) {

@@ -29,6 +29,7 @@ struct rejects {
     const struct log *log;
     struct counters *counters;
     struct log_limit log_limit;
+    struct buffer replayed; /* ascending positions; fixed before any writer may write */
     pthread_mutex_t lock;
     struct buffer queue;      /* entries of a u64 position and a document */
     uint64_t oldest_position; /* in the queue */
@@ -48,11 +49,12 @@ MUST_USE bool rejects_enqueue(struct rejects *rejects, const struct reject *reje
 /* Stores the oldest of the queue. */
 MUST_USE bool rejects_flush(struct rejects *rejects, struct mongo_link *link, struct error *error);
 
-/* Gives the positions, as ascending uint64_t, of the messages from `released` on that earlier runs
- * rejected and `ringstore rejects --replay` has stored since. */
-MUST_USE bool rejects_find_replayed(const struct rejects *rejects, struct mongo_link *link,
-                                    uint64_t released, struct buffer *positions,
-                                    struct error *error);
+/* Finds the messages from `released` on that earlier runs rejected, and that `ringstore rejects
+ * --replay` has stored since. */
+MUST_USE bool rejects_find_replayed(struct rejects *rejects, struct mongo_link *link,
+                                    uint64_t released, struct error *error);
+bool rejects_was_replayed(const struct rejects *rejects, uint64_t position);
+void rejects_free(struct rejects *rejects);
 
 struct rejects_backlog {
     size_t bytes;

@@ -18,7 +18,7 @@ static enum registry_outcome make(struct exchange *exchange, struct changes *cha
     struct error cause;
     if (outcome == REGISTRY_DONE && changes->removed_devices > 0 &&
         !removal_finish(exchange->link, (struct progress_sink){0}, &cause))
-        log_write(&exchange->http->services->log, LOG_LEVEL_WARNING,
+        log_write(exchange->http->context.log, LOG_LEVEL_WARNING,
                   "a removed device's data is left for the next sweep: %s", cause.message);
     return outcome;
 }

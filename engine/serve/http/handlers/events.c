@@ -28,7 +28,7 @@ static bool choose_devices(struct events *events, struct mongo_link *link) {
         devices = json_pack("{sb}", device, true);
     bool chosen = devices || (events->principal.is_admin && !device);
     if (chosen)
-        feed_choose(&events->stream.http->services->feed, &events->watcher, devices,
+        feed_choose(events->stream.http->context.feed, &events->watcher, devices,
                     events->principal.is_admin ? 0 : tag_of(events->principal.user));
     return chosen;
 }
@@ -36,7 +36,7 @@ static bool choose_devices(struct events *events, struct mongo_link *link) {
 static bool review(struct events *events) {
     struct http *http = events->stream.http;
     struct mongo_link *link =
-        atomic_load(&http->services->database_unreadable) ? NULL : link_pool_take(&http->link_pool);
+        atomic_load(&http->context.health->is_unreadable) ? NULL : link_pool_take(&http->link_pool);
     bool goes_on = sessions_recognise(&http->sessions, link, &events->principal) == RECOGNISED &&
                    (choose_devices(events, link) || events->watcher.devices);
     link_pool_give_back(&http->link_pool, link);
@@ -51,7 +51,7 @@ static enum flow refill(struct stream *stream) {
         (clock_steady_ms() >= events->review_at && !review(events)))
         return FLOW_ENDS;
     struct buffer points;
-    int64_t missed = feed_take(&stream->http->services->feed, &events->watcher, &points);
+    int64_t missed = feed_take(stream->http->context.feed, &events->watcher, &points);
     bool ok = true;
     for (size_t at = 0; ok && at < points.size; at += row_size(points.data + at)) {
         const char *device = (const char *)points.data + at;
@@ -69,7 +69,7 @@ static enum flow refill(struct stream *stream) {
 static void close_events(struct stream *stream) {
     struct events *events = (struct events *)stream;
     if (events->has_joined)
-        feed_leave(&stream->http->services->feed, &events->watcher);
+        feed_leave(stream->http->context.feed, &events->watcher);
     principal_free(&events->principal);
     json_decref(events->watcher.devices);
 }
@@ -83,7 +83,7 @@ enum MHD_Result serve_events(struct exchange *exchange) {
     events->principal = exchange->principal;
     json_incref(events->principal.gateways);
     bool chosen = choose_devices(events, exchange->link);
-    events->has_joined = chosen && feed_join(&exchange->http->services->feed, &events->watcher);
+    events->has_joined = chosen && feed_join(exchange->http->context.feed, &events->watcher);
     if (!events->has_joined) {
         stream_close(events);
         return chosen

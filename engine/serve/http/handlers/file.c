@@ -15,10 +15,10 @@ struct transfer {
 };
 
 static bool read_piece(struct transfer *transfer, struct mongo_link *link, struct error *error) {
-    struct services *services = transfer->stream.http->services;
     struct query_sources sources;
     /* Whoever has a file's id has been told of its point, so there is no need to wait for that. */
-    requests_gather(services, link, transfer->device, 0, clock_steady_ms(), &sources);
+    sources_gather(transfer->stream.http->context.sources, link, transfer->device, 0,
+                   clock_steady_ms(), &sources);
     bool ok = file_find(&sources, &transfer->piece, error);
     block_snapshot_free(&sources.block);
     return ok;

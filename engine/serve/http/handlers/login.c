@@ -12,7 +12,7 @@ enum password_check { PASSWORD_RIGHT, PASSWORD_WRONG, PASSWORD_NOT_TRIED, PASSWO
 
 static bool read_hash(struct http *http, struct principal *principal) {
     struct mongo_link *link =
-        atomic_load(&http->services->database_unreadable) ? NULL : link_pool_take(&http->link_pool);
+        atomic_load(&http->context.health->is_unreadable) ? NULL : link_pool_take(&http->link_pool);
     bson_t *user = NULL;
     bool ok =
         link && mongo_find_one(link, COLLECTION_USERS, BCON_NEW("_id", BCON_UTF8(principal->user)),
@@ -30,7 +30,7 @@ static void log_wrong_password(struct http *http, const struct sockaddr *from) {
     socklen_t size =
         from->sa_family == AF_INET6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in);
     if (getnameinfo(from, size, host, sizeof host, NULL, 0, NI_NUMERICHOST) == 0)
-        log_limited(&http->services->log, &http->login_limit, LOG_LEVEL_WARNING,
+        log_limited(http->context.log, &http->login_limit, LOG_LEVEL_WARNING,
                     "a wrong password for the console came from %s", host);
 }
 
@@ -70,7 +70,7 @@ static enum MHD_Result refuse(struct exchange *exchange, enum password_check che
 
 static json_t *describe(const struct exchange *exchange) {
     const struct principal *principal = &exchange->principal;
-    const struct options *options = &exchange->http->services->catalog.options;
+    const struct options *options = &exchange->http->context.catalog->options;
     return json_pack("{ssssss?sss{ss?ss?}}", "user", principal->user, "role",
                      principal->is_admin ? "admin" : "viewer", "csrf",
                      principal->has_token ? NULL : principal->csrf, "version", RINGSTORE_VERSION,

@@ -30,13 +30,12 @@ struct download {
     char device[DEVICE_ID_MAX + 1];
 };
 
-static bool answer(struct services *services, struct mongo_link *link, const char *device,
+static bool answer(struct live_sources *live, struct mongo_link *link, const char *device,
                    json_t *request, struct buffer *reply) {
     struct buffer text = {0};
     struct query_sources sources;
     struct error cause;
-    requests_gather(services, link, device, journal_tail(services->journal), clock_steady_ms(),
-                    &sources);
+    sources_gather(live, link, device, journal_tail(live->journal), clock_steady_ms(), &sources);
     bool ok = json_text_append(&text, request) &&
               query_answer(&sources, device, (const char *)text.data, text.size, reply, &cause);
     block_snapshot_free(&sources.block);
@@ -64,7 +63,8 @@ static bool ask(void *context, const char *device, json_t *request, json_t **rep
                 struct error *error) {
     struct download *download = context;
     struct buffer text = {0};
-    bool ok = answer(download->stream.http->services, download->link, device, request, &text);
+    bool ok =
+        answer(download->stream.http->context.sources, download->link, device, request, &text);
     download->status = ok ? status_of_reply(&text) : 500;
     json_t *json = ok ? json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL) : NULL;
     buffer_free(&text);
@@ -183,7 +183,8 @@ enum MHD_Result serve_points(struct exchange *exchange) {
     if (format > 0)
         return serve_download(exchange, format);
     struct buffer reply = {0};
-    if (answer(exchange->http->services, exchange->link, exchange->ids[0], exchange->json, &reply))
+    if (answer(exchange->http->context.sources, exchange->link, exchange->ids[0], exchange->json,
+               &reply))
         return reply_bytes(exchange, status_of_reply(&reply), &reply, NULL);
     buffer_free(&reply);
     return MHD_NO;

@@ -55,12 +55,12 @@ enum MHD_Result serve_list(struct exchange *exchange) {
                       NULL);
 }
 
-static json_t *prototype_of(struct services *services, json_t *device) {
+static json_t *prototype_of(struct catalog *catalog, json_t *device) {
     json_t *own = json_object_get(device, "datatype");
     const char *name = json_string_value(json_object_get(device, "type"));
     if (json_is_object(own) || !name)
         return json_incref(own);
-    struct types *types = catalog_keep(&services->catalog);
+    struct types *types = catalog_keep(catalog);
     const struct device_type *type = types_named(types, name);
     json_t *copy = type ? json_deep_copy(settings_get(type->settings, "datatype")) : NULL;
     types_release(types);
@@ -112,9 +112,10 @@ enum MHD_Result reply_record(struct exchange *exchange, unsigned status, const c
         error_set(&error, "no %s that you may see has this id", RECORD_NAMES[exchange->kind]);
         return reply_error(exchange, 404, error.message);
     }
-    if (is_device && (json_object_set_new(json, "ring", ring) != 0 ||
-                      json_object_set_new(json, "prototype",
-                                          prototype_of(exchange->http->services, json)) != 0)) {
+    if (is_device &&
+        (json_object_set_new(json, "ring", ring) != 0 ||
+         json_object_set_new(json, "prototype",
+                             prototype_of(exchange->http->context.catalog, json)) != 0)) {
         json_decref(json);
         return MHD_NO;
     }

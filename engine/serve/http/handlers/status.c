@@ -10,20 +10,24 @@
 /* A count is used for this many times as long as it took. */
 enum { CENSUS_IDLE_PARTS = 200 };
 
-static json_t *database_state(const struct services *services) {
+static json_t *database_state(const struct http *http) {
     char state[16];
-    counter_format(COUNTER_DATABASE, counter_get(&services->counters, COUNTER_DATABASE), state,
+    counter_format(COUNTER_DATABASE, counter_get(http->context.counters, COUNTER_DATABASE), state,
                    sizeof state);
     return json_string(state);
 }
 
+static const struct counters *fresh_counters(const struct http *http) {
+    journal_count_backlog(http->context.journal, http->context.counters);
+    return http->context.counters;
+}
+
 /* An outage of MongoDB is no reason to restart a broker; only a full journal turns devices away. */
 enum MHD_Result serve_health(struct exchange *exchange) {
-    struct services *services = exchange->http->services;
-    bool is_full = journal_measure(services->journal).is_full;
+    bool is_full = journal_measure(exchange->http->context.journal).is_full;
     return reply_json(exchange, is_full ? 503 : 200,
                       json_pack("{ssso}", "status", is_full ? "journal_full" : "ok", "database",
-                                database_state(services)),
+                                database_state(exchange->http)),
                       NULL);
 }
 
@@ -52,7 +56,7 @@ static bool append_metric(struct buffer *text, enum counter counter, int64_t val
 }
 
 enum MHD_Result serve_metrics(struct exchange *exchange) {
-    const struct counters *counters = services_counters(exchange->http->services);
+    const struct counters *counters = fresh_counters(exchange->http);
     struct buffer text = {0};
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
         if (!append_metric(&text, counter, counter_get(counters, counter))) {
@@ -85,7 +89,7 @@ static bool count_devices(struct exchange *exchange, struct census *census) {
 static json_t *describe_devices(struct exchange *exchange) {
     struct census own = {MUTEX_INIT};
     struct census *census = exchange->principal.is_admin ? &exchange->http->census : &own;
-    if (atomic_load(&exchange->http->services->database_unreadable))
+    if (atomic_load(&exchange->http->context.health->is_unreadable))
         return NULL;
     mutex_lock(&census->lock);
     int64_t start = clock_steady_ms();
@@ -100,14 +104,14 @@ static json_t *describe_devices(struct exchange *exchange) {
 }
 
 enum MHD_Result serve_overview(struct exchange *exchange) {
-    struct services *services = exchange->http->services;
     bool is_admin = exchange->principal.is_admin;
     json_t *devices = describe_devices(exchange);
     return reply_json(
         exchange, 200,
-        json_pack("{sososo?so?so?}", "time", json_from_time(clock_wall_ms()), "database",
-                  database_state(services), "devices", devices, "counters",
-                  is_admin ? counters_describe(services_counters(services)) : NULL, "journal_max",
-                  is_admin ? json_integer(services->catalog.options.journal_max) : NULL),
+        json_pack(
+            "{sososo?so?so?}", "time", json_from_time(clock_wall_ms()), "database",
+            database_state(exchange->http), "devices", devices, "counters",
+            is_admin ? counters_describe(fresh_counters(exchange->http)) : NULL, "journal_max",
+            is_admin ? json_integer(exchange->http->context.catalog->options.journal_max) : NULL),
         NULL);
 }

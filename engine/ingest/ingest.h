@@ -1,0 +1,31 @@
+/* The engine thread: tails the journal, decodes each message into its device's block, and releases
+ * the journal behind what MongoDB has confirmed. It never waits for the network. Recovery is the
+ * same work from an older position, and when memory is full it simply stops reading. */
+#pragma once
+
+#include "engine/ingest/intake.h"
+#include "engine/mongo/health.h"
+
+/* Set the first three, and zero the rest. */
+struct ingest {
+    struct intake intake;
+    const struct arrival_clock *clock;
+    struct health *health;
+
+    struct thread thread;
+    struct event stopping;
+    _Atomic bool is_flushing;
+    struct journal_reader reader;
+    struct journal_reader second_reader; /* for deferred points */
+    bool caught_up;
+    bool is_refilling;
+    bool journal_is_short;
+    int64_t heard_until; /* all that arrived before this time has been looked at */
+    int64_t tidy_at;
+};
+
+MUST_USE bool ingest_start(struct ingest *ingest, struct error *error);
+/* From now on, unfilled pages are written without delay. Any thread may call it. */
+void ingest_flush(struct ingest *ingest);
+/* It does not wait for the network. */
+void ingest_stop(struct ingest *ingest);

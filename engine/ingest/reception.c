@@ -1,0 +1,150 @@
+#include "engine/ingest/reception.h"
+
+#include "base/clock.h"
+#include "schema/types/part.h"
+
+enum { SLICE_MAX = 1024 * 1024, OVERSIZED_KEPT = 1024 };
+
+bool reception_open(struct reception *reception, const struct options *options,
+                    const struct uploads *uploads, bool is_subscriber, struct error *error) {
+    /* A message that can never fit would have its publisher disconnected for ever. */
+    reception->max_payload = (size_t)MIN_OF(options->max_payload, options->journal_max / 4);
+    reception->slice_size =
+        MIN_OF(reception->max_payload, (size_t)MIN_OF(options->max_file, SLICE_MAX));
+    reception->file_size_max = uploads_sent_max(uploads);
+    reception->deny_invalid = options->on_invalid == ON_INVALID_DENY;
+    reception->drop_when_full = options->on_full == ON_FULL_DROP;
+    return !is_subscriber || (reception->receipts = receipts_open(
+                                  journal_folder(reception->journal), options->database, error));
+}
+
+void reception_close(struct reception *reception) {
+    echoes_close(reception->echoes);
+    receipts_close(reception->receipts);
+}
+
+static bool decode_now(struct reception *reception, const struct types *types,
+                       const struct message *message, bool (*accept)(void *, const struct point *),
+                       struct decode_result *result) {
+    prototypes_hold(reception->prototypes);
+    bool decoded = decode_message(
+        types, message,
+        &(struct point_sink){accept, NULL, prototypes_for_sink(reception->prototypes)}, result);
+    prototypes_release(reception->prototypes);
+    return decoded;
+}
+
+static bool is_invalid(struct reception *reception, const struct types *types,
+                       const struct message *message) {
+    struct decode_result result;
+    return decode_now(reception, types, message, NULL, &result) && result.points == 0 &&
+           result.problems.count > 0;
+}
+
+static bool may_repeat(void *context, const struct point *point) {
+    (void)context;
+    return point_may_repeat(point);
+}
+
+static bool is_redelivered(struct reception *reception, const struct types *types,
+                           const struct message *message, uint64_t receipt) {
+    struct decode_result result;
+    if (!receipts_have(reception->receipts, receipt) ||
+        !decode_now(reception, types, message, may_repeat, &result) || result.points == 0)
+        return false;
+    counter_add(reception->counters, COUNTER_REPEATS, (int64_t)result.points);
+    return true;
+}
+
+static bool is_part(const struct types *types, const struct message *message) {
+    struct part part;
+    return part_parse(types, message->topic, &part);
+}
+
+static bool is_large_file(struct reception *reception, const struct types *types,
+                          const struct message *message) {
+    if (message->payload_size <= reception->slice_size ||
+        strlen(message->topic) > PART_TOPIC_MAX / 2 || is_part(types, message))
+        return false;
+    const struct device_type *type = types_route_file(types, message->topic);
+    return type && format_takes_as_file(type->format, message->payload, message->payload_size);
+}
+
+struct slicing {
+    const struct message *whole;
+    size_t size;
+    size_t count;
+    char topic[PART_TOPIC_MAX];
+};
+
+static bool make_slice(void *context, size_t index, struct message *slice) {
+    struct slicing *slicing = context;
+    size_t offset = index * slicing->size;
+    *slice = *slicing->whole;
+    slice->topic = slicing->topic;
+    slice->payload += offset;
+    slice->sent_size = slice->payload_size = MIN_OF(slicing->size, slice->payload_size - offset);
+    return part_format_topic(slicing->whole->topic, "", (int64_t)index + 1, (int64_t)slicing->count,
+                             slicing->topic);
+}
+
+/* A large file is journalled as if it had come in parts, so that no thread of ours holds it whole.
+ */
+static bool append_slices(struct reception *reception, const struct message *message) {
+    size_t size = reception->slice_size;
+    struct slicing slicing = {message, size, (message->payload_size + size - 1) / size};
+    return journal_append_all(reception->journal, slicing.count, make_slice, &slicing);
+}
+
+enum verdict reception_submit(struct reception *reception, struct message *message, int qos) {
+    if (message->topic[0] == '$' && !reception->receipts)
+        echoes_note_announcement(&reception->echoes, journal_folder(reception->journal), message,
+                                 reception->log);
+    const struct types *types = catalog_for_host(reception->catalog);
+    if (!types_route(types, message->topic, NULL) && !is_part(types, message))
+        return VERDICT_PASS;
+    if (message->is_retained && echoes_recognise(reception->echoes, message)) {
+        counter_add(reception->counters, COUNTER_REPEATS, 1);
+        return VERDICT_PASS;
+    }
+    message->arrival_ms = clock_wall_ms();
+    message->sent_size = message->payload_size;
+    bool is_file = is_large_file(reception, types, message);
+    bool sliced = is_file && (int64_t)message->payload_size <= reception->file_size_max;
+    if (!sliced && (is_file || message->payload_size > reception->max_payload))
+        message->payload_size = OVERSIZED_KEPT;
+    bool gets_receipt = reception->receipts && qos > 0 && !sliced;
+    uint64_t receipt = gets_receipt ? receipts_hash(reception->receipts, message) : 0;
+    if (gets_receipt && is_redelivered(reception, types, message, receipt))
+        return VERDICT_PASS;
+    /* A denied message is journalled all the same, so that the admin finds it in `rejects`. */
+    bool denied = reception->deny_invalid && !sliced && !is_part(types, message) &&
+                  is_invalid(reception, types, message);
+    bool journalled =
+        sliced ? append_slices(reception, message) : journal_append(reception->journal, message);
+    if (journalled && message->is_retained)
+        echoes_note_journalled(reception->echoes, message);
+    if (journalled && gets_receipt)
+        receipts_add(reception->receipts, receipt);
+    bool refused = !journalled && !denied && qos > 0 && !reception->drop_when_full;
+    if (journalled)
+        counter_add(reception->counters, COUNTER_RECEIVED, 1);
+    else
+        counter_add(reception->counters, refused ? COUNTER_REFUSED : COUNTER_DROPPED, 1);
+    if (refused)
+        return VERDICT_FULL;
+    return denied ? VERDICT_DENY : VERDICT_PASS;
+}
+
+bool reception_has_room(struct reception *reception) {
+    return reception->drop_when_full || journal_has_room(reception->journal);
+}
+
+void reception_expect_redelivery(struct reception *reception, bool expected) {
+    (expected ? receipts_expect_again : receipts_clear)(reception->receipts);
+}
+
+void reception_note_all_acknowledged(struct reception *reception) {
+    if (!receipts_are_expected(reception->receipts))
+        receipts_clear(reception->receipts);
+}

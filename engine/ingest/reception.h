@@ -1,0 +1,41 @@
+/* A published message's first step: whether it is ours, and into the journal with it.
+ *
+ * Threads: the host's alone. It never waits for the network. */
+#pragma once
+
+#include "engine/config/catalog.h"
+#include "engine/ingest/verdict.h"
+#include "engine/journal/echoes.h"
+#include "engine/journal/journal.h"
+#include "engine/journal/receipts.h"
+#include "engine/memory/uploads.h"
+#include "engine/store/registry/prototypes.h"
+
+/* Set the first five, and zero the rest. */
+struct reception {
+    const struct log *log;
+    struct counters *counters;
+    struct journal *journal;
+    struct catalog *catalog;
+    struct prototypes *prototypes;
+
+    struct receipts *receipts; /* for a subscriber */
+    struct echoes *echoes;     /* once an edge broker has announced itself */
+    size_t max_payload;
+    size_t slice_size;
+    int64_t file_size_max; /* as sent */
+    bool deny_invalid;
+    bool drop_when_full;
+};
+
+/* Call reception_close in any case. */
+MUST_USE bool reception_open(struct reception *reception, const struct options *options,
+                             const struct uploads *uploads, bool is_subscriber,
+                             struct error *error);
+void reception_close(struct reception *reception);
+
+/* engine.h describes these, under its own names. */
+enum verdict reception_submit(struct reception *reception, struct message *message, int qos);
+bool reception_has_room(struct reception *reception);
+void reception_expect_redelivery(struct reception *reception, bool expected);
+void reception_note_all_acknowledged(struct reception *reception);

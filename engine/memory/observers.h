@@ -1,0 +1,47 @@
+/* Those who hear of each point as it is decoded: presence, the HTTP feed and the live topics.
+ *
+ * Threads: the list is fixed before the engine thread starts, and that thread makes the calls. An
+ * observer must never wait, as all storing would wait with it. */
+#pragma once
+
+#include "schema/decode/decode.h"
+
+#include <assert.h>
+
+enum { OBSERVERS_MAX = 4 };
+
+struct heard_point {
+    const struct point *point;
+    int64_t arrival_ms;
+    uint64_t owner; /* the tag of whoever owns the gateway that it came through, or 0 */
+    bool is_live;   /* not replayed from an earlier run */
+};
+
+struct observer {
+    void *context;
+    void (*hear)(void *context, const struct heard_point *heard);
+    /* All points that arrived before this time have been heard. May be NULL. */
+    void (*pass_time)(void *context, int64_t now_ms);
+};
+
+struct observers {
+    struct observer list[OBSERVERS_MAX];
+    size_t count;
+};
+
+static inline void observers_add(struct observers *observers, struct observer observer) {
+    assert(observers->count < OBSERVERS_MAX);
+    observers->list[observers->count++] = observer;
+}
+
+static inline void observers_tell(const struct observers *observers,
+                                  const struct heard_point *heard) {
+    for (size_t i = 0; i < observers->count; i++)
+        observers->list[i].hear(observers->list[i].context, heard);
+}
+
+static inline void observers_pass_time(const struct observers *observers, int64_t now_ms) {
+    for (size_t i = 0; i < observers->count; i++)
+        if (observers->list[i].pass_time)
+            observers->list[i].pass_time(observers->list[i].context, now_ms);
+}

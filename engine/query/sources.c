@@ -1,0 +1,30 @@
+#include "engine/query/sources.h"
+
+#include "base/clock.h"
+
+enum { TIME_LIMIT_MS = 10000, CATCH_UP_MS = 2000, POLL_MS = 1 };
+
+static bool wait_for_engine(struct live_sources *live, uint64_t tail, int64_t arrival) {
+    while (blocks_offered_before(live->blocks) < tail)
+        if (clock_steady_ms() > arrival + CATCH_UP_MS || !event_wait(&live->closing, POLL_MS))
+            return false;
+    return true;
+}
+
+void sources_gather(struct live_sources *live, struct mongo_link *link, const char *device,
+                    uint64_t tail, int64_t arrival, struct query_sources *sources) {
+    bool caught_up = wait_for_engine(live, tail, arrival);
+    *sources = (struct query_sources){
+        .link = atomic_load(&live->health->is_unreadable) ? NULL : link,
+        .cache = live->page_cache,
+        .file_cache = live->file_cache,
+        .waiting_files = live->files,
+        .lineage = journal_lineage(live->journal),
+        .owners = live->owners,
+        .reply_max = live->memory->reply,
+        .memory = live->memory->answer,
+        .deadline = arrival + TIME_LIMIT_MS,
+    };
+    bool copied = blocks_snapshot(live->blocks, device, 2 * sources->memory, &sources->block);
+    sources->behind = !caught_up || !copied || sources->block.has_deferred;
+}

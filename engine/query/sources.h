@@ -1,0 +1,26 @@
+/* What a running engine lends to queries, for every front.
+ *
+ * Threads: safe from any. The engine owns it. */
+#pragma once
+
+#include "engine/config/memory_plan.h"
+#include "engine/memory/retrieval.h"
+#include "engine/mongo/health.h"
+#include "engine/query/view.h"
+
+struct live_sources {
+    const struct memory_plan *memory;
+    struct journal *journal;
+    struct blocks *blocks;
+    struct health *health;
+    struct owners *owners;
+    struct cache *page_cache;
+    struct cache *file_cache;
+    const struct retrieval_sources *files;
+    struct event closing; /* ends the waits of queries */
+};
+
+/* What a question needs that arrived at this steady time, when the journal ended at `tail`.
+ * Free the block snapshot afterwards. */
+void sources_gather(struct live_sources *live, struct mongo_link *link, const char *device,
+                    uint64_t tail, int64_t arrival, struct query_sources *sources);

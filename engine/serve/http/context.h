@@ -1,0 +1,16 @@
+/* What the HTTP server uses. The engine owns the parts, and each is safe from any thread. */
+#pragma once
+
+#include "engine/memory/feed.h"
+#include "engine/query/sources.h"
+
+struct http_context {
+    const struct log *log;
+    struct counters *counters;
+    struct journal *journal;
+    struct catalog *catalog;
+    struct mongo *mongo;
+    struct health *health;
+    struct feed *feed;
+    struct live_sources *sources;
+};

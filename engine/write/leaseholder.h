@@ -1,0 +1,33 @@
+/* The lease thread: sees that the database is set up, is of our schema and is still the same, and
+ * renews the leave to write. It does nothing that can take long, as all writing stops without it.
+ */
+#pragma once
+
+#include "engine/ingest/arrival.h"
+#include "engine/journal/journal.h"
+#include "engine/mongo/health.h"
+#include "engine/store/registry/lease.h"
+#include "engine/store/rejects/rejects.h"
+#include "engine/write/permit.h"
+
+/* Set those down to `link.mongo`, and zero the rest. */
+struct leaseholder {
+    const struct log *log;
+    struct journal *journal;
+    struct permit *permit;
+    struct health *health;
+    struct arrival_clock *clock;
+    struct rejects *rejects;
+    size_t page_collections;
+    bool is_command;
+    struct mongo_link link;
+
+    struct thread thread;
+    struct lease lease;
+    int64_t epoch;
+    bool has_recalled;
+};
+
+MUST_USE bool leaseholder_start(struct leaseholder *holder, struct error *error);
+/* Gives the lease up, so stop all that writes first. It waits for MongoDB. */
+void leaseholder_stop(struct leaseholder *holder);

@@ -1,0 +1,41 @@
+#include "engine/write/permit.h"
+
+#include "base/clock.h"
+#include "engine/store/registry/lease.h"
+
+bool permit_holds(struct permit *permit) {
+    return clock_steady_ms() < atomic_load(&permit->until);
+}
+
+bool permit_check(struct permit *permit, struct error *error) {
+    return permit_holds(permit) ||
+           FAIL_AS(error, ERROR_UNAVAILABLE,
+                   "it has not confirmed lately that this broker may write");
+}
+
+void permit_grant(struct permit *permit, int64_t until) {
+    if (atomic_exchange(&permit->until, until) <= clock_steady_ms())
+        event_raise(&permit->granted);
+}
+
+void permit_revoke(struct permit *permit) {
+    atomic_store(&permit->until, 0);
+}
+
+void permit_forget_database(struct permit *permit) {
+    permit_revoke(permit);
+    blocks_forget_rings(permit->blocks);
+    blocks_forget_positions(permit->blocks);
+    cache_clear(permit->page_cache);
+    cache_clear(permit->file_cache);
+    event_raise(&permit->renewal_wanted);
+}
+
+bool permit_confirm_database(struct permit *permit, struct mongo_link *link, struct error *error) {
+    bool is_known;
+    if (!lease_is_known(link, permit->journal_id, &is_known, error))
+        return false;
+    if (!is_known)
+        permit_forget_database(permit);
+    return is_known || FAIL(error, DATABASE_REPLACED);
+}

@@ -1,0 +1,32 @@
+/* Whether this process may write to MongoDB now. The lease thread grants that for a few seconds at
+ * a time, and whoever sees that the database was replaced takes it back.
+ *
+ * Threads: safe from any. The engine owns it. */
+#pragma once
+
+#include "base/cache.h"
+#include "engine/memory/blocks.h"
+
+#define DATABASE_REPLACED "the database was dropped or restored, so its rings are read again"
+
+struct permit {
+    uint64_t journal_id;
+    struct blocks *blocks; /* these three hold what was read from the database */
+    struct cache *page_cache;
+    struct cache *file_cache;
+    struct event renewal_wanted; /* the lease thread waits on it */
+    struct event granted;        /* and the metadata thread on this */
+    _Atomic int64_t until;       /* steady time; see lease.h */
+};
+
+bool permit_holds(struct permit *permit);
+MUST_USE bool permit_check(struct permit *permit, struct error *error);
+void permit_grant(struct permit *permit, int64_t until);
+void permit_revoke(struct permit *permit);
+
+/* For a database that was dropped or restored: nothing is written until it has been checked, and
+ * nothing that was read from it is trusted. */
+void permit_forget_database(struct permit *permit);
+/* Before a write that would create a collection, without its settings, in a dropped database. */
+MUST_USE bool permit_confirm_database(struct permit *permit, struct mongo_link *link,
+                                      struct error *error);

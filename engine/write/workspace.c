@@ -1,0 +1,39 @@
+#include "engine/write/workspace.h"
+
+struct page_reader batch_reader(struct batch *batch, const struct job *job) {
+    return (struct page_reader){&batch->link, job->device.id, &job->ring.placement,
+                                batch->writing->memory->page};
+}
+
+void batch_reject(struct batch *batch, struct job *job, size_t first, size_t most,
+                  const char *cause, bool partial) {
+    job->outcome = JOB_DONE;
+    for (size_t at = first; at < job->points.size && most > 0;
+         at += pending_size(pending_at(&job->points, at)), most--) {
+        const struct pending *point = pending_at(&job->points, at);
+        if (!refusals_add(&batch->refusals, job, point, cause, partial)) {
+            job->outcome = JOB_HELD;
+            break;
+        }
+        batch->rejected_marks[job - batch->jobs] = pending_mark(point);
+    }
+}
+
+void batch_hold(struct batch *batch, struct job *job, const char *cause) {
+    job->outcome = JOB_HELD;
+    log_limited(
+        batch->writing->log, &batch->held_limit, LOG_LEVEL_ERROR,
+        "device %s cannot be stored, so its points %s: %s; run `ringstore verify`", job->device.id,
+        job->fills_journal ? "go to rejects, as the journal is nearly full" : "wait in the journal",
+        cause);
+    if (job->fills_journal)
+        batch_reject(batch, job, 0, SIZE_MAX, cause, false);
+}
+
+void batch_await_upgrade(struct batch *batch, struct job *job) {
+    job->outcome = JOB_HELD;
+    log_limited(batch->writing->log, &batch->held_limit, LOG_LEVEL_ERROR,
+                "device %s cannot be stored, so its points wait in the journal: a newer ringstore "
+                "has written its pages; upgrade this one",
+                job->device.id);
+}

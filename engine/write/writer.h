@@ -1,0 +1,23 @@
+/* The writer threads. Each claims jobs from the blocks, runs them as a batch and hands them back.
+ */
+#pragma once
+
+#include "engine/write/workspace.h"
+
+enum { WRITER_COUNT = 5 };
+
+struct writer {
+    struct thread thread;
+    struct batch *batch;
+};
+
+/* Set `writing`, and zero the rest. */
+struct writers {
+    struct writing writing;
+    struct writer list[WRITER_COUNT];
+};
+
+/* Call writers_stop in any case. */
+MUST_USE bool writers_start(struct writers *writers, struct error *error);
+/* It waits for the batches under way, and so for MongoDB. */
+void writers_stop(struct writers *writers);
