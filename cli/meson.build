@@ -5,6 +5,7 @@ cli_sources = files(
   'doctor/config.c', 'doctor/database.c', 'doctor/doctor.c', 'doctor/findings.c',
   'doctor/journal.c',
   'history/export.c', 'history/history.c', 'history/listing.c', 'history/query.c',
+  'history/remote.c',
   'import/cells.c', 'import/column.c', 'import/dates.c', 'import/header.c', 'import/import.c',
   'import/importer.c', 'import/json_lines.c', 'import/separated.c', 'import/source.c',
   'import/table.c', 'import/timing.c', 'import/workbook.c', 'import/worksheet.c',

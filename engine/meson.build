@@ -23,6 +23,7 @@ sources += files(
   'serve/http/handlers/assets.c', 'serve/http/handlers/changes.c', 'serve/http/handlers/events.c',
   'serve/http/handlers/file.c', 'serve/http/handlers/login.c', 'serve/http/handlers/points.c',
   'serve/http/handlers/records.c', 'serve/http/handlers/rejects.c', 'serve/http/handlers/status.c',
+  'serve/json/collected.c', 'serve/json/describe.c', 'serve/json/wire.c',
   'serve/mqtt/requests.c',
   'store/files/bundler.c', 'store/files/fetch.c', 'store/files/reclaim.c',
   'store/registry/devices.c', 'store/registry/id_ranges.c', 'store/registry/journals.c',

@@ -1,5 +1,6 @@
 #include "cli/history/listing.h"
 
+#include "engine/query/parameters.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 
@@ -74,11 +75,7 @@ static enum exit_code export(struct mongo_link *link, const struct invocation *i
                                   listing_choose_format(&listing, invocation, PRINT_CSV, error)
                               ? EXIT_DONE
                               : EXIT_USAGE;
-    bool by_time = flag_text(invocation, "from") || flag_text(invocation, "to") ||
-                   flag_text(invocation, "box") || flag_text(invocation, "near");
-    if (code == EXIT_DONE && !by_time &&
-        json_object_set_new(request, "after", json_integer(-1)) != 0)
-        code = exit_out_of_memory(error);
+    if (code == EXIT_DONE && !request_default_to_all(request)) code = exit_out_of_memory(error);
     if (code == EXIT_DONE && listing.exporter.printer.format == PRINT_CSV)
         code = for_devices(&listing, invocation, request, find_columns, error);
     if (code == EXIT_DONE) code = for_devices(&listing, invocation, request, listing_print, error);

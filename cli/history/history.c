@@ -2,139 +2,52 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
-#include "base/text.h"
-#include "base/thread.h"
-#include "cli/common/terminal.h"
-#include "engine/memory/topics.h"
-#include "engine/query/query.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <unistd.h>
+enum { BUSY_PAUSE_MS = 500, BUSY_TRIES = 20, POLL_MS = 100 };
 
-enum {
-    REPLY_TIMEOUT_MS = 25000,
-    BUSY_PAUSE_MS = 500,
-    BUSY_TRIES = 20,
-    POLL_MS = 100,
-    SUBSCRIPTION_REFUSED = 0x80
-};
-
-static bool ask_database(struct history *history, const char *device, const char *request,
-                         struct error *error) {
+static bool ask_database(struct history *history, const char *device, json_t *request,
+                         struct collected *page, struct error *error) {
     struct query_sources sources = {
         .link = history->link, .memory = 4 * MIB, .deadline = INT64_MAX};
-    struct buffer text = {0};
-    struct error cause;
-    if (query_answer(&sources, device, request, strlen(request), &text, &cause))
-        history->reply = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
-    buffer_free(&text);
-    if (!history->reply)
-        return FAIL_MEMORY(error);
+    if (!collect_answer(&sources, device, request, page, error))
+        return FAIL_AT(error, "%s", device);
     /* There is no memory to fall back on here, so a partial answer is only a damaged one. */
-    return !json_object_get(history->reply, "partial") ||
-           json_object_get(history->reply, "warnings") ||
-           FAIL(error, "%s",
-                cause.message[0] ? cause.message : "a page cannot be read; run `ringstore verify`");
+    const struct answer *answer = &page->answer;
+    if (!answer->partial || answer->warning[0])
+        return true;
+    json_decref(page->items);
+    return FAIL_AS(error, ERROR_UNAVAILABLE, "%s",
+                   answer->cause.message[0] ? answer->cause.message
+                                            : "a page cannot be read; run `ringstore verify`");
 }
 
-static void note_subscription(struct mosquitto *client, void *broker, int id, int count,
-                              const int *granted) {
-    (void)client, (void)id;
-    struct history *history = ((struct broker *)broker)->context;
-    history->subscribed = true;
-    if (count < 1 || granted[0] >= SUBSCRIPTION_REFUSED)
-        history->reply = json_pack("{s{ssss}}", "error", "code", "denied", "message",
-                                   "this user may not read the device's reply topic");
+static bool may_ask_again(struct history *history, int tries, struct error *error) {
+    return error->code == ERROR_BUSY && tries < BUSY_TRIES &&
+           history_pause(history, BUSY_PAUSE_MS, error);
 }
 
-static void note_reply(struct mosquitto *client, void *broker,
-                       const struct mosquitto_message *message) {
-    (void)client;
-    struct history *history = ((struct broker *)broker)->context;
-    json_t *reply =
-        message->payload && !history->reply
-            ? json_loadb(message->payload, (size_t)message->payloadlen, JSON_ALLOW_NUL, NULL)
-            : NULL;
-    if (json_equal(json_object_get(reply, "id"), history->awaited_id))
-        history->reply = reply;
-    else
-        json_decref(reply);
+bool history_ask(struct history *history, const char *device, json_t *request,
+                 struct collected *page, struct error *error) {
+    for (int tries = 1;
+         !(history->link ? ask_database(history, device, request, page, error)
+                         : remote_ask(&history->remote, device, request, page, error));
+         tries++)
+        if (!may_ask_again(history, tries, error))
+            return false;
+    history->partial = history->partial || page->answer.partial;
+    if (page->answer.warning[0])
+        error_set(&history->warning, "%s", page->answer.warning);
+    return true;
 }
 
-static bool ask_broker(struct history *history, const char *device, const char *request,
-                       struct error *error) {
-    struct broker *broker = &history->broker;
-    char topic[DEVICE_ID_MAX + 64];
-    text_format(topic, sizeof topic, TOPIC_REPLY "%s", device);
-    mosquitto_subscribe_callback_set(broker->client, note_subscription);
-    mosquitto_message_callback_set(broker->client, note_reply);
-    /* The broker handles a client's packets in order, so there is no need to wait in between. */
-    bool ok = history->subscribed ||
-              broker_check(broker, mosquitto_subscribe(broker->client, NULL, topic, 1), error);
-    text_format(topic, sizeof topic, TOPIC_GET "%s", device);
-    ok = ok && broker_check(broker,
-                            mosquitto_publish(broker->client, NULL, topic, (int)strlen(request),
-                                              request, 1, false),
-                            error);
-    for (int64_t deadline = clock_steady_ms() + REPLY_TIMEOUT_MS; ok && !history->reply;)
-        ok = clock_steady_ms() < deadline
-                 ? broker_poll(broker, POLL_MS, error)
-                 : FAIL(error,
-                        "no reply from the broker at %s; is ringstore running there, and may this "
-                        "user write %s and read its reply topic?",
-                        broker->address, topic);
-    return ok;
-}
-
-static bool ask_once(struct history *history, const char *device, json_t *request,
-                     struct error *error) {
-    uint64_t random;
-    char id[32];
-    if (getentropy(&random, sizeof random) != 0)
-        return FAIL_SYSTEM(error, errno, "cannot make a request id");
-    text_format(id, sizeof id, "%016" PRIx64, random);
-    history->awaited_id = json_string(id);
-    char *text = json_object_set_new(request, "id", history->awaited_id) == 0
-                     ? json_dumps(request, JSON_COMPACT)
-                     : NULL;
-    bool ok = text ? (history->link ? ask_database : ask_broker)(history, device, text, error)
-                   : FAIL_MEMORY(error);
-    history->awaited_id = NULL;
-    free(text);
-    return ok;
-}
-
-enum exit_code history_ask(struct history *history, const char *device, json_t *request,
-                           json_t **reply, struct error *error) {
-    *reply = NULL;
-    for (int tries = 1;; tries++) {
-        bool answered = ask_once(history, device, request, error);
-        json_t *answer = history->reply;
-        const char *code = "";
-        const char *message = "";
-        history->reply = NULL;
-        if (answered &&
-            json_unpack(answer, "{s{ssss}}", "error", "code", &code, "message", &message) != 0) {
-            history->partial = history->partial || json_object_get(answer, "partial");
-            const char *warning =
-                json_string_value(json_array_get(json_object_get(answer, "warnings"), 0));
-            if (warning)
-                error_set(&history->warning, "%s", warning);
-            *reply = answer;
-            return EXIT_DONE;
-        }
-        bool again = strcmp(code, "busy") == 0 && tries < BUSY_TRIES;
-        enum exit_code result = strcmp(code, "bad_request") == 0 ? EXIT_USAGE : EXIT_UNREACHABLE;
-        if (strcmp(code, "unknown_device") == 0 || strcmp(code, "unknown_file") == 0 ||
-            strcmp(code, "internal") == 0)
-            result = EXIT_PROBLEM;
-        if (answered)
-            error_set(error, "%s: %s", device, message);
-        json_decref(answer);
-        if (!again || !history_pause(history, BUSY_PAUSE_MS, error))
-            return result;
-    }
+bool history_fetch(struct history *history, struct file_piece *piece, struct error *error) {
+    if (history->link)
+        return media_fetch(history->link, NULL, piece, error) ||
+               FAIL_AT(error, "%s", piece->device);
+    for (int tries = 1; !remote_fetch(&history->remote, piece, error); tries++)
+        if (!may_ask_again(history, tries, error))
+            return false;
+    return true;
 }
 
 bool history_pause(struct history *history, int64_t ms, struct error *error) {
@@ -142,7 +55,7 @@ bool history_pause(struct history *history, int64_t ms, struct error *error) {
     if (history->link)
         interrupt_sleep(ms);
     while (clock_steady_ms() < end && !interrupt_came())
-        if (!broker_poll(&history->broker, POLL_MS, error))
+        if (!broker_poll(&history->remote.broker, POLL_MS, error))
             return interrupt_came();
     return true;
 }
@@ -161,6 +74,6 @@ enum exit_code with_database_or_broker(const struct invocation *invocation, data
 
 enum exit_code history_open(struct history *history, const struct invocation *invocation,
                             struct error *error) {
-    history->broker.context = history;
-    return history->link ? EXIT_DONE : broker_connect(&history->broker, invocation, error);
+    history->remote.broker.context = &history->remote;
+    return history->link ? EXIT_DONE : broker_connect(&history->remote.broker, invocation, error);
 }

@@ -4,18 +4,16 @@
 #include "base/buffer.h"
 #include "cli/common/broker.h"
 #include "cli/common/database.h"
+#include "cli/history/remote.h"
 
 #include <jansson.h>
 
 /* Set `link` to read the database; otherwise the broker is asked. */
 struct history {
+    struct remote remote; /* first, as it is the context of the broker's callbacks */
     struct mongo_link *link;
-    struct broker broker;
     bool partial;         /* some answer was */
     struct error warning; /* the last that an answer had, or empty */
-    bool subscribed;
-    json_t *awaited_id;
-    json_t *reply;
 };
 
 /* Runs the task on the database if the flags name one, and otherwise without a link. */
@@ -26,9 +24,10 @@ enum exit_code with_database_or_broker(const struct invocation *invocation, data
 MUST_USE enum exit_code history_open(struct history *history, const struct invocation *invocation,
                                      struct error *error);
 
-/* `reply` gets a new reference to an answer that is not an error. A busy broker is asked again. */
-MUST_USE enum exit_code history_ask(struct history *history, const char *device, json_t *request,
-                                    json_t **reply, struct error *error);
-
+/* As collect_answer. A busy broker is asked again. */
+MUST_USE bool history_ask(struct history *history, const char *device, json_t *request,
+                          struct collected *page, struct error *error);
+/* As media_fetch, but of the facts it gives only the size and the hash. */
+MUST_USE bool history_fetch(struct history *history, struct file_piece *piece, struct error *error);
 /* Keeps the connection alive meanwhile. */
 MUST_USE bool history_pause(struct history *history, int64_t ms, struct error *error);

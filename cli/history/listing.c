@@ -32,29 +32,22 @@ bool request_add_flags(json_t *request, const struct invocation *invocation,
     return true;
 }
 
-static bool ask(void *context, const char *device, json_t *request, json_t **reply,
+static bool ask(void *history, const char *device, json_t *request, struct collected *page,
                 struct error *error) {
-    struct listing *listing = context;
-    return (listing->asked = history_ask(&listing->history, device, request, reply, error)) ==
-           EXIT_DONE;
-}
-
-static enum exit_code code_of(const struct listing *listing, bool ok) {
-    return ok || listing->asked != EXIT_DONE ? listing->asked : EXIT_PROBLEM;
+    return history_ask(history, device, request, page, error);
 }
 
 bool listing_choose_format(struct listing *listing, const struct invocation *invocation,
                            enum print_format fallback, struct error *error) {
     int format = (int)fallback;
     bool ok = flag_choice(invocation, "format", PRINT_FORMATS, &format, error);
-    exporter_init(&listing->exporter, stdout, (enum print_format)format, ask, listing);
+    exporter_init(&listing->exporter, stdout, (enum print_format)format, ask, &listing->history);
     return ok;
 }
 
 enum exit_code listing_find_columns(struct listing *listing, const char *device, json_t *request,
                                     struct error *error) {
-    listing->asked = EXIT_DONE;
-    return code_of(listing, exporter_find_columns(&listing->exporter, device, request, error));
+    return exit_code_of(exporter_find_columns(&listing->exporter, device, request, error), error);
 }
 
 enum exit_code listing_print(struct listing *listing, const char *device, json_t *request,
@@ -66,7 +59,7 @@ enum exit_code listing_print(struct listing *listing, const char *device, json_t
             progress_show(listing->progress, "%" PRId64 " points written",
                           listing->exporter.printer.count);
     }
-    return code_of(listing, ok);
+    return exit_code_of(ok, error);
 }
 
 enum exit_code listing_finish(struct listing *listing, const char *device, enum exit_code code,

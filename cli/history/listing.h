@@ -9,7 +9,6 @@ extern const struct flag SELECTION_FLAGS[];
 
 struct listing {
     struct history history;
-    enum exit_code asked; /* how the last question ended */
     struct exporter exporter;
     struct progress *progress; /* may be NULL */
 };

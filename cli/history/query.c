@@ -99,7 +99,7 @@ static enum exit_code ask(struct mongo_link *link, const struct invocation *invo
         listing.exporter.end = MAX_OF(listing.exporter.end, listing.exporter.next_seq);
         code = follow(&listing, device, json_object_get(request, "fields"), error);
     }
-    broker_close(&listing.history.broker);
+    broker_close(&listing.history.remote.broker);
     json_decref(request);
     return listing_finish(&listing, device, code, error);
 }

@@ -4,9 +4,10 @@
 #include "cli/common/terminal.h"
 #include "cli/history/history.h"
 #include "cli/media/actions.h"
+#include "engine/query/parameters.h"
 #include "engine/query/request.h"
 #include "engine/store/files/fetch.h"
-#include "schema/media/wrapping.h"
+#include "schema/media/inspect.h"
 #include "schema/values/limits.h"
 
 #include <ctype.h>
@@ -25,59 +26,38 @@ struct download {
     bool is_gone;
 };
 
-static enum exit_code copy_piece(struct download *download, struct inspection *inspection,
-                                 char sha256[SHA256_TEXT_SIZE], struct error *error) {
-    json_t *request =
-        json_pack("{sssIsI}", "media", download->id, "offset", (json_int_t)download->offset,
-                  "length", (json_int_t)MIN_OF(download->end - download->offset, PIECE_MAX));
-    json_t *reply = NULL;
-    enum exit_code code = history_ask(download->history, download->device, request, &reply, error);
-    json_decref(request);
-    download->is_gone = code == EXIT_PROBLEM && strstr(error->message, NO_SUCH_FILE);
-    if (code != EXIT_DONE)
-        return code;
-
-    struct bytes piece;
-    struct buffer room = {0};
-    json_int_t size = 0;
-    const char *hash = "";
-    bool ok = (json_unpack(reply, "{ss%sIss}", "data", &piece.data, &piece.size, "size", &size,
-                           "sha256", &hash) == 0 ||
-               FAIL(error, "the reply holds no file")) &&
-              wrapping_strip(&(struct wrapping){true}, &piece, true, &room, error) &&
-              (fwrite(piece.data, 1, piece.size, download->out) == piece.size ||
-               FAIL_SYSTEM(error, errno, "cannot write the file"));
-    if (ok) {
-        inspection_feed(inspection, piece.data, piece.size);
-        download->offset += (int64_t)piece.size;
-        download->end = piece.size > 0 ? MIN_OF(download->end, size) : 0;
-        text_format(sha256, SHA256_TEXT_SIZE, "%s", inspection->size == size ? hash : "");
-    }
-    buffer_free(&room);
-    json_decref(reply);
-    return ok ? EXIT_DONE : EXIT_PROBLEM;
-}
-
 static enum exit_code copy_file(struct download *download, struct error *error) {
+    struct file_piece piece = {download->device, .offset = download->offset};
     struct inspection inspection = {0};
-    char sha256[SHA256_TEXT_SIZE] = ""; /* once all of the file has come */
-    enum exit_code code;
-    do
-        code = copy_piece(download, &inspection, sha256, error);
-    while (code == EXIT_DONE && download->offset < download->end);
-    struct file_facts facts;
-    if (code == EXIT_DONE && sha256[0] &&
-        !(inspection_finish(&inspection, "", &facts, error) && strcmp(facts.sha256, sha256) == 0)) {
-        error_set(error, "the file %s is damaged: its bytes do not match its sha256", download->id);
-        code = EXIT_PROBLEM;
+    bool ok = file_id_parse(download->id, &piece.id) ||
+              FAIL(error, "%s is not a file's id", download->id);
+    for (bool more = true; ok && more;) {
+        piece.length = (size_t)MIN_OF(download->end - piece.offset, PIECE_MAX);
+        ok = history_fetch(download->history, &piece, error);
+        size_t size = ok ? piece.bytes.size : 0;
+        if (size == 0)
+            break;
+        ok = fwrite(piece.bytes.data, 1, size, download->out) == size ||
+             FAIL_SYSTEM(error, errno, "cannot write the file");
+        inspection_feed(&inspection, piece.bytes.data, size);
+        piece.offset += (int64_t)size;
+        more = piece.offset < MIN_OF(download->end, piece.facts.size);
     }
+    struct file_facts facts;
+    if (ok && inspection.size == piece.facts.size &&
+        !(inspection_finish(&inspection, "", &facts, error) &&
+          strcmp(facts.sha256, piece.facts.sha256) == 0))
+        ok = FAIL_AS(error, ERROR_DAMAGED,
+                     "the file %s is damaged: its bytes do not match its sha256", download->id);
+    download->is_gone = !ok && error->code == ERROR_UNKNOWN_FILE;
     inspection_free(&inspection);
-    return code;
+    buffer_free(&piece.bytes);
+    return exit_code_of(ok, error);
 }
 
 enum exit_code media_get(struct mongo_link *link, const struct invocation *invocation,
                          struct error *error) {
-    struct history history = {link};
+    struct history history = {.link = link};
     struct download download = {&history, invocation->operands[1], invocation->operands[2],
                                 .out = stdout};
     int64_t length = UNBOUNDED;
@@ -97,7 +77,7 @@ enum exit_code media_get(struct mongo_link *link, const struct invocation *invoc
     enum exit_code code = history_open(&history, invocation, error);
     if (code == EXIT_DONE)
         code = copy_file(&download, error);
-    broker_close(&history.broker);
+    broker_close(&history.remote.broker);
     return code;
 }
 
@@ -183,33 +163,31 @@ static enum exit_code export_points(struct export *export, json_t *points, struc
 static enum exit_code export_all(struct export *export, json_t *request, struct error *error) {
     enum exit_code code = EXIT_DONE;
     for (bool more = true; more && code == EXIT_DONE;) {
-        json_t *reply;
-        code = history_ask(&export->history, export->device, request, &reply, error);
-        if (code == EXIT_DONE && !file_make_folders(export->folder, error))
-            code = EXIT_PROBLEM;
-        if (code == EXIT_DONE)
-            code = export_points(export, json_object_get(reply, "points"), error);
-        json_t *next = json_object_get(reply, "next");
-        if ((more = json_is_string(next)) && json_object_set(request, "cursor", next) != 0)
+        struct collected page;
+        if (!history_ask(&export->history, export->device, request, &page, error))
+            return exit_code_of(false, error);
+        code = file_make_folders(export->folder, error) ? export_points(export, page.items, error)
+                                                        : EXIT_PROBLEM;
+        more = page.answer.next[0] != '\0';
+        if (more && json_object_set_new(request, "cursor", json_string(page.answer.next)) != 0)
             code = exit_out_of_memory(error);
-        json_decref(reply);
+        json_decref(page.items);
     }
     return code;
 }
 
 enum exit_code media_export(struct mongo_link *link, const struct invocation *invocation,
                             struct error *error) {
-    struct export export = {{link}, invocation->operands[1], invocation->operands[2]};
-    const char *from = flag_text(invocation, "from");
-    const char *to = flag_text(invocation, "to");
-    json_t *request = from || to ? json_pack("{ss*ss*ss*}", "from", from, "to", to, "zone",
-                                             invocation->options.zone)
-                                 : json_pack("{si}", "after", -1);
-    enum exit_code code = history_open(&export.history, invocation, error);
+    struct export export = {{.link = link}, invocation->operands[1], invocation->operands[2]};
+    json_t *request = json_pack("{ss*ss*ss*}", "from", flag_text(invocation, "from"), "to",
+                                flag_text(invocation, "to"), "zone", invocation->options.zone);
+    enum exit_code code = request_default_to_all(request)
+                              ? history_open(&export.history, invocation, error)
+                              : exit_out_of_memory(error);
     if (code == EXIT_DONE)
         code = export_all(&export, request, error);
     json_decref(request);
-    broker_close(&export.history.broker);
+    broker_close(&export.history.remote.broker);
     progress_clear(&export.progress);
     if (code != EXIT_DONE)
         return code;

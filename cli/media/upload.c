@@ -175,9 +175,9 @@ static bool wait_for_acks(struct sending *sending, int64_t most, struct error *e
     bool ok = true;
     for (int64_t deadline = clock_steady_ms() + STALL_MS; ok && sending->in_flight > most;)
         ok = clock_steady_ms() < deadline
-                 ? broker_poll(&sending->history.broker, 100, error)
+                 ? broker_poll(&sending->history.remote.broker, 100, error)
                  : FAIL(error, "the broker at %s has stopped taking messages",
-                        sending->history.broker.address);
+                        sending->history.remote.broker.address);
     return ok;
 }
 
@@ -194,8 +194,8 @@ static bool send_file(struct sending *sending, struct local_file *file, struct e
               FAIL(error, "--topic is too long")) &&
              read_range(file, offset, (size_t)MIN_OF(file->facts.size - offset, PART_SIZE), &piece,
                         error) &&
-             broker_check(&sending->history.broker,
-                          mosquitto_publish(sending->history.broker.client, NULL,
+             broker_check(&sending->history.remote.broker,
+                          mosquitto_publish(sending->history.remote.broker.client, NULL,
                                             count > 1 ? topic : sending->topic, (int)piece.size,
                                             piece.data, 1, false),
                           error) &&
@@ -205,6 +205,17 @@ static bool send_file(struct sending *sending, struct local_file *file, struct e
     }
     buffer_free(&piece);
     return ok && wait_for_acks(sending, 0, error);
+}
+
+static bool holds_text(json_t *value, const char *text) {
+    bool holds = json_is_string(value) && strcmp(json_string_value(value), text) == 0;
+    for (size_t i = 0; !holds && i < json_array_size(value); i++)
+        holds = holds_text(json_array_get(value, i), text);
+    const char *name;
+    json_t *member;
+    json_object_foreach (value, name, member)
+        holds = holds || holds_text(member, text);
+    return holds;
 }
 
 /* A broker acknowledges a message on any topic, so that proves nothing. */
@@ -217,13 +228,13 @@ static enum exit_code confirm(struct sending *sending, const char *device,
     for (int tries = 0; code == EXIT_DONE && !found && history->partial && tries < CONFIRM_TRIES;
          tries++) {
         json_t *request = json_pack("{si}", "last", CONFIRMED_AMONG);
-        json_t *reply;
+        struct collected page;
         history->partial = false;
-        code = history_ask(history, device, request, &reply, error);
-        char *text = json_dumps(reply, JSON_COMPACT);
-        found = text && strstr(text, file->facts.sha256);
-        free(text);
-        json_decref(reply);
+        code = exit_code_of(history_ask(history, device, request, &page, error), error);
+        if (code == EXIT_DONE) {
+            found = holds_text(page.items, file->facts.sha256);
+            json_decref(page.items);
+        }
         json_decref(request);
     }
     /* The requests were acknowledged too. */
@@ -242,7 +253,7 @@ enum exit_code media_publish(const struct invocation *invocation, struct error *
     struct sending sending = {.topic = flag_text(invocation, "topic")};
     enum exit_code code = history_open(&sending.history, invocation, error);
     if (code == EXIT_DONE)
-        mosquitto_publish_callback_set(sending.history.broker.client, note_ack);
+        mosquitto_publish_callback_set(sending.history.remote.broker.client, note_ack);
     size_t published = 0;
     while (code == EXIT_DONE && FIRST_FILE + published < invocation->operand_count) {
         struct local_file file = {invocation->operands[FIRST_FILE + published]};
@@ -256,7 +267,7 @@ enum exit_code media_publish(const struct invocation *invocation, struct error *
         file_close(file.fd);
     }
     progress_clear(&sending.progress);
-    broker_close(&sending.history.broker);
+    broker_close(&sending.history.remote.broker);
     printf("Files published: %zu\n", published);
     return code;
 }

@@ -2,7 +2,6 @@
 
 #include "engine/query/scan.h"
 #include "schema/pages/summary.h"
-#include "schema/values/document.h"
 #include "schema/values/json_text.h"
 
 struct bucket {
@@ -131,36 +130,8 @@ static enum page_choice choose_page(void *context, const struct page_outline *ou
     return PAGE_SKIP;
 }
 
-/* A sum can overflow to infinity, which JSON cannot spell. */
-static json_t *number(double value) {
-    json_t *json = json_real(value);
-    return json ? json : json_null();
-}
-
-static bool write_field(const struct tally *tally, struct buffer *out) {
-    struct statistics n = tally->numbers;
-    json_t *json =
-        json_pack("{sIsosososo}", "count", (json_int_t)n.count, "min", number(n.min), "max",
-                  number(n.max), "mean", number(n.sum / (double)n.count), "sum", number(n.sum));
-    bool ok = json_text_member(out, tally->name, json);
-    json_decref(json);
-    return ok;
-}
-
-static bool write_bucket(struct view *view, const struct bucket *bucket, struct buffer *out) {
-    if (bucket->lacks_fields)
-        view_leave_out_fields(view);
-    json_t *time = json_from_time(bucket->start);
-    bool ok = json_text_raw(out, "{") && json_text_member(out, "time", time) &&
-              json_text_raw(out, ",\"fields\":{");
-    json_decref(time);
-    for (const struct tally *tally = bucket->tallies.by_name; ok && tally; tally = tally->hh.next)
-        ok = tally->numbers.count == 0 || write_field(tally, out);
-    return ok && json_text_raw(out, "}}");
-}
-
-bool buckets_write(struct view *view, const struct request *request, struct buffer *out,
-                   bool *has_more, struct range *rest) {
+bool buckets_give(struct view *view, const struct request *request, const struct answer_sink *sink,
+                  struct answer *answer) {
     struct search search = {.view = view, .request = request, .cutoff = INT64_MAX};
     scan_times(view, &(struct time_scan){{add_row, NULL, &search},
                                          request->range.low,
@@ -170,13 +141,16 @@ bool buckets_write(struct view *view, const struct request *request, struct buff
                                          LIMIT_MAX,
                                          choose_page});
     trim(&search);
-    bool ok = json_text_raw(out, ",\"buckets\":[");
-    for (const struct bucket *bucket = search.buckets; ok && bucket; bucket = bucket->hh.next)
-        ok = json_text_raw(out, bucket == search.buckets ? "" : ",") &&
-             write_bucket(view, bucket, out);
+    bool ok = true;
+    for (const struct bucket *bucket = search.buckets; ok && bucket; bucket = bucket->hh.next) {
+        if (bucket->lacks_fields)
+            view_leave_out_fields(view);
+        ok = sink->bucket(sink->context, bucket->start, &bucket->tallies);
+    }
     HASH_DESTROY(search.buckets, free_bucket);
-    *has_more = search.cutoff != INT64_MAX;
-    *rest = request->range;
-    rest->low = search.cutoff;
-    return ok && json_text_raw(out, "]");
+    struct range rest = request->range;
+    rest.low = search.cutoff;
+    if (search.cutoff != INT64_MAX)
+        cursor_format(&rest, view->placement.version, answer->next);
+    return ok;
 }

@@ -2,9 +2,9 @@
  * is enough. */
 #pragma once
 
-#include "engine/query/request.h"
+#include "engine/query/answer.h"
 #include "engine/query/view.h"
 
-/* Appends "buckets". If there are more, it sets `has_more` and `rest`. */
-MUST_USE bool buckets_write(struct view *view, const struct request *request, struct buffer *out,
-                            bool *has_more, struct range *rest);
+/* False when out of memory. */
+MUST_USE bool buckets_give(struct view *view, const struct request *request,
+                           const struct answer_sink *sink, struct answer *answer);

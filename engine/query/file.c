@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 #include "engine/memory/retrieval.h"
-#include "schema/media/wrapping.h"
-#include "schema/values/json_text.h"
 
 struct search {
     struct retrieval *retrieval;
@@ -51,21 +49,4 @@ static bool find_waiting(const struct query_sources *sources, struct file_piece 
 bool file_find(const struct query_sources *sources, struct file_piece *piece, struct error *error) {
     return (sources->block.count > 0 && find_waiting(sources, piece)) ||
            media_fetch(sources->link, sources->file_cache, piece, error);
-}
-
-bool file_write(const struct file_piece *piece, const struct request *request, struct buffer *out) {
-    char id[FILE_ID_LENGTH + 1];
-    file_id_format(&piece->id, id);
-    int64_t end = piece->offset + (int64_t)piece->bytes.size;
-    json_t *json = json_pack("{sOsssssssIsssIso}", "id", request->id ? request->id : json_null(),
-                             "device", piece->device, "media", id, "media_type",
-                             piece->facts.media_type, "size", (json_int_t)piece->facts.size,
-                             "sha256", piece->facts.sha256, "offset", (json_int_t)piece->offset,
-                             "next", end < piece->facts.size ? json_integer(end) : json_null());
-    bool ok = json_text_append(out, json);
-    json_decref(json);
-    /* Leave the object open. */
-    out->size -= ok;
-    return ok && json_text_raw(out, ",\"data\":\"") &&
-           base64_append(out, piece->bytes.data, piece->bytes.size) && json_text_raw(out, "\"}");
 }

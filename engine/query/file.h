@@ -7,7 +7,3 @@
 
 MUST_USE bool file_find(const struct query_sources *sources, struct file_piece *piece,
                         struct error *error);
-
-/* The whole reply to a request for this piece. */
-MUST_USE bool file_write(const struct file_piece *piece, const struct request *request,
-                         struct buffer *out);

@@ -98,19 +98,13 @@ static int by_name(const struct newest *a, const struct newest *b) {
     return strcmp(a->name, b->name);
 }
 
-static bool write_field(const struct newest *newest, struct buffer *out) {
-    bson_iter_t value;
-    json_t *json = bson_iter_init_from_data(&value, newest->value.data, newest->value.size) &&
-                           bson_iter_next(&value)
-                       ? json_pack("{sIsoso}", "seq", (json_int_t)newest->seq, "time",
-                                   json_from_time(newest->time), "value", json_from_bson(&value))
-                       : NULL;
-    bool ok = json_text_member(out, newest->name, json);
-    json_decref(json);
-    return ok;
+static bool give_field(const struct newest *newest, const struct answer_sink *sink) {
+    struct latest_value latest = {newest->name, newest->seq, newest->time};
+    return bson_iter_init_from_data(&latest.value, newest->value.data, newest->value.size) &&
+           bson_iter_next(&latest.value) && sink->latest(sink->context, &latest);
 }
 
-bool latest_write(struct view *view, const struct request *request, struct buffer *out) {
+bool latest_give(struct view *view, const struct request *request, const struct answer_sink *sink) {
     struct search search = {.view = view, .names = request->fields};
     scan_times(view, &(struct time_scan){{consider_row, NULL, &search},
                                          request->range.low,
@@ -120,14 +114,13 @@ bool latest_write(struct view *view, const struct request *request, struct buffe
                                          0,
                                          choose_page});
     HASH_SORT(search.fields, by_name);
-    bool ok = json_text_raw(out, ",\"latest\":{");
+    bool ok = true;
     for (const struct newest *newest = search.fields; ok && newest; newest = newest->hh.next) {
         if (newest->value.size > 0)
-            ok = write_field(newest, out);
+            ok = give_field(newest, sink);
         else
             view_leave_out_fields(view);
     }
-    ok = ok && json_text_raw(out, "}");
     HASH_DESTROY(search.fields, free_newest);
     return ok;
 }

@@ -2,8 +2,9 @@
  * it might hold a newer value than the one in hand. */
 #pragma once
 
-#include "engine/query/request.h"
+#include "engine/query/answer.h"
 #include "engine/query/view.h"
 
-/* Appends "latest". */
-MUST_USE bool latest_write(struct view *view, const struct request *request, struct buffer *out);
+/* In order of name. False when out of memory. */
+MUST_USE bool latest_give(struct view *view, const struct request *request,
+                          const struct answer_sink *sink);

@@ -45,3 +45,12 @@ json_t *request_value(const char *key, const char *text) {
     json_decref(list);
     return near;
 }
+
+bool request_default_to_all(json_t *request) {
+    size_t modifiers = 0;
+    for (const char *const *key = (const char *const[]){"fields", "zone", "limit", NULL}; *key;
+         key++)
+        modifiers += json_object_get(request, *key) != NULL;
+    return json_object_size(request) > modifiers ||
+           json_object_set_new(request, "after", json_integer(-1)) == 0;
+}

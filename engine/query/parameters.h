@@ -2,7 +2,13 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
+
+#include "base/macros.h"
 
 /* A new reference, or NULL if the text has the wrong shape. The request's parser judges the rest.
  */
 json_t *request_value(const char *key, const char *text);
+
+/* For an export: a request that chooses no points asks for all. False when out of memory. */
+MUST_USE bool request_default_to_all(json_t *request);

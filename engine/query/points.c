@@ -2,9 +2,24 @@
 
 #include "engine/query/scan.h"
 #include "schema/pages/summary.h"
-#include "schema/values/json_text.h"
 
 #include <math.h>
+
+struct pick {
+    int64_t order; /* the time, the seq or its negative; ties go by seq */
+    int64_t seq;
+    size_t offset; /* of the row */
+};
+
+/* The first points in the request's order, as many as its limit and the memory allow. */
+struct picks {
+    struct buffer list; /* of struct pick */
+    struct buffer rows;
+    bool has_more;
+    struct pick next;  /* the first one left out */
+    struct range rest; /* what the cursor must say */
+    double distance;   /* metres; negative when no point has a position */
+};
 
 struct search {
     const struct request *request;
@@ -185,7 +200,7 @@ int64_t points_wanted(const struct request *request) {
                : 0;
 }
 
-void points_find(struct view *view, const struct request *request, struct picks *picks) {
+static void find(struct view *view, const struct request *request, struct picks *picks) {
     *picks = (struct picks){.distance = -1};
     struct search search = {request, request->range, picks, view->sources->memory};
     struct range *range = &search.range;
@@ -213,25 +228,20 @@ void points_find(struct view *view, const struct request *request, struct picks 
     picks->rest = *range;
 }
 
-bool points_write(const struct picks *picks, const struct request *request, struct buffer *out) {
-    bool ok = json_text_raw(out, ",\"points\":[");
-    for (size_t i = 0; ok && i < count_of(picks); i++) {
-        json_t *point = json_from_row(picks->rows.data + list_of(picks)[i].offset,
-                                      list_of(picks)[i].seq, request->fields);
-        ok = json_text_raw(out, i ? "," : "") && json_text_append(out, point);
-        json_decref(point);
+bool points_give(struct view *view, const struct request *request, const struct answer_sink *sink,
+                 struct answer *answer) {
+    struct picks picks;
+    find(view, request, &picks);
+    bool ok = view->state == VIEW_OPEN;
+    for (size_t i = 0; ok && i < count_of(&picks); i++) {
+        const struct pick *pick = &list_of(&picks)[i];
+        ok = sink->point(sink->context, pick->seq, picks.rows.data + pick->offset, request->fields);
     }
-    if (!ok || !json_text_raw(out, "]"))
-        return false;
-    if (picks->distance < 0)
-        return true;
-    json_t *distance = json_real(round(picks->distance * 100) / 100);
-    ok = json_text_raw(out, ",\"distance\":") && json_text_append(out, distance);
-    json_decref(distance);
+    if (picks.distance >= 0)
+        answer->distance = round(picks.distance * 100) / 100;
+    if (picks.has_more)
+        cursor_format(&picks.rest, view->placement.version, answer->next);
+    buffer_free(&picks.list);
+    buffer_free(&picks.rows);
     return ok;
-}
-
-void picks_free(struct picks *picks) {
-    buffer_free(&picks->list);
-    buffer_free(&picks->rows);
 }

@@ -1,14 +1,15 @@
-/* A request in, a reply out, both JSON. MQTT and the command line share this. */
+/* Answers a request about one device. Every front comes through here. */
 #pragma once
 
-#include "engine/query/request.h"
+#include "engine/query/answer.h"
 #include "engine/query/view.h"
+#include "engine/store/files/fetch.h"
 
-/* Both replace `reply`, and are false only when even an error cannot be written.
- * `cause` says why a reply is partial, if MongoDB gave a reason. */
-MUST_USE bool query_answer(const struct query_sources *sources, const char *device,
-                           const char *text, size_t size, struct buffer *reply,
-                           struct error *cause);
-
-/* The reply `busy`, to a request that is not looked at further than its id. */
-MUST_USE bool query_refuse(const char *text, size_t size, struct buffer *reply);
+/* For all requests but those for a file. After a failure, what the sink got is void. */
+MUST_USE bool query_run(const struct query_sources *sources, const char *device,
+                        const struct request *request, const struct answer_sink *sink,
+                        struct answer *answer, struct error *error);
+/* Free the piece's bytes in any case. */
+MUST_USE bool query_file(const struct query_sources *sources, const char *device,
+                         const struct request *request, struct file_piece *piece,
+                         struct error *error);

@@ -29,14 +29,14 @@ static const char *const KEY_GROUPS[][7] = {{"last"},
                                             {"media", "offset", "length"},
                                             {"from", "to", "every", "latest", "box", "near"}};
 
-void cursor_format(const struct range *range, char text[CURSOR_SIZE]) {
+void cursor_format(const struct range *range, int64_t version, char text[CURSOR_SIZE]) {
     const int64_t numbers[CURSOR_NUMBERS] = {range->kind,
                                              range->low,
                                              range->high,
                                              range->page,
                                              range->index,
                                              range->every_ms,
-                                             range->version,
+                                             version,
                                              range->low_seq,
                                              range->last_seq,
                                              llround(range->last_place.lat * PLACE_SCALE),
@@ -215,15 +215,11 @@ static bool read_fields(struct request *request, struct error *error) {
     return valid || FAIL(error, "\"fields\" must be a list of names, as in [\"temp\"]");
 }
 
-bool request_parse(struct request *request, const char *text, size_t size, int64_t now_ms,
-                   struct error *error) {
-    *request = (struct request){.limit = LIMIT_DEFAULT,
-                                .range = {.page = -1, .index = -1, .version = -1, .last_seq = -1}};
+static bool read_request(struct request *request, size_t size, int64_t now_ms,
+                         struct error *error) {
+    json_t *root = request->root;
     if (size > REQUEST_SIZE_MAX)
         return FAIL(error, "a request has at most %d bytes", REQUEST_SIZE_MAX);
-    json_error_t problem = {0};
-    text_trim(&text, &size);
-    json_t *root = request->root = size > 0 ? json_loadb(text, size, 0, &problem) : json_object();
     if (!json_is_object(root))
         return FAIL(error, "the request must be a JSON object, as in {\"last\": 10}");
     json_t *id = settings_get(root, "id");
@@ -249,6 +245,32 @@ bool request_parse(struct request *request, const char *text, size_t size, int64
         return false;
     return !cursor || cursor_parse(cursor, &request->range) ||
            FAIL(error, "\"cursor\" must be the \"next\" of an earlier reply");
+}
+
+/* Takes `root` over. */
+static bool take_request(struct request *request, json_t *root, size_t size, int64_t now_ms,
+                         struct error *error) {
+    *request = (struct request){.root = root,
+                                .limit = LIMIT_DEFAULT,
+                                .range = {.page = -1, .index = -1, .version = -1, .last_seq = -1}};
+    if (read_request(request, size, now_ms, error))
+        return true;
+    error->code = ERROR_BAD_REQUEST;
+    return false;
+}
+
+bool request_from_json(struct request *request, json_t *root, int64_t now_ms, struct error *error) {
+    return take_request(request, json_incref(root), json_dumpb(root, NULL, 0, JSON_COMPACT), now_ms,
+                        error);
+}
+
+bool request_parse(struct request *request, const char *text, size_t size, int64_t now_ms,
+                   struct error *error) {
+    if (size > REQUEST_SIZE_MAX)
+        return take_request(request, NULL, size, now_ms, error);
+    text_trim(&text, &size);
+    return take_request(request, size > 0 ? json_loadb(text, size, 0, NULL) : json_object(), size,
+                        now_ms, error);
 }
 
 void request_free(struct request *request) {

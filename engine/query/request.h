@@ -53,6 +53,8 @@ struct request {
 };
 
 /* The error names the key at fault. Call request_free in any case. */
+MUST_USE bool request_from_json(struct request *request, json_t *root, int64_t now_ms,
+                                struct error *error);
 MUST_USE bool request_parse(struct request *request, const char *text, size_t size, int64_t now_ms,
                             struct error *error);
 void request_free(struct request *request);
@@ -64,4 +66,5 @@ MUST_USE bool request_read_area(struct request *request, struct error *error);
 MUST_USE bool request_parse_time(const char *text, const struct zone *zone, int64_t now_ms,
                                  int64_t *ms);
 
-void cursor_format(const struct range *range, char text[CURSOR_SIZE]);
+/* `version` is that of the ring. */
+void cursor_format(const struct range *range, int64_t version, char text[CURSOR_SIZE]);

@@ -6,8 +6,7 @@
  * knows where a device's pages are, but without the cache. */
 #include "base/text.h"
 #include "base/units.h"
-#include "engine/query/points.h"
-#include "engine/query/query.h"
+#include "engine/serve/json/wire.h"
 #include "schema/values/document.h"
 
 #include <err.h>
@@ -36,28 +35,28 @@ static bool look_at(void *context, const bson_t *point, struct error *error) {
     return true;
 }
 
+static bool begin(void *context, const struct answer *answer) {
+    (void)context, (void)answer;
+    return true;
+}
+
+static bool take_point(void *reader, int64_t seq, const uint8_t *data, json_t *fields) {
+    (void)seq, (void)fields;
+    bson_t row;
+    return bson_init_static(&row, data, row_size(data)) && look_at(reader, &row, NULL);
+}
+
 static bool read_ring(struct reader *reader) {
     char text[64];
     size_t size =
         text_format(text, sizeof text, "{\"last\":%" PRId64 ",\"limit\":10000}", reader->wanted);
     struct request request;
-    struct view view;
-    struct picks picks;
-    if (!request_parse(&request, text, size, 0, &reader->error))
-        return false;
-    view_open(&view, &reader->sources, reader->device, points_wanted(&request));
-    points_find(&view, &request, &picks);
-    bson_t row;
-    for (size_t at = 0; at < picks.list.size; at += sizeof(struct pick)) {
-        const uint8_t *data =
-            picks.rows.data + ((const struct pick *)(const void *)(picks.list.data + at))->offset;
-        if (bson_init_static(&row, data, row_size(data)))
-            (void)look_at(reader, &row, NULL);
-    }
-    picks_free(&picks);
-    view_close(&view);
+    struct answer answer;
+    bool ok = request_parse(&request, text, size, 0, &reader->error) &&
+              query_run(&reader->sources, reader->device, &request,
+                        &(struct answer_sink){reader, begin, take_point}, &answer, &reader->error);
     request_free(&request);
-    return reader->points == reader->wanted;
+    return ok && reader->points == reader->wanted;
 }
 
 static bool read_documents(struct reader *reader) {
@@ -72,9 +71,9 @@ static bool read_documents(struct reader *reader) {
 static bool daily_from_ring(struct reader *reader) {
     static const char REQUEST[] = "{\"every\":\"1d\"}";
     struct buffer reply = {0};
-    bool ok = query_answer(&reader->sources, reader->device, REQUEST, strlen(REQUEST), &reply,
-                           &reader->error) &&
-              memmem(reply.data, reply.size, "\"mean\"", 6);
+    bool ok =
+        wire_answer_text(&reader->sources, reader->device, REQUEST, strlen(REQUEST), &reply) &&
+        memmem(reply.data, reply.size, "\"mean\"", 6);
     buffer_free(&reply);
     return ok;
 }

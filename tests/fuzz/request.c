@@ -1,5 +1,5 @@
 /* A request, answered from a block of points with no database behind it. */
-#include "engine/query/query.h"
+#include "engine/serve/json/wire.h"
 #include "tests/fuzz/fuzz.h"
 
 static void add_point(struct block_snapshot *block, int64_t time_ms, double lat) {
@@ -19,8 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (int i = 0; i < 5; i++)
         add_point(&sources.block, 1700000000000 + i * 5000000, 50 + i);
     struct buffer reply = {0};
-    struct error cause;
-    INVARIANT(query_answer(&sources, "d", (const char *)data, size, &reply, &cause));
+    INVARIANT(wire_answer_text(&sources, "d", (const char *)data, size, &reply));
     json_t *json = json_loadb((const char *)reply.data, reply.size, 0, NULL);
     INVARIANT(json_is_object(json));
     json_decref(json);

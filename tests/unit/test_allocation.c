@@ -1,7 +1,7 @@
 /* Fails each of our own allocations in turn. The linker sends them here; those of the libraries are
  * left alone. A result must then be the right one or a failure, and the sanitizers see the rest. */
 #include "base/clock.h"
-#include "engine/query/query.h"
+#include "engine/serve/json/wire.h"
 #include "engine/write/plan.h"
 #include "tests/unit/decoding.h"
 
@@ -142,8 +142,7 @@ static bool answer(const void *argument, struct buffer *reply) {
     struct blocks *blocks = fill_blocks(question->types);
     struct query_sources sources = {.memory = MIB, .deadline = INT64_MAX};
     bool ok = blocks && blocks_snapshot(blocks, "d", MIB, &sources.block) &&
-              query_answer(&sources, "d", question->text, strlen(question->text), reply,
-                           &(struct error){""}) &&
+              wire_answer_text(&sources, "d", question->text, strlen(question->text), reply) &&
               !memmem(reply->data, reply->size, "\"error\"", 7);
     block_snapshot_free(&sources.block);
     blocks_destroy(blocks);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/query/request.h"
+#include "engine/serve/json/describe.h"
 #include "schema/values/limits.h"
 
 #include <math.h>
@@ -40,16 +41,18 @@ bool exporter_find_columns(struct exporter *exporter, const char *device, json_t
         json_pack("{sbsO*sO*sO*sO*}", "latest", true, "from", json_object_get(request, "from"),
                   "to", json_object_get(request, "to"), "zone", json_object_get(request, "zone"),
                   "fields", json_object_get(request, "fields"));
-    json_t *reply = NULL;
-    bool ok = exporter->ask(exporter->context, device, question, &reply, error);
+    struct collected page;
+    bool ok = exporter->ask(exporter->context, device, question, &page, error);
+    json_decref(question);
+    if (!ok)
+        return false;
     const char *field;
     json_t *newest;
-    json_object_foreach (json_object_get(reply, "latest"), field, newest)
+    json_object_foreach (page.items, field, newest)
         if (!add_columns(&exporter->printer, field, json_object_get(newest, "value"),
                          json_object_get(request, "every")))
             ok = FAIL_MEMORY(error);
-    json_decref(reply);
-    json_decref(question);
+    json_decref(page.items);
     return ok;
 }
 
@@ -78,22 +81,22 @@ static bool add_record(struct exporter *exporter, json_t *records, json_t *recor
                0;
 }
 
-static bool print_reply(struct exporter *exporter, json_t *reply) {
+static bool print_page(struct exporter *exporter, const char *device_id,
+                       const struct collected *page) {
     struct printer *printer = &exporter->printer;
-    json_t *device = json_object_get(reply, "device");
-    json_t *buckets = json_object_get(reply, "buckets");
-    json_t *latest = json_object_get(reply, "latest");
-    json_t *list = buckets ? buckets : json_object_get(reply, "points");
+    json_t *device = json_string(device_id);
+    json_t *list = page->items;
     json_t *records = json_array();
     bool is_grid = printer->format == PRINT_TABLE || printer->format == PRINT_CSV;
     bool ok = true;
-    printer->list_name = buckets ? "buckets" : (latest ? "latest" : "points");
+    printer->list_name = ANSWER_KEYS[page->answer.kind];
     for (size_t i = 0; ok && i < json_array_size(list); i++)
-        ok = (!buckets || !is_grid || flatten_statistics(json_array_get(list, i))) &&
+        ok = (page->answer.kind != ANSWER_BUCKETS || !is_grid ||
+              flatten_statistics(json_array_get(list, i))) &&
              add_record(exporter, records, json_array_get(list, i), device);
     const char *field;
     json_t *newest;
-    json_object_foreach (latest, field, newest) {
+    json_object_foreach (list, field, newest) {
         json_t *value = json_object_get(newest, "value");
         json_t *fields = is_grid ? json_pack("{sssO}", "field", field, "value", value)
                                  : json_pack("{sO}", field, value);
@@ -103,9 +106,9 @@ static bool print_reply(struct exporter *exporter, json_t *reply) {
     }
     ok = ok && printer_print(printer, records);
     json_decref(records);
-    if (json_is_number(json_object_get(reply, "distance")))
-        exporter->distance =
-            fmax(exporter->distance, 0) + json_number_value(json_object_get(reply, "distance"));
+    json_decref(device);
+    if (page->answer.distance >= 0)
+        exporter->distance = fmax(exporter->distance, 0) + page->answer.distance;
     return ok;
 }
 
@@ -114,24 +117,23 @@ bool exporter_print_page(struct exporter *exporter, const char *device, json_t *
     bool first = !json_is_string(json_object_get(request, "cursor"));
     exporter->taken = first ? 0 : exporter->taken;
     int64_t most = exporter->limit > 0 ? exporter->limit : INT64_MAX;
-    json_t *reply = NULL;
+    struct collected page;
     if (json_object_set_new(request, "limit",
                             json_integer(MIN_OF(most - exporter->taken, exporter->page_size))) != 0)
         return FAIL_MEMORY(error);
-    if (!exporter->ask(exporter->context, device, request, &reply, error))
+    if (!exporter->ask(exporter->context, device, request, &page, error))
         return false;
-    json_t *next = json_object_get(reply, "next");
-    exporter->taken += (int64_t)(json_array_size(json_object_get(reply, "points")) +
-                                 json_array_size(json_object_get(reply, "buckets")));
-    *more = json_is_string(next) && exporter->taken < most;
+    exporter->taken += (int64_t)json_array_size(page.items);
+    *more = page.answer.next[0] && exporter->taken < most;
     if (first)
-        exporter->end = json_integer_value(json_object_get(reply, "end"));
+        exporter->end = page.answer.end;
     bool has_header = exporter->printer.count > 0 || exporter->printer.columns;
     bool ok = (!*more || has_header || exporter_find_columns(exporter, device, request, error)) &&
-              ((print_reply(exporter, reply) &&
-                json_object_set(request, "cursor", *more ? next : json_null()) == 0) ||
+              ((print_page(exporter, device, &page) &&
+                json_object_set_new(request, "cursor",
+                                    *more ? json_string(page.answer.next) : json_null()) == 0) ||
                FAIL_MEMORY(error));
-    json_decref(reply);
+    json_decref(page.items);
     return ok && (!ferror(exporter->printer.out) ||
                   FAIL(error, "the output could not be written in full"));
 }

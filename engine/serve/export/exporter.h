@@ -3,10 +3,11 @@
 
 #include "base/error.h"
 #include "engine/serve/export/printer.h"
+#include "engine/serve/json/collected.h"
 
-/* `reply` gets a new reference to an answer that is not an error. */
-typedef bool exporter_source(void *context, const char *device, json_t *request, json_t **reply,
-                             struct error *error);
+/* As collect_answer. */
+typedef bool exporter_source(void *context, const char *device, json_t *request,
+                             struct collected *page, struct error *error);
 
 struct exporter {
     struct printer printer;

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "engine/memory/topics.h"
-#include "engine/query/query.h"
+#include "engine/serve/json/wire.h"
 #include "engine/store/registry/keeper.h"
 
 #include <sys/resource.h>
@@ -93,7 +93,7 @@ static void refuse(struct requests *requests, const char *device, const void *te
     struct buffer reply = {0};
     counter_add(requests->counters, COUNTER_QUERIES_REFUSED, 1);
     post_reply(requests, device, &reply, qos,
-               !outbox_is_full(requests->outbox) && query_refuse(text, size, &reply));
+               !outbox_is_full(requests->outbox) && wire_refuse(text, size, &reply));
     buffer_free(&reply);
 }
 
@@ -173,9 +173,8 @@ static void answer(struct requests *requests, struct mongo_link *link,
         is_for_another(requests, sources.link, request))
         return;
     struct buffer reply = {0};
-    struct error cause;
     bool written =
-        query_answer(&sources, request->device, request->text, request->size, &reply, &cause);
+        wire_answer_text(&sources, request->device, request->text, request->size, &reply);
     block_snapshot_free(&sources.block);
     while (outbox_is_full(requests->outbox) && event_wait(&requests->sources->closing, POLL_MS))
         continue;

@@ -2,15 +2,12 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/query/parameters.h"
-#include "engine/query/query.h"
 #include "engine/serve/export/exporter.h"
 #include "engine/serve/http/routes.h"
-#include "schema/values/json_text.h"
+#include "engine/serve/json/wire.h"
 #include "schema/values/settings.h"
 
 #include <ctype.h>
-
-#define ERROR_OPENING "{\"id\":null,\"error\":"
 
 /* A client that reads slowly holds one page. */
 enum { PAGE_POINTS = 2000 };
@@ -26,62 +23,30 @@ struct download {
     struct exporter exporter;
     struct mongo_link *link; /* while a page is being made */
     json_t *request;
-    unsigned status; /* for the last failure */
     char device[DEVICE_ID_MAX + 1];
 };
 
-static bool answer(struct live_sources *live, struct mongo_link *link, const char *device,
-                   json_t *request, struct buffer *reply) {
-    struct buffer text = {0};
-    struct query_sources sources;
-    struct error cause;
-    sources_gather(live, link, device, journal_tail(live->journal), clock_steady_ms(), &sources);
-    bool ok = json_text_append(&text, request) &&
-              query_answer(&sources, device, (const char *)text.data, text.size, reply, &cause);
-    block_snapshot_free(&sources.block);
-    buffer_free(&text);
-    return ok;
-}
-
-static unsigned status_of_reply(const struct buffer *reply) {
-    static const struct {
-        const char *opening;
-        unsigned status;
-    } FAILURES[] = {{ERROR_OPENING "{\"code\":\"bad_request\"", 400},
-                    {ERROR_OPENING "{\"code\":\"unknown_device\"", 404},
-                    {ERROR_OPENING "{\"code\":\"internal\"", 500},
-                    {ERROR_OPENING, 503}};
-    for (size_t i = 0; i < COUNT_OF(FAILURES); i++)
-        if (strncmp((const char *)reply->data, FAILURES[i].opening,
-                    MIN_OF(reply->size, strlen(FAILURES[i].opening))) == 0)
-            return FAILURES[i].status;
-    return 200;
+static void gather(struct http *http, struct mongo_link *link, const char *device,
+                   struct query_sources *sources) {
+    sources_gather(http->context.sources, link, device, journal_tail(http->context.journal),
+                   clock_steady_ms(), sources);
 }
 
 /* A file cannot say that it is partial, so it fails instead. */
-static bool ask(void *context, const char *device, json_t *request, json_t **reply,
+static bool ask(void *context, const char *device, json_t *request, struct collected *page,
                 struct error *error) {
     struct download *download = context;
-    struct buffer text = {0};
-    bool ok =
-        answer(download->stream.http->context.sources, download->link, device, request, &text);
-    download->status = ok ? status_of_reply(&text) : 500;
-    json_t *json = ok ? json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL) : NULL;
-    buffer_free(&text);
-    const char *message = "out of memory";
-    if (json_object_get(json, "partial")) {
-        download->status = 503;
-        message = "the answer would be partial: MongoDB is down, or the broker is behind";
-        (void)json_unpack(json, "{s[s]}", "warnings", &message);
-    }
-    if (json && download->status == 200) {
-        *reply = json;
-        return true;
-    }
-    (void)json_unpack(json, "{s{ss}}", "error", "message", &message);
-    error_set(error, "%s", message);
-    json_decref(json);
-    return false;
+    struct query_sources sources;
+    gather(download->stream.http, download->link, device, &sources);
+    bool ok = collect_answer(&sources, device, request, page, error);
+    block_snapshot_free(&sources.block);
+    if (!ok || !page->answer.partial)
+        return ok;
+    json_decref(page->items);
+    return FAIL_AS(error, ERROR_UNAVAILABLE, "%s",
+                   page->answer.warning[0]
+                       ? page->answer.warning
+                       : "the answer would be partial: MongoDB is down, or the broker is behind");
 }
 
 static ssize_t collect(void *bytes, const char *text, size_t size) {
@@ -116,23 +81,17 @@ static void close_download(struct stream *stream) {
     json_decref(download->request);
 }
 
-static bool ask_for_all_if_unsaid(json_t *request) {
-    size_t modifiers = 0;
-    for (const char *const *key = (const char *const[]){"fields", "zone", "limit", NULL}; *key;
-         key++)
-        modifiers += json_object_get(request, *key) != NULL;
-    return json_object_size(request) > modifiers ||
-           json_object_set_new(request, "after", json_integer(-1)) == 0;
-}
-
 static enum MHD_Result serve_download(struct exchange *exchange, int format) {
+    struct error error = {"out of memory", ERROR_MEMORY};
+    int64_t limit = 0;
+    if (!settings_integer(exchange->json, "limit", 0, INT64_C(1) << 53, &limit, &error))
+        return reply_error(exchange, 400, error.message);
     struct download *download = calloc(1, sizeof *download);
     if (!download)
         return MHD_NO;
     download->stream = (struct stream){exchange->http, .refill = refill, .close = close_download};
     download->link = exchange->link;
     download->request = json_incref(exchange->json);
-    download->status = 400;
     memcpy(download->device, exchange->ids[0], sizeof download->device);
     FILE *out =
         fopencookie(&download->stream.bytes, "w", (cookie_io_functions_t){.write = collect});
@@ -141,18 +100,31 @@ static enum MHD_Result serve_download(struct exchange *exchange, int format) {
                   download);
     download->exporter.page_size = PAGE_POINTS;
 
-    struct error error = {"out of memory"};
-    if (out && ask_for_all_if_unsaid(download->request) &&
-        settings_integer(download->request, "limit", 0, INT64_C(1) << 53, &download->exporter.limit,
-                         &error) &&
+    download->exporter.limit = limit;
+    if (out && request_default_to_all(download->request) &&
         (download->stream.flow = print_page(download, &error)) != FLOW_BREAKS) {
         return reply_stream(
             exchange, 200, &download->stream, MHD_SIZE_UNKNOWN,
             HEADERS("Content-Type", CONTENT_TYPES[format], "Content-Disposition", "attachment"));
     }
-    unsigned status = download->status == 200 ? 500 : download->status;
     stream_close(download);
-    return reply_error(exchange, status, error.message);
+    return reply_error(exchange, status_of(&error), error.message);
+}
+
+static enum MHD_Result serve_reply(struct exchange *exchange) {
+    struct query_sources sources;
+    struct request request;
+    struct buffer reply = {0};
+    struct error error;
+    gather(exchange->http, exchange->link, exchange->ids[0], &sources);
+    bool ok = request_from_json(&request, exchange->json, clock_wall_ms(), &error) &&
+              wire_answer(&sources, exchange->ids[0], &request, &reply, &error);
+    request_free(&request);
+    block_snapshot_free(&sources.block);
+    if (ok || wire_error(NULL, &error, &reply))
+        return reply_bytes(exchange, ok ? 200 : status_of(&error), &reply, NULL);
+    buffer_free(&reply);
+    return MHD_NO;
 }
 
 /* In a URL, the + of an offset such as 10:00+02:00 arrives as a space. */
@@ -180,12 +152,5 @@ enum MHD_Result serve_points(struct exchange *exchange) {
             return reply_error(exchange, 400,
                                "near is LAT,LON,METRES, and latest is true or false");
     }
-    if (format > 0)
-        return serve_download(exchange, format);
-    struct buffer reply = {0};
-    if (answer(exchange->http->context.sources, exchange->link, exchange->ids[0], exchange->json,
-               &reply))
-        return reply_bytes(exchange, status_of_reply(&reply), &reply, NULL);
-    buffer_free(&reply);
-    return MHD_NO;
+    return format > 0 ? serve_download(exchange, format) : serve_reply(exchange);
 }

@@ -1,0 +1,138 @@
+#include "cli/history/remote.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "engine/memory/topics.h"
+#include "engine/serve/json/describe.h"
+#include "engine/serve/json/wire.h"
+#include "schema/media/wrapping.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+enum { REPLY_TIMEOUT_MS = 25000, POLL_MS = 100, SUBSCRIPTION_REFUSED = 0x80 };
+
+static void note_subscription(struct mosquitto *client, void *broker, int id, int count,
+                              const int *granted) {
+    (void)client, (void)id;
+    struct remote *remote = ((struct broker *)broker)->context;
+    remote->subscribed = true;
+    if (count < 1 || granted[0] >= SUBSCRIPTION_REFUSED)
+        remote->reply = json_pack("{s{ssss}}", "error", "code", "denied", "message",
+                                  "this user may not read the device's reply topic");
+}
+
+static void note_reply(struct mosquitto *client, void *broker,
+                       const struct mosquitto_message *message) {
+    (void)client;
+    struct remote *remote = ((struct broker *)broker)->context;
+    json_t *reply =
+        message->payload && !remote->reply
+            ? json_loadb(message->payload, (size_t)message->payloadlen, JSON_ALLOW_NUL, NULL)
+            : NULL;
+    if (json_equal(json_object_get(reply, "id"), remote->awaited_id))
+        remote->reply = reply;
+    else
+        json_decref(reply);
+}
+
+static bool exchange(struct remote *remote, const char *device, const char *request,
+                     struct error *error) {
+    struct broker *broker = &remote->broker;
+    char topic[DEVICE_ID_MAX + 64];
+    text_format(topic, sizeof topic, TOPIC_REPLY "%s", device);
+    mosquitto_subscribe_callback_set(broker->client, note_subscription);
+    mosquitto_message_callback_set(broker->client, note_reply);
+    /* The broker handles a client's packets in order, so there is no need to wait in between. */
+    bool ok = remote->subscribed ||
+              broker_check(broker, mosquitto_subscribe(broker->client, NULL, topic, 1), error);
+    text_format(topic, sizeof topic, TOPIC_GET "%s", device);
+    ok = ok && broker_check(broker,
+                            mosquitto_publish(broker->client, NULL, topic, (int)strlen(request),
+                                              request, 1, false),
+                            error);
+    for (int64_t deadline = clock_steady_ms() + REPLY_TIMEOUT_MS; ok && !remote->reply;)
+        ok = clock_steady_ms() < deadline
+                 ? broker_poll(broker, POLL_MS, error)
+                 : FAIL_AS(
+                       error, ERROR_UNAVAILABLE,
+                       "no reply from the broker at %s; is ringstore running there, and may this "
+                       "user write %s and read its reply topic?",
+                       broker->address, topic);
+    return ok;
+}
+
+/* A new reference to a reply that is not an error, or NULL. */
+static json_t *ask(struct remote *remote, const char *device, json_t *request,
+                   struct error *error) {
+    uint64_t random;
+    if (getentropy(&random, sizeof random) != 0) {
+        error_set_system(error, errno, "cannot make a request id");
+        return NULL;
+    }
+    remote->awaited_id = json_sprintf("%016" PRIx64, random);
+    char *text = json_object_set_new(request, "id", remote->awaited_id) == 0
+                     ? json_dumps(request, JSON_COMPACT)
+                     : NULL;
+    bool ok = text ? exchange(remote, device, text, error) : FAIL_MEMORY(error);
+    free(text);
+    json_t *reply = remote->reply;
+    remote->awaited_id = remote->reply = NULL;
+    const char *code;
+    const char *message;
+    if (ok && json_unpack(reply, "{s{ssss}}", "error", "code", &code, "message", &message) != 0)
+        return reply;
+    if (ok)
+        error_set_as(error, wire_code_of(code), "%s: %s", device, message);
+    json_decref(reply);
+    return NULL;
+}
+
+static void copy_text(json_t *value, char *out, size_t size) {
+    text_format(out, size, "%s", json_is_string(value) ? json_string_value(value) : "");
+}
+
+bool remote_ask(struct remote *remote, const char *device, json_t *request, struct collected *page,
+                struct error *error) {
+    json_t *reply = ask(remote, device, request, error);
+    if (!reply)
+        return false;
+    json_t *distance = json_object_get(reply, "distance");
+    struct answer *answer = &page->answer;
+    *answer =
+        (struct answer){.kind = ANSWER_LATEST,
+                        .end = json_integer_value(json_object_get(reply, "end")),
+                        .distance = json_is_number(distance) ? json_number_value(distance) : -1,
+                        .partial = json_object_get(reply, "partial") != NULL};
+    while (answer->kind > ANSWER_POINTS && !json_object_get(reply, ANSWER_KEYS[answer->kind]))
+        answer->kind--;
+    page->items = json_incref(json_object_get(reply, ANSWER_KEYS[answer->kind]));
+    copy_text(json_object_get(reply, "next"), answer->next, sizeof answer->next);
+    copy_text(json_array_get(json_object_get(reply, "warnings"), 0), answer->warning,
+              sizeof answer->warning);
+    json_decref(reply);
+    return true;
+}
+
+bool remote_fetch(struct remote *remote, struct file_piece *piece, struct error *error) {
+    char id[FILE_ID_LENGTH + 1];
+    file_id_format(&piece->id, id);
+    json_t *request = json_pack("{sssIsI}", "media", id, "offset", (json_int_t)piece->offset,
+                                "length", (json_int_t)piece->length);
+    json_t *reply = ask(remote, piece->device, request, error);
+    json_decref(request);
+    struct bytes data;
+    struct buffer room = {0};
+    piece->bytes.size = 0;
+    piece->facts.size = json_integer_value(json_object_get(reply, "size"));
+    copy_text(json_object_get(reply, "sha256"), piece->facts.sha256, sizeof piece->facts.sha256);
+    bool ok = reply &&
+              (json_unpack(reply, "{ss%}", "data", &data.data, &data.size) == 0 ||
+               FAIL(error, "the reply holds no file")) &&
+              wrapping_strip(&(struct wrapping){true}, &data, true, &room, error) &&
+              (buffer_append(&piece->bytes, data.data, data.size) || FAIL_MEMORY(error));
+    buffer_free(&room);
+    json_decref(reply);
+    return ok;
+}

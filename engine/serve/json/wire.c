@@ -1,0 +1,155 @@
+#include "engine/serve/json/wire.h"
+
+#include "base/clock.h"
+#include "engine/serve/json/describe.h"
+#include "schema/media/wrapping.h"
+#include "schema/values/json_text.h"
+
+static const char *const CODE_NAMES[ERROR_UNAVAILABLE + 1] = {
+    [ERROR_OTHER] = "internal",
+    [ERROR_BAD_REQUEST] = "bad_request",
+    [ERROR_UNKNOWN_DEVICE] = "unknown_device",
+    [ERROR_UNKNOWN_FILE] = "unknown_file",
+    [ERROR_BUSY] = "busy",
+    [ERROR_TIMEOUT] = "timeout",
+    [ERROR_UNAVAILABLE] = "unavailable",
+};
+
+struct writer {
+    struct buffer *out;
+    json_t *id;
+    const char *device;
+};
+
+enum error_code wire_code_of(const char *name) {
+    enum error_code code = ERROR_OTHER;
+    while (code < ERROR_UNAVAILABLE && !(CODE_NAMES[code] && strcmp(CODE_NAMES[code], name) == 0))
+        code++;
+    return code;
+}
+
+/* These two take the value over. */
+static bool put(struct buffer *out, json_t *value) {
+    bool ok = json_text_append(out, value);
+    json_decref(value);
+    return ok;
+}
+
+static bool put_member(struct buffer *out, const char *key, json_t *value) {
+    bool ok = json_text_member(out, key, value);
+    json_decref(value);
+    return ok;
+}
+
+static bool open_object(struct buffer *out, json_t *first_members) {
+    bool ok = put(out, first_members);
+    out->size -= ok;
+    return ok;
+}
+
+static bool separate_item(struct buffer *out) {
+    return out->data[out->size - 1] == '[' || json_text_raw(out, ",");
+}
+
+static bool begin(void *context, const struct answer *answer) {
+    const struct writer *writer = context;
+    struct buffer *out = writer->out;
+    out->size = 0;
+    return open_object(out, json_pack("{sO?sssI}", "id", writer->id, "device", writer->device,
+                                      "end", (json_int_t)answer->end)) &&
+           json_text_raw(out, ",\"") && json_text_raw(out, ANSWER_KEYS[answer->kind]) &&
+           json_text_raw(out, answer->kind == ANSWER_LATEST ? "\":{" : "\":[");
+}
+
+static bool put_point(void *context, int64_t seq, const uint8_t *row, json_t *fields) {
+    const struct writer *writer = context;
+    return separate_item(writer->out) && put(writer->out, json_from_row(row, seq, fields));
+}
+
+/* Field by field, as a tree of them all would take many times the memory. */
+static bool put_bucket(void *context, int64_t start, const struct tallies *tallies) {
+    struct buffer *out = ((const struct writer *)context)->out;
+    bool ok = separate_item(out) && json_text_raw(out, "{") &&
+              put_member(out, "time", json_from_time(start)) && json_text_raw(out, ",\"fields\":{");
+    for (const struct tally *tally = tallies->by_name; ok && tally; tally = tally->hh.next)
+        ok = tally->numbers.count == 0 ||
+             put_member(out, tally->name, describe_statistics(tally->numbers));
+    return ok && json_text_raw(out, "}}");
+}
+
+static bool put_latest(void *context, const struct latest_value *latest) {
+    return put_member(((const struct writer *)context)->out, latest->name, describe_latest(latest));
+}
+
+static bool finish(struct buffer *out, const struct answer *answer) {
+    return json_text_raw(out, answer->kind == ANSWER_LATEST ? "}" : "]") &&
+           (answer->distance < 0 || put_member(out, "distance", json_real(answer->distance))) &&
+           (!answer->warning[0] ||
+            put_member(out, "warnings", json_pack("[s]", answer->warning))) &&
+           (!answer->partial || put_member(out, "partial", json_true())) &&
+           put_member(out, "next", answer->next[0] ? json_string(answer->next) : json_null()) &&
+           json_text_raw(out, "}");
+}
+
+static bool put_piece(const struct file_piece *piece, json_t *request_id, struct buffer *out) {
+    char id[FILE_ID_LENGTH + 1];
+    file_id_format(&piece->id, id);
+    int64_t end = piece->offset + (int64_t)piece->bytes.size;
+    out->size = 0;
+    return open_object(out,
+                       json_pack("{sO?sssssssIsssIso}", "id", request_id, "device", piece->device,
+                                 "media", id, "media_type", piece->facts.media_type, "size",
+                                 (json_int_t)piece->facts.size, "sha256", piece->facts.sha256,
+                                 "offset", (json_int_t)piece->offset, "next",
+                                 end < piece->facts.size ? json_integer(end) : json_null())) &&
+           json_text_raw(out, ",\"data\":\"") &&
+           base64_append(out, piece->bytes.data, piece->bytes.size) && json_text_raw(out, "\"}");
+}
+
+bool wire_answer(const struct query_sources *sources, const char *device,
+                 const struct request *request, struct buffer *reply, struct error *error) {
+    if (request->range.kind == BY_FILE) {
+        struct file_piece piece;
+        bool ok = query_file(sources, device, request, &piece, error) &&
+                  (put_piece(&piece, request->id, reply) || FAIL_MEMORY(error));
+        buffer_free(&piece.bytes);
+        return ok;
+    }
+    struct writer writer = {reply, request->id, device};
+    struct answer_sink sink = {&writer, begin, put_point, put_bucket, put_latest};
+    struct answer answer;
+    return query_run(sources, device, request, &sink, &answer, error) &&
+           (finish(reply, &answer) || FAIL_MEMORY(error));
+}
+
+bool wire_error(json_t *id, const struct error *error, struct buffer *reply) {
+    const char *name = CODE_NAMES[MIN_OF(error->code, ERROR_UNAVAILABLE)];
+    /* The driver's words name the database's hosts. */
+    const char *message =
+        error_is_outage(error) ? "MongoDB does not answer; ask again later" : error->message;
+    reply->size = 0;
+    return put(reply, json_pack("{sO?s{ssss}}", "id", id, "error", "code",
+                                name ? name : CODE_NAMES[ERROR_OTHER], "message", message));
+}
+
+bool wire_answer_text(const struct query_sources *sources, const char *device, const char *text,
+                      size_t size, struct buffer *reply) {
+    struct request request;
+    struct error error;
+    bool ok = (request_parse(&request, text, size, clock_wall_ms(), &error) &&
+               wire_answer(sources, device, &request, reply, &error)) ||
+              wire_error(request.id, &error, reply);
+    request_free(&request);
+    return ok;
+}
+
+bool wire_refuse(const char *text, size_t size, struct buffer *reply) {
+    static const struct error BUSY = {"too many requests are waiting; ask again later", ERROR_BUSY};
+    json_t *root = size > 0 && size <= REQUEST_SIZE_MAX
+                       ? json_loadb(text, size, JSON_DISABLE_EOF_CHECK, NULL)
+                       : NULL;
+    json_t *id = json_object_get(root, "id");
+    bool ok = wire_error(json_is_string(id) || json_is_number(id) ? id : NULL, &BUSY, reply);
+    json_decref(root);
+    return ok;
+}
