@@ -45,8 +45,7 @@ static enum exit_code try_message(const struct types *types, const struct invoca
     enum exit_code code = EXIT_USAGE;
     if (!topic || !text == !path) {
         error_set(error, "a message needs --topic, and either --payload or --payload-file");
-    } else if (text ||
-               file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, 256 * MIB, &file, error)) {
+    } else if (text || file_read(operand_path(path), 256 * MIB, &file, error)) {
         size_t size = text ? strlen(text) : file.size;
         const struct device_type *type = types_route_file(types, topic);
         bool is_file = type && format_takes_as_file(type->format,

@@ -1,4 +1,5 @@
-#include "cli/common/command.h"
+#include "cli/commands.h"
+#include "cli/common/configuration.h"
 #include "cli/common/terminal.h"
 
 #include <signal.h>
@@ -19,7 +20,8 @@ static enum exit_code run(const struct command *command, char **arguments) {
     struct invocation invocation;
     struct error error = {""};
     enum exit_code code = EXIT_DONE;
-    if (!invocation_parse(&invocation, command, arguments, &error))
+    if (!invocation_parse(&invocation, command, arguments, &error) ||
+        !(invocation.wants_help || configuration_finish(&invocation, &error)))
         code = EXIT_USAGE;
     else if (invocation.wants_help)
         command_print_help(command);

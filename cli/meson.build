@@ -1,5 +1,5 @@
 cli_sources = files(
-  'bridge.c', 'check.c', 'init.c', 'options.c', 'status.c', 'verify.c',
+  'bridge.c', 'check.c', 'commands.c', 'init.c', 'options.c', 'status.c', 'verify.c',
   'common/broker.c', 'common/command.c', 'common/configuration.c', 'common/database.c',
   'common/print_point.c', 'common/records.c', 'common/storing.c', 'common/terminal.c',
   'doctor/config.c', 'doctor/database.c', 'doctor/doctor.c', 'doctor/findings.c',

@@ -1,4 +1,5 @@
 """embed.py OUTPUT URL=FILE...: writes the files as the C table of engine/serve/http/assets.h."""
+import hashlib
 import sys
 from pathlib import Path
 
@@ -18,6 +19,7 @@ def main(output: str, *pairs: str) -> None:
                   for at in range(0, len(data), 1000)]
         lines.append(";")
         table.append(f'{{"{url}", "{CONTENT_TYPES[Path(url).suffix]}", '
+                     f'"\\"{hashlib.sha256(data).hexdigest()[:16]}\\"", '
                      f"BYTES_{number}, {len(data)}}},")
     lines += ["const struct asset ASSETS[] = {", *table, "{0}};", ""]
     Path(output).write_text("\n".join(lines))

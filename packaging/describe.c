@@ -1,7 +1,7 @@
 /* Prints the manual pages and the shell completion, from the tables that the program itself uses.
  *
  *   describe program|plugin|completion */
-#include "cli/common/command.h"
+#include "cli/commands.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -2,33 +2,12 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/common/configuration.h"
 
 #include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-const struct command *const COMMANDS[] = {&COMMAND_QUERY,
-                                          &COMMAND_EXPORT,
-                                          &COMMAND_IMPORT,
-                                          &COMMAND_MEDIA,
-                                          &COMMAND_DEVICE,
-                                          &COMMAND_GATEWAY,
-                                          &COMMAND_USER,
-                                          &COMMAND_APPLY,
-                                          &COMMAND_REJECTS,
-                                          &COMMAND_CHECK,
-                                          &COMMAND_INFER,
-                                          &COMMAND_BRIDGE,
-                                          &COMMAND_STATUS,
-                                          &COMMAND_DOCTOR,
-                                          &COMMAND_INIT,
-                                          &COMMAND_VERIFY,
-                                          &COMMAND_SIMULATE,
-                                          &COMMAND_OPTIONS,
-                                          NULL};
 
 struct slot {
     const struct flag *flag;
@@ -134,8 +113,7 @@ bool invocation_parse(struct invocation *invocation, const struct command *comma
     }
     if (!command->operands && invocation->operand_count > 0)
         return FAIL(error, "it takes flags only; see `ringstore %s --help`", command->name);
-    return (!command->is_service || configuration_apply(invocation, error)) &&
-           options_finish(&invocation->options, error);
+    return true;
 }
 
 void command_visit_flags(const struct command *command, flag_visitor *visit, void *context) {
@@ -218,4 +196,12 @@ bool flag_choice(const struct invocation *invocation, const char *name, const ch
     char list[256];
     text_list_words(choices, list, sizeof list);
     return FAIL(error, "--%s cannot be \"%s\"; use %s", name, text, list);
+}
+
+int invocation_action(const struct invocation *invocation, const char *const *actions) {
+    return invocation->operand_count > 0 ? text_find_word(actions, invocation->operands[0]) : -1;
+}
+
+const char *operand_path(const char *operand) {
+    return strcmp(operand, "-") == 0 ? "/dev/stdin" : operand;
 }

@@ -91,10 +91,7 @@ MUST_USE bool flag_duration(const struct invocation *invocation, const char *nam
 MUST_USE bool flag_choice(const struct invocation *invocation, const char *name,
                           const char *const *choices, int *value, struct error *error);
 
-/* Ends with NULL. */
-extern const struct command *const COMMANDS[];
-
-extern const struct command COMMAND_APPLY, COMMAND_GATEWAY, COMMAND_USER, COMMAND_BRIDGE,
-    COMMAND_CHECK, COMMAND_DEVICE, COMMAND_DOCTOR, COMMAND_EXPORT, COMMAND_IMPORT, COMMAND_INFER,
-    COMMAND_INIT, COMMAND_MEDIA, COMMAND_OPTIONS, COMMAND_QUERY, COMMAND_REJECTS, COMMAND_SIMULATE,
-    COMMAND_STATUS, COMMAND_VERIFY;
+/* The index of the first operand among `actions`, or -1. */
+int invocation_action(const struct invocation *invocation, const char *const *actions);
+/* The file that an operand names, where "-" is standard input. */
+const char *operand_path(const char *operand);

@@ -98,7 +98,7 @@ static void apply_line(void *context, const struct broker_setting *setting) {
     free(joined);
 }
 
-bool configuration_apply(struct invocation *invocation, struct error *error) {
+static bool apply_all(struct invocation *invocation, struct error *error) {
     if (!apply_environment(invocation, error))
         return false;
     const char *path = flag_text(invocation, "config");
@@ -106,4 +106,9 @@ bool configuration_apply(struct invocation *invocation, struct error *error) {
     if (path && !broker_config_read(path, apply_line, &reading, error))
         return false;
     return !reading.problem.message[0] || FAIL(error, "%s", reading.problem.message);
+}
+
+bool configuration_finish(struct invocation *invocation, struct error *error) {
+    return (!invocation->command->is_service || apply_all(invocation, error)) &&
+           options_finish(&invocation->options, error);
 }

@@ -3,5 +3,6 @@
 
 #include "cli/common/command.h"
 
-/* Adds the RINGSTORE_* variables, and then the file that the flag `config` names. */
-MUST_USE bool configuration_apply(struct invocation *invocation, struct error *error);
+/* For a service, adds the RINGSTORE_* variables, and then the file that the flag `config` names.
+ * For any command, checks the options as a whole. */
+MUST_USE bool configuration_finish(struct invocation *invocation, struct error *error);

@@ -1,6 +1,7 @@
 #include "cli/import/source.h"
 
 #include "base/text.h"
+#include "cli/common/command.h"
 #include "cli/import/json_lines.h"
 
 #include <errno.h>
@@ -48,7 +49,7 @@ static bool convert(FILE *from, const char *charset, FILE *to, struct error *err
 static bool open_file(struct source *source, const char *path, const struct staging *staging,
                       struct error *error) {
     struct stat status;
-    if (!(source->file = fopen(strcmp(path, "-") == 0 ? "/dev/stdin" : path, "re")) ||
+    if (!(source->file = fopen(operand_path(path), "re")) ||
         fstat(fileno(source->file), &status) != 0)
         return FAIL_SYSTEM(error, errno, "cannot be opened");
     source->size = status.st_size;

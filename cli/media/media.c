@@ -61,10 +61,8 @@ static enum exit_code put(const struct invocation *invocation, struct error *err
 static enum exit_code run(const struct invocation *invocation, struct error *error) {
     enum { GET, EXPORT, PUT, SWEEP };
     size_t count = invocation->operand_count;
-    int action = count == 0
-                     ? -1
-                     : text_find_word((const char *[]){"get", "export", "put", "sweep", NULL},
-                                      invocation->operands[0]);
+    int action =
+        invocation_action(invocation, (const char *[]){"get", "export", "put", "sweep", NULL});
     if (action < 0 || (action == SWEEP ? count > 2 : count < 3 || (count > 3 && action != PUT))) {
         error_set(error, "use `media get DEVICE ID`, `media put DEVICE FILE...`, "
                          "`media export DEVICE FOLDER` or `media sweep [DEVICE]`");

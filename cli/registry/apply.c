@@ -11,7 +11,7 @@ static enum exit_code apply(struct mongo_link *link, const struct invocation *in
     struct buffer text = {0};
     struct changes changes = {0};
     json_t *root = NULL;
-    bool valid = file_read(strcmp(path, "-") == 0 ? "/dev/stdin" : path, 16 * MIB, &text, error) &&
+    bool valid = file_read(operand_path(path), 16 * MIB, &text, error) &&
                  (((root = changes_parse_json((const char *)text.data, text.size, error)) &&
                    changes_read(&changes, root, error)) ||
                   FAIL_AT(error, "%s", path));

@@ -148,7 +148,7 @@ static enum exit_code change(struct mongo_link *link, const struct invocation *i
 
 static enum exit_code run(const struct invocation *invocation, struct error *error) {
     enum { LIST, SHOW, RESIZE };
-    int action = registry_action(
+    int action = invocation_action(
         invocation, (const char *[]){"list", "show", "resize", "add", "change", "remove", NULL});
     bool has_shape = flag_text(invocation, "m") || flag_text(invocation, "n");
     if (action > RESIZE && invocation->operand_count == 2)

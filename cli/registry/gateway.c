@@ -20,8 +20,8 @@ static enum exit_code list(struct mongo_link *link, const struct invocation *inv
 
 static enum exit_code run(const struct invocation *invocation, struct error *error) {
     enum { LIST, SHOW };
-    int action = registry_action(invocation,
-                                 (const char *[]){"list", "show", "add", "change", "remove", NULL});
+    int action = invocation_action(
+        invocation, (const char *[]){"list", "show", "add", "change", "remove", NULL});
     if (action >= 0 && invocation->operand_count == (action == LIST ? 1U : 2U))
         return with_database(invocation, action <= SHOW ? list : change, error);
     error_set(error,

@@ -25,10 +25,6 @@ const struct flag SITED_FLAGS[] = {
     {NULL},
 };
 
-int registry_action(const struct invocation *invocation, const char *const *actions) {
-    return invocation->operand_count > 0 ? text_find_word(actions, invocation->operands[0]) : -1;
-}
-
 enum exit_code registry_exit_code(enum registry_outcome outcome) {
     if (outcome == REGISTRY_DONE || outcome == REGISTRY_UNREACHABLE)
         return outcome == REGISTRY_DONE ? EXIT_DONE : EXIT_UNREACHABLE;
@@ -118,7 +114,7 @@ enum exit_code registry_apply(struct mongo_link *link, const struct invocation *
 enum exit_code registry_change(struct mongo_link *link, const struct invocation *invocation,
                                enum record_kind kind, json_t *fields, struct error *error) {
     static const char *const DONE[] = {"Added", "Changed", "Removed"};
-    int action = registry_action(invocation, CHANGE_NAMES);
+    int action = invocation_action(invocation, CHANGE_NAMES);
     assert(action >= CHANGE_ADD && action <= CHANGE_REMOVE);
     struct change change = {(enum change_action)action, kind, invocation->operands[1]};
     struct changes changes = {0};

@@ -17,9 +17,6 @@
 /* --name, --description, --place, --location and --if-version. */
 extern const struct flag SITED_FLAGS[];
 
-/* The index of the first operand among the NULL-terminated actions, or -1. */
-int registry_action(const struct invocation *invocation, const char *const *actions);
-
 /* A new object with the record's fields that the flags give; an empty text clears one. */
 json_t *registry_fields(const struct invocation *invocation, struct error *error);
 

@@ -21,8 +21,8 @@ static const struct flag FLAGS[] = {
 enum { LIST, SHOW, ADD, CHANGE, REMOVE, PASSWORD, TOKEN, REVOKE };
 
 static int action_of(const struct invocation *invocation) {
-    return registry_action(invocation, (const char *[]){"list", "show", "add", "change", "remove",
-                                                        "password", "token", "revoke", NULL});
+    return invocation_action(invocation, (const char *[]){"list", "show", "add", "change", "remove",
+                                                          "password", "token", "revoke", NULL});
 }
 
 struct password {

@@ -15,8 +15,7 @@ static enum registry_outcome write_record(struct mongo_link *link, enum mongo_ve
                                           enum record_kind kind, bson_t *document,
                                           struct error *error) {
     struct mongo_statement statement = {document};
-    bool ok = mongo_write(link, verb, RECORD_COLLECTIONS[kind], &statement, 1, error);
-    bson_destroy(document);
+    bool ok = mongo_try_one(link, verb, RECORD_COLLECTIONS[kind], &statement, error);
     if (!ok)
         return REGISTRY_UNREACHABLE;
     if (statement.outcome == MONGO_REFUSED)

@@ -37,8 +37,7 @@ static bool change_record(struct freeze *freeze, int64_t token, bson_t *changes)
     struct mongo_statement statement = {
         BCON_NEW("q", BCON_DOCUMENT(filter), "u", BCON_DOCUMENT(changes))};
     bool ok =
-        mongo_write(freeze->link, MONGO_UPDATE, COLLECTION_DEVICES, &statement, 1, freeze->error);
-    bson_destroy(statement.document);
+        mongo_try_one(freeze->link, MONGO_UPDATE, COLLECTION_DEVICES, &statement, freeze->error);
     bson_destroy(changes);
     bson_destroy(filter);
     return ok && (statement.outcome == MONGO_APPLIED || FREEZE_REFUSE(freeze, TAKEN));

@@ -1,9 +1,11 @@
 /* What the files of this folder share. */
 #pragma once
 
-#include "engine/mongo/mongo.h"
+#include "base/error.h"
 
 #include <mongoc/mongoc.h>
+
+struct mongo_link;
 
 enum { MAJORITY_TIMEOUT_MS = 8000 };
 

@@ -1,6 +1,7 @@
 #include "engine/mongo/gridfs.h"
 
 #include "engine/mongo/driver.h"
+#include "engine/mongo/mongo.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 

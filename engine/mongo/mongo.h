@@ -91,6 +91,10 @@ MUST_USE bool mongo_write(struct mongo_link *link, enum mongo_verb verb, const c
 MUST_USE bool mongo_write_one(struct mongo_link *link, enum mongo_verb verb, const char *collection,
                               bson_t *document, struct error *error);
 
+/* The same, but leaves it to the caller to judge the statement's outcome. */
+MUST_USE bool mongo_try_one(struct mongo_link *link, enum mongo_verb verb, const char *collection,
+                            struct mongo_statement *statement, struct error *error);
+
 /* False for a standalone server. */
 MUST_USE bool mongo_has_transactions(struct mongo_link *link, bool *has, struct error *error);
 

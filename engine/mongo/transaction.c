@@ -1,4 +1,5 @@
 #include "engine/mongo/driver.h"
+#include "engine/mongo/mongo.h"
 #include "schema/values/document.h"
 
 #include <assert.h>

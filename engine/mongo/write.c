@@ -141,11 +141,17 @@ bool mongo_write(struct mongo_link *link, enum mongo_verb verb, const char *coll
     return true;
 }
 
+bool mongo_try_one(struct mongo_link *link, enum mongo_verb verb, const char *collection,
+                   struct mongo_statement *statement, struct error *error) {
+    bool ok = mongo_write(link, verb, collection, statement, 1, error);
+    bson_destroy(statement->document);
+    return ok;
+}
+
 bool mongo_write_one(struct mongo_link *link, enum mongo_verb verb, const char *collection,
                      bson_t *document, struct error *error) {
     struct mongo_statement statement = {.document = document};
-    bool ok = mongo_write(link, verb, collection, &statement, 1, error);
-    bson_destroy(document);
+    bool ok = mongo_try_one(link, verb, collection, &statement, error);
     if (ok && (statement.outcome == MONGO_REFUSED || statement.outcome == MONGO_DUPLICATE))
         return FAIL_AS(error, ERROR_UNAVAILABLE, "%s", statement.cause);
     return ok;

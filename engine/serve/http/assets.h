@@ -6,6 +6,7 @@
 struct asset {
     const char *path;
     const char *content_type;
+    const char *tag; /* of its content, in quotes */
     const unsigned char *bytes;
     size_t size;
 };

@@ -70,9 +70,9 @@ enum MHD_Result reply_json(struct exchange *exchange, unsigned status, json_t *j
     return MHD_NO;
 }
 
-enum MHD_Result reply_done(struct exchange *exchange) {
+enum MHD_Result reply_done(struct exchange *exchange, const char *const *headers) {
     return reply_send(exchange, MHD_HTTP_NO_CONTENT,
-                      MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT), NULL);
+                      MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT), headers);
 }
 
 unsigned status_of(const struct error *error) {

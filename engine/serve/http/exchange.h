@@ -40,7 +40,7 @@ enum MHD_Result reply_bytes(struct exchange *exchange, unsigned status, struct b
 enum MHD_Result reply_json(struct exchange *exchange, unsigned status, json_t *json,
                            const char *const *headers);
 
-enum MHD_Result reply_done(struct exchange *exchange);
+enum MHD_Result reply_done(struct exchange *exchange, const char *const *headers);
 
 /* {"error": {"code", "message"}}, with the usual code for the status. */
 enum MHD_Result reply_error(struct exchange *exchange, unsigned status, const char *message);

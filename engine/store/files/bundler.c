@@ -138,8 +138,7 @@ static bool note_stored(struct mongo_link *link, const bson_t *address, const ch
     struct mongo_statement statement = {BCON_NEW("q", BCON_DOCUMENT(address), "u", "{", "$max", "{",
                                                  "held", BCON_INT64(1), "gridfs", BCON_UTF8(id),
                                                  "}", "}")};
-    bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_MEDIA, &statement, 1, error);
-    bson_destroy(statement.document);
+    bool ok = mongo_try_one(link, MONGO_UPDATE, COLLECTION_MEDIA, &statement, error);
     return ok && (statement.outcome == MONGO_APPLIED ||
                   FAIL(error, "a file was removed while it was being written"));
 }

@@ -28,8 +28,7 @@ bool lease_renew(struct mongo_link *link, struct lease *lease, bool *was_lost, i
                  "$set", "{", "epoch", BCON_INT64(lease->confirmed_epoch), "}", "$max", "{",
                  "renewals", BCON_INT64(lease->renewals + 1), "}", "$currentDate", "{", "alive",
                  BCON_BOOL(true), "}", "}")};
-    bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_JOURNALS, &statement, 1, error);
-    bson_destroy(statement.document);
+    bool ok = mongo_try_one(link, MONGO_UPDATE, COLLECTION_JOURNALS, &statement, error);
     bson_destroy(filter);
     *was_lost = ok && statement.outcome != MONGO_APPLIED;
     if (ok)

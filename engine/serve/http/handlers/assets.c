@@ -1,11 +1,7 @@
 /* The console's files, and the description of the API. */
 #include "engine/serve/http/assets.h"
 
-#include "base/hash.h"
-#include "base/text.h"
 #include "engine/serve/http/routes.h"
-
-#include <inttypes.h>
 
 static enum MHD_Result send_asset(struct exchange *exchange, const char *path) {
     const struct asset *asset = ASSETS;
@@ -16,14 +12,12 @@ static enum MHD_Result send_asset(struct exchange *exchange, const char *path) {
                            strcmp(exchange->path, "/") == 0
                                ? "this build has no console; the API is under " API_ROOT
                                : "there is no such page");
-    char tag[20];
-    text_format(tag, sizeof tag, "\"%016" PRIx64 "\"", XXH3_64bits(asset->bytes, asset->size));
     const char *known = exchange_header(exchange, "If-None-Match");
     return reply_send(
-        exchange, known && strcmp(known, tag) == 0 ? 304 : 200,
+        exchange, known && strcmp(known, asset->tag) == 0 ? 304 : 200,
         MHD_create_response_from_buffer(asset->size, (void *)asset->bytes, MHD_RESPMEM_PERSISTENT),
-        HEADERS("Content-Type", asset->content_type, "ETag", tag, "Cache-Control", "no-cache",
-                "Content-Security-Policy", exchange->http->listener.policy));
+        HEADERS("Content-Type", asset->content_type, "ETag", asset->tag, "Cache-Control",
+                "no-cache", "Content-Security-Policy", exchange->http->listener.policy));
 }
 
 enum MHD_Result serve_asset(struct exchange *exchange) {

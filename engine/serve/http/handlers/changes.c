@@ -35,7 +35,7 @@ static enum MHD_Result make_one(struct exchange *exchange, enum change_action ac
     if (outcome != REGISTRY_DONE)
         result = reply_refusal(exchange, outcome, &error);
     else if (action == CHANGE_REMOVE)
-        result = reply_done(exchange);
+        result = reply_done(exchange, NULL);
     else
         result = reply_record(exchange, action == CHANGE_ADD ? 201 : 200, changes.list[0].id);
     changes_free(&changes);

@@ -120,9 +120,7 @@ enum MHD_Result serve_logout(struct exchange *exchange) {
     char cookie[160];
     write_cookie(exchange, "", cookie);
     sessions_end(&exchange->http->sessions, &exchange->principal);
-    return reply_send(exchange, 204,
-                      MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT),
-                      HEADERS("Set-Cookie", cookie));
+    return reply_done(exchange, HEADERS("Set-Cookie", cookie));
 }
 
 enum MHD_Result serve_me(struct exchange *exchange) {
@@ -156,7 +154,7 @@ enum MHD_Result serve_password(struct exchange *exchange) {
     enum registry_outcome outcome =
         set_password(exchange->http, exchange->principal.user, fields, &error);
     json_decref(fields);
-    return outcome == REGISTRY_DONE ? reply_done(exchange)
+    return outcome == REGISTRY_DONE ? reply_done(exchange, NULL)
                                     : reply_refusal(exchange, outcome, &error);
 }
 
@@ -185,6 +183,6 @@ enum MHD_Result serve_token_remove(struct exchange *exchange) {
     struct error error;
     enum registry_outcome outcome =
         token_remove(exchange->link, exchange->ids[0], exchange->ids[1], &error);
-    return outcome == REGISTRY_DONE ? reply_done(exchange)
+    return outcome == REGISTRY_DONE ? reply_done(exchange, NULL)
                                     : reply_refusal(exchange, outcome, &error);
 }
