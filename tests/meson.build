@@ -21,10 +21,15 @@ executable('read', 'bench/read.c', dependencies: ringstore)
 
 cmocka = dependency('cmocka', required: get_option('unit_tests'))
 if cmocka.found()
-  foreach name : ['base', 'blocks', 'decode', 'formats', 'journal', 'media', 'packed', 'queue', 'types', 'zone']
+  foreach name : ['base', 'blocks', 'decode', 'formats', 'journal', 'media', 'packed', 'plan', 'queue', 'types', 'zone']
     source = 'unit/test_@0@.c'.format(name)
     test(name, executable('test_' + name, source, dependencies: [ringstore, cmocka]), timeout: 300)
   endforeach
+  test('query', executable(
+    'test_query', 'unit/test_query.c',
+    dependencies: [ringstore, cmocka],
+    link_args: '-Wl,--wrap=mongo_find,--wrap=mongo_exists',
+  ), timeout: 300)
   test('allocation', executable(
     'test_allocation', 'unit/test_allocation.c',
     dependencies: [ringstore, cmocka],

@@ -9,6 +9,8 @@ struct opening {
     struct ring_head head;
     bool placed;
     bool enough;
+    bool checks_repeats;
+    struct row_set seen; /* rows that a pending point may repeat */
 };
 
 void view_lose_database(struct view *view) {
@@ -78,6 +80,9 @@ static void read_newest(struct opening *opening, int64_t points_wanted) {
     if (view->sources->cache)
         pages = 1;
     struct page_reader reader = view_reader(view);
+    view->newest.end = 0;
+    view->prefetched.size = 0;
+    opening->enough = false;
     if (!pages_find_newest(&reader, pages, take_page, opening, &view->cause) && !opening->enough) {
         view_lose_database(view);
         view->newest.row_count = 0;
@@ -97,37 +102,53 @@ static bool recall_newest(struct opening *opening) {
     return page_copy(&view->newest, &remembered) && ring_head_copy(&opening->head, head);
 }
 
-/* Numbers the block's points as a writer would. */
-static bool add_pending(struct view *view, const struct ring_head *head) {
-    const struct block_snapshot *block = &view->sources->block;
-    const struct buffer *points = &block->points;
-    uint64_t mark =
-        view->sources->lineage ? lineage_covered(view->sources->lineage, &head->marks) : 0;
+/* The offset of the block's first point that the ring does not have. */
+static size_t find_unstored(const struct opening *opening) {
+    const struct query_sources *sources = opening->view->sources;
+    const struct buffer *points = &sources->block.points;
+    uint64_t mark = sources->lineage ? lineage_covered(sources->lineage, &opening->head.marks) : 0;
     size_t first = 0;
     while (first < points->size && pending_mark(pending_at(points, first)) <= mark)
         first += pending_size(pending_at(points, first));
-    struct suspects suspects = pending_find_suspects(points, first, head->latest_ms);
-    struct row_set seen = {0};
-    struct page_reader reader = view_reader(view);
-    if (suspects.any_stored && view->link &&
-        !ring_load_recent(&reader, head->end, &suspects, &seen, &view->cause))
-        view_lose_database(view);
+    return first;
+}
 
+static void find_originals(struct opening *opening, int64_t points_wanted) {
+    struct view *view = opening->view;
+    struct suspects suspects = pending_find_suspects(
+        &view->sources->block.points, find_unstored(opening), opening->head.latest_ms);
+    struct page_reader reader = view_reader(view);
+    opening->checks_repeats = suspects.any;
+    if (!suspects.any_stored || !view->link)
+        return;
+    if (!ring_load_recent(&reader, opening->head.end, &suspects, &opening->seen, &view->cause))
+        view_lose_database(view);
+    /* A writer may have dropped a repeat and overwritten its original since the first look. */
+    else if (view->placement.shape.n > 0)
+        read_newest(opening, points_wanted);
+}
+
+/* Numbers the block's points as a writer would. */
+static bool add_pending(struct opening *opening) {
+    struct view *view = opening->view;
+    const struct block_snapshot *block = &view->sources->block;
+    const struct buffer *points = &block->points;
+    size_t first = find_unstored(opening);
     struct page *pending = &view->pending;
-    pending->start = head->end + (first == 0 ? block->left_out : 0);
+    pending->start = opening->head.end + (first == 0 ? block->left_out : 0);
     bool ok = true;
-    for (size_t at = first; ok && at < points->size; at += pending_size(pending_at(points, at))) {
+    for (size_t at = 0; ok && at < points->size; at += pending_size(pending_at(points, at))) {
         const struct pending *point = pending_at(points, at);
-        if ((suspects.any && point->may_repeat && row_set_has(&seen, point->row)) ||
+        if ((opening->checks_repeats && point->may_repeat &&
+             row_set_has(&opening->seen, point->row)) ||
             (view->sources->owners &&
              owners_differ(view->sources->owners, point->gateway, view->placement.gateway)))
             continue;
-        ok = buffer_append(&pending->rows, point->row, row_size(point->row)) &&
-             (!suspects.any || row_set_add(&seen, point->row));
-        pending->row_count++;
+        ok = (!opening->checks_repeats || row_set_add(&opening->seen, point->row)) &&
+             (at < first || buffer_append(&pending->rows, point->row, row_size(point->row)));
+        pending->row_count += at >= first;
     }
     pending->end = pending->start + pending->row_count;
-    row_set_free(&seen);
     return ok;
 }
 
@@ -149,13 +170,16 @@ void view_open(struct view *view, const struct query_sources *sources, const cha
                                              MAX_OF(view->placement.end_seen, reached));
     /* A new primary can briefly show less than the old one had confirmed. */
     view->partial = view->partial || opening.head.end < reached;
-    if (!ok || !add_pending(view, &opening.head))
+    if (ok)
+        find_originals(&opening, points_wanted);
+    if (!ok || !add_pending(&opening))
         view->state = VIEW_OUT_OF_MEMORY;
     view->end = view->pending.end;
     view->oldest = ring_oldest(view->placement.shape, view->end);
     if (!opening.placed)
         view->link = NULL;
     ring_head_free(&opening.head);
+    row_set_free(&opening.seen);
 }
 
 bool view_was_overtaken(struct view *view) {

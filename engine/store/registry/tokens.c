@@ -9,9 +9,7 @@
 static enum registry_outcome update_user(struct mongo_link *link, bson_t *update,
                                          struct error *error) {
     struct mongo_statement statement = {update};
-    bool ok = mongo_write(link, MONGO_UPDATE, COLLECTION_USERS, &statement, 1, error);
-    bson_destroy(update);
-    if (!ok)
+    if (!mongo_try_one(link, MONGO_UPDATE, COLLECTION_USERS, &statement, error))
         return REGISTRY_UNREACHABLE;
     return statement.outcome == MONGO_APPLIED ? REGISTRY_DONE : REGISTRY_MISSING;
 }
