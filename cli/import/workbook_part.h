@@ -1,8 +1,24 @@
 /* The XML files inside a workbook. */
 #pragma once
 
-#include "cli/import/workbook.h"
 #include "schema/formats/xml_tree.h"
+
+#include <stdio.h>
+#include <zip.h>
+
+/* Start from all zeros, and set the first group. */
+struct workbook {
+    FILE *strings; /* two empty files, borrowed: a large workbook's texts do not fit in memory */
+    FILE *string_offsets;
+
+    zip_t *archive;
+    char sheet_path[256];
+    struct buffer styles; /* an enum cell_style for each, in a byte */
+    bool counts_from_1904;
+    double progress; /* from 0 to 1 */
+};
+
+enum cell_style { STYLE_NUMBER, STYLE_DATE, STYLE_DATE_TIME };
 
 /* Parses a part of up to `size_max` bytes, until `*ended`, which may be NULL. Call xml_tree_close
  * in any case. */

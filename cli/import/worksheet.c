@@ -1,5 +1,5 @@
 /* The cells of a workbook's sheet. */
-#include "cli/import/workbook_part.h"
+#include "cli/import/worksheet.h"
 
 #include "base/clock.h"
 #include "base/file.h"

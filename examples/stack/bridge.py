@@ -2,11 +2,11 @@
 from pathlib import Path
 from typing import Mapping
 
-from .mosquitto import PROGRAM
-from .process import Server, wait_for
+from .mosquitto import PROGRAM, MqttServer
+from .process import wait_for
 
 
-class Bridge(Server):
+class Bridge(MqttServer):
     """Its port is the broker's, and its name is its client id."""
 
     def __init__(self, folder: Path, options: Mapping[str, object], port: int,
@@ -16,10 +16,6 @@ class Bridge(Server):
         self.options = {"broker": self.url, "journal_dir": self.journal, "client_id": name,
                         **options}
         self._log_start = 0
-
-    @property
-    def url(self) -> str:
-        return f"mqtt://{self.address}"
 
     def launch(self) -> None:
         self.command = [str(PROGRAM), "bridge"]

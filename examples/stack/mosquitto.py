@@ -12,7 +12,13 @@ PLUGIN = BUILD / "plugin/mosquitto_ringstore.so"
 PROGRAM = BUILD / "cli/ringstore"
 
 
-class Mosquitto(Server):
+class MqttServer(Server):
+    @property
+    def url(self) -> str:
+        return f"mqtt://{self.address}"
+
+
+class Mosquitto(MqttServer):
     """With `options` None it is the bare broker. `settings` are lines for mosquitto.conf."""
 
     def __init__(self, folder: Path, options: Optional[Mapping[str, object]],
@@ -26,10 +32,6 @@ class Mosquitto(Server):
             self.options = {"journal_dir": self.journal, **options}
         self.settings = list(settings)
         self.command = [shutil.which("mosquitto") or "/usr/sbin/mosquitto", "-c", str(self.config)]
-
-    @property
-    def url(self) -> str:
-        return f"mqtt://{self.address}"
 
     def launch(self) -> None:
         lines = [*self.settings, f"listener {self.port} 127.0.0.1", f"user {getpass.getuser()}",

@@ -31,7 +31,6 @@ def same_value(text, exported):
 @pytest.mark.parametrize("name, device, time", [
     ("weather/weather.csv", "origin", "time_hour"),
     ("gps/O_ASSEN-gps-2019.csv", "tag-local-identifier", "timestamp")])
-@pytest.mark.unsanitized
 def test_real_files_come_back_value_for_value(site, name, device, time):
     if not (DATA / name).exists():
         pytest.skip("the real data is not here")

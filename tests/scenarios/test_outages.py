@@ -175,7 +175,6 @@ def test_a_full_disk_is_an_error_and_not_a_crash(small_disk, site, version):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.one_form
 def test_memory_stays_bounded_under_a_backlog_ten_times_its_size(mongod, site_on):
     site = site_on(mongod.uri)
     broker = site.broker(memory_max="32MiB", page_points=50)

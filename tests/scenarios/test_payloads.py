@@ -64,18 +64,11 @@ def test_formats(site):
     assert broker.counters["ignored"] == sum("ignore" in case["expect"] for case in cases)
 
 
-def preset_runs():
-    """Both forms decode alike, so a bridge only shows that it subscribes to each make's topics."""
-    cases = [case for case in CASES if not needs_own_type(case)]
-    one_each = {case["family"]: case for case in cases
-                if case["expect"].get("points") and case["family"] != "thingsboard"}
-    return [pytest.param(form, case, id=f"{form}-{case['name']}")
-            for form, some in (("plugin", cases), ("bridge", one_each.values())) for case in some]
-
-
-@pytest.mark.one_form
-@pytest.mark.parametrize("form, case", preset_runs())
+@pytest.mark.parametrize("case", [case for case in CASES if not needs_own_type(case)],
+                         ids=lambda case: case["name"])
 def test_presets(site, case):
+    if site.form == "bridge" and case["family"] == "thingsboard":
+        pytest.skip("it needs the publisher's client id")
     broker = site.broker(preset=PRESETS.get(case["family"], case["family"]),
                          zone=ZONES.get(case["name"]))
     broker.wait_for_database("up")
