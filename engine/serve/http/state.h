@@ -1,4 +1,6 @@
-/* What the requests of one server share. */
+/* What the requests of one server share.
+ *
+ * Threads: the server owns it, and each connection's thread may call any of its parts. */
 #pragma once
 
 #include "engine/serve/http/attempts.h"
