@@ -29,6 +29,7 @@ struct unpacking {
     int64_t *indexes;
     int64_t *dictionary;
     int64_t *scratch;
+    bool lacks_memory;
 };
 
 static bool read_texts(struct unpacking *unpacking, size_t count) {
@@ -121,16 +122,20 @@ static size_t put_value(const struct unpacking *unpacking, uint8_t type, uint64_
     return type == BSON_TYPE_INT32 ? 4 : 8;
 }
 
-static bool has_room(struct buffer *out, size_t size) {
-    return out->size + size <= out->capacity ||
-           (out->size <= UNPACKED_SIZE_MAX && buffer_reserve(out, size));
+static bool has_room(struct unpacking *unpacking, struct buffer *out, size_t size) {
+    if (out->size + size <= out->capacity)
+        return true;
+    if (out->size > UNPACKED_SIZE_MAX)
+        return false;
+    unpacking->lacks_memory = !buffer_reserve(out, size);
+    return !unpacking->lacks_memory;
 }
 
 /* Appends the document of the columns at `depth`, and moves `*at` past them. */
-static bool build(const struct unpacking *unpacking, const struct column **at, unsigned depth,
-                  size_t row, struct buffer *out) {
+static bool build(struct unpacking *unpacking, const struct column **at, unsigned depth, size_t row,
+                  struct buffer *out) {
     size_t start = out->size;
-    if (!has_room(out, 5))
+    if (!has_room(unpacking, out, 5))
         return false;
     out->size += 4;
     while (*at < unpacking->columns + unpacking->column_count && (*at)->depth >= depth) {
@@ -139,7 +144,7 @@ static bool build(const struct unpacking *unpacking, const struct column **at, u
         uint64_t value = (uint64_t)column->values[row];
         if (type == 0 || column->depth > depth)
             continue;
-        if (!has_room(out,
+        if (!has_room(unpacking, out,
                       1 + column->key_size + 8 + (type == BSON_TYPE_UTF8 ? (uint32_t)value : 0)))
             return false;
         out->data[out->size] = type;
@@ -150,7 +155,7 @@ static bool build(const struct unpacking *unpacking, const struct column **at, u
         else if (!build(unpacking, at, depth + 1, row, out))
             return false;
     }
-    if (!has_room(out, 1))
+    if (!has_room(unpacking, out, 1))
         return false;
     out->data[out->size++] = '\0';
     store_u32(out->data + start, (uint32_t)(out->size - start));
@@ -199,9 +204,10 @@ bool packed_read(const uint8_t *packed, size_t size, size_t row_count, size_t fi
         return FAIL(error, "its packed points do not fit a page of %zu", row_count);
     int64_t *room = malloc(row_count * ((6 + columns) * sizeof *room + columns));
     unpacking.columns = malloc(columns * sizeof *unpacking.columns);
-    bool ok =
-        ((room && unpacking.columns) || FAIL_MEMORY(error)) &&
-        (unpack(&unpacking, room, first, rows) || FAIL(error, "its packed points are damaged"));
+    unpacking.lacks_memory = !room || !unpacking.columns;
+    bool ok = (!unpacking.lacks_memory && unpack(&unpacking, room, first, rows)) ||
+              (unpacking.lacks_memory ? FAIL_MEMORY(error)
+                                      : FAIL(error, "its packed points are damaged"));
     free(unpacking.columns);
     free(room);
     return ok;

@@ -60,7 +60,7 @@ static bool audit_summary(const struct page *page, const bson_t *document, struc
 static bool audit_marks(const bson_t *document, struct error *error) {
     struct marks marks = {0};
     bson_t stored;
-    bool ok = document_child(document, KEY_MARKS, &stored) && marks_read(&marks, &stored);
+    bool ok = document_child(document, KEY_MARKS, &stored) && marks_read(&marks, &stored, error);
     marks_free(&marks);
     return ok || FAIL(error, "its marks cannot be read");
 }

@@ -48,16 +48,15 @@ void marks_free(struct marks *marks) {
     *marks = (struct marks){0};
 }
 
-bool marks_read(struct marks *marks, const bson_t *document) {
+bool marks_read(struct marks *marks, const bson_t *document, struct error *error) {
     bson_iter_t iter;
     marks->count = 0;
-    if (!bson_iter_init(&iter, document))
-        return false;
-    while (bson_iter_next(&iter)) {
+    for (bool more = bson_iter_init(&iter, document); more && bson_iter_next(&iter);) {
         uint64_t journal;
-        if (!journal_id_parse(bson_iter_key(&iter), &journal) || !BSON_ITER_HOLDS_INT(&iter) ||
-            !marks_set(marks, journal, (uint64_t)bson_iter_as_int64(&iter)))
-            return false;
+        if (!journal_id_parse(bson_iter_key(&iter), &journal) || !BSON_ITER_HOLDS_INT(&iter))
+            return FAIL(error, "its marks cannot be read");
+        if (!marks_set(marks, journal, (uint64_t)bson_iter_as_int64(&iter)))
+            return FAIL_MEMORY(error);
     }
     return true;
 }

@@ -6,6 +6,7 @@
  * All zeros is the empty set. */
 #pragma once
 
+#include "base/error.h"
 #include "base/macros.h"
 
 #include <bson/bson.h>
@@ -34,7 +35,7 @@ MUST_USE bool marks_copy(struct marks *copy, const struct marks *marks);
 void marks_free(struct marks *marks);
 
 /* As the document {"<16 hexadecimal digits>": position}. */
-MUST_USE bool marks_read(struct marks *marks, const bson_t *document);
+MUST_USE bool marks_read(struct marks *marks, const bson_t *document, struct error *error);
 MUST_USE bool marks_append(const struct marks *marks, bson_t *parent, const char *key);
 
 void journal_id_format(uint64_t journal, char text[JOURNAL_ID_SIZE]);

@@ -159,9 +159,10 @@ bool ring_head_from_page(struct ring_head *head, const struct page *page, const 
     if (ring_index_of(shape, head->end) != 0 && !buffer_append(&head->rows, page->rows.data, size))
         return FAIL_MEMORY(error);
     bson_t marks;
-    if (!document_child(document, KEY_MARKS, &marks) || !marks_read(&head->marks, &marks))
-        return FAIL(error, "page %" PRId64 ": its marks cannot be read", page->pn);
-    return true;
+    return (document_child(document, KEY_MARKS, &marks)
+                ? marks_read(&head->marks, &marks, error)
+                : FAIL(error, "its marks cannot be read")) ||
+           FAIL_AT(error, "page %" PRId64, page->pn);
 }
 
 bool ring_head_read(struct ring_head *head, const bson_t *newest_page, struct ring_shape shape,

@@ -108,7 +108,13 @@ static struct blocks *fill_blocks(const struct types *types) {
 /* Only what must not vary: a page may stay in rows, and its summary be null. */
 static bool read_back(const bson_t *document, struct ring_shape shape, struct buffer *rows) {
     struct page page = {0};
-    bool ok = page_read(&page, document, shape, &(struct error){""});
+    struct ring_head head = {0};
+    struct error error;
+    bool ok = page_read(&page, document, shape, &error) &&
+              ring_head_from_page(&head, &page, document, shape, &error);
+    /* A page that passed for damaged would let repeats through, or hold its device. */
+    require(ok || error.code == ERROR_MEMORY);
+    ring_head_free(&head);
     *rows = page.rows;
     return ok;
 }

@@ -15,7 +15,7 @@ bool tombstones_add(struct mongo_link *link, const char *device, const struct ma
 
 static bool read_marks(const bson_t *tombstone, struct marks *marks, struct error *error) {
     bson_t stored;
-    return !document_child(tombstone, "marks", &stored) || marks_read(marks, &stored) ||
+    return !document_child(tombstone, "marks", &stored) || marks_read(marks, &stored, error) ||
            FAIL(error, "the marks of a tombstone cannot be read");
 }
 
