@@ -90,6 +90,14 @@ static void prepare_spare(struct journal *journal) {
 /* Seals the current segment, and continues in `next`, else in the spare, else nowhere. */
 static void switch_segment(struct journal *journal, struct segment *next) {
     mutex_lock(&journal->lock);
+    bool keeper_is_behind = !journal->spare;
+    mutex_unlock(&journal->lock);
+    /* On a slow disk, full segments would otherwise pile up in memory while they wait for a sync.
+     */
+    if (journal->current && keeper_is_behind)
+        segment_unmap(journal->current);
+
+    mutex_lock(&journal->lock);
     if (journal->current)
         journal->current->sealed = true;
     if (!next) {

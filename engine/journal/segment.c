@@ -133,13 +133,17 @@ bool segment_sync(const struct folder *folder, struct segment *segment, struct e
     return sync_file(folder, segment, error);
 }
 
-size_t segment_close(struct segment *segment) {
-    size_t end = atomic_load(&segment->end);
+void segment_unmap(struct segment *segment) {
     if (segment->map)
         (void)munmap(segment->map, segment->size);
+    segment->map = NULL;
+}
+
+size_t segment_close(struct segment *segment) {
+    size_t end = atomic_load(&segment->end);
+    segment_unmap(segment);
     bool shortened = segment->fd >= 0 && ftruncate(segment->fd, (off_t)end) == 0;
     file_close(segment->fd);
-    segment->map = NULL;
     segment->fd = -1;
     return shortened ? end : segment->size;
 }

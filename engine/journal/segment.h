@@ -35,6 +35,8 @@ MUST_USE bool segment_append(const struct folder *folder, struct segment *segmen
 MUST_USE bool segment_sync(const struct folder *folder, struct segment *segment,
                            struct error *error);
 
+/* For one that will get no more records. A sync still covers them. */
+void segment_unmap(struct segment *segment);
 /* Gives back the mapping, the descriptor and the unused space. Returns the file's new size. */
 size_t segment_close(struct segment *segment);
 

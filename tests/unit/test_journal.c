@@ -10,6 +10,7 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { RECORDS = 5, RECORD_SIZE = 56 };
@@ -258,6 +259,39 @@ TEST(a_segment_of_another_folder_stops_the_start) {
     buffer_free(&content);
 }
 
+static _Atomic bool disk_hangs;
+
+/* In place of the C library's. */
+int fdatasync(int fd) {
+    while (disk_hangs)
+        sched_yield();
+    return (int)syscall(SYS_fdatasync, fd);
+}
+
+static int count_mappings(const struct site *site) {
+    struct buffer maps = {0};
+    require(file_read("/proc/self/maps", 16 * MIB, &maps, &(struct error){""}) &&
+            buffer_append(&maps, "", 1));
+    int count = 0;
+    for (const char *at = (const char *)maps.data; (at = strstr(at, site->path)); at++)
+        count++;
+    buffer_free(&maps);
+    return count;
+}
+
+static void segments_that_wait_for_a_slow_disk_leave_memory(void **state) {
+    struct site *site = *state;
+    reopen(site);
+    disk_hangs = true;
+    int appended = 0;
+    while (appended < 7 && append(site, appended, 7000))
+        appended++;
+    int mappings = count_mappings(site);
+    disk_hangs = false;
+    assert_int_equal(appended, 7);
+    assert_in_range(mappings, 1, 3);
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 RUN_TESTS(IN_FOLDER(messages_of_any_size_come_back_in_order_after_a_restart),
           IN_FOLDER(a_cut_at_any_byte_keeps_the_whole_records),
@@ -265,6 +299,7 @@ RUN_TESTS(IN_FOLDER(messages_of_any_size_come_back_in_order_after_a_restart),
           IN_FOLDER(a_record_cut_short_by_a_kill_is_no_damage),
           IN_FOLDER(positions_lost_to_a_power_cut_are_not_used_again),
           IN_FOLDER(a_full_journal_refuses_until_it_is_released),
+          IN_FOLDER(segments_that_wait_for_a_slow_disk_leave_memory),
           IN_FOLDER(a_folder_serves_one_journal_at_a_time),
           IN_FOLDER(every_start_has_a_new_id_and_old_records_keep_theirs),
           IN_FOLDER(a_segment_of_another_folder_stops_the_start))
