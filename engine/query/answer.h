@@ -21,7 +21,7 @@ struct latest_value {
     const char *name;
     int64_t seq;
     int64_t time;
-    bson_iter_t value;
+    const bson_iter_t *value;
 };
 
 /* Each call borrows its arguments, and is false when out of memory. */

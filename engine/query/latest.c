@@ -99,9 +99,10 @@ static int by_name(const struct newest *a, const struct newest *b) {
 }
 
 static bool give_field(const struct newest *newest, const struct answer_sink *sink) {
-    struct latest_value latest = {newest->name, newest->seq, newest->time};
-    return bson_iter_init_from_data(&latest.value, newest->value.data, newest->value.size) &&
-           bson_iter_next(&latest.value) && sink->latest(sink->context, &latest);
+    bson_iter_t value;
+    const struct latest_value latest = {newest->name, newest->seq, newest->time, &value};
+    return bson_iter_init_from_data(&value, newest->value.data, newest->value.size) &&
+           bson_iter_next(&value) && sink->latest(sink->context, &latest);
 }
 
 bool latest_give(struct view *view, const struct request *request, const struct answer_sink *sink) {

@@ -41,7 +41,8 @@ def test_the_schema_knows_the_keys_and_files_that_the_program_does():
     for path in [*(ROOT / "schema/types/presets").glob("*.json"), ROOT / "examples/types.json",
                  ROOT / "tests/fuzz/seeds/types/all.json"]:
         jsonschema.validate(json.loads(path.read_text()), SCHEMA)
-    keys = re.search(r"TYPE_KEYS\[\] = {(.*?)}", (ROOT / "schema/types/type.c").read_text(), re.S)[1]
+    source = (ROOT / "schema/types/type.c").read_text()
+    keys = re.search(r"TYPE_KEYS\[\] = {(.*?)}", source, re.S)[1]
     assert set(re.findall(r'"(\w+)"', keys)) == set(SCHEMA["definitions"]["type"]["properties"])
 
 

@@ -18,5 +18,5 @@ json_t *describe_statistics(struct statistics numbers) {
 
 json_t *describe_latest(const struct latest_value *latest) {
     return json_pack("{sIsoso}", "seq", (json_int_t)latest->seq, "time",
-                     json_from_time(latest->time), "value", json_from_bson(&latest->value));
+                     json_from_time(latest->time), "value", json_from_bson(latest->value));
 }
