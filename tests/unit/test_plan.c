@@ -76,6 +76,7 @@ static bool take_turn(struct writer *writer, struct ring *ring, uint64_t *dice) 
     struct suspects suspects =
         pending_find_suspects(&job->points, plan.first, job->ring.head.latest_ms);
     const uint8_t *row = ring->rows.data;
+    require(row || job->ring.head.end == 0);
     for (int64_t seq = 0; suspects.any_stored && seq < job->ring.head.end;
          seq++, row += row_size(row))
         require(row_set_add(&plan.seen, row));
