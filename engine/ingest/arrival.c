@@ -17,7 +17,8 @@ struct clock_lag arrival_clock_measure(const struct arrival_clock *clock) {
     int64_t offset = clock_wall_ms() - steady;
     int64_t database_offset = atomic_load(&clock->database_offset);
     int64_t worst = MIN_OF(offset, clock->first_offset);
-    return (struct clock_lag){MAX_OF(offset, database_offset) - worst, steady + worst};
+    return (struct clock_lag){MAX_OF(offset, database_offset) - worst, steady + worst,
+                              steady + offset < CLOCK_SET_MS && database_offset == INT64_MIN};
 }
 
 void arrival_mend(struct clock_lag lag, bool is_of_this_run, struct message *message) {

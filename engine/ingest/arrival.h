@@ -24,6 +24,7 @@ void arrival_clock_note_database(struct arrival_clock *clock, int64_t database_m
 struct clock_lag {
     int64_t lag_ms;
     int64_t wrong_now_ms; /* what the clock that was behind would show */
+    bool is_unknown;      /* our clock is not set, and MongoDB has not told its time yet */
 };
 
 struct clock_lag arrival_clock_measure(const struct arrival_clock *clock);

@@ -73,13 +73,22 @@ static size_t read_again(struct ingest *ingest) {
 
 static size_t take_round(struct ingest *ingest) {
     ingest->intake.round_began_ms = clock_wall_ms();
-    ingest->intake.lag = arrival_clock_measure(ingest->clock);
     prototypes_hold(ingest->intake.prototypes);
     size_t size = read_again(ingest);
     ingest->is_refilling = size > 0;
     size += read_on(ingest);
     prototypes_release(ingest->intake.prototypes);
     return size;
+}
+
+/* Live topics and queries go on without the right time, but pages must wait for it. */
+static void follow_clock(struct ingest *ingest) {
+    bool was_unknown = ingest->intake.lag.is_unknown;
+    ingest->intake.lag = arrival_clock_measure(ingest->clock);
+    if (ingest->intake.lag.is_unknown && !was_unknown)
+        blocks_withhold(ingest->intake.blocks);
+    else if (was_unknown && !ingest->intake.lag.is_unknown)
+        blocks_redo_withheld(ingest->intake.blocks);
 }
 
 static void follow_types(struct ingest *ingest) {
@@ -151,6 +160,7 @@ static void *run(void *argument) {
     ingest->intake.first_prototypes = prototypes_version(ingest->intake.prototypes);
     size_t taken;
     do {
+        follow_clock(ingest);
         taken = has_memory(ingest) ? take_round(ingest) : 0;
         if (taken == 0 || clock_steady_ms() >= ingest->tidy_at) {
             tidy(ingest);

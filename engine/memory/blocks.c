@@ -39,6 +39,7 @@ struct blocks {
     uint64_t hurry_before;
     uint64_t full_before;
     bool allows_runs;
+    bool withholds;
     double allowance; /* partial writes that the budget permits now */
     int64_t allowance_at;
 };
@@ -340,6 +341,8 @@ static void wake_rested(struct blocks *blocks, int64_t now) {
 static struct block *choose(struct blocks *blocks, enum lane lane) {
     struct block *ready = (struct block *)heap_top(&blocks->ready[lane]);
     struct block *waiting = (struct block *)heap_top(&blocks->waiting[lane]);
+    if (blocks->withholds)
+        return NULL;
     if (!waiting || (ready && ready->node.key < waiting->node.key))
         return ready;
     /* When memory is short, full pages free it more cheaply than partial ones. */
@@ -430,6 +433,26 @@ void blocks_hurry(struct blocks *blocks, uint64_t before_position) {
 void blocks_note_full_journal(struct blocks *blocks, uint64_t before_position) {
     mutex_lock(&blocks->lock);
     blocks->full_before = before_position;
+    mutex_unlock(&blocks->lock);
+}
+
+void blocks_withhold(struct blocks *blocks) {
+    mutex_lock(&blocks->lock);
+    blocks->withholds = blocks->config.defers;
+    mutex_unlock(&blocks->lock);
+}
+
+void blocks_redo_withheld(struct blocks *blocks) {
+    mutex_lock(&blocks->lock);
+    for (struct block *block = blocks->by_id; blocks->withholds && block; block = block->hh.next) {
+        if (!is_in_heap(block->state))
+            continue;
+        blocks->memory -= block_memory(block);
+        give_back(blocks, block);
+        blocks->memory += block_memory(block);
+        move(blocks, block, BLOCK_IDLE);
+    }
+    blocks->withholds = false;
     mutex_unlock(&blocks->lock);
 }
 

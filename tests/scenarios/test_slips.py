@@ -39,6 +39,31 @@ def test_a_clock_that_is_behind_does_not_overrule_devices(site, behind):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.parametrize("told_by", ["mongodb", "time server"])
+def test_arrivals_are_corrected_when_the_time_is_learned_later(mongod, site_on, told_by):
+    site = site_on(mongod.uri)
+    mongod.kill()
+    broker = site.configure([KEPT_A_MONTH, CAMERA], memory_max="1MiB", page_points=50)
+    mishaps = befall(broker)
+    mishaps.unset_clock()
+    began = time.time()
+    broker.start().publish([*in_parts("cam/c", jpeg(1, 5000), 1000), ("cam/c", jpeg(2)),
+                            *numbered("few", range(3))])
+    broker.wait_for_counter("devices_active", 2)
+    broker.publish((f"devices/d{v % 40}/data", {"v": v, "x": "x" * 200}) for v in range(4000))
+    if told_by == "time server":
+        mishaps.clock_shift_s = 0
+    mongod.start()
+    broker.settle()
+    assert site.values("few") == [0, 1, 2]
+    assert all(site.values(f"d{d}") == list(range(d, 4000, 40)) for d in range(40))
+    assert stored_files(site, "c") == [jpeg(1, 5000), jpeg(2)]
+    times = [seconds(row["time"]) for device in site.db.devices.distinct("_id")
+             for row in site.rows(device)]
+    assert began - 5 < min(times) and max(times) < time.time() + 5
+
+
+@pytest.mark.unsanitized
 def test_a_backlog_from_1970_does_not_expire(site):
     broker = site.configure([KEPT_A_MONTH], mongodb_uri=NOWHERE)
     mishaps = befall(broker)
