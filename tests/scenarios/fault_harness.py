@@ -218,12 +218,18 @@ class Harness:
         self._any_broker()[0].restart()
 
     def unset_clock(self):
+        """The next run cannot correct this one's arrival times, so they are stored first."""
         broker, load = self._any_broker()
         mishaps = befall(broker)
         mishaps.unset_clock()
         broker.restart().wait_for_counter("stored", 200)
         mishaps.clock_shift_s = 0
         self._run_load(3, [load])
+        with load.turn:
+            counters, asked = broker.counters, broker.counters["queries"]
+            self._send(broker, [])
+            wait_for(lambda: counters["queries"] > asked and counters["backlog_bytes"] == 0,
+                     counters, 300)
         broker.environment.clear()
         broker.restart()
 
@@ -362,11 +368,12 @@ class Harness:
         """A bridge cannot tell a reading without a time from its broker's second try."""
         self._audit_files()
         self._audit_the_rest()
-        result = collections.Counter(acked=0, lost=0, doubled=0, disordered=0, mistimed=0)
+        result = collections.Counter(acked=0, lost=0, doubled=0, disordered=0, mistimed=0,
+                                     undated=0)
         for stream in (self.copy_stream, *(each for load in self.loads for each in load.streams)):
             rows = [row for row in self.site.rows(stream.device) if row["source"] == stream.source]
             values = [row["v"] for row in rows]
-            result["mistimed"] += sum(
+            result["mistimed" if stream.timed else "undated"] += sum(
                 row["time"] != EPOCH + datetime.timedelta(seconds=1700000000 + row["v"])
                 if stream.timed else row["time"].year < 2020 for row in rows)
             doubled = "doubled" if stream.timed or self.site.form == "plugin" else "redelivered"

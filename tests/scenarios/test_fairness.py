@@ -101,7 +101,8 @@ def test_deferred_points_keep_their_order_through_kills(site, seed):
             broker.publish([("keyed", keyed), ("short/s", numbers("s"))])
         broker.kill()
         broker.start()
-    broker.store([("short/last", 0)])
+    broker.publish([("short/last", 0)])
+    broker.counters.wait_until_stored(broker.received, 600)
     for device in "abc":
         assert site.values(device) == list(range(sent[device]))
     assert site.values("s") == list(range(sent["s"]))[-10:]

@@ -14,5 +14,6 @@ def test_faults_lose_and_double_nothing(own_cluster, site_on):
     result = harness.audit()
     print(f"{sum(harness.injected.values())} faults: {dict(harness.injected)}\n{dict(result)}")
     assert result["acked"] > 1000
-    assert [result[kind] for kind in ("lost", "doubled", "disordered", "mistimed")] == [0] * 4
+    for kind in ("lost", "doubled", "disordered", "mistimed", "undated"):
+        assert result[kind] == 0, kind
     site.run("verify")
