@@ -58,7 +58,7 @@ void blocks_hurry(struct blocks *blocks, uint64_t before_position);
 /* The journal is nearly full, and needs the points before this position gone; or 0. */
 void blocks_note_full_journal(struct blocks *blocks, uint64_t before_position);
 
-/* Writers get no work from the first call to the second. That defers all points which are in memory
+/* Writers get no work between these two calls. The second defers all points that are in memory
  * by then, so they are decoded once more. */
 void blocks_withhold(struct blocks *blocks);
 void blocks_redo_withheld(struct blocks *blocks);
