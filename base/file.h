@@ -10,6 +10,9 @@
 MUST_USE bool file_read(const char *path, size_t limit, struct buffer *content,
                         struct error *error);
 
+/* Renames a synced file, and syncs its folder, so that a power cut does not undo that. It leaves
+ * the cause in errno. */
+MUST_USE bool file_rename(const char *from, const char *to);
 /* After a crash the file holds the old content or the new, never a mixture. */
 MUST_USE bool file_replace(const char *path, const void *content, size_t size, struct error *error);
 

@@ -229,8 +229,9 @@ static int64_t go_round(struct roller *roller, uint64_t revision) {
         ok = tend_next(&round, &count, &error);
     types_release(round.types);
     /* Brokers then read the records again, and see that these have rollups. */
-    if (round.given_tiers > 0)
-        ok = lease_raise_epoch(&roller->link, false, &(int64_t){0}, &error) && ok;
+    if (round.given_tiers > 0 || roller->owes_epoch)
+        roller->owes_epoch = !lease_raise_epoch(&roller->link, false, &(int64_t){0}, &error);
+    ok = ok && !roller->owes_epoch;
     if (ok)
         report(&round, revision);
     return ok ? MAX_OF(PAUSE_MIN_MS, IDLE_PARTS * (clock_steady_ms() - start - round.folding_ms))

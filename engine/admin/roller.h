@@ -20,6 +20,7 @@ struct roller {
     struct thread thread;
     struct event stopping;
     struct log_limit log_limit;
+    bool owes_epoch;            /* devices have got rollups, and brokers have not been told yet */
     uint64_t reported_revision; /* one past that of the blocks, when surplus tiers were reported */
 };
 

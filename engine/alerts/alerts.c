@@ -208,8 +208,7 @@ static bool adopt_rules(struct alerts *alerts, const struct buffer *records, str
     ledger_start_anew(&alerts->ledger);
     alerts_unlock(alerts);
     rulebook_destroy(earlier);
-    if (!file_replace(alerts->rules_path, records->data, records->size, error))
-        log_write(alerts->log, LOG_LEVEL_WARNING, "%s", error->message);
+    alerts->are_rules_unsaved = true;
     alerts->rules_digest = XXH3_64bits(records->data, records->size);
     atomic_fetch_add(&alerts->rules_count, 1);
     event_raise(&alerts->work_to_share);
@@ -228,6 +227,10 @@ bool alerts_refresh_rules(struct alerts *alerts, struct mongo_link *link, struct
                    collect, &records, error) &&
         (XXH3_64bits(records.data, records.size) == alerts->rules_digest ||
          adopt_rules(alerts, &records, error));
+    if (ok && alerts->are_rules_unsaved &&
+        (alerts->are_rules_unsaved =
+             !file_replace(alerts->rules_path, records.data, records.size, error)))
+        log_limited(alerts->log, &alerts->save_limit, LOG_LEVEL_WARNING, "%s", error->message);
     buffer_free(&records);
     return ok;
 }

@@ -25,6 +25,8 @@ struct alerts {
     _Atomic uint64_t hang_ups;    /* each may have lost what was posted */
     _Atomic uint64_t rules_count; /* of changes to them */
     char rules_path[PATH_MAX];
+    bool are_rules_unsaved;
+    struct log_limit save_limit;
     uint64_t rules_digest; /* only for the thread that refreshes them */
 
     pthread_mutex_t lock;

@@ -109,7 +109,7 @@ static bool write_anew(struct ledger *ledger) {
     buffer_free(&ledger->frame);
     int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0 || !write_all(ledger, fd, &size) || fsync(fd) != 0 ||
-        rename(draft, ledger->path) != 0) {
+        !file_rename(draft, ledger->path)) {
         int cause = errno;
         file_close(fd);
         (void)unlink(draft);

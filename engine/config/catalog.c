@@ -141,7 +141,7 @@ void catalog_forget_released(struct catalog *catalog, uint64_t released) {
 }
 
 /* The file is {source, before} for each of the earlier types, and {source} for those in force. */
-static void save(const struct catalog *catalog, const struct log *log) {
+static void save(struct catalog *catalog, const struct log *log) {
     struct buffer content = {0};
     struct error error;
     bool ok = true;
@@ -154,8 +154,11 @@ static void save(const struct catalog *catalog, const struct log *log) {
         ok = buffer_append(&content, bson_get_data(entry), entry->len) || FAIL_MEMORY(&error);
         bson_destroy(entry);
     }
-    if (!ok || !file_replace(catalog->copy_path, content.data, content.size, &error))
-        log_write(log, LOG_LEVEL_WARNING, "no copy of the types is kept: %s", error.message);
+    catalog->is_unsaved =
+        !ok || !file_replace(catalog->copy_path, content.data, content.size, &error);
+    if (catalog->is_unsaved)
+        log_limited(log, &catalog->save_limit, LOG_LEVEL_WARNING,
+                    "the copy of the types is not saved yet: %s", error.message);
     buffer_free(&content);
 }
 
@@ -197,6 +200,8 @@ bool catalog_refresh(struct catalog *catalog, uint64_t read_before, const struct
     if (now < catalog->look_at)
         return false;
     catalog->look_at = now + LOOK_INTERVAL_MS;
+    if (catalog->is_unsaved)
+        save(catalog, log);
     if (!has_changed(catalog))
         return false;
     struct error error;

@@ -39,6 +39,8 @@ struct catalog {
     bool publisher_unknown; /* set it before opening, to refuse the types that need to know */
     char copy_path[PATH_MAX];
     struct stat seen;
+    bool is_unsaved;
+    struct log_limit save_limit;
     int64_t look_at;
 };
 

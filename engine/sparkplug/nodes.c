@@ -224,12 +224,12 @@ uint64_t nodes_tidy(struct nodes *nodes, uint64_t released, bool at_once) {
     if (nodes->unsaved_from > 0 && (at_once || now >= nodes->save_at)) {
         struct error error;
         bool is_saved = births_save(&nodes->births, nodes->path, &error);
-        /* On a full disk, only releasing the journal can make room for the next try. */
-        nodes->unsaved_from = is_saved ? 0 : UINT64_MAX;
+        nodes->unsaved_from = is_saved ? 0 : nodes->unsaved_from;
         nodes->save_at = now + SAVE_EVERY_MS + SAVE_PAUSE_TIMES * (clock_steady_ms() - now);
         if (!is_saved)
             log_limited(nodes->log, &nodes->log_limit, LOG_LEVEL_ERROR,
-                        "a restart would lose Sparkplug births: %s", error.message);
+                        "the journal keeps Sparkplug births until they can be saved: %s",
+                        error.message);
     }
     return nodes->unsaved_from > 0 ? nodes->unsaved_from : UINT64_MAX;
 }

@@ -21,6 +21,8 @@ struct prototypes {
     const struct log *log;
     char path[PATH_MAX];
     uint64_t digest; /* of the records that `entries` were made from */
+    bool is_unsaved;
+    struct log_limit save_limit;
     _Atomic uint64_t version;
     pthread_rwlock_t lock;
     struct entry *entries;
@@ -109,9 +111,13 @@ bool prototypes_refresh(struct prototypes *prototypes, struct mongo_link *link,
                    collect, &records, error);
     if (ok && XXH3_64bits(records.data, records.size) != prototypes->digest) {
         adopt(prototypes, &records);
-        if (!file_replace(prototypes->path, records.data, records.size, error))
-            log_write(prototypes->log, LOG_LEVEL_WARNING, "%s", error->message);
+        prototypes->is_unsaved = true;
     }
+    if (ok && prototypes->is_unsaved &&
+        (prototypes->is_unsaved =
+             !file_replace(prototypes->path, records.data, records.size, error)))
+        log_limited(prototypes->log, &prototypes->save_limit, LOG_LEVEL_WARNING, "%s",
+                    error->message);
     buffer_free(&records);
     return ok;
 }
