@@ -12,6 +12,7 @@ const struct counter_info COUNTER_INFO[COUNTER_COUNT] = {
     [COUNTER_STORED] = {"stored", UNIT_COUNT, "points that MongoDB has confirmed"},
     [COUNTER_IGNORED] = {"ignored", UNIT_COUNT, "messages that held no reading"},
     [COUNTER_REJECTED] = {"rejected", UNIT_COUNT, "messages kept in rejects, with their cause"},
+    [COUNTER_REJECTS_EVICTED] = {"rejects_evicted", UNIT_COUNT, "rejects deleted to make room, of the senders that had most"},
     [COUNTER_FIELDS_REJECTED] = {"fields_rejected", UNIT_COUNT,
         "bad values left out of messages that were otherwise stored"},
     [COUNTER_SET_ASIDE] = {"set_aside", UNIT_COUNT,

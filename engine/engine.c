@@ -114,6 +114,7 @@ static bool open_memory(struct engine *engine, const struct options *options, st
                                        .catalog = &engine->catalog,
                                        .log = &engine->log,
                                        .counters = &engine->counters,
+                                       .quota = rejects_quota(),
                                        .lock = MUTEX_INIT};
     engine->uploads =
         (struct uploads){.rejects = &engine->rejects,

@@ -48,7 +48,8 @@ static void check_plugin(struct findings *findings, const char *path) {
 /* The library is our nearest hint at the broker's version. */
 static void check_packet_size(struct findings *findings, const struct types *types,
                               const struct options *options) {
-    bool takes_more = options->max_payload > DEFAULT_PACKET_MAX;
+    bool takes_more =
+        options_is_given(options, "max_payload") && options->max_payload > DEFAULT_PACKET_MAX;
     const struct device_type *type;
     for (size_t i = 0; (type = types_at(types, i)); i++)
         takes_more = takes_more || type->format->is_file;

@@ -43,10 +43,9 @@ static enum exit_code list(struct mongo_link *link, const struct invocation *inv
     if (!flag_integer(invocation, "last", 1, INT32_MAX, &last, error) ||
         !records_open(&records, invocation, "rejects", error))
         return EXIT_USAGE;
-    bool ok = mongo_find(
-        link, COLLECTION_REJECTS, filter_for(invocation),
-        BCON_NEW("sort", "{", "$natural", BCON_INT32(-1), "}", "limit", BCON_INT64(last)),
-        add_reject, &records, error);
+    bool ok = mongo_find(link, COLLECTION_REJECTS, filter_for(invocation),
+                         BCON_NEW(SORT_BY_TIME(-1), "limit", BCON_INT64(last)), add_reject,
+                         &records, error);
     return records_close(&records, ok ? EXIT_DONE : EXIT_UNREACHABLE, error);
 }
 

@@ -269,9 +269,8 @@ static enum exit_code run(struct replay *replay, const struct options *options,
     bool ok = owners_refresh(&replay->owners, replay->link, error) &&
               births_fetch(&replay->births, replay->link, error) &&
               mongo_find(replay->link, COLLECTION_REJECTS, bson_copy(filter),
-                         BCON_NEW("sort", "{", "$natural", BCON_INT32(1), "}", "batchSize",
-                                  BCON_INT32(100)),
-                         take_reject, replay, error);
+                         BCON_NEW(SORT_BY_TIME(1), "batchSize", BCON_INT32(100)), take_reject,
+                         replay, error);
     progress_clear(&replay->progress);
     if (!ok)
         return interrupt_came() ? EXIT_PROBLEM : EXIT_UNREACHABLE;
@@ -292,8 +291,11 @@ static enum exit_code run(struct replay *replay, const struct options *options,
 
 enum exit_code replay_rejects(struct mongo_link *link, const struct options *options,
                               bson_t *filter, struct error *error) {
+    /* A broker's share of memory for parsing may be why a message was rejected. */
+    struct options unbounded = *options;
+    unbounded.memory_max = MIN_OF(16 * GIB, (int64_t)(SIZE_MAX / 2));
     struct replay replay = {link,
-                            catalog_load(options, error),
+                            catalog_load(&unbounded, error),
                             .mended = json_array(),
                             .part_mended = json_array(),
                             .owners.lock = MUTEX_INIT,

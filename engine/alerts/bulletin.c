@@ -78,22 +78,34 @@ bool bulletin_read(struct alerts *alerts, struct mongo_link *link,
         BCON_APPEND(filter, "device", BCON_UTF8(search->device));
     if (search->alert)
         BCON_APPEND(filter, "alert", BCON_UTF8(search->alert));
+    bson_t *options = search->is_history ? BCON_NEW(SORT_BY_TIME(-1))
+                                         : BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}");
+    BCON_APPEND(options, "limit", BCON_INT64(search->limit), "maxTimeMS", BCON_INT32(PATIENCE_MS));
     return mongo_find(link, search->is_history ? COLLECTION_ALERT_HISTORY : COLLECTION_ALERT_STATES,
-                      filter,
-                      BCON_NEW("sort", "{", search->is_history ? "$natural" : "_id",
-                               BCON_INT32(search->is_history ? -1 : 1), "}", "limit",
-                               BCON_INT64(search->limit), "maxTimeMS", BCON_INT32(PATIENCE_MS)),
-                      take_document, list, error);
+                      filter, options, take_document, list, error);
 }
 
-static bool delete_of(struct mongo_link *link, const char *collection, const char *device,
-                      struct error *error) {
-    return mongo_write_one(
-        link, MONGO_DELETE, collection,
-        BCON_NEW("q", "{", "device", BCON_UTF8(device), "}", "limit", BCON_INT32(0)), error);
+static bson_t *of_device(const char *device) {
+    return BCON_NEW("device", BCON_UTF8(device));
+}
+
+bool bulletin_count_rules(struct mongo_link *link, const char *device, int64_t *count,
+                          struct error *error) {
+    return mongo_count(link, COLLECTION_ALERTS, of_device(device), count, error);
 }
 
 bool bulletin_forget_device(struct mongo_link *link, const char *device, struct error *error) {
-    return delete_of(link, COLLECTION_ALERT_STATES, device, error) &&
-           delete_of(link, COLLECTION_ALERT_HISTORY, device, error);
+    return mongo_delete_all(link, COLLECTION_ALERTS, of_device(device), error) &&
+           mongo_delete_all(link, COLLECTION_ALERT_STATES, of_device(device), error) &&
+           mongo_delete_all(link, COLLECTION_ALERT_HISTORY, of_device(device), error);
+}
+
+bool bulletin_move_device(struct mongo_link *link, const char *device, const char *new_device,
+                          struct error *error) {
+    return mongo_update_all(link, COLLECTION_ALERTS, of_device(device),
+                            BCON_NEW("$set", "{", "device", BCON_UTF8(new_device), "}", "$inc", "{",
+                                     "version", BCON_INT64(1), "}"),
+                            error) &&
+           mongo_update_all(link, COLLECTION_ALERT_HISTORY, of_device(device),
+                            BCON_NEW("$set", "{", "device", BCON_UTF8(new_device), "}"), error);
 }

@@ -25,3 +25,9 @@ MUST_USE bool bulletin_read(struct alerts *alerts, struct mongo_link *link,
 /* For a device that is gone. */
 MUST_USE bool bulletin_forget_device(struct mongo_link *link, const char *device,
                                      struct error *error);
+/* Those that name this one device, and that go with it. */
+MUST_USE bool bulletin_count_rules(struct mongo_link *link, const char *device, int64_t *count,
+                                   struct error *error);
+/* Gives its rules and their history to the device that has its points now. */
+MUST_USE bool bulletin_move_device(struct mongo_link *link, const char *device,
+                                   const char *new_device, struct error *error);

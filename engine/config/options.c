@@ -87,8 +87,9 @@ static const struct option OPTIONS[] = {
     {NAMED(auto_register), CHOICE, .fallback = "true",
      "With `false`, messages of devices that are not in the registry are rejected.",
      WORDS("false", "true")},
-    {NAMED(max_payload), SIZE, .fallback = "1MiB",
-     "Larger payloads are rejected, unless they are files.", .least = KIB, .most = 256 * MIB},
+    {NAMED(max_payload), SIZE, .fallback = "4MiB",
+     "Larger payloads are rejected, unless they are files. The default is less under a small "
+     "`memory_max`.", .least = KIB, .most = 256 * MIB},
     {NAMED(max_file), SIZE, .fallback = "1GiB",
      "Larger files are rejected, and so are those over a quarter of `journal_max`.",
      .least = KIB, .most = 64 * GIB},
@@ -248,11 +249,17 @@ static bool read_uri_file(struct options *options, struct error *error) {
     return ok;
 }
 
+/* A parsed payload takes up to 16 times its size, and gets an eighth of memory_max. */
+enum { PAYLOADS_IN_MEMORY = 128 };
+
 bool options_finish(struct options *options, struct error *error) {
     if (options->mongodb_uri_file && !read_uri_file(options, error))
         return FAIL_AT(error, "mongodb_uri_file");
     if (options->rollups && !tiers_parse(options->rollups, &(struct tiers){0}, error))
         return FAIL_AT(error, "rollups");
+    if (!options_is_given(options, "max_payload"))
+        options->max_payload =
+            MIN_OF(options->max_payload, MAX_OF(options->memory_max / PAYLOADS_IN_MEMORY, MIB));
     if (options->victron_keepalive && strpbrk(options->victron_keepalive, "+#"))
         return FAIL(error,
                     "victron_keepalive: give the portal id, as in c0619ab1d2e3, without + or #");

@@ -1,6 +1,7 @@
 #include "engine/ingest/reception.h"
 
 #include "base/clock.h"
+#include "engine/store/rejects/rejects.h"
 #include "schema/types/part.h"
 
 enum { SLICE_MAX = 1024 * 1024, OVERSIZED_KEPT = 1024 };
@@ -9,6 +10,8 @@ bool reception_open(struct reception *reception, const struct options *options,
                     const struct uploads *uploads, bool is_subscriber, struct error *error) {
     /* A message that can never fit would have its publisher disconnected for ever. */
     reception->max_payload = (size_t)MIN_OF(options->max_payload, options->journal_max / 4);
+    reception->kept_max = (size_t)MIN_OF(MIN_OF(options->memory_max / 32, options->journal_max / 4),
+                                         REJECT_PAYLOAD_MAX);
     reception->slice_size =
         MIN_OF(reception->max_payload, (size_t)MIN_OF(options->max_file, SLICE_MAX));
     reception->file_size_max = uploads_sent_max(uploads);
@@ -113,7 +116,10 @@ enum verdict reception_submit(struct reception *reception, struct message *messa
     message->sent_size = message->payload_size;
     bool is_file = is_large_file(reception, types, message);
     bool sliced = is_file && (int64_t)message->payload_size <= reception->file_size_max;
-    if (!sliced && (is_file || message->payload_size > reception->max_payload))
+    message->is_oversized = !sliced && (is_file || message->payload_size > reception->max_payload);
+    /* Files and their parts cannot be replayed. */
+    if (message->is_oversized &&
+        (is_file || message->payload_size > reception->kept_max || is_part(types, message)))
         message->payload_size = OVERSIZED_KEPT;
     bool gets_receipt = reception->receipts && qos > 0 && !sliced;
     uint64_t receipt = gets_receipt ? receipts_hash(reception->receipts, message) : 0;

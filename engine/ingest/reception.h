@@ -24,6 +24,7 @@ struct reception {
     struct receipts *receipts; /* for a subscriber */
     struct echoes *echoes;     /* once an edge broker has announced itself */
     size_t max_payload;
+    size_t kept_max; /* of a larger payload, which is journalled for `rejects` */
     size_t slice_size;
     int64_t file_size_max; /* as sent */
     bool deny_invalid;

@@ -14,7 +14,7 @@
 #include "base/error.h"
 #include "engine/journal/lineage.h"
 
-enum { JOURNAL_FORMAT = 2, SEGMENT_NAME_SIZE = 64 };
+enum { JOURNAL_FORMAT = 3, SEGMENT_NAME_SIZE = 64 };
 
 struct checkpoint {
     uint64_t generation;

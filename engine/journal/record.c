@@ -11,6 +11,7 @@ enum {
     PAYLOAD_SIZE_AT = 24,
     SENT_SIZE_AT = 28,
     LENGTHS_AT = 32,
+    OVERSIZED_AT = 38,
     TEXT_COUNT = 3,
     PADDING = 0xA5
 };
@@ -37,7 +38,7 @@ void record_write(uint8_t *out, size_t size, uint64_t seed, const struct message
     store_u64(out + ARRIVAL_AT, (uint64_t)message->arrival_ms);
     store_u32(out + PAYLOAD_SIZE_AT, (uint32_t)message->payload_size);
     store_u32(out + SENT_SIZE_AT, (uint32_t)message->sent_size);
-    store_u64(out + LENGTHS_AT, 0);
+    store_u16(out + OVERSIZED_AT, message->is_oversized);
     size_t at = RECORD_HEADER_SIZE;
     for (size_t i = 0; i < TEXT_COUNT; i++) {
         size_t length = text_length(texts[i]);
@@ -80,5 +81,6 @@ bool record_read(const uint8_t *record, size_t size, uint64_t seed, struct messa
     message->payload = record + at;
     message->payload_size = load_u32(record + PAYLOAD_SIZE_AT);
     message->sent_size = load_u32(record + SENT_SIZE_AT);
+    message->is_oversized = load_u16(record + OVERSIZED_AT) != 0;
     return message->payload_size < size - at && message->payload_size <= message->sent_size;
 }

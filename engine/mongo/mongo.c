@@ -184,6 +184,8 @@ bool mongo_find(struct mongo_link *link, const char *collection, bson_t *filter,
         mongo_join_transaction(link, options);
     else if (!bson_has_field(options, "readConcern"))
         BCON_APPEND(options, "readConcern", "{", "level", "majority", "}");
+    if (link->patience_ms > 0 && !bson_has_field(options, "maxTimeMS"))
+        BCON_APPEND(options, "maxTimeMS", BCON_INT32(link->patience_ms));
     bool ok = mongo_connect(link, error) &&
               run_find(link, collection, filter, options, visit, context, error);
     bson_destroy(filter);
@@ -215,6 +217,11 @@ bool mongo_exists(struct mongo_link *link, const char *collection, bson_t *filte
     return ok;
 }
 
+bool mongo_count(struct mongo_link *link, const char *collection, bson_t *filter, int64_t *count,
+                 struct error *error) {
+    return mongo_sum(link, collection, filter, BCON_NEW("$literal", BCON_INT32(1)), count, error);
+}
+
 bool mongo_sum(struct mongo_link *link, const char *collection, bson_t *filter, bson_t *expression,
                int64_t *sum, struct error *error) {
     bson_t reply;
@@ -222,6 +229,8 @@ bool mongo_sum(struct mongo_link *link, const char *collection, bson_t *filter, 
         BCON_NEW("aggregate", BCON_UTF8(collection), "cursor", "{", "}", "pipeline", "[", "{",
                  "$match", BCON_DOCUMENT(filter), "}", "{", "$group", "{", "_id", BCON_NULL, "sum",
                  "{", "$sum", BCON_DOCUMENT(expression), "}", "}", "}", "]");
+    if (link->patience_ms > 0)
+        BCON_APPEND(command, "maxTimeMS", BCON_INT32(link->patience_ms));
     bool ok = mongo_command(link, NULL, command, &reply, error);
     *sum = document_integer(&reply, "cursor.firstBatch.0.sum", 0);
     bson_destroy(&reply);

@@ -21,7 +21,7 @@ struct mongo_link {
     struct mongo *mongo;
     void *client;
     int code;            /* the server's code for the last failed call, or 0 */
-    int32_t patience_ms; /* after which the server gives a write up; 0 for never */
+    int32_t patience_ms; /* after which the server gives a read or write up; 0 for never */
     void *session;       /* during a transaction */
     bool may_retry;      /* the transaction has failed, but could succeed if begun again */
 };
@@ -63,6 +63,9 @@ MUST_USE bool mongo_exists(struct mongo_link *link, const char *collection, bson
 MUST_USE bool mongo_sum(struct mongo_link *link, const char *collection, bson_t *filter,
                         bson_t *expression, int64_t *sum, struct error *error);
 
+MUST_USE bool mongo_count(struct mongo_link *link, const char *collection, bson_t *filter,
+                          int64_t *count, struct error *error);
+
 /* Writes in order end at the first that fails; only if all are applied do the outcomes count. */
 enum mongo_verb {
     MONGO_INSERT,
@@ -96,7 +99,12 @@ MUST_USE bool mongo_write(struct mongo_link *link, enum mongo_verb verb, const c
 MUST_USE bool mongo_write_one(struct mongo_link *link, enum mongo_verb verb, const char *collection,
                               bson_t *document, struct error *error);
 
-/* The same, but leaves it to the caller to judge the statement's outcome. */
+/* For all documents that match. They take their arguments over. */
+MUST_USE bool mongo_delete_all(struct mongo_link *link, const char *collection, bson_t *filter,
+                               struct error *error);
+MUST_USE bool mongo_update_all(struct mongo_link *link, const char *collection, bson_t *filter,
+                               bson_t *update, struct error *error);
+/* Like mongo_write_one, but leaves it to the caller to judge the statement's outcome. */
 MUST_USE bool mongo_try_one(struct mongo_link *link, enum mongo_verb verb, const char *collection,
                             struct mongo_statement *statement, struct error *error);
 

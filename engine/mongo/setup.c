@@ -1,6 +1,7 @@
 #include "engine/mongo/setup.h"
 
 #include "base/text.h"
+#include "engine/mongo/migrations.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 
@@ -73,7 +74,8 @@ bool setup_ask_server(struct mongo_link *link, struct server_facts *facts, struc
 }
 
 static bool add_tombstones(struct mongo_link *link, struct error *error) {
-    return create_collection(link, COLLECTION_TOMBSTONES, &TOMBSTONE_COLLECTION, false, error);
+    return create_collection(link, COLLECTION_TOMBSTONES, &TOMBSTONE_COLLECTION, false, error) &&
+           migration_record_retentions(link, error);
 }
 
 static bool add_rollups(struct mongo_link *link, struct error *error) {
@@ -82,11 +84,25 @@ static bool add_rollups(struct mongo_link *link, struct error *error) {
            create_collection(link, COLLECTION_ROLLUPS, &ROLLUP_COLLECTION, server.is_mongos, error);
 }
 
-static bool add_alerts_and_births(struct mongo_link *link, struct error *error) {
+static bool add_alerts(struct mongo_link *link, struct error *error) {
     for (const struct collection_spec *spec = ALERT_COLLECTIONS; spec->name; spec++)
         if (!create_collection(link, spec->name, spec, false, error))
             return false;
-    return create_collection(link, COLLECTION_BIRTHS, &BIRTH_COLLECTION, false, error);
+    return true;
+}
+
+static bool uncap(struct mongo_link *link, const struct collection_spec *spec,
+                  struct error *error) {
+    return migration_set_capped_aside(link, spec->name, error) &&
+           create_collection(link, spec->name, spec, false, error) &&
+           migration_take_in_capped(link, spec->name, error);
+}
+
+static bool add_audit_and_uncap(struct mongo_link *link, struct error *error) {
+    return uncap(link, &REJECT_COLLECTION, error) &&
+           uncap(link, &ALERT_HISTORY_COLLECTION, error) && uncap(link, &BIRTH_COLLECTION, error) &&
+           create_collection(link, COLLECTION_AUDIT, &AUDIT_COLLECTION, false, error) &&
+           create_indexes(link, COLLECTION_DEVICES, DEVICE_FROZEN_INDEX, error);
 }
 
 /* Each leads to the schema of its index. Brokers may race, and one may die before the version is
@@ -94,7 +110,8 @@ static bool add_alerts_and_births(struct mongo_link *link, struct error *error) 
 static bool (*const MIGRATIONS[SCHEMA_VERSION + 1])(struct mongo_link *, struct error *) = {
     [2] = add_tombstones,
     [3] = add_rollups,
-    [4] = add_alerts_and_births,
+    [4] = add_alerts,
+    [5] = add_audit_and_uncap,
 };
 
 bool setup_read_version(struct mongo_link *link, int64_t *version, struct error *error) {

@@ -7,7 +7,7 @@
 #include "engine/mongo/mongo.h"
 
 /* A database without a version has schema 1. */
-enum { SCHEMA_VERSION = 4 };
+enum { SCHEMA_VERSION = 5 };
 
 /* It fails for a later one, but sets `version` all the same. */
 MUST_USE bool setup_read_version(struct mongo_link *link, int64_t *version, struct error *error);

@@ -141,6 +141,22 @@ bool mongo_write(struct mongo_link *link, enum mongo_verb verb, const char *coll
     return true;
 }
 
+bool mongo_delete_all(struct mongo_link *link, const char *collection, bson_t *filter,
+                      struct error *error) {
+    bson_t *statement = BCON_NEW("q", BCON_DOCUMENT(filter), "limit", BCON_INT32(0));
+    bson_destroy(filter);
+    return mongo_write_one(link, MONGO_DELETE, collection, statement, error);
+}
+
+bool mongo_update_all(struct mongo_link *link, const char *collection, bson_t *filter,
+                      bson_t *update, struct error *error) {
+    bson_t *statement =
+        BCON_NEW("q", BCON_DOCUMENT(filter), "multi", BCON_BOOL(true), "u", BCON_DOCUMENT(update));
+    bson_destroy(filter);
+    bson_destroy(update);
+    return mongo_write_one(link, MONGO_UPDATE, collection, statement, error);
+}
+
 bool mongo_try_one(struct mongo_link *link, enum mongo_verb verb, const char *collection,
                    struct mongo_statement *statement, struct error *error) {
     bool ok = mongo_write(link, verb, collection, statement, 1, error);

@@ -168,7 +168,13 @@ static bool settle_sender(void *is_stored, const char *node, struct sender *send
     return true;
 }
 
-bool births_store(struct births *births, struct mongo_link *link, struct error *error) {
+struct quota births_quota(void) {
+    static const char *const SENDER_KEYS[] = {"node", NULL};
+    return (struct quota){COLLECTION_BIRTHS, 64 * MIB, "born.time", SENDER_KEYS};
+}
+
+bool births_store(struct births *births, struct quota *quota, struct mongo_link *link,
+                  struct error *error) {
     struct parcel parcel = {0};
     mutex_lock(&births->lock);
     (void)births_visit(births, pack_sender, &parcel);
@@ -177,6 +183,9 @@ bool births_store(struct births *births, struct mongo_link *link, struct error *
     size_t count = parcel.statements.size / sizeof *statements;
     bool ok =
         count == 0 || mongo_write(link, MONGO_INSERT, COLLECTION_BIRTHS, statements, count, error);
+    /* A failure is left to the next insert, which checks again. */
+    if (ok)
+        (void)!quota_enforce(quota, link, statements, count, &(int64_t){0}, error);
     mutex_lock(&births->lock);
     (void)births_visit(births, settle_sender, &ok);
     births->unstored -= ok ? count : 0;

@@ -6,7 +6,9 @@
 #pragma once
 
 #include "engine/mongo/mongo.h"
+#include "engine/mongo/quota.h"
 #include "engine/sparkplug/births.h"
+#include "schema/pages/collections.h"
 
 MUST_USE bool births_save(struct births *births, const char *path, struct error *error);
 /* A file that is not there has none. Those from the position `end` on are of another journal. */
@@ -14,5 +16,8 @@ MUST_USE bool births_load(struct births *births, const char *path, uint64_t end,
                           struct error *error);
 
 /* Stores some of those that MongoDB does not have yet. One thread may call it. */
-MUST_USE bool births_store(struct births *births, struct mongo_link *link, struct error *error);
+MUST_USE bool births_store(struct births *births, struct quota *quota, struct mongo_link *link,
+                           struct error *error);
+/* For that call. */
+struct quota births_quota(void);
 MUST_USE bool births_fetch(struct births *births, struct mongo_link *link, struct error *error);

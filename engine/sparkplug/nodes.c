@@ -76,7 +76,8 @@ static bool read_table(const struct sighting *seen, struct buffer *table, int64_
     size_t memory_max = MAX_OF(seen->result->type->tree_weight_max,
                                TREE_TIMES_MAX * MAX_OF(message->payload_size, LIMITS_PAYLOAD_MIN));
     *session = NO_SESSION;
-    return (message->payload_size == message->sent_size || FAIL(error, "it is over max_payload")) &&
+    return ((!message->is_oversized && message->payload_size == message->sent_size) ||
+            FAIL(error, "it is over max_payload")) &&
            birth_read_table(message->payload, message->payload_size, memory_max, table, session,
                             error);
 }

@@ -33,7 +33,8 @@ static bool store_rejects(struct metadata *metadata, struct error *error) {
     bool has_births = metadata->births->unstored > 0;
     return (!has_births && rejects_measure(metadata->rejects).bytes == 0) ||
            (permit_confirm_database(metadata->permit, &metadata->link, error) &&
-            (!has_births || births_store(metadata->births, &metadata->link, error)) &&
+            (!has_births ||
+             births_store(metadata->births, &metadata->births_quota, &metadata->link, error)) &&
             rejects_flush(metadata->rejects, &metadata->link, error));
 }
 
@@ -98,6 +99,7 @@ static void *run(void *argument) {
 
 bool metadata_start(struct metadata *metadata, struct error *error) {
     metadata->review = (struct review){&metadata->status, metadata->catalog};
+    metadata->births_quota = births_quota();
     return thread_start(&metadata->thread, "rs-metadata", run, metadata, error);
 }
 

@@ -5,6 +5,7 @@
 #include "engine/alerts/alerts.h"
 #include "engine/journal/journal.h"
 #include "engine/mongo/health.h"
+#include "engine/mongo/quota.h"
 #include "engine/sparkplug/births.h"
 #include "engine/store/registry/owners.h"
 #include "engine/store/registry/prototypes.h"
@@ -31,6 +32,7 @@ struct metadata {
     _Atomic uint64_t announced; /* the released position that MongoDB knows; any thread may read */
     struct thread thread;
     struct review review;
+    struct quota births_quota;
     int64_t refresh_at;
     int64_t positions_at;
     bool recalled;

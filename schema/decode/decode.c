@@ -363,11 +363,14 @@ static bool decode_payload(struct decoding *decoding) {
     const struct format *format = decoding->rules.type->format;
     if (decoding->file)
         return emit_file(decoding, decoding->file);
-    if (message->sent_size > message->payload_size) {
+    if (message->is_oversized || message->sent_size > message->payload_size) {
         bool is_file = format_takes_as_file(format, message->payload, message->payload_size);
         problems_add(&decoding->result->problems,
                      "a payload of %zu bytes is over the limit; raise %s", message->sent_size,
-                     is_file ? "max_file, or journal_max" : "max_payload");
+                     is_file ? "max_file, or journal_max"
+                     : message->sent_size > message->payload_size
+                         ? "max_payload"
+                         : "max_payload, and run `ringstore rejects --replay`");
         return true;
     }
     if (format->is_file)

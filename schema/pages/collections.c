@@ -23,7 +23,6 @@ const struct collection_spec PLAIN_COLLECTIONS[] = {
      JSON({"key": {"_id": "hashed"}})},
     {COLLECTION_GATEWAYS, "{}", JSON({"indexes": [{"name": "owner", "key": {"owner": 1}}]})},
     {COLLECTION_USERS, "{}", JSON({"indexes": [{"name": "tokens", "key": {"tokens.hash": 1}}]})},
-    {COLLECTION_REJECTS, JSON({"capped": true, "size": 67108864}), NULL},
     {COLLECTION_JOURNALS, "{}", NULL},
     {COLLECTION_STATE, "{}", NULL},
     {COLLECTION_RESIZING, "{}",
@@ -59,12 +58,20 @@ const struct collection_spec ALERT_COLLECTIONS[] = {
          {"name": "alert", "key": {"alert": 1}},
          {"name": "state", "key": {"state": 1, "_id": 1}},
          {"name": "expiry", "key": {"expires": 1}, "expireAfterSeconds": 0}]})},
-    {COLLECTION_ALERT_HISTORY, JSON({"capped": true, "size": 16777216})},
     {NULL},
 };
 
+#define BY_TIME JSON({"indexes": [{"name": "time", "key": {"time": 1, "_id": 1}}]})
+
+const struct collection_spec ALERT_HISTORY_COLLECTION = {COLLECTION_ALERT_HISTORY, "{}", BY_TIME};
+const struct collection_spec REJECT_COLLECTION = {COLLECTION_REJECTS, "{}", BY_TIME};
+const struct collection_spec AUDIT_COLLECTION = {COLLECTION_AUDIT, "{}", BY_TIME};
+
+const char DEVICE_FROZEN_INDEX[] =
+    JSON({"indexes": [{"name": "frozen", "key": {"resizing.token": 1}, "sparse": true}]});
+
 const struct collection_spec BIRTH_COLLECTION = {
-    COLLECTION_BIRTHS, JSON({"capped": true, "size": 67108864}),
+    COLLECTION_BIRTHS, "{}",
     JSON({"indexes": [{"name": "born", "key": {"born.time": 1, "born.position": 1}}]})};
 
 const struct collection_spec PAGE_COLLECTION = {

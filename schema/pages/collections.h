@@ -17,6 +17,7 @@
 #define COLLECTION_ALERT_STATES "alert_states"
 #define COLLECTION_ALERT_HISTORY "alert_history"
 #define COLLECTION_BIRTHS "births"
+#define COLLECTION_AUDIT "audit"
 #define COLLECTION_MEDIA "media"
 #define GRIDFS_BUCKET "media"
 #define COLLECTION_GRIDFS_FILES GRIDFS_BUCKET ".files"
@@ -30,6 +31,14 @@
 
 /* The key that names its tiers, if it has rollups. */
 #define DEVICE_ROLLUPS "datafifo.rollups"
+/* The retention in ms. It is in force while the ring's n is 0. */
+#define DEVICE_RETENTION "datafifo.retention"
+/* A date up to which points are missing from both the ring and the rollups, as of a rewrite. */
+#define DEVICE_LOST_UNTIL "datafifo.lost_until"
+
+/* Sorts the collections that have the index "time": 1 for the oldest first, or -1. */
+#define SORT_BY_TIME(direction)                                                                    \
+    "sort", "{", "time", BCON_INT32(direction), "_id", BCON_INT32(direction), "}"
 
 /* Finds a device's newest pages. It is created last, so it also shows that set-up is complete. */
 #define INDEX_NEWEST "newest"
@@ -60,7 +69,11 @@ extern const struct collection_spec PLAIN_COLLECTIONS[];
 extern const struct collection_spec TOMBSTONE_COLLECTION;
 extern const struct collection_spec ROLLUP_COLLECTION;
 extern const struct collection_spec ALERT_COLLECTIONS[]; /* ending with a NULL name */
+extern const struct collection_spec ALERT_HISTORY_COLLECTION;
 extern const struct collection_spec BIRTH_COLLECTION;
+extern const struct collection_spec REJECT_COLLECTION;
+extern const struct collection_spec AUDIT_COLLECTION;
+extern const char DEVICE_FROZEN_INDEX[];
 extern const struct collection_spec PAGE_COLLECTION;
 extern const char PAGE_NEWEST_INDEX[];
 

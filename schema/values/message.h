@@ -12,7 +12,8 @@ struct message {
     const char *username;  /* "" when unknown */
     const uint8_t *payload;
     size_t payload_size;
-    size_t sent_size; /* above payload_size when only the start of an oversized payload is kept */
+    size_t sent_size;  /* above payload_size when only the start of an oversized payload is kept */
+    bool is_oversized; /* it is not to be decoded, though it may be kept whole for a replay */
 
     /* These are not journalled. */
     bool is_retained;

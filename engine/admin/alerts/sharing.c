@@ -129,6 +129,10 @@ static bool write_history(struct sharing *sharing, struct parcel *parcel, struct
     }
     alerts_unlock(alerts);
     bool ok = send_parcel(sharing, parcel, MONGO_INSERT, COLLECTION_ALERT_HISTORY, error);
+    /* A failure is left to the next insert, which checks again. */
+    if (ok)
+        (void)!quota_enforce(&sharing->history_quota, &sharing->link, parcel->statements,
+                             parcel->count, &(int64_t){0}, error);
     alerts_lock(alerts);
     for (size_t i = 0; ok && i < parcel->count; i++)
         alerts_settle(alerts, parcel->numbers[i], CHANNEL_HISTORY);
@@ -318,6 +322,9 @@ static void *run(void *argument) {
 }
 
 bool sharing_start(struct sharing *sharing, struct error *error) {
+    static const char *const SENDER_KEYS[] = {"device", "alert", NULL};
+    sharing->history_quota =
+        (struct quota){COLLECTION_ALERT_HISTORY, 16 * MIB, "time", SENDER_KEYS};
     return ((sharing->parcel = calloc(1, sizeof *sharing->parcel)) || FAIL_MEMORY(error)) &&
            thread_start(&sharing->thread, "rs-alerts", run, sharing, error);
 }

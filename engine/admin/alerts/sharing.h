@@ -5,6 +5,7 @@
 
 #include "engine/alerts/alerts.h"
 #include "engine/journal/journal.h"
+#include "engine/mongo/quota.h"
 #include "engine/write/permit.h"
 
 /* Set those down to `link.mongo`, and zero the rest. */
@@ -14,6 +15,7 @@ struct sharing {
     struct journal *journal;
     struct mongo_link link;
 
+    struct quota history_quota;
     struct thread thread;
     int64_t read_until; /* on MongoDB's clock; 0 to read all */
     uint64_t rules_count;

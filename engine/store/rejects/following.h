@@ -7,6 +7,7 @@
 MUST_USE bool rejects_delete(struct mongo_link *link, const char *device, int64_t from, int64_t to,
                              struct error *error);
 
-/* They stay where a server refuses to change the size of documents in a capped collection. */
+MUST_USE bool rejects_count(struct mongo_link *link, const char *device, int64_t from, int64_t to,
+                            int64_t *count, struct error *error);
 MUST_USE bool rejects_move(struct mongo_link *link, const char *device, const char *new_device,
                            struct error *error);

@@ -10,12 +10,12 @@
 
 #include <inttypes.h>
 
-enum {
-    POSITION_SIZE = 8,
-    ID_SIZE = 48,
-    FLUSH_SIZE = 1024 * 1024,
-    PAYLOAD_KEPT_MAX = 4 * 1024 * 1024
-};
+enum { POSITION_SIZE = 8, ID_SIZE = 48, FLUSH_SIZE = 1024 * 1024 };
+
+struct quota rejects_quota(void) {
+    static const char *const SENDER_KEYS[] = {"device", "topic", "client_id", "username", NULL};
+    return (struct quota){COLLECTION_REJECTS, 64 * MIB, "time", SENDER_KEYS};
+}
 
 static size_t entry_size(const uint8_t *entry) {
     return POSITION_SIZE + load_u32(entry + POSITION_SIZE);
@@ -70,12 +70,11 @@ bool rejects_record(struct rejects *rejects, const struct reject *reject, struct
                  BCON_UTF8(message->username), "device", BCON_UTF8(reject->device));
     append_gateway(rejects->catalog, message->topic, document);
     append_cause(document, reject->cause);
-    /* "replayed" is there from the start, as a document in a capped collection cannot grow. */
     BCON_APPEND(document, "partial", BCON_BOOL(reject->partial), "shared",
                 BCON_BOOL(reject->shared), "replayed", BCON_BOOL(false), "size",
                 BCON_INT64((int64_t)message->sent_size), "payload",
                 BCON_BIN(BSON_SUBTYPE_BINARY, message->payload,
-                         (uint32_t)MIN_OF(message->payload_size, PAYLOAD_KEPT_MAX)));
+                         (uint32_t)MIN_OF(message->payload_size, REJECT_PAYLOAD_MAX)));
     uint8_t position[POSITION_SIZE];
     store_u64(position, reject->position);
     bool ok = buffer_reserve(entries, sizeof position + document->len) &&
@@ -87,6 +86,20 @@ bool rejects_record(struct rejects *rejects, const struct reject *reject, struct
                     "rejected %s message on %.300s: %s", reject->partial ? "part of a" : "a",
                     message->topic, reject->cause);
     return ok;
+}
+
+/* A failure is left to the next insert, which checks again. */
+static void make_room(struct rejects *rejects, struct mongo_link *link,
+                      const struct mongo_statement *inserted, size_t count) {
+    int64_t evicted = 0;
+    struct error error;
+    if (!quota_enforce(&rejects->quota, link, inserted, count, &evicted, &error))
+        log_limited(rejects->log, &rejects->eviction_limit, LOG_LEVEL_WARNING,
+                    "rejects cannot be kept to its size for now: %s", error.message);
+    else if (evicted > 0)
+        log_limited(rejects->log, &rejects->eviction_limit, LOG_LEVEL_WARNING,
+                    "rejects is full, so the oldest of the senders that have most are deleted");
+    counter_add(rejects->counters, COUNTER_REJECTS_EVICTED, evicted);
 }
 
 static bool insert(struct rejects *rejects, struct mongo_link *link, const struct buffer *entries,
@@ -103,6 +116,8 @@ static bool insert(struct rejects *rejects, struct mongo_link *link, const struc
         statements[i].document = bson_new_from_data(entries->data + at + POSITION_SIZE,
                                                     entry_size(entries->data + at) - POSITION_SIZE);
     bool ok = mongo_write(link, MONGO_INSERT, COLLECTION_REJECTS, statements, count, error);
+    if (ok)
+        make_room(rejects, link, statements, count);
     for (size_t i = 0; i < count; i++) {
         if (statements[i].outcome == MONGO_REFUSED)
             log_limited(rejects->log, &rejects->log_limit, LOG_LEVEL_ERROR,

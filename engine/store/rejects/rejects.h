@@ -10,9 +10,16 @@
 #include "engine/config/catalog.h"
 #include "engine/journal/lineage.h"
 #include "engine/mongo/mongo.h"
+#include "engine/mongo/quota.h"
+#include "schema/pages/collections.h"
 #include "schema/values/message.h"
 
 #include <pthread.h>
+
+/* The most of a payload that a reject keeps. A document of MongoDB holds 16 MiB. */
+enum { REJECT_PAYLOAD_MAX = 15 * 1024 * 1024 };
+
+struct quota rejects_quota(void);
 
 struct reject {
     uint64_t position;
@@ -28,7 +35,9 @@ struct rejects {
     struct catalog *catalog;
     const struct log *log;
     struct counters *counters;
+    struct quota quota; /* from rejects_quota */
     struct log_limit log_limit;
+    struct log_limit eviction_limit;
     struct buffer replayed; /* ascending positions; fixed before any writer may write */
     pthread_mutex_t lock;
     struct buffer queue;      /* entries of a u64 position and a document */

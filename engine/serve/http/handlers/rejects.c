@@ -58,10 +58,10 @@ typedef bool rejects_finder(struct mongo_link *link, const bson_t *filter, int64
 
 static bool find_latest(struct mongo_link *link, const bson_t *filter, int64_t limit, json_t *list,
                         struct error *error) {
-    return mongo_find(link, COLLECTION_REJECTS, bson_copy(filter),
-                      BCON_NEW("sort", "{", "$natural", BCON_INT32(-1), "}", "limit",
-                               BCON_INT64(limit), "batchSize", BCON_INT32(5)),
-                      gather, list, error);
+    return mongo_find(
+        link, COLLECTION_REJECTS, bson_copy(filter),
+        BCON_NEW(SORT_BY_TIME(-1), "limit", BCON_INT64(limit), "batchSize", BCON_INT32(5)), gather,
+        list, error);
 }
 
 static bool add_group(struct mongo_link *link, const bson_t *group, json_t *list,
@@ -89,14 +89,14 @@ static bool find_groups(struct mongo_link *link, const bson_t *filter, int64_t l
         BCON_NEW("sender", "{", "$cond", "[", "{", "$gt", "[", "$device", "", "]", "}", "$device",
                  "$topic", "]", "}", "cause", "{", "$regexFind", "{", "input", "$cause", "regex",
                  BCON_UTF8("^(?:field|metric) \"[^\"]*\"|^[^0-9:\"]*"), "}", "}");
-    bson_t *command =
-        BCON_NEW("aggregate", COLLECTION_REJECTS, "cursor", "{", "batchSize", BCON_INT64(limit + 1),
-                 "}", "maxTimeMS", BCON_INT32(GROUPING_PATIENCE_MS), "pipeline", "[", "{", "$match",
-                 BCON_DOCUMENT(filter), "}", "{", "$group", "{", "_id", BCON_DOCUMENT(kind),
-                 "count", "{", "$sum", BCON_INT32(1), "}", "since", "{", "$min", "$time", "}",
-                 "until", "{", "$max", "$time", "}", "latest", "{", "$last", "$_id", "}", "}", "}",
-                 "{", "$sort", "{", "until", BCON_INT32(-1), "latest", BCON_INT32(-1), "}", "}",
-                 "{", "$limit", BCON_INT64(limit), "}", "]");
+    bson_t *command = BCON_NEW(
+        "aggregate", COLLECTION_REJECTS, "cursor", "{", "batchSize", BCON_INT64(limit + 1), "}",
+        "maxTimeMS", BCON_INT32(GROUPING_PATIENCE_MS), "pipeline", "[", "{", "$match",
+        BCON_DOCUMENT(filter), "}", "{", "$sort", "{", "time", BCON_INT32(1), "_id", BCON_INT32(1),
+        "}", "}", "{", "$group", "{", "_id", BCON_DOCUMENT(kind), "count", "{", "$sum",
+        BCON_INT32(1), "}", "since", "{", "$min", "$time", "}", "until", "{", "$max", "$time", "}",
+        "latest", "{", "$last", "$_id", "}", "}", "}", "{", "$sort", "{", "until", BCON_INT32(-1),
+        "latest", BCON_INT32(-1), "}", "}", "{", "$limit", BCON_INT64(limit), "}", "]");
     bson_t reply;
     bson_t groups;
     bson_t group;
