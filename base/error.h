@@ -13,6 +13,8 @@ enum error_code {
     ERROR_BAD_REQUEST,
     ERROR_UNKNOWN_DEVICE,
     ERROR_UNKNOWN_FILE,
+    ERROR_FORBIDDEN,
+    ERROR_UNCONFIRMED, /* it would destroy something, and nobody has agreed to that */
     ERROR_BUSY,
     ERROR_TIMEOUT,
     ERROR_UNAVAILABLE, /* a server did not do its part; so also the next three */

@@ -3,7 +3,10 @@
 #include "base/units.h"
 #include "bridge/report.h"
 #include "cli/common/broker.h"
+#include "cli/common/database.h"
 #include "engine/memory/topics.h"
+#include "engine/write/unmatched.h"
+#include "schema/values/document.h"
 
 #include <string.h>
 
@@ -12,7 +15,6 @@ enum { WAIT_MS = 3000, QUIET_MS = 200, VALUE_SIZE = 32, BRIDGES_MAX = 1000 };
 struct status {
     json_t *plugin;  /* counter: value */
     json_t *bridges; /* client id: the same */
-    json_t *strays;
     int64_t found_at;
 };
 
@@ -35,10 +37,7 @@ static void note_counters(struct mosquitto *client, void *broker,
     /* What cannot be read is left out. */
     if (counter)
         (void)json_object_set_new(status->plugin, counter, json_string(message->payload));
-    if (strcmp(message->topic, TOPIC_STRAYS) == 0) {
-        json_decref(status->strays);
-        status->strays = json_loads(message->payload, 0, NULL);
-    }
+
     if (bridge)
         (void)json_object_set_new(status->bridges, bridge, json_loads(message->payload, 0, NULL));
     if (json_object_size(status->plugin) + json_object_size(status->bridges) > known)
@@ -73,16 +72,29 @@ static bool print_counters(const json_t *counters) {
     return state && strcmp(state, "down") == 0;
 }
 
-static void print_strays(const json_t *strays) {
-    if (json_array_size(strays) > 0)
-        puts("Recent topics that no type takes:");
-    for (size_t i = 0; i < json_array_size(strays); i++) {
-        const char *time;
-        const char *topic;
-        if (json_unpack(json_array_get(strays, i), "{ssss}", "time", &time, "topic", &topic) == 0 &&
-            is_printable(time) && is_printable(topic))
+static bool print_unmatched(void *context, const bson_t *sample, struct error *error) {
+    (void)context, (void)error;
+    const char *broker = document_text(sample, "broker");
+    bson_t topics;
+    bson_t entry;
+    bson_iter_t iter;
+    if (!broker || !is_printable(broker) || !document_child(sample, "topics", &topics) ||
+        !bson_iter_init(&iter, &topics))
+        return true;
+    printf("Topics that no type takes, at %s:\n", broker);
+    while (bson_iter_next(&iter) && document_at(&iter, &entry)) {
+        const char *time = document_text(&entry, "time");
+        const char *topic = document_text(&entry, "topic");
+        if (time && topic && is_printable(time) && is_printable(topic))
             printf("  %s  %s\n", time, topic);
     }
+    return true;
+}
+
+static enum exit_code list_unmatched(struct mongo_link *link, const struct invocation *invocation,
+                                     struct error *error) {
+    (void)invocation;
+    return exit_code_of(unmatched_find(link, print_unmatched, NULL, error), error);
 }
 
 static bool is_complete(const struct status *status) {
@@ -94,10 +106,9 @@ static enum exit_code report(struct broker *broker, const struct status *status,
     mosquitto_message_callback_set(broker->client, note_counters);
     bool ok =
         (!has_sys ||
-         (broker_check(broker, mosquitto_subscribe(broker->client, NULL, TOPIC_STRAYS, 0), error) &&
-          broker_check(broker,
-                       mosquitto_subscribe(broker->client, NULL, COUNTER_TOPIC_PREFIX "+", 0),
-                       error))) &&
+         broker_check(broker,
+                      mosquitto_subscribe(broker->client, NULL, COUNTER_TOPIC_PREFIX "+", 0),
+                      error)) &&
         broker_check(broker, mosquitto_subscribe(broker->client, NULL, TOPIC_BRIDGE "+", 0), error);
     for (int64_t deadline = clock_steady_ms() + WAIT_MS;
          ok && !is_complete(status) && clock_steady_ms() < deadline;)
@@ -110,7 +121,7 @@ static enum exit_code report(struct broker *broker, const struct status *status,
     if (!ok)
         return EXIT_UNREACHABLE;
     bool down = print_counters(status->plugin);
-    print_strays(status->strays);
+
     const char *id;
     json_t *counters;
     json_object_foreach (status->bridges, id, counters) {
@@ -132,14 +143,19 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
     broker_close(&broker);
     json_decref(status.plugin);
     json_decref(status.bridges);
-    json_decref(status.strays);
-    return code;
+    bool names_database = options_is_given(&invocation->options, "mongodb_uri") ||
+                          options_is_given(&invocation->options, "mongodb_uri_file") ||
+                          options_is_given(&invocation->options, "database");
+    return code == EXIT_DONE && names_database ? with_database(invocation, list_unmatched, error)
+                                               : code;
 }
 
 const struct command COMMAND_STATUS = {
     .name = "status",
-    .summary = "show the counters of a running plugin or bridge",
+    .summary =
+        "show the counters of a running plugin or bridge, and with --mongodb-uri unmatched topics",
     .example = "ringstore status --broker mqtt://localhost:1883",
     .flags = {BROKER_FLAGS},
+    .options = (const char *const[]){DATABASE_OPTIONS, NULL},
     .run = run,
 };

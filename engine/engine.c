@@ -240,6 +240,7 @@ static void wire_writing(struct engine *engine, const struct options *options) {
         .prototypes = engine->prototypes,
         .owners = &engine->owners,
         .births = &engine->nodes.births,
+        .unmatched = {&engine->strays, engine->registry.broker},
         .alerts = engine->is_command ? NULL : &engine->alerts,
         .status = {&engine->counters, &engine->registry, engine->blocks, &engine->presence},
         .catalog = engine->is_command ? NULL : &engine->catalog,
@@ -411,6 +412,10 @@ void engine_share_requests(struct engine *engine) {
     atomic_store(&engine->requests.are_shared, true);
 }
 
+void engine_withhold_topics(struct engine *engine) {
+    atomic_store(&engine->requests.are_withheld, true);
+}
+
 void engine_limit_packets(struct engine *engine, size_t size) {
     atomic_store(&engine->requests.packet_max, size);
 }
@@ -432,8 +437,24 @@ void engine_flush(struct engine *engine) {
     ingest_flush(&engine->ingest);
 }
 
+struct delivery {
+    outbox_receiver *receive;
+    void *context;
+};
+
+/* Commands to devices, such as a keep-alive, are not under our root. */
+static bool deliver_unless_withheld(void *context, const struct outgoing *message) {
+    const struct delivery *delivery = context;
+    return (!text_after(message->topic, TOPIC_ROOT) || text_after(message->topic, TOPIC_REPLY) ||
+            text_after(message->topic, TOPIC_FLEET_REPLY)) &&
+           delivery->receive(delivery->context, message);
+}
+
 void engine_deliver(struct engine *engine, outbox_receiver *receive, void *context) {
-    int64_t lost = outbox_deliver(&engine->outbox, receive, context);
+    int64_t lost = atomic_load(&engine->requests.are_withheld)
+                       ? outbox_deliver(&engine->outbox, deliver_unless_withheld,
+                                        &(struct delivery){receive, context})
+                       : outbox_deliver(&engine->outbox, receive, context);
     if (lost > 0)
         counter_add(&engine->counters, COUNTER_UNPUBLISHED, lost);
 }
@@ -449,8 +470,4 @@ void engine_note_connection(struct engine *engine, bool is_connected) {
 const struct counters *engine_counters(struct engine *engine) {
     journal_count_backlog(engine->journal, &engine->counters);
     return &engine->counters;
-}
-
-struct strays *engine_strays(struct engine *engine) {
-    return &engine->strays;
 }

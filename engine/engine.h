@@ -13,7 +13,6 @@
 
 struct engine;
 struct folder;
-struct strays;
 
 enum engine_input {
     INPUT_MESSAGES,     /* from inside a broker */
@@ -44,6 +43,9 @@ void engine_note_all_acknowledged(struct engine *engine);
 /* Other engines get the same requests: answer only those for our own devices. */
 void engine_share_requests(struct engine *engine);
 
+/* From now on, requests over MQTT get an error, and nothing else is published. Safe from any
+ * thread. */
+void engine_withhold_topics(struct engine *engine);
 /* For INPUT_SUBSCRIPTION: replies must fit into packets of this size from now on; 0 for any. */
 void engine_limit_packets(struct engine *engine, size_t size);
 
@@ -68,5 +70,3 @@ void engine_note_connection(struct engine *engine, bool is_connected);
 
 /* Brings the counters up to date. */
 const struct counters *engine_counters(struct engine *engine);
-
-struct strays *engine_strays(struct engine *engine);

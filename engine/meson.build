@@ -13,7 +13,8 @@ sources += files(
   'alerts/alerts.c', 'alerts/board.c', 'alerts/bulletin.c', 'alerts/call.c', 'alerts/change.c',
   'alerts/hearing.c', 'alerts/ledger.c', 'alerts/notices.c', 'alerts/revision.c', 'alerts/rule.c',
   'alerts/rulebook.c', 'alerts/verdicts.c', 'alerts/versions.c', 'alerts/webhooks.c',
-  'config/broker_config.c', 'config/catalog.c', 'config/memory_plan.c', 'config/options.c',
+  'config/broker_config.c', 'config/broker_rules.c', 'config/catalog.c', 'config/memory_plan.c',
+  'config/options.c',
   'config/plugin_reach.c',
   'ingest/arrival.c', 'ingest/choice.c', 'ingest/ingest.c', 'ingest/intake.c', 'ingest/reception.c',
   'ingest/namesakes.c',
@@ -77,5 +78,6 @@ sources += files(
   'store/rollups/rollups.c', 'store/rollups/tier_copy.c',
   'write/admission.c', 'write/batch.c', 'write/clearance.c', 'write/files.c', 'write/heads.c',
   'write/leaseholder.c', 'write/metadata.c', 'write/permit.c', 'write/plan.c', 'write/refusals.c',
-  'write/review.c', 'write/run.c', 'write/status.c', 'write/workspace.c', 'write/writer.c',
+  'write/review.c', 'write/run.c', 'write/status.c', 'write/unmatched.c', 'write/workspace.c',
+  'write/writer.c',
 )

@@ -5,19 +5,23 @@
 
 #include <string.h>
 
-bool broker_check(const struct log *log, struct error *error) {
+bool broker_read_own_config(broker_setting_visitor *visit, void *context, struct error *error) {
     struct buffer arguments = {0};
-    struct plugin_reach reach = {0};
     bool readable = file_read("/proc/self/cmdline", MIB, &arguments, error);
     const char *previous = "";
     for (size_t at = 0; readable && at < arguments.size; at += strlen(previous) + 1) {
         const char *argument = (const char *)arguments.data + at;
         if (strcmp(previous, "-c") == 0 || strcmp(previous, "--config-file") == 0)
-            readable = broker_config_read(argument, plugin_reach_visit, &reach, error);
+            readable = broker_config_read(argument, visit, context, error) && readable;
         previous = argument;
     }
     buffer_free(&arguments);
-    if (!readable)
+    return readable;
+}
+
+bool broker_check(const struct log *log, struct error *error) {
+    struct plugin_reach reach = {0};
+    if (!broker_read_own_config(plugin_reach_visit, &reach, error))
         log_write(log, LOG_LEVEL_WARNING,
                   "make sure that per_listener_settings is false, as that could not be checked: %s",
                   error->message);

@@ -9,6 +9,7 @@
 #include "plugin/log_queue.h"
 #include "plugin/mosquitto_api.h"
 #include "plugin/publish.h"
+#include "plugin/rule_watch.h"
 #include "plugin/sys_topics.h"
 
 #include <stdlib.h>
@@ -25,6 +26,7 @@ enum {
 struct plugin {
     mosquitto_plugin_id_t *id;
     struct engine *engine;
+    struct rule_watch rules;
     struct log_queue lines;
     struct log log;
     struct log_limit publish_limit;
@@ -88,7 +90,6 @@ static int on_tick(int event, void *event_data, void *context) {
     if (now >= plugin->counters_due) {
         plugin->counters_due = now + COUNTERS_INTERVAL_MS;
         sys_topics_publish(&plugin->counters, engine_counters(plugin->engine));
-        sys_topics_publish_strays(&plugin->counters, engine_strays(plugin->engine));
     }
     /* What is published here leaves only when the broker next wakes. */
     ((struct mosquitto_evt_tick *)event_data)->NEXT_TICK_MS =
@@ -117,8 +118,11 @@ static bool start(struct plugin *plugin, const struct mosquitto_opt *given, int 
                   RINGSTORE_VERSION, options.types_file ? "the types of " : "devices/{device}/data",
                   or_empty(options.types_file), options.preset ? " and the presets " : "",
                   or_empty(options.preset), options.database, options.journal_dir);
+    bool ok =
+        plugin->engine && (options.acl_covers_ringstore ||
+                           rule_watch_start(&plugin->rules, plugin->engine, &plugin->log, error));
     options_free(&options);
-    if (!plugin->engine)
+    if (!ok)
         return false;
     if (mosquitto_callback_register(plugin->id, MOSQ_EVT_MESSAGE, on_message, NULL, plugin) !=
             MOSQ_ERR_SUCCESS ||
@@ -143,6 +147,7 @@ int mosquitto_plugin_cleanup(void *userdata, struct mosquitto_opt *options, int 
     /* These fail only for a callback that was never registered. */
     (void)mosquitto_callback_unregister(plugin->id, MOSQ_EVT_MESSAGE, on_message, NULL);
     (void)mosquitto_callback_unregister(plugin->id, MOSQ_EVT_TICK, on_tick, NULL);
+    rule_watch_stop(&plugin->rules);
     if (plugin->engine)
         engine_note_published(plugin->engine);
     bool stopped = !plugin->engine || engine_stop(plugin->engine);

@@ -1,10 +1,8 @@
 #include "plugin/sys_topics.h"
 
 #include "base/text.h"
-#include "engine/memory/topics.h"
 #include "plugin/publish.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static bool publish(enum counter counter, int64_t value) {
@@ -33,15 +31,4 @@ void sys_topics_publish(struct sys_topics *topics, const struct counters *counte
     update(topics, COUNTER_BACKLOG_BYTES, values);
     for (int counter = COUNTER_RECEIVED; counter >= 0; counter--)
         update(topics, (enum counter)counter, values);
-}
-
-void sys_topics_publish_strays(struct sys_topics *topics, struct strays *strays) {
-    uint64_t version = strays->version;
-    json_t *list = version != topics->strays_version ? strays_describe(strays) : NULL;
-    char *text = list ? json_dumps(list, JSON_COMPACT) : NULL;
-    if (text &&
-        publish_to_subscribers(&(struct outgoing){TOPIC_STRAYS, text, strlen(text), 0, true}))
-        topics->strays_version = version;
-    free(text);
-    json_decref(list);
 }

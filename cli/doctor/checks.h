@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/doctor/findings.h"
+#include "engine/config/broker_rules.h"
 #include "engine/config/options.h"
 #include "schema/types/types.h"
 
@@ -11,6 +12,7 @@ struct broker_setup {
     struct options options;
     char plugin[PATH_MAX]; /* "" if no line loads it */
     char user[LOGIN_NAME_MAX];
+    struct broker_rules rules;
     bool limits_packets; /* it sets max_packet_size */
 };
 

@@ -42,6 +42,7 @@ static void take_setting(void *context, const struct broker_setting *setting) {
     const char *plugin = plugin_line_path(setting);
     reading->settings++;
     plugin_reach_visit(&reading->reach, setting);
+    broker_rules_visit(&reading->setup->rules, setting);
     if (plugin)
         take_plugin(reading, setting, plugin);
     else if (broker_setting_is(setting, "max_packet_size"))

@@ -61,7 +61,25 @@ static void check_packet_size(struct findings *findings, const struct types *typ
                                 "than 2,000,000 bytes");
 }
 
-static void examine(struct findings *findings, struct broker_setup *setup) {
+static void ignore_setting(void *context, const struct broker_setting *setting) {
+    (void)context, (void)setting;
+}
+
+/* The plugin reads the configuration as the broker's user, while Mosquitto reads it as root. */
+static void check_rules(struct findings *findings, const struct broker_setup *setup,
+                        const char *path) {
+    struct error error;
+    const char *doubt = broker_config_read(path, ignore_setting, NULL, &error)
+                            ? broker_rules_doubt(&setup->rules)
+                            : error.message;
+    if (doubt && !setup->options.acl_covers_ringstore)
+        finding_problem(findings, "access", RULES_FIX,
+                        "nothing is served under ringstore/v1/, as it could show a device that the "
+                        "broker hides: %s",
+                        doubt);
+}
+
+static void examine(struct findings *findings, struct broker_setup *setup, const char *path) {
     struct error error;
     const char *user = become(findings, setup->user);
     bool finished = options_finish(&setup->options, &error);
@@ -76,6 +94,7 @@ static void examine(struct findings *findings, struct broker_setup *setup) {
     if (types && !setup->limits_packets)
         check_packet_size(findings, types, &setup->options);
     types_release(types);
+    check_rules(findings, setup, path);
     doctor_check_http(findings, &setup->options);
     doctor_check_journal(findings, &setup->options, user);
     if (finished)
@@ -88,7 +107,7 @@ bool doctor_check_plugin(struct findings *findings, const char *path, struct err
     bool readable =
         options_init(&setup.options, error) && doctor_read_config(findings, path, &setup, error);
     if (readable)
-        examine(findings, &setup);
+        examine(findings, &setup, path);
     options_free(&setup.options);
     return readable && (seteuid(own) == 0 || FAIL_SYSTEM(error, errno, "cannot change back"));
 }

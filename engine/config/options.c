@@ -105,6 +105,9 @@ static const struct option OPTIONS[] = {
     {NAMED(live), CHOICE, .fallback = "false",
      "Publish each decoded point, and each device's status, under `ringstore/v1/`.",
      WORDS("false", "true")},
+    {NAMED(acl_covers_ringstore), CHOICE, .fallback = "false",
+     "Says that the broker's rules cover the topics under `ringstore/v1/`. Without it, the plugin "
+     "serves none of them where those rules could hide a device.", WORDS("false", "true")},
     {NAMED(http_listen), TEXT, .fallback = "off",
      .help = "Where to serve the API and the console: a port on 127.0.0.1, or an address and a port, "
              "as in `0.0.0.0:8080` or `[::1]:8080`."},

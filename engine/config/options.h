@@ -43,6 +43,7 @@ struct options {
     int64_t on_invalid;
     int64_t on_full;
     int64_t live;
+    int64_t acl_covers_ringstore;
     int64_t sparkplug_rebirth;
     uint64_t given; /* a bit for each option that was set */
 };

@@ -22,9 +22,9 @@ void strays_note(struct strays *strays, const char *topic) {
     size_t place = 0;
     while (place + 1 < STRAYS_KEPT && strays->list[place].hash != hash)
         place++;
+    strays->version += strays->list[place].hash != hash;
     memmove(strays->list + 1, strays->list, place * sizeof stray);
     strays->list[0] = stray;
-    strays->version++;
     mutex_unlock(&strays->lock);
 }
 

@@ -19,7 +19,7 @@ struct stray {
 struct strays {
     pthread_mutex_t lock;
     struct stray list[STRAYS_KEPT];
-    _Atomic uint64_t version;
+    _Atomic uint64_t version; /* rises when a topic joins the list */
 
     /* The host's alone. A slot passes one topic on at a time, so a flood costs a hash each. */
     int64_t slot_opens_at[STRAY_SLOTS];

@@ -14,6 +14,3 @@
 
 /* Followed by a bridge's client id. */
 #define TOPIC_BRIDGE TOPIC_ROOT "bridge/"
-
-/* Apart from the counters, which an ACL may well show to more users. */
-#define TOPIC_STRAYS "$SYS/ringstore-admin/unmatched"

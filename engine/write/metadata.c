@@ -53,7 +53,7 @@ static bool do_rounds(struct metadata *metadata, struct error *error) {
         !(metadata->recalled = status_recall(&metadata->status, link, error)))
         return false;
     event_close(&metadata->health->first_contact);
-    if (!store_rejects(metadata, error) ||
+    if (!store_rejects(metadata, error) || !unmatched_store(&metadata->unmatched, link, error) ||
         (metadata->catalog && !review_go_on(&metadata->review, link, error)))
         return false;
     if (now < metadata->positions_at)

@@ -12,6 +12,7 @@
 #include "engine/store/rejects/rejects.h"
 #include "engine/write/permit.h"
 #include "engine/write/review.h"
+#include "engine/write/unmatched.h"
 
 /* Set those down to `link.mongo`, and zero the rest. */
 struct metadata {
@@ -23,6 +24,7 @@ struct metadata {
     struct prototypes *prototypes;
     struct owners *owners;
     struct births *births;
+    struct unmatched_copy unmatched;
     struct alerts *alerts; /* NULL for a command */
     struct status_sources status;
     struct catalog *catalog; /* NULL for a command, which has no devices of its own to review */

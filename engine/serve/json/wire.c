@@ -12,6 +12,7 @@ static const char *const CODE_NAMES[ERROR_UNAVAILABLE + 1] = {
     [ERROR_BAD_REQUEST] = "bad_request",
     [ERROR_UNKNOWN_DEVICE] = "unknown_device",
     [ERROR_UNKNOWN_FILE] = "unknown_file",
+    [ERROR_FORBIDDEN] = "forbidden",
     [ERROR_BUSY] = "busy",
     [ERROR_TIMEOUT] = "timeout",
     [ERROR_UNAVAILABLE] = "unavailable",
@@ -223,13 +224,12 @@ bool wire_answer_text(const struct query_sources *sources, const char *device, c
     return ok;
 }
 
-bool wire_refuse(const char *text, size_t size, struct buffer *reply) {
-    static const struct error BUSY = {"too many requests are waiting; ask again later", ERROR_BUSY};
+bool wire_refuse(const char *text, size_t size, const struct error *cause, struct buffer *reply) {
     json_t *root = size > 0 && size <= REQUEST_SIZE_MAX
                        ? json_loadb(text, size, JSON_DISABLE_EOF_CHECK, NULL)
                        : NULL;
     json_t *id = json_object_get(root, "id");
-    bool ok = wire_error(json_is_string(id) || json_is_number(id) ? id : NULL, &BUSY, reply);
+    bool ok = wire_error(json_is_string(id) || json_is_number(id) ? id : NULL, cause, reply);
     json_decref(root);
     return ok;
 }

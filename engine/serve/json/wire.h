@@ -14,7 +14,8 @@ MUST_USE bool wire_error(json_t *id, const struct error *error, struct buffer *r
 MUST_USE bool wire_answer_text(const struct query_sources *sources, const char *device,
                                const char *text, size_t size, struct buffer *reply);
 /* The reply `busy`, to a request that is not looked at further than its id. */
-MUST_USE bool wire_refuse(const char *text, size_t size, struct buffer *reply);
+MUST_USE bool wire_refuse(const char *text, size_t size, const struct error *cause,
+                          struct buffer *reply);
 
 /* For a client: what the "code" of an error reply stands for. */
 enum error_code wire_code_of(const char *name);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "engine/config/broker_rules.h"
 #include "engine/memory/topics.h"
 #include "engine/serve/json/wire.h"
 #include "engine/store/registry/keeper.h"
@@ -95,30 +96,38 @@ static struct waiting_request *enqueue(struct requests *requests, struct waiting
     return heaviest;
 }
 
+static const struct error BUSY = {"too many requests are waiting; ask again later", ERROR_BUSY};
+static const struct error WITHHELD = {"history is not served over MQTT, as it could show a device "
+                                      "that the broker hides; an admin must " RULES_FIX,
+                                      ERROR_FORBIDDEN};
+
 static void refuse(struct requests *requests, const struct waiting_request *request,
-                   const void *text) {
+                   const void *text, const struct error *cause) {
     struct buffer reply = {0};
-    counter_add(requests->counters, COUNTER_QUERIES_REFUSED, 1);
+    counter_add(requests->counters, COUNTER_QUERIES_REFUSED, cause == &BUSY);
     post_reply(requests, request, &reply,
-               !outbox_is_full(requests->outbox) && wire_refuse(text, request->size, &reply));
+               !outbox_is_full(requests->outbox) &&
+                   wire_refuse(text, request->size, cause, &reply));
     buffer_free(&reply);
 }
 
 static void submit(struct requests *requests, const char *device, bool is_for_many,
                    const struct message *message, int qos) {
     counter_add(requests->counters, COUNTER_QUERIES, 1);
-    struct waiting_request *request = make_request(requests, device, is_for_many, message, qos);
+    bool is_withheld = atomic_load(&requests->are_withheld);
+    struct waiting_request *request =
+        is_withheld ? NULL : make_request(requests, device, is_for_many, message, qos);
     if (!request) {
         refuse(requests,
                &(struct waiting_request){.qos = qos, is_for_many, message->payload_size, device},
-               message->payload);
+               message->payload, is_withheld ? &WITHHELD : &BUSY);
         return;
     }
     struct waiting_request *refused = enqueue(requests, request);
     if (refused != request)
         event_raise(&requests->wake);
     if (refused)
-        refuse(requests, refused, refused->text);
+        refuse(requests, refused, refused->text, &BUSY);
     free(refused);
 }
 

@@ -21,6 +21,7 @@ struct requests {
     const struct registry *registry;
     struct outbox *outbox;
 
+    _Atomic bool are_withheld; /* so each is answered `forbidden` */
     _Atomic bool are_shared;   /* with other bridges on the same broker */
     _Atomic size_t packet_max; /* that the broker takes; 0 for any */
     struct thread threads[ANSWERS_FOR_ONE_MAX + 1];
