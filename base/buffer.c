@@ -44,6 +44,15 @@ void buffer_drop_front(struct buffer *buffer, size_t size) {
         (void)resize(buffer, buffer->size);
 }
 
+void buffer_truncate(struct buffer *buffer, size_t size) {
+    assert(size <= buffer->size);
+    if (size == 0)
+        buffer_free(buffer);
+    else if (size < buffer->size)
+        (void)resize(buffer, size);
+    buffer->size = size;
+}
+
 void buffer_free(struct buffer *buffer) {
     free(buffer->data);
     *buffer = (struct buffer){0};

@@ -21,4 +21,6 @@ MUST_USE bool buffer_append(struct buffer *buffer, const void *bytes, size_t siz
 
 /* Removes the first `size` bytes, and gives back memory that is no longer needed. */
 void buffer_drop_front(struct buffer *buffer, size_t size);
+/* Keeps the first `size` bytes, and gives back all other memory. */
+void buffer_truncate(struct buffer *buffer, size_t size);
 void buffer_free(struct buffer *buffer);

@@ -128,8 +128,8 @@ static bool open_memory(struct engine *engine, const struct options *options, st
     engine->outbox = (struct outbox){.lock = MUTEX_INIT, .limit = engine->memory.outbox};
     return (engine->prototypes = prototypes_open(options->journal_dir, &engine->log, error)) &&
            (((engine->blocks = create_blocks(engine, options)) &&
-             (engine->page_cache = cache_create(engine->memory.cache)) &&
-             (engine->file_cache = cache_create(engine->memory.cache))) ||
+             (engine->page_cache = cache_create(engine->memory.page_cache)) &&
+             (engine->file_cache = cache_create(engine->memory.file_cache))) ||
             FAIL_MEMORY(error));
 }
 

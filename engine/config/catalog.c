@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "engine/config/memory_plan.h"
 #include "schema/values/document.h"
 
 #include <limits.h>
@@ -33,7 +34,7 @@ static struct types *parse(const struct options *options, const bson_t *kept, st
         .defaults = {{document_integer(kept, "m", 1), document_integer(kept, "n", 0)},
                      document_text(kept, "zone"),
                      document_integer(kept, "encoding", 0) ? ENCODING_PACKED : ENCODING_ROWS,
-                     (size_t)(options->memory_max / 4)}};
+                     memory_plan_for(options, false).parser}};
     if (bson_has_field(kept, "file"))
         source.text = (const char *)document_binary(kept, "file", &source.size);
     const char *rollups = document_text(kept, "rollups");

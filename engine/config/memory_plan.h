@@ -1,4 +1,4 @@
-/* How memory_max is shared out. What is left covers malloc's slack and the parser. */
+/* How memory_max is shared out. The shares add up to it when all are full. */
 #pragma once
 
 #include "engine/config/options.h"
@@ -6,7 +6,9 @@
 struct memory_plan {
     size_t blocks;
     size_t rejects;
-    size_t cache; /* of pages, and as much again of files */
+    size_t parser; /* the values of one payload */
+    size_t page_cache;
+    size_t file_cache;
     size_t uploads;
     size_t file_bundle; /* a writer of files holds several copies of one */
     size_t presence;
@@ -15,7 +17,7 @@ struct memory_plan {
     size_t outbox;
     size_t answer;     /* the points of one reply; a query thread holds several copies of them */
     size_t batch;      /* the points that one writer takes; it holds several copies of them */
-    size_t statements; /* of one InfluxQL request, and again for all replies that wait to be read */
+    size_t statements; /* of one InfluxQL request, less the replies that wait to be read */
     size_t page;       /* the most of one page that a writer holds; 0 for all of it */
     size_t reply;      /* the most that a query takes from MongoDB at once; 0 for any reply */
     size_t segment;    /* up to three are mapped */

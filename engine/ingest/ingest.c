@@ -13,7 +13,7 @@ enum {
     ROUNDS_IN_MEMORY = 1024,
     ROUND_SIZE_MAX = 64 * 1024,
     FIRST_CONTACT_WAIT_MS = 5000,
-    /* The values of such a message can take a quarter of memory_max while it is decoded. */
+    /* The values of such a message can take an eighth of memory_max while it is decoded. */
     LARGE_MESSAGES_IN_MEMORY = 256,
     GIVE_BACK_INTERVAL_MS = 250,
 };

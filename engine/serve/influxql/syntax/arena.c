@@ -46,11 +46,10 @@ bool arena_append(struct arena *arena, struct buffer *buffer, const void *bytes,
            (buffer_append(buffer, bytes, size) || FAIL_MEMORY(arena->error));
 }
 
+/* Room that has been written to stays resident, so it must go with the charge. */
 void arena_cut(struct arena *arena, struct buffer *buffer, size_t size) {
     arena->used -= buffer->size - size;
-    buffer->size = size;
-    if (size == 0)
-        buffer_free(buffer);
+    buffer_truncate(buffer, size);
 }
 
 void arena_free(struct arena *arena) {
