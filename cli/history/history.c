@@ -8,7 +8,7 @@ enum { BUSY_PAUSE_MS = 500, BUSY_TRIES = 20, POLL_MS = 100 };
 static bool ask_database(struct history *history, const char *device, json_t *request,
                          struct collected *page, struct error *error) {
     struct query_sources sources = {
-        .link = history->link, .memory = 4 * MIB, .deadline = INT64_MAX};
+        .link = history->link, .memory = 4 * MIB, .deadline = NO_DEADLINE};
     if (!collect_answer(&sources, device, request, page, error))
         return device && FAIL_AT(error, "%s", device);
     /* There is no memory to fall back on here, so a partial answer is only a damaged one. */

@@ -119,7 +119,7 @@ static enum exit_code try_draft(struct mongo_link *link, const struct invocation
         !records_open(&records, invocation, "changes", error))
         return EXIT_USAGE;
     json_t *list = json_array();
-    bool ok = (alert_try(&(struct query_sources){link, .memory = 4 * MIB, .deadline = INT64_MAX},
+    bool ok = (alert_try(&(struct query_sources){link, .memory = 4 * MIB, .deadline = NO_DEADLINE},
                          draft, device, span, list, &answer, error) ||
                FAIL_AT(error, "%s", device));
     if (ok && answer.partial && !answer.is_advised) {

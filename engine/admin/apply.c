@@ -232,7 +232,7 @@ static enum registry_outcome count_alerts(struct mongo_link *link, const struct 
 void changes_advise(const struct changes *changes, const struct query_sources *sources,
                     struct warnings *warnings) {
     struct query_sources hurried = *sources;
-    hurried.deadline = clock_steady_ms() + ADVICE_MS;
+    hurried.deadline.at = clock_steady_ms() + ADVICE_MS;
     for (const struct change *change = changes->list; change < changes->list + changes->count;
          change++)
         if (change->kind == RECORD_ALERT && change->action != CHANGE_REMOVE)

@@ -111,7 +111,7 @@ static bool look(struct view *view, struct checksum *checksum, struct error *pro
 
 bool rollup_check_device(struct mongo_link *link, const char *device, struct error *problem,
                          struct error *error) {
-    struct query_sources sources = {.link = link, .memory = 64 * MIB, .deadline = INT64_MAX};
+    struct query_sources sources = {.link = link, .memory = 64 * MIB, .deadline = NO_DEADLINE};
     struct checksum *checksum = calloc(1, sizeof *checksum);
     bool ok = checksum || FAIL_MEMORY(error);
     int64_t end = -1;

@@ -60,7 +60,7 @@ static bool is_outdated(const struct request *request, const struct view *view) 
 }
 
 bool query_is_in_time(const struct query_sources *sources, struct error *error) {
-    return clock_steady_ms() <= sources->deadline ||
+    return !deadline_has_passed(sources->deadline) ||
            FAIL_AS(error, ERROR_BUSY, "the request waited too long for its turn; ask again later");
 }
 

@@ -118,7 +118,7 @@ int main(int count, char **arguments) {
     struct reader reader = {.collection = arguments[3], .device = arguments[4]};
     struct mongo_link link = {.mongo = mongo_open(arguments[1], arguments[2], &reader.error)};
     reader.sources = (struct query_sources){
-        .link = &link, .block.found = true, .memory = 2 * MIB, .deadline = INT64_MAX};
+        .link = &link, .block.found = true, .memory = 2 * MIB, .deadline = NO_DEADLINE};
     if (!link.mongo ||
         !mongo_find(&link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(reader.device)), NULL,
                     note_placement, &reader.sources.block.ring, &reader.error))

@@ -42,7 +42,7 @@ static void plan_select(struct statement *statement, struct arena *arena) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct error error = {""};
     struct arena arena = {8 * MIB, &error};
-    struct patterns patterns = {0};
+    struct patterns patterns = {.deadline = NO_DEADLINE};
     struct statement *first = NULL;
     json_t *parameters = json_pack("{sssi}", "text", "it's", "number", 5);
     const char *text = arena_copy(&arena, (const char *)data, size);

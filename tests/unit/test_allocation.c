@@ -146,7 +146,7 @@ struct question {
 static bool answer(const void *argument, struct buffer *reply) {
     const struct question *question = argument;
     struct blocks *blocks = fill_blocks(question->types);
-    struct query_sources sources = {.memory = MIB, .deadline = INT64_MAX};
+    struct query_sources sources = {.memory = MIB, .deadline = NO_DEADLINE};
     bool ok = blocks && blocks_snapshot(blocks, "d", MIB, &sources.block) &&
               wire_answer_text(&sources, "d", question->text, strlen(question->text), reply) &&
               !memmem(reply->data, reply->size, "\"error\"", 7);

@@ -24,7 +24,7 @@ static void open_bench(struct bench *bench, struct ring_shape shape) {
          .block = {.found = true, .ring = {.placed = true, .placement.shape = shape}},
          .lineage = &LINEAGE,
          .memory = MIB,
-         .deadline = INT64_MAX}};
+         .deadline = NO_DEADLINE}};
 }
 
 static void close_bench(struct bench *bench) {

@@ -82,7 +82,8 @@ void alert_advise(const struct query_sources *sources, const char *name,
     struct error error;
     struct rule rule;
     bson_t *record = NULL;
-    if (sources->link && clock_steady_ms() < sources->deadline && warnings->count < WARNINGS_MAX &&
+    if (sources->link && !deadline_has_passed(sources->deadline) &&
+        warnings->count < WARNINGS_MAX &&
         mongo_find_one(sources->link, COLLECTION_ALERTS, BCON_NEW("_id", BCON_UTF8(name)), NULL,
                        &record, &error) &&
         record && rule_read(&rule, record, &error))

@@ -22,7 +22,7 @@ bool edition_check(const struct view *view, struct error *error) {
 bool edition_open(struct view *view, struct query_sources *sources, struct mongo_link *link,
                   const char *device, struct error *error) {
     *sources = (struct query_sources){
-        .link = link, .reads_frozen = true, .memory = 4 * MIB, .deadline = INT64_MAX};
+        .link = link, .reads_frozen = true, .memory = 4 * MIB, .deadline = NO_DEADLINE};
     view_open(view, sources, device, 0);
     return edition_check(view, error) &&
            (view->link ||

@@ -8,7 +8,7 @@
 #include <math.h>
 
 static struct query_sources sources_on(struct mongo_link *link) {
-    return (struct query_sources){.link = link, .memory = 4 * MIB, .deadline = INT64_MAX};
+    return (struct query_sources){.link = link, .memory = 4 * MIB, .deadline = NO_DEADLINE};
 }
 
 static bool finish(struct view *view, struct error *error) {

@@ -24,7 +24,7 @@ static enum step visit_all(struct tour *tour, struct shelf *shelf, const struct 
     enum step outcome = STEP_ON;
     for (size_t done = 0; outcome == STEP_ON && done < members_count(members);
          done += shelf->count) {
-        if (clock_steady_ms() > tour->sources.deadline) {
+        if (deadline_has_passed(tour->sources.deadline)) {
             error_set_as(tour->error, ERROR_TIMEOUT,
                          "the query took too long; ask for fewer devices, or a shorter time");
             return STEP_FAILED;

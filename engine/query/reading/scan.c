@@ -17,7 +17,7 @@ struct walk {
 };
 
 static void check_deadline(struct view *view) {
-    if (view->state == VIEW_OPEN && view->link && clock_coarse_ms() > view->sources->deadline)
+    if (view->state == VIEW_OPEN && view->link && deadline_has_passed(view->sources->deadline))
         view->state = VIEW_TIMED_OUT;
 }
 

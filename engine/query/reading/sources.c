@@ -28,7 +28,7 @@ void sources_gather(struct live_sources *live, struct mongo_link *link, const ch
         .alerts = live->alerts,
         .reply_max = live->memory->reply,
         .memory = live->memory->answer,
-        .deadline = arrival + TIME_LIMIT_MS,
+        .deadline.at = arrival + TIME_LIMIT_MS,
     };
     if (device)
         sources_copy_block(sources, device);

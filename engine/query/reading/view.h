@@ -10,6 +10,7 @@
 #include "engine/journal/lineage.h"
 #include "engine/memory/blocks.h"
 #include "engine/memory/retrieval.h"
+#include "engine/query/reading/deadline.h"
 #include "engine/store/registry/owners.h"
 #include "engine/store/rings/page_reader.h"
 
@@ -57,8 +58,8 @@ struct query_sources {
     bool reads_frozen; /* for the resize itself */
     size_t memory;     /* for one answer */
     size_t reply_max;  /* see struct page_reader */
-    int64_t deadline;  /* steady time */
-    size_t text_max;   /* of a reply as it is sent; 0 for any */
+    struct deadline deadline;
+    size_t text_max; /* of a reply as it is sent; 0 for any */
 };
 
 enum view_state { VIEW_OPEN, VIEW_UNKNOWN_DEVICE, VIEW_FROZEN, VIEW_TIMED_OUT, VIEW_OUT_OF_MEMORY };

@@ -237,7 +237,7 @@ struct visiting {
 
 static void give(struct visiting *visiting, const struct rollup_page *page) {
     struct view *view = visiting->archive->view;
-    if (clock_coarse_ms() > view->sources->deadline)
+    if (deadline_has_passed(view->sources->deadline))
         view->state = VIEW_TIMED_OUT;
     visiting->done = page->grid.start;
     visiting->is_over = view->state != VIEW_OPEN || !visiting->visit(visiting->context, page);

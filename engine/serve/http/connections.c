@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 enum { REQUEST_MS = 15000, CROWDED = CONNECTIONS_MAX * 3 / 4 };
@@ -51,12 +52,19 @@ void connections_note(struct connections *connections, struct connection *connec
     mutex_unlock(&connections->lock);
 }
 
-void connections_cut_late(struct connections *connections) {
+static bool has_hung_up(const struct connection *connection) {
+    return poll(&(struct pollfd){.fd = connection->fd, .events = POLLRDHUP}, 1, 0) > 0;
+}
+
+void connections_inspect(struct connections *connections) {
     int64_t now = clock_steady_ms();
     mutex_lock(&connections->lock);
     for (struct connection *other = connections->list; other < connections->list + CONNECTIONS_MAX;
-         other++)
+         other++) {
         if (may_be_cut(other) && now - other->waiting_since > REQUEST_MS)
             cut(other);
+        if (other->is_open && other->waiting_since == 0 && has_hung_up(other))
+            atomic_store(&other->has_hung_up, true);
+    }
     mutex_unlock(&connections->lock);
 }

@@ -1,8 +1,11 @@
-/* Ends connections that take too long over a request. The library only knows silence, which a
+/* Notices clients that have gone while they are being answered. It also ends connections that
+ * take too long over a request. The library only knows silence, which a
  * client avoids by sending a byte now and then.
  *
  * Threads: safe from any. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "base/thread.h"
 
@@ -13,6 +16,7 @@ struct connection {
     bool is_cut;
     int fd;
     int64_t waiting_since; /* for a whole request; 0 while one is being answered */
+    _Atomic bool has_hung_up;
 };
 
 struct connections {
@@ -27,4 +31,4 @@ struct connection *connections_open(struct connections *connections, int fd);
 void connections_close(struct connections *connections, struct connection *connection);
 void connections_note(struct connections *connections, struct connection *connection, bool waits);
 
-void connections_cut_late(struct connections *connections);
+void connections_inspect(struct connections *connections);

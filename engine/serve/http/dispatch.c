@@ -158,6 +158,9 @@ enum MHD_Result dispatch_run(struct exchange *exchange) {
     if (!(exchange->link = (needs & NEEDS_TIME ? link_pool_take_for_long
                                                : link_pool_take)(&exchange->http->link_pool)))
         return reply_error(exchange, 503, BUSY);
+    /* A change of history reads and writes for as long as it needs. */
+    if (strcmp(exchange->route->method, "GET") != 0 && !(needs & NEEDS_TIME))
+        exchange->link->patience_ms = 0;
     enum MHD_Result result = run_with_link(exchange);
     link_pool_give_back(&exchange->http->link_pool, exchange->link);
     exchange->link = NULL;

@@ -172,3 +172,8 @@ void http_gather(struct http *http, struct mongo_link *link, const struct princi
     sources->viewer = principal_search(principal, RECORD_DEVICE, NULL).owner;
     sources->gateways = principal->gateways;
 }
+
+void exchange_gather(struct exchange *exchange, const char *device, struct query_sources *sources) {
+    http_gather(exchange->http, exchange->link, &exchange->principal, device, sources);
+    sources->deadline.has_hung_up = exchange->has_hung_up;
+}

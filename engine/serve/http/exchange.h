@@ -22,6 +22,7 @@ struct exchange {
     json_t *parameters; /* name: text */
     json_t *json;       /* the body, for a route that takes one */
     struct mongo_link *link;
+    const _Atomic bool *has_hung_up; /* its client; may be NULL */
 };
 
 /* These give NULL for what the request does not have. */
@@ -33,6 +34,9 @@ bool exchange_says(const struct exchange *exchange, const char *name);
 /* What a query needs that arrives now, under the principal's rights. See sources_gather. */
 void http_gather(struct http *http, struct mongo_link *link, const struct principal *principal,
                  const char *device, struct query_sources *sources);
+
+/* The same for this request, which then also ends when its client goes. */
+void exchange_gather(struct exchange *exchange, const char *device, struct query_sources *sources);
 
 /* A header's name and value; lists of them end with NULL. */
 #define HEADERS(...) ((const char *const[]){__VA_ARGS__, NULL})

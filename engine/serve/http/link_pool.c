@@ -27,6 +27,9 @@ static struct mongo_link *take_among(struct link_pool *pool, size_t count) {
                                                              clock_steady_ms() < deadline &&
                                                              event_wait(&pool->freed, POLL_MS);)
         continue;
+    /* MongoDB would otherwise work on after we have stopped waiting. */
+    if (link)
+        link->patience_ms = mongo_patience_ms(link->mongo);
     return link;
 }
 

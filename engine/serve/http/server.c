@@ -33,7 +33,9 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     if (!exchange) {
         if (!(*own = exchange = calloc(1, sizeof *exchange)))
             return MHD_NO;
-        *exchange = (struct exchange){http, connection, .path = path};
+        struct connection *watched = connection_of(connection);
+        *exchange = (struct exchange){http, connection, .path = path,
+                                      .has_hung_up = watched ? &watched->has_hung_up : NULL};
         return dispatch_admit(exchange, method);
     }
     if (exchange->is_answered)
@@ -94,7 +96,7 @@ static void *keep(void *argument) {
     struct MHD_Daemon *daemon = http->daemon = start_daemon(http, launch->fd);
     event_close(&http->started);
     while (daemon && event_wait(&http->stopping, ROUND_MS))
-        connections_cut_late(&http->connections);
+        connections_inspect(&http->connections);
     if (daemon)
         MHD_stop_daemon(daemon);
     return NULL;

@@ -56,7 +56,7 @@ static bool execute(const struct batch_run *run, struct statement *statement,
            task_may_go_on(task) &&
            (is_select ? select_answer(statement, results)
                       : show_answer(statement, database, results)) &&
-           (!run->patterns.are_too_costly || task_may_go_on(task));
+           (!run->patterns.failure || task_may_go_on(task));
 }
 
 static bool write_member(struct buffer *reply, const char *key, json_t *value) {
@@ -117,7 +117,8 @@ static bool answer_all(struct batch_run *run, json_t *bound, struct error *error
 
 bool influxql_answer(const struct query_sources *sources, const struct influxql_request *request,
                      struct buffer *reply, struct error *error) {
-    struct batch_run run = {sources, request, reply, {request->memory, error}};
+    struct batch_run run = {
+        sources, request, reply, {request->memory, error}, .patterns.deadline = sources->deadline};
     const char *params = parameter(&run, "params");
     json_t *bound = strlen(params) <= REQUEST_SIZE_MAX
                         ? json_loads(params[0] ? params : "{}", JSON_DECODE_ANY, NULL)

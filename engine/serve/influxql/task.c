@@ -36,11 +36,10 @@ bool task_keep(struct task *task, struct value *value) {
 }
 
 bool task_may_go_on(struct task *task) {
-    if (task->patterns->are_too_costly)
-        return FAIL(task->arena.error, "a regular expression takes too many steps; simplify it");
-    return clock_coarse_ms() <= task->tour.sources.deadline ||
-           FAIL_AS(task->arena.error, ERROR_TIMEOUT,
-                   "the request took too long; ask for a shorter time, or fewer series");
+    if (deadline_has_passed(task->tour.sources.deadline))
+        return FAIL_AS(task->arena.error, ERROR_TIMEOUT,
+                       "the request took too long; ask for a shorter time, or fewer series");
+    return !task->patterns->failure || FAIL(task->arena.error, "%s", task->patterns->failure);
 }
 
 struct request task_request(const struct task *task, enum request_kind kind, int64_t from,

@@ -214,7 +214,8 @@ static void answer(struct requests *requests, struct mongo_link *link,
 
 static void *run(void *argument) {
     struct requests *requests = argument;
-    struct mongo_link link = {.mongo = requests->mongo};
+    struct mongo_link link = {.mongo = requests->mongo,
+                              .patience_ms = mongo_patience_ms(requests->mongo)};
     /* Storing comes first when the processor is short. Failing to give way harms nothing else. */
     (void)setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
     struct waiting_request *request = NULL;

@@ -71,7 +71,7 @@ static enum MHD_Result reply_trial(struct exchange *exchange, const bson_t *draf
     struct answer answer;
     struct error error;
     json_t *list = json_array();
-    http_gather(exchange->http, exchange->link, &exchange->principal, NULL, &sources);
+    exchange_gather(exchange, NULL, &sources);
     bool ok = alert_try(&sources, draft, device, span, list, &answer, &error);
     size_t count = json_array_size(list);
     json_t *newest = json_array();

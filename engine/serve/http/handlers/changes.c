@@ -39,7 +39,7 @@ static json_t *advise(struct exchange *exchange, const struct changes *changes) 
     struct query_sources sources;
     struct warnings warnings = {0};
     if (changes->has_alerts) {
-        http_gather(exchange->http, exchange->link, &exchange->principal, NULL, &sources);
+        exchange_gather(exchange, NULL, &sources);
         changes_advise(changes, &sources, &warnings);
     }
     return json_pack("{so*}", "warnings", warnings.count > 0 ? describe_warnings(&warnings) : NULL);

@@ -79,11 +79,14 @@ enum MHD_Result serve_influxql(struct exchange *exchange) {
         return reply_error(exchange, MHD_HTTP_BAD_REQUEST, "replies as CSV are not supported");
     if (!read_form(exchange, &error))
         return reply_error(exchange, MHD_HTTP_BAD_REQUEST, error.message);
-    http_gather(exchange->http, exchange->link, &exchange->principal, NULL, &sources);
+    exchange_gather(exchange, NULL, &sources);
+    size_t share = context->sources->memory->statements;
+    /* Clients that do not read their replies must leave room for small statements. */
+    size_t unread = MIN_OF(atomic_load(&exchange->http->unread_size), share - share / 4);
     struct influxql_request request = {exchange->parameters, mongo_database_name(context->mongo),
-                                       clock_wall_ms(), context->sources->memory->statements};
+                                       clock_wall_ms(), share - unread};
     if (influxql_answer(&sources, &request, &reply, &error))
-        return send_reply(exchange, &reply, request.memory);
+        return send_reply(exchange, &reply, share);
     buffer_free(&reply);
     return reply_error(exchange, status_of(&error), error.message);
 }

@@ -25,6 +25,7 @@ struct download {
     json_t *request;
     char device[DEVICE_ID_MAX + 1]; /* "" for many */
     struct principal principal;
+    const _Atomic bool *has_hung_up;
 };
 
 static const char *or_many(const char *device) {
@@ -37,6 +38,7 @@ static bool ask(void *context, const char *device, json_t *request, struct colle
     struct download *download = context;
     struct query_sources sources;
     http_gather(download->stream.http, download->link, &download->principal, device, &sources);
+    sources.deadline.has_hung_up = download->has_hung_up;
     bool ok = collect_answer(&sources, device, request, page, error);
     block_snapshot_free(&sources.block);
     if (!ok || !page->answer.partial)
@@ -95,6 +97,7 @@ static enum MHD_Result serve_download(struct exchange *exchange, int format) {
     download->request = json_incref(exchange->json);
     memcpy(download->device, exchange->ids[0], sizeof download->device);
     download->principal = exchange->principal;
+    download->has_hung_up = exchange->has_hung_up;
     json_incref(download->principal.gateways);
     FILE *out =
         fopencookie(&download->stream.bytes, "w", (cookie_io_functions_t){.write = collect});
@@ -122,7 +125,7 @@ static enum MHD_Result serve_reply(struct exchange *exchange) {
     struct buffer reply = {0};
     struct error error;
     const char *device = or_many(exchange->ids[0]);
-    http_gather(exchange->http, exchange->link, &exchange->principal, device, &sources);
+    exchange_gather(exchange, device, &sources);
     bool ok = request_from_json(&request, exchange->json, clock_wall_ms(), &error) &&
               wire_answer(&sources, device, &request, &reply, &error);
     request_free(&request);

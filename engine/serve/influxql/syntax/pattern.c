@@ -4,14 +4,21 @@
 #include <string.h>
 #include <unicode/uregex.h>
 
-/* ICU reports once for every 10,000 steps of one match. */
-enum { EFFORT_MAX = 1000, BACKTRACKING_MEMORY = 1024 * 1024 };
+/* ICU reports once for every 10,000 steps of one match. A step can scan the whole text, so the
+ * text's length bounds the time between two reports. */
+enum {
+    EFFORT_MAX = 1000,
+    BACKTRACKING_MEMORY = 1024 * 1024,
+    TEXT_MAX = 64 * 1024,
+    TEXT_AN_EFFORT = 256
+};
 
 struct pattern {
     struct pattern *next;
     struct patterns *all;
     json_t *choices;
     URegularExpression *expression;
+    int effort_a_report; /* for the text in hand */
 };
 
 static json_t *read_choices(const char *text) {
@@ -44,9 +51,28 @@ static json_t *read_choices(const char *text) {
     return NULL;
 }
 
-static UBool may_go_on(const void *pattern, int32_t steps) {
+static UBool may_go_on(const void *context, int32_t steps) {
     (void)steps;
-    return (UBool)(++((const struct pattern *)pattern)->all->effort <= EFFORT_MAX);
+    const struct pattern *pattern = context;
+    return (UBool)((pattern->all->effort += pattern->effort_a_report) <= EFFORT_MAX &&
+                   !deadline_has_passed(pattern->all->deadline));
+}
+
+static UBool may_search_on(const void *pattern, int64_t index) {
+    (void)index;
+    return (UBool)!deadline_has_passed(((const struct pattern *)pattern)->all->deadline);
+}
+
+/* InfluxDB has none, and ICU does not count the work of comparing one. */
+static bool has_back_reference(const char *text) {
+    for (const char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2) {
+        if (strchr("123456789k", at[1]))
+            return true;
+        /* \c takes the next character as its own, even a backslash. */
+        if (at[1] == 'c' && at[2] == '\\')
+            return true;
+    }
+    return false;
 }
 
 static bool open_expression(struct pattern *pattern, const char *text, struct error *error) {
@@ -59,6 +85,10 @@ static bool open_expression(struct pattern *pattern, const char *text, struct er
                     "a request has at most %d regular expressions, with %d bytes and %d character "
                     "classes together",
                     PATTERNS_MAX, PATTERNS_SIZE_MAX, CLASSES_MAX);
+    if (has_back_reference(text))
+        return FAIL(error,
+                    "the regular expression /%.100s/ has a back reference, which is not supported",
+                    text);
     UErrorCode status = U_ZERO_ERROR;
     UText source = UTEXT_INITIALIZER;
     /* ICU refuses the empty one. */
@@ -68,6 +98,7 @@ static bool open_expression(struct pattern *pattern, const char *text, struct er
     (void)utext_close(&source);
     uregex_setStackLimit(pattern->expression, BACKTRACKING_MEMORY, &status);
     uregex_setMatchCallback(pattern->expression, may_go_on, pattern, &status);
+    uregex_setFindProgressCallback(pattern->expression, may_search_on, pattern, &status);
     return U_SUCCESS(status) || FAIL(error, "the regular expression /%.100s/ is not valid (%s)",
                                      text, u_errorName(status));
 }
@@ -86,14 +117,20 @@ struct pattern *pattern_compile(struct patterns *patterns, const char *text, str
 bool pattern_matches(struct pattern *pattern, const char *text) {
     if (pattern->choices)
         return json_object_get(pattern->choices, text) != NULL;
-    if (pattern->all->are_too_costly)
+    size_t length = strlen(text);
+    if (length > TEXT_MAX)
+        pattern->all->failure =
+            "a regular expression cannot be matched against a text of over 64 KiB";
+    if (pattern->all->failure)
         return false;
+    pattern->effort_a_report = 1 + (int)(length / TEXT_AN_EFFORT);
     UErrorCode status = U_ZERO_ERROR;
     UText subject = UTEXT_INITIALIZER;
     uregex_setUText(pattern->expression, utext_openUTF8(&subject, text, -1, &status), &status);
     bool matches = uregex_find(pattern->expression, 0, &status);
     (void)utext_close(&subject);
-    pattern->all->are_too_costly = U_FAILURE(status);
+    if (U_FAILURE(status))
+        pattern->all->failure = "a regular expression takes too many steps; simplify it";
     return matches;
 }
 

@@ -2,19 +2,21 @@
 #pragma once
 
 #include "base/error.h"
+#include "engine/query/reading/deadline.h"
 
 #include <jansson.h>
 
 enum { PATTERNS_MAX = 100, PATTERNS_SIZE_MAX = 8192, CLASSES_MAX = 100 };
 
-/* Start from all zeros. */
+/* Set the deadline, and zero the rest. */
 struct patterns {
+    struct deadline deadline;
     struct pattern *list;
     size_t count;
     size_t size;
     size_t classes; /* each can take ICU milliseconds to compile */
     int effort;
-    bool are_too_costly; /* so no answer of pattern_matches can be trusted */
+    const char *failure; /* why no answer of pattern_matches can be trusted; or NULL */
 };
 
 MUST_USE struct pattern *pattern_compile(struct patterns *patterns, const char *text,
