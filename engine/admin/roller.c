@@ -125,11 +125,11 @@ static bool tend(struct round *round, const bson_t *record, struct error *error)
         return true;
     if (type)
         note_surplus(round, device, &kept, &wanted);
-    int64_t retention_ms =
-        type ? type->retention_ms : document_integer(record, "datafifo.retention", 0);
+    int64_t retention_ms = type ? retention_widened(placement.retention_ms, type->retention_ms)
+                                : placement.retention_ms;
     int64_t aged_before = clock_wall_ms() - retention_ms;
     bool has_aged = false;
-    if (retention_ms > 0 && placement.shape.n == 0 &&
+    if (retention_ms > 0 &&
         !pages_any_aged(&(struct page_reader){&round->roller->link, device, &placement},
                         aged_before, &has_aged, error))
         return false;

@@ -69,9 +69,9 @@ static const struct option OPTIONS[] = {
     {NAMED(page_encoding), CHOICE, .fallback = "rows",
      "How a full page holds its points, for types that do not say. Any MongoDB client can read "
      "`rows`; `packed` is several times smaller.", WORDS("rows", "packed")},
-    {NAMED(rollups), TEXT, .repeats = true,
-     .help = "Statistics that outlive the ring, for types that do not say. `1h:5y,1d:50y` keeps "
-             "those of each hour for 5 years, and of each day for 50."},
+    {NAMED(rollups), TEXT, .fallback = "1h:5y,1d:50y", .repeats = true,
+     .help = "Statistics that outlive the ring, for types that do not say, or `none`. The default "
+             "keeps those of each hour for 5 years, and of each day for 50."},
     {NAMED(flush_interval), DURATION, .fallback = "1s",
      "The age at which points are due to be written, though their page is not full.",
      .most = DAY_MS},
@@ -233,6 +233,11 @@ bool options_set(struct options *options, const char *name, const char *value,
         return FAIL(error, "no such option; did you mean %s?", option->name);
     if (options->given & bit_of(option) && !option->repeats)
         return FAIL(error, "it is given twice; remove one");
+    /* Repeats are joined with each other, and not with the default. */
+    if (option->repeats && !(options->given & bit_of(option))) {
+        free(*text_of(options, option));
+        *text_of(options, option) = NULL;
+    }
     options->given |= bit_of(option);
     return assign(options, option, value, error);
 }

@@ -13,6 +13,14 @@ void answer_reset(struct answer *answer, enum answer_kind kind, int64_t end) {
     answer->distance = -1;
 }
 
+void answer_advise(struct answer *answer, const char *advice) {
+    if (!answer->partial) {
+        answer->partial = answer->is_advised = true;
+        error_set(&answer->cause, "%s", advice);
+    }
+    warnings_add(&answer->warnings, "%s", advice);
+}
+
 void answer_warn_of_resolution(struct answer *answer) {
     char span[TIERS_TEXT_SIZE];
     if (answer->resolution == 0)

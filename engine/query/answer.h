@@ -24,6 +24,8 @@ struct answer {
     struct coverage coverage;
     int64_t cutoff;         /* the first bucket that is left out, if there is a `next` */
     int64_t resolution;     /* of a tier whose buckets are not whole in those asked for; or 0 */
+    bool lacks_history;     /* the range begins before what the device has kept, */
+    int64_t kept_from;      /* which is all from this time on */
     char next[CURSOR_SIZE]; /* "" at the end */
     bool partial;
     bool is_advised;    /* a warning says why, as the asker can mend it */
@@ -60,6 +62,8 @@ struct answer_sink {
 void answer_reset(struct answer *answer, enum answer_kind kind, int64_t end);
 
 void answer_warn_of_resolution(struct answer *answer);
+/* Makes the answer partial, for a reason that the asker can mend. */
+void answer_advise(struct answer *answer, const char *advice);
 
 /* For those who give items. */
 void coverage_add(uint64_t *set, json_t *fields, const char *field);

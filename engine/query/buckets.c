@@ -56,9 +56,11 @@ static void gather_apart(struct archive *archive, const struct request *request,
             if (bucket->start <= archive->horizon && cell->details->number_held_ms == 0)
                 cell->details->given_up |= ring_only & 1U << STAT_INTEGRAL;
     timestamp_format(archive->horizon + 1, time);
-    warnings_add(&answer->warnings,
-                 "percentiles and \"hold\" cover the ring only, which has every point from %s on",
-                 time);
+    struct error advice;
+    error_set(&advice,
+              "percentiles and \"hold\" cover the ring only, which has every point from %s on",
+              time);
+    answer_advise(answer, advice.message);
 }
 
 static bool needs_tiers(const struct archive *archive, const struct request *request) {
@@ -71,6 +73,11 @@ void buckets_gather(struct view *view, const struct request *request, bool may_r
                     struct bucket_set *set, struct answer *answer) {
     struct archive archive;
     archive_open(&archive, view, !may_retry && !request_ring_only(request));
+    if (view->state == VIEW_OPEN) {
+        int64_t lost_until = archive_lost_until(&archive);
+        answer->lacks_history = lost_until > -UNBOUNDED && request->range.low <= lost_until;
+        answer->kept_from = lost_until + 1;
+    }
     if (view->state == VIEW_OPEN)
         (request_ring_only(request) && needs_tiers(&archive, request)
              ? gather_apart
@@ -95,11 +102,8 @@ bool buckets_give(struct bucket_set *set, const struct request *request, int64_t
     bool ok = true;
     bucket_set_finish(set);
     for (const struct bucket *bucket = set->buckets; ok && bucket; bucket = bucket->hh.next) {
-        if (bucket->memory.was_short) {
-            answer->partial = answer->is_advised = true;
-            error_set(&answer->cause, TOO_MUCH);
-            warnings_add(&answer->warnings, TOO_MUCH);
-        }
+        if (bucket->memory.was_short)
+            answer_advise(answer, TOO_MUCH);
         cover(bucket, request, &answer->coverage);
         answer->count++;
         answer->size += bucket->memory.used / MEMORY_TO_TEXT;

@@ -9,6 +9,7 @@
 #include "engine/query/latest.h"
 #include "engine/query/points.h"
 #include "schema/decode/decode.h"
+#include "schema/values/timestamp.h"
 
 enum { TRIES_MAX = 4 };
 
@@ -72,6 +73,17 @@ static bool admit(const struct query_sources *sources, const char *device, struc
     return query_is_in_time(sources, error);
 }
 
+static void advise_of_history(struct answer *answer) {
+    char time[TIMESTAMP_TEXT_SIZE];
+    struct error advice;
+    timestamp_format(answer->kept_from, time);
+    error_set(&advice,
+              "the range begins before what the device has kept, so totals are too low; it has "
+              "everything from %s on",
+              time);
+    answer_advise(answer, advice.message);
+}
+
 static bool run(const struct query_sources *sources, const char *device,
                 const struct request *request, bool explains, const struct answer_sink *sink,
                 struct answer *answer, struct error *error) {
@@ -102,6 +114,8 @@ static bool run(const struct query_sources *sources, const char *device,
         warnings_add(&answer->warnings, "%s", view.advice);
     if (explains && view.state == VIEW_OPEN && !outdated && explanation_is_due(request, answer))
         explain(&view, request, answer->coverage, &answer->warnings);
+    if (answer->lacks_history)
+        advise_of_history(answer);
     view_close(&view);
     if (outdated)
         return FAIL_AS(error, ERROR_BAD_REQUEST,

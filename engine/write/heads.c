@@ -5,7 +5,7 @@
 
 /* Only under a retention can pages that MongoDB has confirmed vanish by themselves. */
 static bool must_have_head(const struct job *job) {
-    return job->ring.is_ours && job->device.retention_ms == 0;
+    return job->ring.is_ours && job->ring.placement.retention_ms == 0;
 }
 
 static bool confirm_ring(struct batch *batch, const struct job *job, struct error *error) {

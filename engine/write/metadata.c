@@ -98,7 +98,8 @@ static void *run(void *argument) {
 }
 
 bool metadata_start(struct metadata *metadata, struct error *error) {
-    metadata->review = (struct review){&metadata->status, metadata->catalog};
+    metadata->review = (struct review){
+        .sources = &metadata->status, .catalog = metadata->catalog, .log = metadata->log};
     metadata->births_quota = births_quota();
     return thread_start(&metadata->thread, "rs-metadata", run, metadata, error);
 }

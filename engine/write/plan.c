@@ -61,14 +61,16 @@ bool plan_build(struct plan *plan, const struct job *job, const struct lineage *
         return false;
     plan->next = plan->first;
     plan->repeats = 0;
-    plan->write =
-        (struct page_write){job->device.id,
-                            ring->placement.shape,
-                            &plan->after,
-                            0,
-                            plan->after.rows.size,
-                            ring_has_rollups(ring, &job->device) ? 0 : job->device.retention_ms,
-                            job->device.encoding == ENCODING_PACKED};
+    plan->write = (struct page_write){
+        job->device.id,
+        ring->placement.shape,
+        &plan->after,
+        0,
+        plan->after.rows.size,
+        ring_has_rollups(ring, &job->device)
+            ? 0
+            : retention_widened(ring->placement.retention_ms, job->device.retention_ms),
+        job->device.encoding == ENCODING_PACKED};
     plan->last_mark = 0;
     int64_t most =
         ring->write_limit > 0 ? MIN_OF(ring->write_limit, room_in_page(ring)) : room_in_page(ring);

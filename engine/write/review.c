@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "engine/store/registry/lease.h"
 #include "engine/store/rings/page_removal.h"
 #include "schema/values/document.h"
 
@@ -16,6 +18,16 @@ struct step {
     bool is_cut_short;
 };
 
+static void warn_of_retention(struct review *review, const char *device, int64_t wanted_ms) {
+    char wanted[32];
+    format_duration(wanted_ms, wanted, sizeof wanted);
+    log_limited(review->log, &review->log_limit, LOG_LEVEL_WARNING,
+                "device %s keeps its points for longer than its type's retention of %s. Nothing is "
+                "dropped until you run "
+                "`ringstore device resize` with --retention, which says what would go",
+                device, wanted);
+}
+
 /* Adds the changes of the record to `set`. */
 static bool follow_type(struct step *step, const bson_t *record, const struct placement *placement,
                         const struct device_type *type, bson_t *set, struct error *error) {
@@ -24,13 +36,20 @@ static bool follow_type(struct step *step, const bson_t *record, const struct pl
         presence_forget(step->review->sources->presence, device);
         BCON_APPEND(set, "status", "on", "datafifo.interval", BCON_INT64(0));
     }
-    if (document_integer(record, "datafifo.retention", 0) != type->retention_ms)
-        BCON_APPEND(set, "datafifo.retention", BCON_INT64(type->retention_ms));
-    int64_t in_pages = document_integer(
-        record, "datafifo.expiry", document_integer(record, "datafifo.retention", -1) < 0 ? 0 : -1);
+    /* That of a ring that wraps is not in force. It waits for a resize to n = 0. */
+    int64_t retention_ms = placement->shape.n > 0
+                               ? type->retention_ms
+                               : retention_widened(placement->retention_ms, type->retention_ms);
+    if (retention_ms != type->retention_ms)
+        warn_of_retention(step->review, device, type->retention_ms);
+    if (document_integer(record, DEVICE_RETENTION, 0) != retention_ms) {
+        BCON_APPEND(set, DEVICE_RETENTION, BCON_INT64(retention_ms));
+        step->review->owes_epoch |= placement->shape.n == 0;
+    }
+    int64_t in_pages = document_integer(record, "datafifo.expiry",
+                                        bson_has_field(record, DEVICE_RETENTION) ? -1 : 0);
     /* With rollups, pages are deleted once they are folded, and not by MongoDB. */
-    int64_t expiry =
-        placement->has_rollups || tiers_count(&type->rollups) > 0 ? 0 : type->retention_ms;
+    int64_t expiry = placement->has_rollups || tiers_count(&type->rollups) > 0 ? 0 : retention_ms;
     if (placement->shape.n > 0 || in_pages == expiry)
         return true;
     BCON_APPEND(set, "datafifo.expiry", BCON_INT64(expiry));
@@ -74,8 +93,12 @@ static bool take_record(void *context, const bson_t *record, struct error *error
 bool review_go_on(struct review *review, struct mongo_link *link, struct error *error) {
     int64_t now = clock_steady_ms();
     uint64_t revision = blocks_revision(review->sources->blocks);
-    if (revision != review->revision || (!review->is_under_way && now >= review->due_at))
-        *review = (struct review){review->sources, review->catalog, revision, .is_under_way = true};
+    if (revision != review->revision || (!review->is_under_way && now >= review->due_at)) {
+        review->revision = revision;
+        review->is_under_way = true;
+        review->met_frozen = false;
+        review->after[0] = '\0';
+    }
     if (!review->is_under_way)
         return true;
     struct step step = {review, link, catalog_keep(review->catalog), now + STEP_MS};
@@ -92,6 +115,9 @@ bool review_go_on(struct review *review, struct mongo_link *link, struct error *
     link->patience_ms = 0;
     types_release(step.types);
     if (ok && step.count < RECORDS_A_STEP) {
+        if (review->owes_epoch && !lease_raise_epoch(link, false, &(int64_t){0}, error))
+            return false;
+        review->owes_epoch = false;
         review->is_under_way = false;
         review->due_at = now + (review->met_frozen ? FROZEN_AGAIN_MS : HOUR_MS);
     }

@@ -1,4 +1,4 @@
-/* Brings this broker's devices in line with their types, for what no new point would: a changed
+/* Brings this broker's devices in line with their types, for what no new point would: a longer
  * `retention` reaches the pages that are stored already, and without an `interval` nothing is off.
  *
  * It goes through the registry a few devices at a time: at the start, after a change of the types
@@ -8,10 +8,13 @@
 #include "engine/config/catalog.h"
 #include "engine/write/status.h"
 
-/* Set the first two and zero the rest; it is then due at once. */
+/* Set the first three and zero the rest; it is then due at once. */
 struct review {
     const struct status_sources *sources;
     struct catalog *catalog;
+    const struct log *log;
+    struct log_limit log_limit;
+    bool owes_epoch;   /* brokers may still be writing pages under a shorter retention */
     uint64_t revision; /* of the blocks, when it began */
     bool is_under_way;
     bool met_frozen;

@@ -42,8 +42,7 @@ static void add_position(void *context, const struct device_identity *device,
                            BCON_INT64(device->interval_ms));
     if (updates->sources->registry->broker[0])
         BCON_APPEND(set, "broker", BCON_UTF8(updates->sources->registry->broker));
-    if (device->retention_ms > 0)
-        BCON_APPEND(set, "datafifo.retention", BCON_INT64(device->retention_ms));
+
     if (ring->has_position)
         registry_append_place(set, "position", ring->position);
     registry_append_position(set, ring->placement.shape, ring->head.end, ring->head.newest_ms);

@@ -238,10 +238,10 @@ void rollup_head_pass(struct rollup_head *head, int64_t seq, int64_t time) {
     run->lateness = MAX_OF(run->lateness, head->latest_ms - time);
 }
 
-void rollup_head_trim(struct rollup_head *head, int64_t oldest, int64_t now_ms) {
-    int64_t latest_ms = MIN_OF(head->latest_ms, now_ms + DAY_MS);
-    for (struct kept_tier *tier = head->tiers; tier < head->tiers + head->tier_count; tier++)
-        tier->from = MAX_OF(tier->from, floor_to(latest_ms - tier->keep, tier->every));
+void rollup_head_trim(struct rollup_head *head, int64_t oldest, int64_t newest_ms) {
+    for (struct kept_tier *tier = head->tiers;
+         newest_ms > -UNBOUNDED && tier < head->tiers + head->tier_count; tier++)
+        tier->from = MAX_OF(tier->from, floor_to(newest_ms - tier->keep, tier->every));
     size_t gone = 0;
     while (gone < head->run_count && head->runs[gone].last < oldest)
         gone++;

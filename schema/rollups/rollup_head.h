@@ -85,9 +85,10 @@ void rollup_head_add_import(struct rollup_head *head, struct past_import import)
 
 /* For each point in the order of seq. It moves `through` past the point. */
 void rollup_head_pass(struct rollup_head *head, int64_t seq, int64_t time);
-/* Moves each tier's `from` on, and forgets what concerns only points before `oldest`. A point with
- * a wrong clock must not push history out, so no time counts that lies far beyond now. */
-void rollup_head_trim(struct rollup_head *head, int64_t oldest, int64_t now_ms);
+/* Moves each tier's `from` on to its `keep` before `newest_ms`, and forgets what concerns only
+ * points before `oldest`. A point that is dated ahead must not push history out, so it must not
+ * count for `newest_ms`. That is -UNBOUNDED if no point counts. */
+void rollup_head_trim(struct rollup_head *head, int64_t oldest, int64_t newest_ms);
 
 /* The time from which the tier has every point; -UNBOUNDED if it has lost none. */
 static inline int64_t tier_reach(const struct rollup_head *head, const struct kept_tier *tier) {

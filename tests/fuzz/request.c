@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct query_sources sources = {
         .block = {.found = true, .ring.placement.shape = {2, (int64_t)size % 3}},
         .memory = MIB,
-        .deadline = INT64_MAX};
+        .deadline = NO_DEADLINE};
     for (int i = 0; i < 5; i++)
         add_point(&sources.block, 1700000000000 + i * 5000000, 50 + i);
     struct buffer reply = {0};

@@ -86,6 +86,7 @@ bool tour_ask(struct tour *tour, const struct query_sources *sources, const char
         whole->cause = answer->cause.message[0] ? answer->cause : whole->cause;
     }
     whole->partial = whole->partial || answer->partial;
+    whole->lacks_history = whole->lacks_history || answer->lacks_history;
     whole->resolution = MAX_OF(whole->resolution, answer->resolution);
     whole->coverage.answered |= answer->coverage.answered;
     whole->coverage.numeric |= answer->coverage.numeric;

@@ -92,6 +92,54 @@ void archive_close(struct archive *archive) {
     rollup_head_free(&archive->head);
 }
 
+struct first_point {
+    int64_t seq; /* -1 until there is one */
+    int64_t time;
+};
+
+static bool note_first(void *context, int64_t seq, const uint8_t *row) {
+    struct first_point *first = context;
+    if (first->seq < 0)
+        *first = (struct first_point){.seq = seq, .time = row_time(row)};
+    return true;
+}
+
+static bool has_first(void *first) {
+    return ((const struct first_point *)first)->seq >= 0;
+}
+
+int64_t archive_ring_horizon(const struct archive *archive) {
+    struct view *view = archive->view;
+    struct first_point first = {.seq = -1};
+    if (archive->head.earliest_ms < UNBOUNDED)
+        return archive->horizon;
+    /* Without a wrap, only a retention takes points away. */
+    if (view->end == 0 ||
+        (view->oldest == 0 && (view->placement.shape.n > 0 || view->placement.has_rollups)))
+        return -UNBOUNDED;
+    int64_t read_from = view->read_from;
+    scan_seqs(view, view->oldest,
+              view->placement.shape.n > 0 ? view->oldest + view->placement.shape.m : view->end,
+              true, &(struct scan){note_first, has_first, &first});
+    view->read_from = read_from;
+    view->is_overtaken |= first.seq < 0 && view->placement.shape.n > 0 && !view->partial;
+    if (first.seq < 0)
+        return view->partial ? -UNBOUNDED : clock_wall_ms() - view->placement.retention_ms;
+    return first.seq > 0 ? first.time - 1 : -UNBOUNDED;
+}
+
+int64_t archive_lost_until(const struct archive *archive) {
+    const struct rollup_head *head = &archive->head;
+    int64_t recorded = archive->view->placement.lost_until;
+    int64_t lost_until = archive_ring_horizon(archive);
+    for (size_t i = 0; head->earliest_ms < UNBOUNDED && i < head->tier_count; i++)
+        lost_until = MIN_OF(lost_until, MAX_OF(tier_reach(head, &head->tiers[i]) - 1, -UNBOUNDED));
+    /* The ring had dropped points before it got rollups. */
+    if (head->began > 0 && head->earliest_ms < UNBOUNDED)
+        lost_until = MAX_OF(lost_until, head->earliest_ms - 1);
+    return recorded != 0 ? MAX_OF(lost_until, recorded) : lost_until;
+}
+
 /* In the order in which MongoDB would give them. */
 static bool find_shelved(const struct buffer *documents, struct tier_range range,
                          mongo_visitor *visit, void *context, struct error *error) {

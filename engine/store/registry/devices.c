@@ -40,6 +40,8 @@ bool placement_read(struct placement *placement, const bson_t *device) {
         document_integer(device, "resized", document_integer(device, "registered", 0));
     placement->end_seen = document_integer(device, "datafifo.end", 0);
     placement->has_rollups = bson_has_field(device, DEVICE_ROLLUPS);
+    placement->retention_ms = shape.n == 0 ? document_integer(device, DEVICE_RETENTION, 0) : 0;
+    placement->lost_until = document_integer(device, DEVICE_LOST_UNTIL, 0);
     text_format(placement->collection, sizeof placement->collection, "%s", collection);
     return true;
 }
@@ -179,7 +181,8 @@ static bool write_records(struct registry *registry, struct mongo_link *link, st
             (struct placement){.shape = enrolment->device->shape,
                                .version = clock_wall_ms(),
                                .gateway = tag_of(enrolment->device->gateway),
-                               .has_rollups = tiers_count(&enrolment->device->rollups) > 0};
+                               .has_rollups = tiers_count(&enrolment->device->rollups) > 0,
+                               .retention_ms = enrolment->device->retention_ms};
         page_collection_name(id_ranges_find(&registry->ranges, enrolment->device->id),
                              enrolment->placement.collection);
         statements[count].owner = enrolment;

@@ -18,11 +18,18 @@
 struct placement {
     struct ring_shape shape;
     char collection[COLLECTION_NAME_SIZE];
-    int64_t version;  /* when this ring was begun */
-    int64_t end_seen; /* the registry's lagging copy of its end */
-    uint64_t gateway; /* its tag; an admin may change it at any time */
-    bool has_rollups; /* this too may change */
+    int64_t version;      /* when this ring was begun */
+    int64_t end_seen;     /* the registry's lagging copy of its end */
+    uint64_t gateway;     /* its tag; an admin may change it at any time */
+    bool has_rollups;     /* this too may change */
+    int64_t retention_ms; /* in force; 0 for none */
+    int64_t lost_until;   /* see DEVICE_LOST_UNTIL; 0 if the record has none */
 };
+
+/* A type can lengthen or end the retention that is in force, but only a resize can shorten it. */
+static inline int64_t retention_widened(int64_t in_force_ms, int64_t wanted_ms) {
+    return in_force_ms == 0 || wanted_ms == 0 ? 0 : MAX_OF(in_force_ms, wanted_ms);
+}
 
 /* What a device's first message says about it. */
 struct device_identity {

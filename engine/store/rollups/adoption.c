@@ -48,9 +48,10 @@ static bool fill(const struct adoption *adoption, struct kept_tier *tier, struct
         return false;
     const struct kept_tier *finer = adoption_best_source(head, tier, horizon);
     tier->series = head->revision;
-    tier->from =
-        MAX_OF(finer ? tier_reach(head, finer) : horizon + 1,
-               floor_to(MIN_OF(head->latest_ms, clock_wall_ms()) - tier->keep, tier->every));
+    tier->from = finer ? tier_reach(head, finer) : horizon + 1;
+    /* Otherwise the next fold finds the time from which `keep` counts. */
+    if (head->latest_ms <= clock_wall_ms())
+        tier->from = MAX_OF(tier->from, floor_to(head->latest_ms - tier->keep, tier->every));
     if (finer)
         return copy_finer(adoption, finer, tier, error);
     for (size_t i = 0; i < head->tier_count; i++)

@@ -65,6 +65,20 @@ bool fold_find_horizon(const struct fold *fold, int64_t *horizon, struct error *
     return horizon_find(&reader, &fold->head, horizon, error);
 }
 
+/* The time from which `keep` counts back. Several points that are all a little ahead come from a
+ * clock that always is, and its tiers must not grow for ever. */
+static int64_t find_newest_past(const struct pick *picks, size_t count) {
+    int64_t now = clock_wall_ms();
+    int64_t newest = -UNBOUNDED;
+    size_t just_ahead = 0;
+    for (const struct pick *pick = picks; pick < picks + count; pick++) {
+        if (pick->order <= now)
+            newest = MAX_OF(newest, pick->order);
+        just_ahead += pick->order > now && pick->order <= now + DAY_MS;
+    }
+    return count > 1 && just_ahead == count ? now : newest;
+}
+
 static void pass_points(struct rollup_head *head, const struct stretch *stretch) {
     const struct pick *pick = picks_list(&stretch->picks);
     size_t count = picks_count(&stretch->picks);
@@ -78,7 +92,7 @@ static void pass_points(struct rollup_head *head, const struct stretch *stretch)
     for (size_t i = 0; i < count; i++)
         rollup_head_pass(head, pick[i].tie, pick[i].order);
     head->through = stretch->reached;
-    rollup_head_trim(head, stretch->oldest, clock_wall_ms());
+    rollup_head_trim(head, stretch->oldest, count > 0 ? find_newest_past(pick, count) : -UNBOUNDED);
 }
 
 static bool fold_points(struct fold *fold, struct stretch *stretch, struct error *error) {

@@ -44,7 +44,10 @@ static bool ask(void *context, const char *device, json_t *request, struct colle
     if (!ok || !page->answer.partial)
         return ok;
     json_decref(page->items);
-    return FAIL_AS(error, ERROR_UNAVAILABLE, "%s",
+    return FAIL_AS(error,
+                   page->answer.lacks_history && page->answer.is_advised ? ERROR_BAD_REQUEST
+                                                                         : ERROR_UNAVAILABLE,
+                   "%s",
                    page->answer.is_advised
                        ? page->answer.cause.message
                        : "the answer would be partial: MongoDB is down, or the broker is behind");
