@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/admin/alerts/sharing.h"
+#include "engine/admin/rewrite/recovery.h"
 #include "engine/admin/roller.h"
 #include "engine/admin/sweeper.h"
 #include "engine/alerts/webhooks.h"
@@ -64,6 +65,7 @@ struct engine {
     struct leaseholder leaseholder;
     struct metadata metadata;
     struct sweeper sweeper;
+    struct recovery recovery;
     struct roller roller;
     struct sharing sharing;
     struct webhooks webhooks;
@@ -251,6 +253,8 @@ static void wire_writing(struct engine *engine, const struct options *options) {
                                        &engine->permit,
                                        &engine->metadata.announced,
                                        {engine->mongo}};
+    engine->recovery = (struct recovery){
+        .log = &engine->log, .permit = &engine->permit, .link.mongo = engine->mongo};
     engine->roller =
         (struct roller){&engine->log,      &engine->counters, &engine->memory, &engine->catalog,
                         &engine->registry, &engine->permit,   {engine->mongo}};
@@ -313,6 +317,7 @@ static void *disconnect(void *argument) {
     metadata_stop(&engine->metadata);
     leaseholder_stop(&engine->leaseholder);
     sweeper_stop(&engine->sweeper);
+    recovery_stop(&engine->recovery);
     sharing_stop(&engine->sharing);
     webhooks_stop(&engine->webhooks);
     requests_stop(&engine->requests);
@@ -367,8 +372,9 @@ struct engine *engine_start(const struct options *options, enum engine_input inp
                        error) &&
         writers_start(&engine->writers, error) &&
         (engine->is_command ||
-         (sweeper_start(&engine->sweeper, error) && roller_start(&engine->roller, error) &&
-          sharing_start(&engine->sharing, error) && webhooks_start(&engine->webhooks, error))) &&
+         (sweeper_start(&engine->sweeper, error) && recovery_start(&engine->recovery, error) &&
+          roller_start(&engine->roller, error) && sharing_start(&engine->sharing, error) &&
+          webhooks_start(&engine->webhooks, error))) &&
         leaseholder_start(&engine->leaseholder, error) &&
         metadata_start(&engine->metadata, error) && ingest_start(&engine->ingest, error))
         return engine;

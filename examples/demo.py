@@ -100,8 +100,7 @@ def run(uri: Optional[str], clean_up: contextlib.ExitStack) -> None:
     print("Starting Mosquitto with the plugin")
     port = free_port()
     broker = Mosquitto(folder, {"mongodb_uri": uri, "database": DATABASE, "http_listen": port,
-                                "types_file": ROOT / "examples/types.json",
-                                "rollups": "1h:5y,1d:50y"})
+                                "types_file": ROOT / "examples/types.json"})
     clean_up.callback(broker.stop)
     broker.start()
     counters = clean_up.enter_context(contextlib.closing(Counters(broker.port)))

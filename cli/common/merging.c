@@ -44,7 +44,10 @@ static bool plan_device(struct merging *merging, const struct staging *staging,
     *task = rewrite_of(device->id);
     task->additions = additions;
     task->more_tiers = device->type->rollups;
-    if (!rewrite_preview(link, task, NULL, error))
+    task->actor = terminal_actor();
+    /* Rows are replaced only with --replace, and an overflow is confirmed for the whole import. */
+    task->is_confirmed = true;
+    if (!rewrite_preview(link, task, &(struct warnings){0}, error))
         return false;
     if (task->tally.has_rollups || task->tally.surplus < additions->count ||
         task->tally.replaced > 0)

@@ -14,11 +14,43 @@ bool rewriting_recover(struct mongo_link *link, struct rewrite *task, bool *is_d
     return ok;
 }
 
-bool rewriting_run(struct mongo_link *link, struct rewrite *tasks, size_t count, size_t *done,
-                   struct error *error) {
+static bool confirm(const struct invocation *invocation, struct rewrite *tasks, size_t count,
+                    struct error *error) {
+    struct actor actor = terminal_actor();
+    struct loss loss = {0};
+    char text[LOSS_TEXT_SIZE];
+    bool is_needed = false;
+    bool is_given = flag_text(invocation, "yes") || flag_text(invocation, "dry-run");
+    for (size_t i = 0; i < count; i++) {
+        loss_add(&loss, tasks[i].tally.loss);
+        is_needed = is_needed || tasks[i].tally.needs_confirmation;
+    }
+    loss_format(loss, text);
+    if (is_needed)
+        printf("This %s %s.\n", flag_text(invocation, "dry-run") ? "would delete" : "deletes",
+               text);
+    if (is_needed && !is_given && !terminal_confirm(error))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        tasks[i].actor = actor;
+        tasks[i].is_confirmed = is_given || is_needed;
+    }
+    return true;
+}
+
+bool rewriting_run(struct mongo_link *link, const struct invocation *invocation,
+                   struct rewrite *tasks, size_t count, size_t *done, struct error *error) {
     struct progress progress = {0};
-    bool ok = rewrite_run(link, tasks, count, progress_sink_of(&progress), done, error);
+    *done = 0;
+    if (!confirm(invocation, tasks, count, error))
+        return false;
+    if (fflush(stdout) != 0)
+        return FAIL(error, "the output could not be written");
+    bool ok = flag_text(invocation, "dry-run") ||
+              rewrite_run(link, tasks, count, progress_sink_of(&progress), done, error);
     progress_clear(&progress);
+    if (!ok && error->code == ERROR_UNCONFIRMED)
+        error_prefix(error, "points have come meanwhile, so run this again or give --yes");
     return ok;
 }
 
@@ -28,15 +60,13 @@ enum exit_code rewriting_conclude(bool ok, struct error *error) {
     return exit_code_of(ok, error);
 }
 
-bool rewriting_preview(struct mongo_link *link, struct rewrite *task, bool *loses,
-                       struct error *error) {
-    struct warnings losses = {0};
-    if (!rewrite_preview(link, task, &losses, error))
+bool rewriting_preview(struct mongo_link *link, struct rewrite *task, struct error *error) {
+    struct warnings notes = {0};
+    if (!rewrite_preview(link, task, &notes, error))
         return false;
-    for (size_t i = 0; i < losses.count; i++)
-        printf("%s: %s.\n", task->device, losses.lines[i]);
-    *loses = *loses || losses.count > 0 || task->tally.dropped > 0;
-    return fflush(stdout) == 0 || FAIL(error, "the output could not be written");
+    for (size_t i = 0; i < notes.count; i++)
+        printf("%s: %s.\n", task->device, notes.lines[i]);
+    return true;
 }
 
 json_t *rewriting_read_flags(const struct invocation *invocation, const char *const *names) {

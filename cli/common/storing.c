@@ -29,10 +29,18 @@ struct feed {
     struct progress progress;
 };
 
+struct overflow {
+    size_t rings;        /* that were warned of */
+    int64_t lost;        /* stored points that no rollups will have */
+    int64_t overwritten; /* stored points, by rows that are appended */
+};
+
 static void warn_of_ring(const struct staged_device *device, int64_t overwritten, int64_t surplus,
                          size_t *count) {
     char time[TIMESTAMP_TEXT_SIZE];
-    int64_t rolled_from = MAX_OF(device->times.max, device->latest_stored_ms) - device->rolled_ms;
+    int64_t rolled_from =
+        MIN_OF(MAX_OF(device->times.max, device->latest_stored_ms), clock_wall_ms()) -
+        device->rolled_ms;
     timestamp_format(rolled_from, time);
     if (device->rolled_ms > 0 && device->times.min < rolled_from &&
         device->held + device->fresh > device->capacity && (*count)++ < OVERFLOWS_SHOWN)
@@ -57,24 +65,48 @@ static int64_t count_appended(const struct staged_device *device) {
     return device->has_rollups ? device->fresh : MIN_OF(device->fresh, device->capacity);
 }
 
-static bool warn_of_overflow(const struct staging *staging, const struct merging *merging) {
-    size_t count = 0;
-    for (const struct staged_device *device = staging->devices; device; device = device->hh.next)
-        if (!sorted_reach_back(device))
-            warn_of_ring(device,
-                         MAX_OF(0, device->held + count_appended(device) - device->capacity),
-                         (device->is_sorted_apart ? device->fresh
-                                                  : MAX_OF(device->count, device->capacity)) -
-                             (device->is_sorted_apart ? count_appended(device) : device->capacity),
-                         &count);
+static struct overflow warn_of_overflow(const struct staging *staging,
+                                        const struct merging *merging) {
+    struct overflow overflow = {0};
+    for (const struct staged_device *device = staging->devices; device; device = device->hh.next) {
+        if (sorted_reach_back(device))
+            continue;
+        int64_t overwritten = MIN_OF(
+            device->held, MAX_OF(0, device->held + count_appended(device) - device->capacity));
+        int64_t surplus = device->is_sorted_apart ? device->fresh - count_appended(device)
+                                                  : MAX_OF(0, device->count - device->capacity);
+        warn_of_ring(device, overwritten, surplus, &overflow.rings);
+        overflow.overwritten += overwritten;
+        overflow.lost += device->has_rollups ? 0 : overwritten;
+    }
     for (const struct rewrite *task = merging->tasks; task < merging->tasks + merging->count;
-         task++)
+         task++) {
         warn_of_ring(staging_find(staging, task->device), task->tally.dropped, task->tally.surplus,
-                     &count);
-    if (count > OVERFLOWS_SHOWN)
+                     &overflow.rings);
+        overflow.lost += task->tally.has_rollups ? 0 : task->tally.dropped;
+    }
+    if (overflow.rings > OVERFLOWS_SHOWN)
         log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "and so will %zu more rings",
-                  count - OVERFLOWS_SHOWN);
-    return count > 0;
+                  overflow.rings - OVERFLOWS_SHOWN);
+    return overflow;
+}
+
+/* Rows that are sorted in among stored ones are recorded by their rewrite. */
+static bool record_appended(const struct staging *staging, struct mongo_link *link, int64_t count,
+                            int64_t overwritten, struct error *error) {
+    unsigned devices = HASH_COUNT(staging->devices);
+    char detail[80];
+    text_format(detail, sizeof detail, "%" PRId64 " points for %u device%s", count, devices,
+                devices == 1 ? "" : "s");
+    return audit_store(
+        link,
+        audit_document(&(struct audit_entry){.actor = terminal_actor(),
+                                             .action = "import",
+                                             .kind = "device",
+                                             .id = devices == 1 ? staging->devices->id : "",
+                                             .detail = detail,
+                                             .loss.points = overwritten}),
+        error);
 }
 
 static struct engine *start_engine(const struct staging *staging, const struct options *given,
@@ -216,11 +248,11 @@ enum exit_code staging_store(struct staging *staging, struct mongo_link *link,
         bundler_flush(&staging->files.bundler, error)
             ? exit_code_of(plan(staging, link, &feed, &merging, report, error), error)
             : EXIT_UNREACHABLE;
-    if (code == EXIT_DONE && warn_of_overflow(staging, &merging) &&
-        (feed.total > 0 || merging.count > 0) && terminal_is_attended() && !terminal_confirm()) {
-        error_set(error, "nothing was stored");
+    struct overflow overflow =
+        code == EXIT_DONE ? warn_of_overflow(staging, &merging) : (struct overflow){0};
+    if (overflow.rings > 0 && (feed.total > 0 || merging.count > 0) && !staging->is_confirmed &&
+        (overflow.lost > 0 || terminal_is_attended()) && !terminal_confirm(error))
         code = EXIT_PROBLEM;
-    }
     if (code == EXIT_DONE && !staged_files_check_age(&staging->files, error))
         code = EXIT_PROBLEM;
     if (code == EXIT_DONE)
@@ -231,6 +263,9 @@ enum exit_code staging_store(struct staging *staging, struct mongo_link *link,
         staging->may_still_write = feed.engine && code != EXIT_DONE;
         if (feed.engine)
             (void)engine_stop(feed.engine);
+        if (code == EXIT_DONE)
+            code = exit_code_of(
+                record_appended(staging, link, feed.total, overflow.overwritten, error), error);
     }
     if (code == EXIT_DONE)
         code = exit_code_of(tell_brokers_of_rollups(staging, link, error), error);

@@ -13,7 +13,11 @@
     DATABASE_OPTIONS, TYPE_OPTIONS, "page_points", "ring_pages", "page_encoding", "id_ranges",     \
         "max_devices", "rollups"
 
-/* Warns first of rings that will overflow, and at a terminal asks whether to go on. */
+#define OVERFLOW_FLAG                                                                              \
+    { "yes", NULL, "Do not ask, even if stored points would be pushed out for good.", NULL, 'y' }
+
+/* Warns first of rings that will overflow, and at a terminal asks whether to go on. Elsewhere it
+ * fails if stored points would be lost. It records what it has stored in `audit`. */
 MUST_USE enum exit_code staging_store(struct staging *staging, struct mongo_link *link,
                                       const struct options *options, struct store_report *report,
                                       struct error *error);

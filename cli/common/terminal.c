@@ -4,7 +4,10 @@
 #include "base/text.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <pwd.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static void print_line(void *context, enum log_level level, const char *line) {
@@ -44,10 +47,28 @@ void progress_clear(struct progress *progress) {
     progress->shown = false;
 }
 
-bool terminal_confirm(void) {
-    char answer[16];
-    fputs("Go on? [y/N] ", stderr);
-    return fgets(answer, sizeof answer, stdin) && (answer[0] == 'y' || answer[0] == 'Y');
+bool terminal_confirm(struct error *error) {
+    char answer[16] = "";
+    if (fflush(stdout) == 0 && isatty(STDIN_FILENO)) {
+        fputs("Go on? [y/N] ", stderr);
+        if (fgets(answer, sizeof answer, stdin) && (answer[0] == 'y' || answer[0] == 'Y'))
+            return true;
+    }
+    return FAIL_AS(error, ERROR_UNCONFIRMED, "nothing was changed; --yes confirms without asking");
+}
+
+struct actor terminal_actor(void) {
+    static char name[LOGIN_NAME_MAX + HOST_NAME_MAX + 2];
+    char host[HOST_NAME_MAX + 1] = "";
+    const struct passwd *user = getpwuid(getuid());
+    const char *behind_sudo = getuid() == 0 ? getenv("SUDO_USER") : NULL;
+    /* An empty name is all that a failure costs. */
+    (void)gethostname(host, sizeof host - 1);
+    if (behind_sudo || user)
+        text_format(name, sizeof name, "%s@%s", behind_sudo ? behind_sudo : user->pw_name, host);
+    else
+        text_format(name, sizeof name, "%u@%s", (unsigned)getuid(), host);
+    return (struct actor){.name = name, .via = "command"};
 }
 
 bool terminal_is_attended(void) {

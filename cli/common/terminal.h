@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/progress.h"
+#include "engine/store/registry/audit.h"
 
 extern const struct log TERMINAL_LOG;
 
@@ -21,8 +22,10 @@ struct progress_sink progress_sink_of(struct progress *progress);
 /* Call it before printing anything else. */
 void progress_clear(struct progress *progress);
 
-/* Asks whether to go on. Only an answer that starts with y agrees. */
-bool terminal_confirm(void);
-
+/* Asks whether to go on, and fails as unconfirmed unless the answer starts with y. Without a
+ * terminal nobody is asked, and it fails. */
+MUST_USE bool terminal_confirm(struct error *error);
 /* Whether somebody is there to be asked. */
 bool terminal_is_attended(void);
+/* Whoever runs this command, for `audit`. */
+struct actor terminal_actor(void);

@@ -6,20 +6,27 @@
 
 #include <inttypes.h>
 
-static bool confirm_deletion(struct mongo_link *link, struct rewrite *task, bool asks,
-                             struct error *error) {
+static bool print_plan(struct mongo_link *link, struct rewrite *task, struct error *error) {
     char from[TIMESTAMP_TEXT_SIZE];
     char to[TIMESTAMP_TEXT_SIZE];
-    if (!rewriting_preview(link, task, &(bool){false}, error))
+    if (!rewriting_preview(link, task, error))
         return false;
-    if (!asks)
-        return true;
     timestamp_format(task->erasure->from, from);
     timestamp_format(task->erasure->to, to);
-    fprintf(stderr, "This deletes %s%" PRId64 " points of %s%s, from %s to before %s.\n",
-            task->erasure->fields ? "those fields from " : "", task->tally.erased, task->device,
-            task->tally.has_rollups ? " and what its rollups hold" : "", from, to);
-    return terminal_confirm() || FAIL(error, NOT_CONFIRMED);
+    if (!task->tally.matches_nothing)
+        printf("%s: from %s to before %s%s.\n", task->device, from, to,
+               task->erasure->fields ? ", only those fields" : "");
+    return true;
+}
+
+static void print_outcome(const struct rewrite *task, bool is_dry) {
+    char loss[LOSS_TEXT_SIZE];
+    loss_format(task->tally.loss, loss);
+    if (task->tally.matches_nothing)
+        puts("Nothing matches, so nothing is deleted.");
+    else if (!is_dry)
+        printf("Deleted %s%s. The ring holds %" PRId64 ".\n",
+               task->erasure->fields ? "those fields from " : "", loss, task->tally.kept);
 }
 
 static enum exit_code delete_points(struct mongo_link *link, const struct invocation *invocation,
@@ -28,18 +35,16 @@ static enum exit_code delete_points(struct mongo_link *link, const struct invoca
     struct rewrite *task = &order.task;
     json_t *json = rewriting_read_flags(
         invocation, (const char *const[]){"from", "to", "zone", "fields", NULL});
+    bool is_dry = flag_text(invocation, "dry-run");
     enum exit_code code =
         order_read_deletion(&order, json, error)
-            ? rewriting_conclude(
-                  rewriting_recover(link, task, &(bool){false}, error) &&
-                      confirm_deletion(link, task, !flag_text(invocation, "yes"), error) &&
-                      rewriting_run(link, task, 1, &(size_t){0}, error),
-                  error)
+            ? rewriting_conclude((is_dry || rewriting_recover(link, task, &(bool){false}, error)) &&
+                                     print_plan(link, task, error) &&
+                                     rewriting_run(link, invocation, task, 1, &(size_t){0}, error),
+                                 error)
             : EXIT_USAGE;
     if (code == EXIT_DONE)
-        printf("Deleted %s%" PRId64 " points%s. The ring holds %" PRId64 ".\n",
-               order.erasure.fields ? "those fields from " : "", task->tally.erased,
-               task->tally.has_rollups ? ", and that time from the rollups" : "", task->tally.kept);
+        print_outcome(task, is_dry);
     order_free(&order);
     json_decref(json);
     return code;
@@ -57,6 +62,7 @@ static const struct flag FLAGS[] = {
     {"to", "TIME", "Before this time."},
     {"zone", "NAME", "The zone of times that give none; UTC if left out."},
     {"fields", "A,B", "Only these fields of the points.", .repeats = true},
+    {"dry-run", NULL, "Only say what it would delete."},
     {"yes", NULL, "Do not ask first.", NULL, 'y'},
     {NULL},
 };

@@ -12,6 +12,7 @@ enum { HEADER_ROWS_MAX = 8 };
 
 static const struct flag FLAGS[] = {
     {"device", "ID", "The device that all rows belong to."},
+    OVERFLOW_FLAG,
     {"device-column", "NAME",
      "The column that names each row's device, unless that is device or device_id."},
     {"time-column", "NAMES",
@@ -141,6 +142,7 @@ static enum exit_code import_staged(struct import_job *job, struct mongo_link *l
     }
     if (!link)
         return staging_read(job->staging, print_staged, NULL, error) ? EXIT_DONE : EXIT_PROBLEM;
+    job->staging->is_confirmed = flag_is_given(invocation, "yes");
     struct store_report report;
     enum exit_code code = staging_store(job->staging, link, &invocation->options, &report, error);
     if (code != EXIT_DONE)

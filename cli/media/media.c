@@ -18,6 +18,7 @@ static const struct flag FLAGS[] = {
     {"field", "NAME", "For put: the field, if it is not the type's first for files, or image."},
     {"file-times", NULL, "For put: date each point by its file's last change, instead of now. "
                          "Files that are stored already are then left out."},
+    OVERFLOW_FLAG,
     {"topic", "TOPIC", "For put: publish the files on this topic of the device, through --broker.",
      NULL, 't'},
     {NULL},

@@ -139,6 +139,7 @@ enum exit_code media_put(struct mongo_link *link, const struct invocation *invoc
                             error);
     if (code == EXIT_DONE)
         code = stage_files(&staging, type_for_files(types), invocation, error);
+    staging.is_confirmed = flag_is_given(invocation, "yes");
     if (code == EXIT_DONE)
         code = staging_store(&staging, link, options, &report, error);
     if (staging.may_still_write && !flag_is_given(invocation, "file-times"))

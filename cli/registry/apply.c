@@ -3,7 +3,8 @@
 
 #include <string.h>
 
-static const struct flag FLAGS[] = {YES_FLAG, {NULL}};
+static const struct flag FLAGS[] = {
+    YES_FLAG, {"dry-run", NULL, "Only say what the removals would delete."}, {NULL}};
 
 static enum exit_code apply(struct mongo_link *link, const struct invocation *invocation,
                             struct error *error) {
@@ -17,7 +18,7 @@ static enum exit_code apply(struct mongo_link *link, const struct invocation *in
                   FAIL_AT(error, "%s", path));
     enum exit_code code =
         valid ? registry_apply(link, invocation, &changes, true, error) : EXIT_USAGE;
-    if (code == EXIT_DONE)
+    if (code == EXIT_DONE && !flag_text(invocation, "dry-run"))
         printf("Changes made: %zu\n", changes.count);
     changes_free(&changes);
     json_decref(root);

@@ -22,9 +22,11 @@ static const struct flag FLAGS[] = {
      .must_be_typed = true},
     {"rollups", "TIERS", "For resize: keep only these rollups, as in 1h:5y, or none.",
      .must_be_typed = true},
+    {"retention", "TIME",
+     "For resize, with n = 0: keep its points for this long, as in 90d, or none."},
     {"type", "NAME", "For resize: all devices of this type."},
     {"all", NULL, "For resize: all devices."},
-    {"dry-run", NULL, "For resize: only say what it would do."},
+    {"dry-run", NULL, "For resize, merge and remove: only say what it would do."},
     {"usage", NULL, "For list and show: also its bytes, oldest point and how long its ring lasts."},
     {"yes", NULL, "Remove, merge or drop points without asking.", NULL, 'y'},
     {NULL},
@@ -121,7 +123,7 @@ static enum exit_code list_or_show(struct mongo_link *link, const struct invocat
     struct survey survey = {.link = link,
                             .in_full = invocation->operand_count > 1,
                             .shows_usage = flag_text(invocation, "usage")};
-    if (!flags_are_absent(invocation, SETTING_FLAGS " m n " RESIZE_FLAGS, error) ||
+    if (!flags_are_absent(invocation, SETTING_FLAGS " m n dry-run " RESIZE_FLAGS, error) ||
         !records_open(&survey.records, invocation, "devices", error))
         return EXIT_USAGE;
     enum exit_code code =
@@ -142,7 +144,9 @@ static enum exit_code list_or_show(struct mongo_link *link, const struct invocat
 
 static enum exit_code change(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {
-    if (!flags_are_absent(invocation, RESIZE_FLAGS " usage", error))
+    bool removes = invocation_action(invocation, CHANGE_NAMES) == CHANGE_REMOVE;
+    if (!flags_are_absent(invocation,
+                          removes ? RESIZE_FLAGS " usage" : RESIZE_FLAGS " usage dry-run", error))
         return EXIT_USAGE;
     return registry_change(link, invocation, RECORD_DEVICE, registry_fields(invocation, error),
                            error);

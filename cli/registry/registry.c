@@ -71,16 +71,18 @@ json_t *registry_fields(const struct invocation *invocation, struct error *error
     return fields;
 }
 
-static bool confirm_removal(const struct invocation *invocation, const struct changes *changes,
-                            struct error *error) {
-    if (changes->removed_devices == 0 || flag_text(invocation, "yes"))
-        return true;
-    if (changes->count == 1)
-        fprintf(stderr, "This removes %s, with all its points and files.\n", changes->list[0].id);
+static bool print_plan(struct mongo_link *link, struct changes *changes, struct error *error) {
+    struct loss loss;
+    char text[LOSS_TEXT_SIZE];
+    if (!changes_plan(link, changes, &loss, error))
+        return false;
+    loss_format(loss, text);
+    if (changes->count == 1 && changes->removed_devices == 1)
+        printf("This removes %s, and deletes %s.\n", changes->list[0].id, text);
     else
-        fprintf(stderr, "This removes %zu devices, with all their points and files.\n",
-                changes->removed_devices);
-    return terminal_confirm() || FAIL(error, "nothing was changed; --yes confirms without asking");
+        printf("This removes %zu device%s, and deletes %s.\n", changes->removed_devices,
+               changes->removed_devices == 1 ? "" : "s", text);
+    return true;
 }
 
 static bool show_change(void *progress, size_t done, bool waits) {
@@ -99,16 +101,26 @@ void registry_print_warnings(const struct warnings *warnings) {
 enum exit_code registry_apply(struct mongo_link *link, const struct invocation *invocation,
                               struct changes *changes, bool needs_transaction,
                               struct error *error) {
-    if (!confirm_removal(invocation, changes, error) || !interrupt_catch(error))
+    bool is_dry = given(invocation, "dry-run");
+    bool asks = changes->removed_devices > 0 && !flag_text(invocation, "yes");
+    if ((is_dry || asks) && !print_plan(link, changes, error))
+        return EXIT_UNREACHABLE;
+    if (is_dry)
+        return EXIT_DONE;
+    if ((asks && !terminal_confirm(error)) || !interrupt_catch(error))
         return EXIT_PROBLEM;
     if (!setup_ensure(link, error))
         return EXIT_UNREACHABLE;
     struct progress progress = {0};
-    if (changes->removed_devices > 0 && !brokers_flush(link, progress_sink_of(&progress), error))
-        return EXIT_UNREACHABLE;
-    enum exit_code code = registry_exit_code(changes_apply(
-        &(struct applying){link, needs_transaction, PATIENCE_MS, show_change, &progress}, changes,
-        error));
+    struct applying applying = {.link = link,
+                                .needs_transaction = needs_transaction,
+                                .patience_ms = PATIENCE_MS,
+                                .goes_on = show_change,
+                                .context = &progress,
+                                .progress = progress_sink_of(&progress),
+                                .actor = terminal_actor(),
+                                .is_confirmed = true};
+    enum exit_code code = registry_exit_code(changes_apply(&applying, changes, error));
     if (code == EXIT_DONE && changes->removed_devices > 0 &&
         !removal_finish(link, progress_sink_of(&progress), error)) {
         error_prefix(error,
@@ -137,7 +149,7 @@ enum exit_code registry_change(struct mongo_link *link, const struct invocation 
     enum exit_code code = fields && !is_empty && changes_read_one(&changes, change, fields, error)
                               ? registry_apply(link, invocation, &changes, false, error)
                               : EXIT_USAGE;
-    if (code == EXIT_DONE)
+    if (code == EXIT_DONE && !given(invocation, "dry-run"))
         printf("%s the %s %s.\n", DONE[action], RECORD_NAMES[kind], change.id);
     changes_free(&changes);
     json_decref(fields);

@@ -17,7 +17,7 @@
 #define RECORD_FLAGS "name description place location role password datatype if-version"
 #define SETTING_FLAGS RECORD_FLAGS " yes"
 /* And those that only resize takes. */
-#define RESIZE_FLAGS "keep page-encoding rollups type all dry-run"
+#define RESIZE_FLAGS "keep page-encoding rollups retention type all"
 
 /* --name, --description, --place, --location and --if-version. */
 extern const struct flag SITED_FLAGS[];

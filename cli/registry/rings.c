@@ -57,7 +57,6 @@ struct resizing {
     bool is_of_many;
     struct rewrite *tasks;
     size_t count;
-    bool loses;
 };
 
 static bool plan_resize(struct resizing *resizing, const char *device, struct error *error) {
@@ -74,24 +73,22 @@ static bool plan_resize(struct resizing *resizing, const char *device, struct er
         return is_passed_over;
     }
     resizing->count++;
-    return rewriting_preview(resizing->link, task, &resizing->loses, error);
+    return rewriting_preview(resizing->link, task, error);
 }
 
-static bool resize_all(struct resizing *resizing, json_t *ids, bool asks, struct error *error) {
+static bool resize_all(struct resizing *resizing, json_t *ids, const struct invocation *invocation,
+                       struct error *error) {
     for (size_t i = 0; i < json_array_size(ids); i++)
         if (!plan_resize(resizing, json_string_value(json_array_get(ids, i)), error))
             return false;
-    asks = asks && resizing->loses && terminal_is_attended();
+    bool asks = !flag_text(invocation, "yes");
     for (const struct rewrite *task = resizing->tasks; task < resizing->tasks + resizing->count;
          task++)
         if (resizing->is_dry || (asks && task->tally.dropped > 0))
             print_shape(task, resizing->is_of_many, false);
-    if (resizing->is_dry)
-        return true;
-    if (asks && (fflush(stdout) != 0 || !terminal_confirm()))
-        return FAIL(error, NOT_CONFIRMED);
     size_t done;
-    bool ok = rewriting_run(resizing->link, resizing->tasks, resizing->count, &done, error);
+    bool ok =
+        rewriting_run(resizing->link, invocation, resizing->tasks, resizing->count, &done, error);
     for (size_t i = 0; i < done; i++)
         print_shape(&resizing->tasks[i], resizing->is_of_many, true);
     return ok;
@@ -100,8 +97,9 @@ static bool resize_all(struct resizing *resizing, json_t *ids, bool asks, struct
 enum exit_code device_resize(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {
     struct order order = {rewrite_of(NULL)};
-    json_t *json = rewriting_read_flags(
-        invocation, (const char *const[]){"m", "n", "keep", "page-encoding", "rollups", NULL});
+    json_t *json =
+        rewriting_read_flags(invocation, (const char *const[]){"m", "n", "keep", "page-encoding",
+                                                               "rollups", "retention", NULL});
     bool is_read = flags_are_absent(invocation, RECORD_FLAGS " usage", error) &&
                    order_read_resize(&order, json, error);
     json_decref(json);
@@ -113,51 +111,38 @@ enum exit_code device_resize(struct mongo_link *link, const struct invocation *i
     bool ok = choose_devices(link, invocation, ids, error) &&
               ((resizing.tasks = calloc(json_array_size(ids), sizeof *resizing.tasks)) ||
                FAIL_MEMORY(error)) &&
-              resize_all(&resizing, ids, !flag_text(invocation, "yes"), error);
+              resize_all(&resizing, ids, invocation, error);
     free(resizing.tasks);
     json_decref(ids);
     return rewriting_conclude(ok, error);
 }
 
-static bool confirm_merge(struct mongo_link *link, struct rewrite *task, bool asks,
-                          struct error *error) {
-    struct rewrite from = rewrite_of(task->source);
-    struct rewrite into = rewrite_of(task->device);
-    if (!rewriting_preview(link, task, &(bool){false}, error))
+static bool print_merge(struct mongo_link *link, struct rewrite *task, struct error *error) {
+    if (!rewriting_preview(link, task, error))
         return false;
-    if (!asks)
-        return true;
-    if (!rewrite_preview(link, &from, NULL, error) || !rewrite_preview(link, &into, NULL, error))
-        return false;
-    int64_t room = into.tally.shape.m * into.tally.shape.n - into.tally.kept;
-    fprintf(stderr,
-            "This moves the %" PRId64 " points of %s among the %" PRId64
-            " of %s, and removes %s.\n",
-            from.tally.kept, from.device, into.tally.kept, into.device, from.device);
-    if (into.tally.shape.n > 0 && from.tally.kept > room)
-        fprintf(stderr,
-                "The oldest %" PRId64
-                " will not fit into the ring; `ringstore device resize` makes room.\n",
-                from.tally.kept - room);
-    return terminal_confirm() || FAIL(error, NOT_CONFIRMED);
+    printf("This sorts the points of %s in among those of %s, and removes %s.\n", task->source,
+           task->device, task->source);
+    print_shape(task, false, false);
+    return true;
 }
 
 static enum exit_code move_history(struct mongo_link *link, const struct invocation *invocation,
                                    bool renames, struct error *error) {
     struct rewrite task = rewrite_of(invocation->operands[2]);
-    bool is_done;
+    bool is_dry = flag_text(invocation, "dry-run");
+    bool is_done = false;
     task.source = invocation->operands[1];
     task.renames = renames;
     if (!flags_are_absent(invocation, RECORD_FLAGS " " RESIZE_FLAGS " m n gateway usage", error) ||
+        (renames && !flags_are_absent(invocation, "dry-run", error)) ||
         !(renames ? device_id_check_new : device_id_check)(task.device, error))
         return EXIT_USAGE;
-    bool ok = rewriting_recover(link, &task, &is_done, error) &&
-              (is_done ||
-               ((renames || confirm_merge(link, &task, !flag_text(invocation, "yes"), error)) &&
-                rewriting_run(link, &task, 1, &(size_t){0}, error)));
-    if (ok)
+    bool ok = (is_dry || rewriting_recover(link, &task, &is_done, error)) &&
+              (is_done || ((renames || print_merge(link, &task, error)) &&
+                           rewriting_run(link, invocation, &task, 1, &(size_t){0}, error)));
+    if (ok && !is_dry)
         printf(renames ? "Renamed %s to %s.\n" : "Merged %s into %s.\n", task.source, task.device);
-    if (ok && !is_done && !renames)
+    if (ok && !is_dry && !is_done && !renames)
         print_shape(&task, false, true);
     return rewriting_conclude(ok, error);
 }

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/common/records.h"
+#include "cli/common/terminal.h"
 #include "cli/registry/registry.h"
 #include "engine/store/registry/tokens.h"
 
@@ -83,9 +84,9 @@ static enum exit_code change_token(struct mongo_link *link, const struct invocat
     if (!flags_are_absent(invocation, SETTING_FLAGS, error))
         return EXIT_USAGE;
     if (action_of(invocation) == REVOKE)
-        return registry_exit_code(token_remove(link, user, name, error));
+        return registry_exit_code(token_remove(link, terminal_actor(), user, name, error));
     char token[SECRET_SIZE];
-    enum registry_outcome outcome = token_add(link, user, name, token, error);
+    enum registry_outcome outcome = token_add(link, terminal_actor(), user, name, token, error);
     if (outcome == REGISTRY_DONE)
         puts(token);
     return registry_exit_code(outcome);

@@ -13,6 +13,7 @@ static const struct flag FLAGS[] = {
     {"replay", NULL,
      "Store the messages that the types now accept, each once. Give the broker's --types-file, "
      "--preset and --zone."},
+    OVERFLOW_FLAG,
     {NULL},
 };
 
@@ -51,7 +52,8 @@ static enum exit_code list(struct mongo_link *link, const struct invocation *inv
 
 static enum exit_code replay(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {
-    return replay_rejects(link, &invocation->options, filter_for(invocation), error);
+    return replay_rejects(link, &invocation->options, filter_for(invocation),
+                          flag_is_given(invocation, "yes"), error);
 }
 
 static enum exit_code run(const struct invocation *invocation, struct error *error) {

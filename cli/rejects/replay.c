@@ -290,7 +290,7 @@ static enum exit_code run(struct replay *replay, const struct options *options,
 }
 
 enum exit_code replay_rejects(struct mongo_link *link, const struct options *options,
-                              bson_t *filter, struct error *error) {
+                              bson_t *filter, bool is_confirmed, struct error *error) {
     /* A broker's share of memory for parsing may be why a message was rejected. */
     struct options unbounded = *options;
     unbounded.memory_max = MIN_OF(16 * GIB, (int64_t)(SIZE_MAX / 2));
@@ -306,6 +306,7 @@ enum exit_code replay_rejects(struct mongo_link *link, const struct options *opt
         code = exit_code_of(interrupt_catch(error) &&
                                 staging_open(&replay.staging, options, link, &TERMINAL_LOG, error),
                             error);
+    replay.staging.is_confirmed = is_confirmed;
     if (code == EXIT_DONE)
         code = run(&replay, options, filter, error);
     bson_destroy(filter);

@@ -5,4 +5,4 @@
 
 /* `filter` chooses among the rejects, and is taken over. */
 enum exit_code replay_rejects(struct mongo_link *link, const struct options *options,
-                              bson_t *filter, struct error *error);
+                              bson_t *filter, bool is_confirmed, struct error *error);

@@ -1,9 +1,12 @@
 #include "engine/admin/apply.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "engine/admin/alerts/advice.h"
 #include "engine/admin/alerts/settings.h"
+#include "engine/admin/freeze.h"
+#include "engine/admin/removal.h"
 #include "engine/alerts/rulebook.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
@@ -189,6 +192,43 @@ static bool goes_on(const struct applying *applying, size_t done, bool waits) {
     return !applying->goes_on || applying->goes_on(applying->context, done, waits);
 }
 
+/* The names of the settings that it sets or clears. */
+static void list_settings(const struct change *change, char *text, size_t size) {
+    const bson_t *parts[] = {change->set, change->unset};
+    size_t length = text_format(text, size, "%s",
+                                change->shape.m >= 0 || change->shape.n >= 0 ? "datafifo" : "");
+    bson_iter_t iter;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        for (bool more = bson_iter_init(&iter, parts[i]); more && bson_iter_next(&iter);)
+            length += text_format(text + length, size - length, "%s%s", length > 0 ? ", " : "",
+                                  bson_iter_key(&iter));
+}
+
+static bool record_all(const struct applying *applying, const struct changes *changes,
+                       struct error *error) {
+    struct mongo_statement *statements = calloc(changes->count, sizeof *statements);
+    if (!statements)
+        return FAIL_MEMORY(error);
+    for (size_t i = 0; i < changes->count; i++) {
+        const struct change *change = &changes->list[i];
+        char settings[256];
+        list_settings(change, settings, sizeof settings);
+        statements[i].document =
+            audit_document(&(struct audit_entry){.actor = applying->actor,
+                                                 .action = CHANGE_NAMES[change->action],
+                                                 .kind = RECORD_NAMES[change->kind],
+                                                 .id = change->id,
+                                                 .detail = settings,
+                                                 .loss = change->loss});
+    }
+    bool ok = mongo_write(applying->link, MONGO_INSERT, COLLECTION_AUDIT, statements,
+                          changes->count, error);
+    for (size_t i = 0; i < changes->count; i++)
+        bson_destroy(statements[i].document);
+    free(statements);
+    return ok;
+}
+
 static enum registry_outcome make_all(const struct applying *applying, struct changes *changes,
                                       struct error *error) {
     for (size_t i = 0; i < changes->count; i++) {
@@ -209,7 +249,7 @@ static enum registry_outcome make_all(const struct applying *applying, struct ch
             error_prefix(error, "change %zu", i + 1);
         return outcome;
     }
-    return REGISTRY_DONE;
+    return record_all(applying, changes, error) ? REGISTRY_DONE : REGISTRY_UNREACHABLE;
 }
 
 static enum registry_outcome count_alerts(struct mongo_link *link, const struct changes *changes,
@@ -220,8 +260,7 @@ static enum registry_outcome count_alerts(struct mongo_link *link, const struct 
          change++)
         if (change->kind == RECORD_ALERT)
             more += (change->action == CHANGE_ADD) - (change->action == CHANGE_REMOVE);
-    if (more > 0 && !mongo_sum(link, COLLECTION_ALERTS, bson_new(),
-                               BCON_NEW("$literal", BCON_INT32(1)), &count, error))
+    if (more > 0 && !mongo_count(link, COLLECTION_ALERTS, bson_new(), &count, error))
         return REGISTRY_UNREACHABLE;
     return count + more <= RULES_MAX
                ? REGISTRY_DONE
@@ -239,12 +278,44 @@ void changes_advise(const struct changes *changes, const struct query_sources *s
             alert_advise(&hurried, change->id, warnings);
 }
 
+bool changes_plan(struct mongo_link *link, struct changes *changes, struct loss *loss,
+                  struct error *error) {
+    *loss = (struct loss){0};
+    for (struct change *change = changes->list; change < changes->list + changes->count; change++) {
+        if (change->action != CHANGE_REMOVE)
+            continue;
+        change->loss.rules = change->kind == RECORD_ALERT;
+        if (change->kind == RECORD_DEVICE && !removal_count(link, change->id, &change->loss, error))
+            return false;
+        loss_add(loss, change->loss);
+    }
+    return true;
+}
+
+/* What devices have sent until now goes too, and must not come back from a journal. */
+static enum registry_outcome check_losses(const struct applying *applying, struct changes *changes,
+                                          struct error *error) {
+    bool removes = changes->removed_devices > 0;
+    char text[LOSS_TEXT_SIZE];
+    struct loss loss;
+    if ((removes && applying->is_confirmed &&
+         !brokers_flush(applying->link, applying->progress, error)) ||
+        !changes_plan(applying->link, changes, &loss, error))
+        return REGISTRY_UNREACHABLE;
+    if (!removes || applying->is_confirmed)
+        return REGISTRY_DONE;
+    loss_format(loss, text);
+    error_set_as(error, ERROR_UNCONFIRMED,
+                 "removing a device cannot be undone, and this would delete %s", text);
+    return REGISTRY_INVALID;
+}
+
 enum registry_outcome changes_apply(const struct applying *applying, struct changes *changes,
                                     struct error *error) {
     struct mongo_link *link = applying->link;
     bool has_transactions;
     enum registry_outcome room = count_alerts(link, changes, error);
-    if (room != REGISTRY_DONE)
+    if (room != REGISTRY_DONE || (room = check_losses(applying, changes, error)) != REGISTRY_DONE)
         return room;
     if (!mongo_has_transactions(link, &has_transactions, error))
         return REGISTRY_UNREACHABLE;

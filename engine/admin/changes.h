@@ -2,6 +2,7 @@
  * all come through here. */
 #pragma once
 
+#include "engine/store/registry/audit.h"
 #include "engine/store/registry/records.h"
 #include "schema/pages/ring.h"
 
@@ -21,6 +22,7 @@ struct change {
     bson_t *unset;
     const char *parent;      /* the gateway or owner that it names, or NULL */
     struct ring_shape shape; /* negative where it is not given */
+    struct loss loss;        /* set by changes_plan */
 };
 
 /* It borrows from the JSON that it was read from. All zeros is empty. */

@@ -13,8 +13,7 @@
 
 enum { POLL_MS = 100, DELETE_PAGES = 2000 };
 
-/* Longer than any one step can take, so a holder that has been silent for this long is dead. */
-enum { TAKE_OVER_MS = 20000, SIGN_OF_LIFE_MS = 1000 };
+enum { SIGN_OF_LIFE_MS = 1000, GROUP_SIGN_OF_LIFE_MS = 3000 };
 
 bool freeze_read(struct freeze *freeze) {
     bson_destroy(freeze->record);
@@ -48,19 +47,49 @@ bool freeze_change(struct freeze *freeze, bson_t *changes) {
     return change_record(freeze, freeze->token, changes);
 }
 
+static bson_t *sign_of_life(void) {
+    return BCON_NEW("$currentDate", "{", DEVICE_FROZEN ".alive", BCON_BOOL(true), "}");
+}
+
+/* Should it fail, each device finds out at its turn whether it is still ours. */
+static void keep_group_alive(struct freeze *freeze) {
+    struct freeze_group *group = freeze->group;
+    if (!group || !group->token || clock_steady_ms() < group->alive_at + GROUP_SIGN_OF_LIFE_MS)
+        return;
+    group->alive_at = clock_steady_ms();
+    (void)!mongo_update_all(freeze->link, COLLECTION_DEVICES,
+                            BCON_NEW(DEVICE_FROZEN ".token", BCON_INT64(group->token)),
+                            sign_of_life(), &(struct error){""});
+}
+
 bool freeze_show_life(struct freeze *freeze, const char *step, int64_t done) {
     progress_report(freeze->progress, step, done);
     if (clock_steady_ms() < freeze->alive_at + SIGN_OF_LIFE_MS)
         return true;
     freeze->alive_at = clock_steady_ms();
-    return change_record(
-        freeze, freeze->token,
-        BCON_NEW("$currentDate", "{", DEVICE_FROZEN ".alive", BCON_BOOL(true), "}"));
+    keep_group_alive(freeze);
+    return change_record(freeze, freeze->token, sign_of_life());
+}
+
+static bool choose_token(struct freeze *freeze) {
+    struct freeze_group *group = freeze->group;
+    if (group && group->token)
+        freeze->token = group->token;
+    else if (getentropy(&freeze->token, sizeof freeze->token) != 0)
+        return FREEZE_REFUSE(freeze, "the system gives no random numbers");
+    freeze->token |= 1;
+    if (group && !group->token)
+        *group = (struct freeze_group){.token = freeze->token, .alive_at = clock_steady_ms()};
+    return true;
 }
 
 bool freeze_take(struct freeze *freeze) {
     int64_t seen = document_integer(freeze->record, DEVICE_FROZEN ".alive", 0);
-    while (bson_has_field(freeze->record, DEVICE_FROZEN) && clock_wall_ms() < seen + TAKE_OVER_MS) {
+    /* Our clock may be far behind the server's. */
+    int64_t until = clock_steady_ms() + MIN_OF(seen + TAKE_OVER_MS - clock_wall_ms(), TAKE_OVER_MS);
+    keep_group_alive(freeze);
+    while (bson_has_field(freeze->record, DEVICE_FROZEN) && clock_steady_ms() < until) {
+        keep_group_alive(freeze);
         progress_report(freeze->progress, "waiting to see if an earlier command goes on", 0);
         thread_sleep(POLL_MS);
         if (!freeze_read(freeze))
@@ -70,10 +99,8 @@ bool freeze_take(struct freeze *freeze) {
             return FREEZE_REFUSE(freeze, TAKEN);
     }
     int64_t earlier = document_integer(freeze->record, DEVICE_FROZEN ".token", 0);
-    if (getentropy(&freeze->token, sizeof freeze->token) != 0)
-        return FREEZE_REFUSE(freeze, "the system gives no random numbers");
-    freeze->token |= 1;
-    return change_record(freeze, earlier,
+    return choose_token(freeze) &&
+           change_record(freeze, earlier,
                          BCON_NEW("$set", "{", DEVICE_FROZEN ".token", BCON_INT64(freeze->token),
                                   "}", "$currentDate", "{", DEVICE_FROZEN ".alive", BCON_BOOL(true),
                                   "}"));

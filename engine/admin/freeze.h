@@ -8,6 +8,16 @@
 /* In the record of a device that is being removed: the one that has its history now, or "". */
 #define DEVICE_SUCCESSOR "successor"
 
+/* Longer than any one step can take, so a holder that has been silent for this long is dead. */
+enum { TAKE_OVER_MS = 20000 };
+
+/* Devices that one process holds at the same time. They share a token, so that a sign of life from
+ * the one that is being worked on also covers those that wait. All zeros is a new group. */
+struct freeze_group {
+    int64_t token;
+    int64_t alive_at;
+};
+
 /* Set the first four, and destroy `record` afterwards. */
 struct freeze {
     struct mongo_link *link;
@@ -15,9 +25,10 @@ struct freeze {
     struct progress_sink progress;
     struct error *error;
 
-    bool only_if_removed; /* so that it cannot take a new device of the same id */
-    bool refused;         /* the failure is not MongoDB's */
-    bson_t *record;       /* NULL if there is none */
+    bool only_if_removed;       /* so that it cannot take a new device of the same id */
+    struct freeze_group *group; /* or NULL */
+    bool refused;               /* the failure is not MongoDB's */
+    bson_t *record;             /* NULL if there is none */
     bool has_ring;
     struct placement old;
     int64_t token; /* in the record while it is ours */

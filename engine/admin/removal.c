@@ -5,7 +5,9 @@
 #include "engine/store/registry/tombstones.h"
 #include "engine/store/rejects/following.h"
 #include "engine/store/rings/rings.h"
+#include "engine/store/rollups/bucket_count.h"
 #include "engine/store/rollups/rollups.h"
+#include "schema/pages/ring.h"
 #include "schema/values/document.h"
 
 #include <stdlib.h>
@@ -13,7 +15,54 @@
 /* They share one wait for the brokers. */
 enum { DEVICES_AT_ONCE = 200 };
 
+static bool count_points(struct mongo_link *link, const char *device,
+                         const struct placement *placement, int64_t *points, struct error *error) {
+    struct ring_head head = {0};
+    bool has_wrapped =
+        placement->shape.n > 0 &&
+        ring_load_head(&(struct page_reader){link, device, placement, PAGE_READ_SMALL}, &head,
+                       error) == RING_READ &&
+        ring_oldest(placement->shape, head.end) > 0;
+    ring_head_free(&head);
+    *points = placement->shape.m * placement->shape.n;
+    return has_wrapped ||
+           mongo_sum(link, placement->collection, BCON_NEW("device", BCON_UTF8(device)),
+                     BCON_NEW("$subtract", "[", "$end", "$start", "]"), points, error);
+}
+
+static bool count_buckets(struct mongo_link *link, const char *device, int64_t *buckets,
+                          struct error *error) {
+    struct rollup_store store = {link, device};
+    struct rollup_head head = EMPTY_ROLLUP_HEAD;
+    bool ok = rollups_read_head(&store, &head, error);
+    for (size_t i = 0; ok && i < head.tier_count; i++) {
+        struct bucket_count count = {.range = {&head.tiers[i], -UNBOUNDED, UNBOUNDED}};
+        ok = bucket_count_run(&count, &store, error);
+        *buckets += count.inside;
+    }
+    rollup_head_free(&head);
+    return ok || error->code == ERROR_DAMAGED || error->code == ERROR_NEWER;
+}
+
+bool removal_count(struct mongo_link *link, const char *device, struct loss *loss,
+                   struct error *error) {
+    struct freeze record = {.link = link, .device = device, .error = error};
+    *loss = (struct loss){0};
+    bool ok = freeze_read(&record) &&
+              (!record.has_ring || (count_points(link, device, &record.old, &loss->points, error) &&
+                                    count_buckets(link, device, &loss->buckets, error))) &&
+              mongo_sum(link, COLLECTION_MEDIA, BCON_NEW("device", BCON_UTF8(device)),
+                        BCON_NEW("$size", "{", "$objectToArray", "{", "$ifNull", "[", "$files", "{",
+                                 "}", "]", "}", "}"),
+                        &loss->files, error) &&
+              rejects_count(link, device, -UNBOUNDED, UNBOUNDED, &loss->rejects, error) &&
+              bulletin_count_rules(link, device, &loss->rules, error);
+    bson_destroy(record.record);
+    return ok;
+}
+
 struct lot {
+    struct freeze_group group;
     struct freeze model;
     struct freeze devices[DEVICES_AT_ONCE];
     size_t count;
@@ -93,7 +142,8 @@ bool removal_finish(struct mongo_link *link, struct progress_sink progress, stru
     struct lot *lot = calloc(1, sizeof *lot);
     if (!lot)
         return FAIL_MEMORY(error);
-    lot->model = (struct freeze){link, NULL, progress, error, true};
+    lot->model =
+        (struct freeze){link, NULL, progress, error, .only_if_removed = true, .group = &lot->group};
     bool ok = true;
     for (size_t removed = 1; ok && removed > 0;) {
         removed = 0;

@@ -1,8 +1,8 @@
 #include "engine/admin/sweeper.h"
 
 #include "base/clock.h"
-#include "engine/admin/removal.h"
 #include "engine/admin/sweep.h"
+#include "engine/store/registry/tombstones.h"
 
 enum { POLL_MS = 200, RETRY_MS = 5000, IDLE_PARTS = 100 };
 
@@ -25,7 +25,7 @@ static void *run(void *argument) {
         int64_t start = clock_steady_ms();
         /* The lease thread reports what is wrong with MongoDB. */
         bool done = permit_holds(sweeper->permit) && sweep_all(&sweep, &error) &&
-                    removal_finish(link, (struct progress_sink){0}, &error);
+                    tombstones_sweep(link, &error);
         counter_add(sweeper->counters, COUNTER_FILES_RECLAIMED, sweep.orphans);
         pause_ms = done ? MAX_OF(MINUTE_MS, IDLE_PARTS * (clock_steady_ms() - start)) : RETRY_MS;
     }

@@ -1,6 +1,6 @@
 /* The sweeper thread: reclaims orphaned files once the backlog of the last run is stored, and from
- * then on every minute, or so seldom that it takes a hundredth of the time. It also finishes the
- * removal of devices that was interrupted. */
+ * then on every minute, or so seldom that it takes a hundredth of the time. It also deletes spent
+ * tombstones. */
 #pragma once
 
 #include "engine/journal/journal.h"

@@ -121,10 +121,7 @@ static bool place_devices(struct batch *batch, struct error *error) {
             batch_reject(batch, job, 0, SIZE_MAX, enrolment->cause, false);
         else if (enrolment->outcome == ENROLMENT_FROZEN)
             job->outcome = JOB_HELD;
-        else if (enrolment->outcome == ENROLMENT_ABANDONED)
-            batch_hold(batch, job,
-                       "its resize, or another change to its history, was interrupted, and must be "
-                       "run again");
+
         else
             batch_hold(batch, job, "its record in devices has no valid collection, m and n");
     }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/query/reading/in_order.h"
+#include "schema/media/file_row.h"
 #include "schema/values/document.h"
 #include "schema/values/period.h"
 #include "schema/values/selection.h"
@@ -95,6 +96,17 @@ static bool copy_others(struct sorting *sorting, const bson_t *document, bson_t 
     return ok;
 }
 
+static bool count_file(void *count, const struct file_reference *file) {
+    (void)file;
+    ++*(int64_t *)count;
+    return true;
+}
+
+int64_t edition_count_files(const uint8_t *row) {
+    int64_t count = 0;
+    return row_visit_files(row, count_file, &count) ? count : 0;
+}
+
 static bool erase(struct edition *edition, const uint8_t *row) {
     struct sorting sorting = {edition};
     edition->dropped_keys.size = 0;
@@ -104,6 +116,7 @@ static bool erase(struct edition *edition, const uint8_t *row) {
     if (sorting.keeps_some && edition->dropped_keys.size == 0)
         return edition->visit(edition->context, row, false);
     edition->erased++;
+    edition->files_taken += edition_count_files(row);
     if (!sorting.keeps_some)
         return true;
     bson_t document;
@@ -111,6 +124,7 @@ static bool erase(struct edition *edition, const uint8_t *row) {
     bool ok = bson_init_static(&document, row, row_size(row)) &&
               copy_others(&sorting, &document, &copy) &&
               edition->visit(edition->context, bson_get_data(&copy), false);
+    edition->files_taken -= edition_count_files(bson_get_data(&copy));
     bson_destroy(&copy);
     return ok;
 }
@@ -123,6 +137,7 @@ static bool edit(struct edition *edition, const uint8_t *row) {
     const uint8_t *added = next_addition(edition);
     if (added && edition->additions->replace && row_time(added) == time) {
         edition->replaced++;
+        edition->files_taken += edition_count_files(row);
         return true;
     }
     return erasure && time >= erasure->from && time < erasure->to

@@ -25,11 +25,14 @@ struct edition {
 
     int64_t erased;
     int64_t replaced;
-    int64_t passed; /* additions */
-    size_t offset;  /* of the next of them */
+    int64_t files_taken; /* from the erased and the replaced points */
+    int64_t passed;      /* additions */
+    size_t offset;       /* of the next of them */
     bool has_failed;
     struct buffer dropped_keys;
 };
+
+int64_t edition_count_files(const uint8_t *row);
 
 /* A visitor that fails sets the error. */
 MUST_USE bool edition_run(struct edition *edition);

@@ -1,12 +1,17 @@
 #include "engine/admin/rewrite/ending.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "engine/admin/removal.h"
 #include "engine/admin/rewrite/new_ring.h"
+#include "engine/alerts/bulletin.h"
 #include "engine/store/rejects/following.h"
 #include "engine/store/rollups/rollups.h"
 #include "schema/values/document.h"
+#include "schema/values/timestamp.h"
 
 static void append_tiers(bson_t *copy, const struct work *work) {
     struct tiers tiers = work->task->tiers ? *work->task->tiers : (struct tiers){0};
@@ -19,6 +24,67 @@ static void append_tiers(bson_t *copy, const struct work *work) {
         BCON_APPEND(copy, "rollups", BCON_UTF8(text));
 }
 
+static void describe_erasure(const struct erasure *erasure, char *text, size_t size) {
+    char from[TIMESTAMP_TEXT_SIZE];
+    char to[TIMESTAMP_TEXT_SIZE];
+    timestamp_format(erasure->from, from);
+    timestamp_format(erasure->to, to);
+    size_t length = text_format(text, size, "from %s to %s", from, to);
+    for (size_t i = 0; i < json_array_size(erasure->fields); i++)
+        length += text_format(text + length, size - length, "%s%s", i == 0 ? ", only " : ", ",
+                              json_string_value(json_array_get(erasure->fields, i)));
+}
+
+static void describe_resize(const struct work *work, char *text, size_t size) {
+    const struct rewrite *task = work->task;
+    char setting[TIERS_TEXT_SIZE];
+    size_t length = text_format(text, size, "m %" PRId64 ", n %" PRId64, task->tally.shape.m,
+                                task->tally.shape.n);
+    if (task->tiers) {
+        tiers_format(task->tiers, setting);
+        length += text_format(text + length, size - length, ", rollups %s", setting);
+    }
+    format_duration(work->retention_ms, setting, sizeof setting);
+    if (work->retention_ms > 0)
+        text_format(text + length, size - length, ", retention %s", setting);
+}
+
+/* It is part of the commit, so that whoever finishes the rewrite can store it. A device that is
+ * merged or renamed gets an entry of its own. */
+static void append_audit(bson_t *copy, const char *key, const struct work *work,
+                         bool is_of_source) {
+    const struct rewrite *task = work->task;
+    char detail[512] = "";
+    struct audit_entry entry = {.actor = task->actor,
+                                .kind = "device",
+                                .id = is_of_source ? task->source : task->device,
+                                .detail = detail,
+                                .loss = is_of_source ? (struct loss){0} : task->tally.loss};
+    if (task->source) {
+        entry.action = task->renames ? "rename" : "merge";
+        text_format(detail, sizeof detail, "%s to %s", task->source, task->device);
+    } else if (task->erasure) {
+        entry.action = "delete";
+        describe_erasure(task->erasure, detail, sizeof detail);
+    } else if (task->additions) {
+        entry.action = "import";
+        text_format(detail, sizeof detail, "%" PRId64 " points among the stored ones",
+                    task->additions->count);
+    } else {
+        entry.action = "resize";
+        describe_resize(work, detail, sizeof detail);
+    }
+    bson_t *document = audit_document(&entry);
+    BCON_APPEND(copy, key, BCON_DOCUMENT(document));
+    bson_destroy(document);
+}
+
+static bool store_audit(struct freeze *freeze, const bson_t *copy, const char *key) {
+    bson_t entry;
+    return !document_child(copy, key, &entry) ||
+           audit_store(freeze->link, bson_copy(&entry), freeze->error);
+}
+
 bool ending_commit(struct work *work) {
     const struct rewrite *task = work->task;
     bson_t *copy =
@@ -26,6 +92,13 @@ bool ending_commit(struct work *work) {
                  BCON_INT64(task->tally.kept), "time", BCON_DATE_TIME(work->newest_ms), "version",
                  BCON_DATE_TIME(work->version));
     append_tiers(copy, work);
+    if (task->source)
+        append_audit(copy, "source_audit", work, true);
+    append_audit(copy, "audit", work, false);
+    if (task->retention_ms != RETENTION_AS_BEFORE)
+        BCON_APPEND(copy, "retention", BCON_INT64(task->retention_ms));
+    if (work->lost_until > -UNBOUNDED)
+        BCON_APPEND(copy, "lost_until", BCON_DATE_TIME(work->lost_until));
     if (work->has_position)
         registry_append_place(copy, "position", work->position);
     if (task->erasure)
@@ -54,6 +127,7 @@ static bool let_source_go(struct freeze *freeze, const bson_t *copy) {
                 BCON_NULL);
     bson_t *handover = freeze_handover(freeze->device);
     bool ok = rejects_move(freeze->link, source, freeze->device, freeze->error) &&
+              bulletin_move_device(freeze->link, source, freeze->device, freeze->error) &&
               mongo_write_one(freeze->link, MONGO_UPDATE, COLLECTION_DEVICES,
                               BCON_NEW("q", BCON_DOCUMENT(filter), "u", BCON_DOCUMENT(handover)),
                               freeze->error);
@@ -74,6 +148,11 @@ static bool thaw(struct freeze *freeze, const bson_t *copy) {
     registry_append_position(set, shape, document_integer(copy, "end", 0),
                              document_integer(copy, "time", 0));
     BCON_APPEND(tiers ? set : unset, DEVICE_ROLLUPS, BCON_UTF8(tiers ? tiers : ""));
+    if (bson_has_field(copy, "retention"))
+        BCON_APPEND(set, DEVICE_RETENTION, BCON_INT64(document_integer(copy, "retention", 0)));
+    if (bson_has_field(copy, "lost_until"))
+        BCON_APPEND(set, DEVICE_LOST_UNTIL,
+                    BCON_DATE_TIME(document_integer(copy, "lost_until", 0)));
     if (document_child(copy, "position", &position))
         BCON_APPEND(set, "position", BCON_DOCUMENT(&position));
     else if (bson_has_field(copy, "erased"))
@@ -102,6 +181,7 @@ static bool finish(struct freeze *freeze, const bson_t *copy) {
            (!bson_has_field(copy, "erased") ||
             rejects_delete(freeze->link, freeze->device, document_integer(copy, "erased.from", 0),
                            document_integer(copy, "erased.to", 0), freeze->error)) &&
+           store_audit(freeze, copy, "source_audit") && store_audit(freeze, copy, "audit") &&
            let_source_go(freeze, copy) && freeze_delete_pages(freeze, COLLECTION_RESIZING) &&
            thaw(freeze, copy);
 }

@@ -59,17 +59,14 @@ static bool take_point(void *context, const uint8_t *row, bool is_added) {
 
 bool intake_run(struct intake *intake, struct work *work) {
     const struct freeze *source = &work->source.freeze;
-    struct query_sources sources;
-    struct view view;
     intake->work = work;
     intake->files.bundler.link = source->link;
-    bool ok = edition_open(&view, &sources, source->link, source->device, work->error) &&
-              scratch_open(&intake->scratch, work->error) &&
-              edition_run(&(struct edition){&view, NULL, NULL, true, -UNBOUNDED, UNBOUNDED,
-                                            take_point, intake, work->error}) &&
+    bool ok = scratch_open(&intake->scratch, work->error) &&
+              edition_run(&(struct edition){&work->source_view, NULL, NULL, true, -UNBOUNDED,
+                                            UNBOUNDED, take_point, intake, work->error}) &&
               bundler_flush(&intake->files.bundler, work->error) &&
               scratch_map(&intake->scratch, work->error);
-    view_close(&view);
+
     intake->additions.rows = intake->scratch.bytes;
     work->additions = &intake->additions;
     return ok;

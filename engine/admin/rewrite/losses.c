@@ -1,49 +1,130 @@
 #include "engine/admin/rewrite/losses.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "engine/admin/rewrite/edition.h"
 #include "engine/query/tiers/archive.h"
+#include "engine/store/rejects/following.h"
 #include "engine/store/rollups/adoption.h"
+#include "engine/store/rollups/bucket_count.h"
 #include "schema/values/timestamp.h"
 
-static void add_loss(struct warnings *losses, const struct kept_tier *tier, const char *verb,
-                     int64_t from, int64_t to) {
+struct counting {
+    struct work *work;
+    struct warnings *notes;
+};
+
+static bool count_in(const struct archive *archive, struct bucket_count *count,
+                     struct error *error) {
+    const struct view *view = archive->view;
+    return bucket_count_run(count, &(struct rollup_store){view->sources->link, view->device},
+                            error);
+}
+
+/* From here on, the ring has all points of the tier's buckets. */
+static int64_t ring_seam(const struct archive *archive, const struct kept_tier *tier) {
+    return archive->horizon > -UNBOUNDED ? ceil_to(archive->horizon + 1, tier->every) : -UNBOUNDED;
+}
+
+/* The tier loses the time before `until`. */
+static bool cut_tier(const struct counting *counting, const struct archive *archive,
+                     const struct kept_tier *tier, const char *verb, int64_t until) {
+    struct bucket_count count = {
+        .range = {tier, -UNBOUNDED, MIN_OF(until, ring_seam(archive, tier))}};
+    int64_t from = MAX_OF(tier->from, archive->head.earliest_ms);
     char span[TIERS_TEXT_SIZE];
     char first[TIMESTAMP_TEXT_SIZE];
     char past[TIMESTAMP_TEXT_SIZE];
+    if (from >= until)
+        return true;
     keep_format(tier->every, span, sizeof span);
     timestamp_format(from, first);
-    timestamp_format(to, past);
-    if (from < to)
-        warnings_add(losses, "the rollups of %s %s from %s to %s", span, verb, first, past);
+    timestamp_format(MIN_OF(until, archive->head.latest_ms + 1), past);
+    warnings_add(counting->notes, "the rollups of %s %s from %s to %s", span, verb, first, past);
+    /* Dropping damaged rollups is the way to be rid of them. */
+    bool ok = count_in(archive, &count, counting->work->error) ||
+              counting->work->error->code == ERROR_DAMAGED;
+    counting->work->task->tally.loss.buckets += count.inside;
+    return ok;
 }
 
-static void list_tiers(const struct rollup_head *head, const struct tiers *wanted,
-                       struct warnings *losses) {
+static int64_t keep_in(const struct tiers *tiers, int64_t every) {
+    for (size_t i = 0; i < tiers_count(tiers); i++)
+        if (tiers->list[i].every_s * SECOND_MS == every)
+            return tiers->list[i].keep_s * SECOND_MS;
+    return 0;
+}
+
+/* By the record, as a ring that has not been folded yet has no stored tiers. */
+static bool shortens_tiers(const struct work *work) {
+    struct tiers has = registry_tiers_of(work->own.freeze.record);
+    for (size_t i = 0; i < tiers_count(&has); i++)
+        if (keep_in(work->task->tiers, has.list[i].every_s * SECOND_MS) <
+            has.list[i].keep_s * SECOND_MS)
+            return true;
+    return false;
+}
+
+static bool count_shorter_tiers(const struct counting *counting, const struct archive *archive) {
+    struct work *work = counting->work;
+    const struct rollup_head *head = &archive->head;
+    int64_t kept_from = archive->horizon + 1;
     for (const struct kept_tier *tier = head->tiers; tier < head->tiers + head->tier_count;
          tier++) {
-        int64_t kept_from = head->latest_ms + 1;
-        for (size_t i = 0; i < tiers_count(wanted); i++)
-            if (wanted->list[i].every_s * SECOND_MS == tier->every)
-                kept_from =
-                    floor_to(head->latest_ms - wanted->list[i].keep_s * SECOND_MS, tier->every);
-        add_loss(losses, tier, kept_from > head->latest_ms ? "go, with all" : "lose the time",
-                 MAX_OF(tier->from, head->earliest_ms), kept_from);
+        int64_t keep = keep_in(work->task->tiers, tier->every);
+        if (!(keep == 0 ? cut_tier(counting, archive, tier, "go, with all", UNBOUNDED)
+                        : cut_tier(counting, archive, tier, "lose the time",
+                                   floor_to(work->newest_past_ms - keep, tier->every))))
+            return false;
     }
+    for (size_t i = 0; i < tiers_count(work->task->tiers); i++) {
+        struct tier tier = work->task->tiers->list[i];
+        kept_from = MIN_OF(kept_from, floor_to(work->newest_past_ms - tier.keep_s * SECOND_MS,
+                                               tier.every_s * SECOND_MS));
+    }
+    if (kept_from > head->earliest_ms)
+        work->lost_until = MAX_OF(work->lost_until, kept_from - 1);
+    return true;
 }
 
-static void list_edge(const struct archive *archive, int64_t edge, bool is_start,
-                      struct warnings *losses) {
+static void name_edges(const char *key, int64_t edge, int64_t every, struct error *error) {
+    char span[TIERS_TEXT_SIZE];
+    char before[TIMESTAMP_TEXT_SIZE];
+    char after[TIMESTAMP_TEXT_SIZE];
+    struct error earlier = *error;
+    keep_format(every, span, sizeof span);
+    timestamp_format(floor_to(edge, every), before);
+    timestamp_format(ceil_to(edge, every), after);
+    error_set_as(error, ERROR_BAD_REQUEST,
+                 "%s%s\"%s\" lies inside a bucket of %s of which only rollups are left, and the "
+                 "nearest edges are %s and %s",
+                 earlier.message, earlier.message[0] ? "; " : "", key, span, before, after);
+}
+
+/* A later bucket is made anew from finer ones or from the ring, so an edge may lie inside it. */
+static bool count_erased_buckets(struct work *work, const struct archive *archive) {
     const struct rollup_head *head = &archive->head;
-    const struct kept_tier *tier = head->tiers;
-    while (tier < head->tiers + head->tier_count && edge < tier_begin(tier))
-        tier++;
-    if (tier == head->tiers + head->tier_count || edge <= head->earliest_ms ||
-        floor_to(edge, tier->every) > archive->horizon)
-        return;
-    add_loss(losses, tier, "delete only whole buckets, so they may also lose the time",
-             is_start ? floor_to(edge, tier->every) : edge,
-             is_start ? edge : ceil_to(edge, tier->every));
+    const struct erasure *erasure = work->task->erasure;
+    int64_t from_cuts = 0;
+    int64_t to_cuts = 0;
+    for (const struct kept_tier *tier = head->tiers; tier < head->tiers + head->tier_count;
+         tier++) {
+        int64_t seam = adoption_seam(head, tier, archive->horizon);
+        struct bucket_count count = {
+            .range = {tier, erasure->from, MIN_OF(erasure->to, ring_seam(archive, tier))},
+            .fields = erasure->fields};
+        if (!count_in(archive, &count, work->error))
+            return false;
+        work->task->tally.loss.buckets += count.inside;
+        from_cuts = count.is_from_cut && erasure->from < seam ? tier->every : from_cuts;
+        to_cuts = count.is_to_cut && erasure->to < seam ? tier->every : to_cuts;
+    }
+    *work->error = (struct error){""};
+    if (from_cuts > 0)
+        name_edges("from", erasure->from, from_cuts, work->error);
+    if (to_cuts > 0)
+        name_edges("to", erasure->to, to_cuts, work->error);
+    return from_cuts == 0 && to_cuts == 0;
 }
 
 /* A device without the tier gets it from a finer one or its ring. */
@@ -60,48 +141,79 @@ static int64_t coarsest_of(const struct rollup_head *head) {
     return head->tier_count > 0 ? head->tiers[head->tier_count - 1].every : 0;
 }
 
-static void list_joined(const struct archive *archive, const struct archive *other,
-                        struct warnings *losses) {
+/* Every tier counts back from the newer device, and a finer one keeps only what both have. */
+static bool count_joined(const struct counting *counting, const struct archive *archive,
+                         const struct archive *other) {
     const struct rollup_head *head = &archive->head;
-    int64_t latest_ms = MAX_OF(head->latest_ms, other->head.latest_ms);
-    for (const struct kept_tier *tier = head->tiers; tier < head->tiers + head->tier_count; tier++)
-        if (tier->every < MAX_OF(coarsest_of(head), coarsest_of(&other->head)))
-            add_loss(losses, tier, "keep only what both devices have, so they lose the time",
-                     MAX_OF(MAX_OF(tier->from, head->earliest_ms), latest_ms - tier->keep),
-                     reach_in(other, tier));
-}
-
-static bool list_merge(const struct archive *archive, const char *source, struct warnings *losses,
-                       struct error *error) {
-    struct query_sources sources;
-    struct view view;
-    struct archive other;
-    bool ok = edition_open(&view, &sources, archive->view->sources->link, source, error);
-    if (ok) {
-        archive_open(&other, &view, false);
-        list_joined(archive, &other, losses);
-        list_joined(&other, archive, losses);
-        archive_close(&other);
+    int64_t coarsest = MAX_OF(coarsest_of(head), coarsest_of(&other->head));
+    for (const struct kept_tier *tier = head->tiers; tier < head->tiers + head->tier_count;
+         tier++) {
+        int64_t aged = floor_to(counting->work->newest_past_ms - tier->keep, tier->every);
+        int64_t shared = tier->every < coarsest ? reach_in(other, tier) : -UNBOUNDED;
+        if (!cut_tier(counting, archive, tier,
+                      shared > aged ? "keep only what both devices have, so they lose the time"
+                                    : "lose the time",
+                      MAX_OF(aged, shared)))
+            return false;
     }
-    view_close(&view);
-    return ok || FAIL_AT(error, "%s", source);
+    return true;
 }
 
-bool losses_list(struct view *view, const struct rewrite *task, struct warnings *losses,
-                 struct error *error) {
+static void note_history(struct work *work, const struct archive *archive) {
+    work->lost_until = MAX_OF(work->lost_until, archive_lost_until(archive));
+    if (archive->head.latest_ms <= clock_wall_ms())
+        work->newest_past_ms = MAX_OF(work->newest_past_ms, archive->head.latest_ms);
+}
+
+static bool count_source(const struct counting *counting, const struct archive *own) {
+    struct work *work = counting->work;
+    struct archive source;
+    archive_open(&source, &work->source_view, false);
+    note_history(work, &source);
+    bool ok = work->task->renames ||
+              (count_joined(counting, own, &source) && count_joined(counting, &source, own));
+    archive_close(&source);
+    return ok;
+}
+
+static bool count_rollups(const struct counting *counting) {
+    struct work *work = counting->work;
+    const struct rewrite *task = work->task;
     struct archive archive;
-    if (!task->tiers && !task->erasure && !task->source)
-        return true;
-    archive_open(&archive, view, false);
-    if (task->tiers && archive.head.earliest_ms < UNBOUNDED)
-        list_tiers(&archive.head, task->tiers, losses);
-    if (task->erasure) {
-        list_edge(&archive, task->erasure->from, true, losses);
-        list_edge(&archive, task->erasure->to, false, losses);
-    }
-    bool ok = !task->source || list_merge(&archive, task->source, losses, error);
+    archive_open(&archive, &work->view, false);
+    note_history(work, &archive);
+    bool ok = (!task->tiers || count_shorter_tiers(counting, &archive)) &&
+              (!task->erasure || count_erased_buckets(work, &archive)) &&
+              (!task->source || count_source(counting, &archive));
     archive_close(&archive);
-    if (!view->link)
-        *error = view->cause;
-    return ok && view->link;
+    return ok;
+}
+
+/* Damaged rollups are reported when they are folded, and must not keep anyone from dropping them.
+ */
+static bool check_view(struct view *view, struct error *error) {
+    if (view->advice)
+        view->partial = false;
+    view->advice = NULL;
+    return edition_check(view, error);
+}
+
+bool losses_count(struct work *work, struct warnings *notes) {
+    const struct rewrite *task = work->task;
+    struct rewrite_tally *tally = &work->task->tally;
+    const struct erasure *erasure = task->erasure;
+    if (!count_rollups(&(struct counting){work, notes}) || !check_view(&work->view, work->error) ||
+        (task->source && !check_view(&work->source_view, work->error)))
+        return false;
+    /* Whoever imports what was missing knows best that it is complete. */
+    if (task->additions && tally->unrolled == 0)
+        work->lost_until =
+            work->earliest_added <= work->lost_until ? work->earliest_added - 1 : work->lost_until;
+    tally->loss.points = tally->dropped + tally->erased + tally->replaced;
+    tally->matches_nothing = erasure && loss_is_empty(tally->loss);
+    tally->needs_confirmation = !loss_is_empty(tally->loss) || (task->source && !task->renames) ||
+                                (task->tiers && shortens_tiers(work));
+    return !erasure || tally->matches_nothing ||
+           rejects_count(work->own.freeze.link, task->device, erasure->from, erasure->to,
+                         &tally->loss.rejects, work->error);
 }

@@ -1,9 +1,8 @@
-/* Says what a rewrite would take from a device's rollups. */
+/* Counts what a rewrite would take away, beside the points of the ring. */
 #pragma once
 
-#include "base/warnings.h"
-#include "engine/admin/rewrite/task.h"
-#include "engine/query/reading/view.h"
+#include "engine/admin/rewrite/work.h"
 
-MUST_USE bool losses_list(struct view *view, const struct rewrite *task, struct warnings *losses,
-                          struct error *error);
+/* After new_ring_count, it completes the tally. `notes` gets the times that rollups would lose. It
+ * refuses a deletion that would have to split a bucket whose points are gone. */
+MUST_USE bool losses_count(struct work *work, struct warnings *notes);

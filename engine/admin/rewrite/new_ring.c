@@ -1,5 +1,6 @@
 #include "engine/admin/rewrite/new_ring.h"
 
+#include "base/clock.h"
 #include "engine/store/registry/tombstones.h"
 #include "engine/store/rings/page_commit.h"
 #include "engine/store/rings/page_search.h"
@@ -46,26 +47,53 @@ static struct edition edition_of(struct work *work, bool (*visit)(void *, const 
         work->error};
 }
 
+static bool is_left_out(const struct work *work, int64_t index, const uint8_t *row) {
+    return index < work->overflow ||
+           (row_time(row) < work->expired_before && row_time(row) >= CLOCK_SET_MS);
+}
+
 struct count {
     struct work *work;
+    int64_t now_ms;
+    int64_t rolled_from; /* the time from which the rollups have the points that are left out */
     int64_t all;
-    int64_t latest_ms;
-    int64_t left_out;    /* the oldest */
-    int64_t rolled_from; /* the time from which the rollups have those */
+    int64_t expired;
 };
 
 static bool count_point(void *context, const uint8_t *row, bool is_added) {
     struct count *count = context;
     struct work *work = count->work;
-    struct rewrite_tally *tally = &work->task->tally;
-    if (count->all++ < count->left_out) {
-        (*(is_added ? &tally->surplus : &tally->dropped))++;
-        tally->unrolled += row_time(row) < count->rolled_from;
-    }
-    count->latest_ms = MAX_OF(count->latest_ms, row_time(row));
+    count->all++;
+    count->expired += is_left_out(work, INT64_MAX, row);
+    if (row_time(row) <= count->now_ms)
+        work->newest_past_ms = MAX_OF(work->newest_past_ms, row_time(row));
     if (is_added)
         work->earliest_added = MIN_OF(work->earliest_added, row_time(row));
     return !work->own.freeze.token || work_tick(work, "counting points");
+}
+
+static bool count_left_out(void *context, const uint8_t *row, bool is_added) {
+    struct count *count = context;
+    struct work *work = count->work;
+    struct rewrite_tally *tally = &work->task->tally;
+    bool is_imported = is_added && work->task->additions;
+    if (is_left_out(work, count->all++, row)) {
+        (*(is_imported ? &tally->surplus : &tally->dropped))++;
+        tally->loss.files += is_imported ? 0 : edition_count_files(row);
+        tally->unrolled += row_time(row) < count->rolled_from;
+        if (row_time(row) < count->rolled_from)
+            work->lost_until = MAX_OF(work->lost_until, row_time(row));
+    }
+    return !work->own.freeze.token || work_tick(work, "counting points");
+}
+
+/* A preview has not taken the source's points in, so they follow the device's own. */
+static bool visit_all(struct work *work, struct edition *edition) {
+    struct edition source = {.view = &work->source_view,
+                             .visit = edition->visit,
+                             .context = edition->context,
+                             .error = work->error};
+    return edition_run(edition) && (!work->task->source || work->additions || edition_run(&source));
 }
 
 static int64_t longest_keep_of(const struct work *work) {
@@ -78,38 +106,65 @@ static int64_t longest_keep_of(const struct work *work) {
                        : MAX_OF(tiers_longest_keep(&own), tiers_longest_keep(&more));
 }
 
+/* Only one that is new to the points takes any of them away at once. */
+static bool choose_retention(struct work *work, struct ring_shape shape, int64_t now_ms) {
+    const struct rewrite *task = work->task;
+    int64_t before = work->view.placement.retention_ms;
+    int64_t recorded = document_integer(work->own.freeze.record, DEVICE_RETENTION, 0);
+    int64_t wanted = task->retention_ms == RETENTION_AS_BEFORE ? recorded : task->retention_ms;
+    work->retention_ms = shape.n == 0 ? wanted : 0;
+    bool is_new = before == 0 || work->retention_ms < before || (task->source && !task->renames);
+    work->expired_before =
+        work->retention_ms > 0 && is_new ? now_ms - work->retention_ms : -UNBOUNDED;
+    return shape.n == 0 || task->retention_ms <= 0 ||
+           FAIL_AS(work->error, ERROR_BAD_REQUEST,
+                   "a retention needs a ring that never wraps, so give n as 0 too");
+}
+
 bool new_ring_count(struct work *work) {
     const struct rewrite *task = work->task;
     struct rewrite_tally *tally = &work->task->tally;
     struct ring_shape old = work->view.placement.shape;
     struct ring_shape shape = {task->shape.m < 0 ? old.m : task->shape.m,
                                task->shape.n < 0 ? old.n : task->shape.n};
-    int64_t room = shape.n > 0 ? shape.m * shape.n : INT64_MAX;
     int64_t held = work->view.end - work->view.oldest;
     int64_t keep_ms = longest_keep_of(work);
-    struct count count = {work, 0, -UNBOUNDED};
+    struct count count = {.work = work, .now_ms = clock_wall_ms()};
     struct edition edition = edition_of(work, count_point, &count);
     work->earliest_added = UNBOUNDED;
-    *tally = (struct rewrite_tally){shape, held, .has_rollups = keep_ms > 0, tally->was_resumed};
-    /* Only a ring that never wraps can have gaps. */
-    if (!task->erasure && !work->additions && old.n > 0 && held <= room)
-        return true;
-    if (!edition_run(&edition))
+    work->newest_past_ms = work->lost_until = -UNBOUNDED;
+    *tally = (struct rewrite_tally){.shape = shape,
+                                    .kept = held,
+                                    .has_rollups = keep_ms > 0,
+                                    .was_resumed = tally->was_resumed};
+    if (!choose_retention(work, shape, count.now_ms))
         return false;
-    tally->kept = MIN_OF(count.all, room);
+    /* Only a ring that never wraps can have gaps. */
+    if (!task->erasure && !task->additions && !task->source && !task->tiers && old.n > 0 &&
+        shape.n > 0 && held <= shape.m * shape.n)
+        return true;
+    if (!visit_all(work, &edition))
+        return false;
+    if (task->source && shape.n > 0)
+        tally->shape.n =
+            MIN_OF(MAX_OF(shape.n, (count.all + shape.m - 1) / shape.m), RING_PAGES_MAX);
+    work->overflow = shape.n > 0 ? MAX_OF(0, count.all - shape.m * tally->shape.n) : 0;
+    tally->kept = count.all - work->overflow - count.expired;
     tally->erased = edition.erased;
     tally->replaced = edition.replaced;
-    count = (struct count){work, .left_out = count.all - tally->kept,
-                           keep_ms > 0 ? count.latest_ms - keep_ms : UNBOUNDED};
-    edition = edition_of(work, count_point, &count);
-    return count.left_out == 0 || edition_run(&edition);
+    tally->loss.files = edition.files_taken;
+    bool keeps_all = tally->kept == count.all;
+    count = (struct count){.work = work,
+                           .rolled_from = keep_ms > 0 ? work->newest_past_ms - keep_ms : UNBOUNDED};
+    edition = edition_of(work, count_left_out, &count);
+    return keeps_all || visit_all(work, &edition);
 }
 
 struct copy {
     struct work *work;
     struct page_batch batch;
     struct ring_head head; /* of the new ring */
-    int64_t to_leave_out;
+    int64_t visited;
     int64_t retention_ms;
     bool packs;
 };
@@ -136,7 +191,7 @@ static bool copy_point(void *context, const uint8_t *row, bool is_added) {
     struct place place;
     if (!work_tick(work, "copying points"))
         return false;
-    if (copy->to_leave_out-- > 0) {
+    if (is_left_out(work, copy->visited++, row)) {
         work->head.lost_until = MAX_OF(work->head.lost_until, row_time(row));
         return true;
     }
@@ -158,13 +213,6 @@ static bool copy_point(void *context, const uint8_t *row, bool is_added) {
     return ring_index_of(shape, ++copy->head.end) != 0 || close_page(copy);
 }
 
-static int64_t retention_of(const struct page *page) {
-    int64_t time_max = INT64_MIN;
-    for (size_t at = 0; at < page->rows.size; at += row_size(page->rows.data + at))
-        time_max = MAX_OF(time_max, row_time(page->rows.data + at));
-    return page->row_count > 0 && page->expires_ms != INT64_MAX ? page->expires_ms - time_max : 0;
-}
-
 static bool prepare(struct copy *copy) {
     struct work *work = copy->work;
     const struct rewrite *task = work->task;
@@ -176,10 +224,7 @@ static bool prepare(struct copy *copy) {
     copy->head.rows.size = 0;
     copy->packs = task->encoding == ENCODING_PACKED;
     /* With rollups, pages are deleted once they are folded, and not by MongoDB. */
-    copy->retention_ms =
-        task->tally.has_rollups
-            ? 0
-            : document_integer(own->record, "datafifo.retention", retention_of(&work->view.newest));
+    copy->retention_ms = task->tally.has_rollups ? 0 : work->retention_ms;
     return reading == RING_READ &&
            (task->encoding != ENCODING_AS_BEFORE ||
             pages_any_packed(&(struct page_reader){own->link, model->device, &model->old},
@@ -189,9 +234,7 @@ static bool prepare(struct copy *copy) {
 bool new_ring_stage(struct work *work) {
     struct freeze *freeze = &work->own.freeze;
     struct rewrite_tally *tally = &work->task->tally;
-    struct copy copy = {work,
-                        {freeze, {freeze->link, COLLECTION_RESIZING, true}},
-                        .to_leave_out = tally->dropped + tally->surplus};
+    struct copy copy = {work, {freeze, {freeze->link, COLLECTION_RESIZING, true}}};
     struct edition edition = edition_of(work, copy_point, &copy);
     bool ok = freeze_delete_pages(freeze, COLLECTION_RESIZING) && prepare(&copy) &&
               edition_run(&edition) && (copy.head.rows.size == 0 || close_page(&copy)) &&

@@ -192,8 +192,7 @@ static bool remake_tier(struct work *work, const struct kept_tier *tier) {
     struct remake remake = {work, store_of(&work->own), tier, EMPTY_ROLLUP_HEAD};
     int64_t horizon = MAX_OF(work->own.horizon, work->source.horizon);
     const struct kept_tier *finer = adoption_best_source(&work->head, tier, horizon);
-    int64_t complete_from = finer ? tier_reach(&work->head, finer) : horizon + 1;
-    int64_t seam = complete_from > 1 - UNBOUNDED ? ceil_to(complete_from, tier->every) : -UNBOUNDED;
+    int64_t seam = adoption_seam(&work->head, tier, horizon);
     bool ok = copy_rolls(&remake, &work->own, seam) && copy_rolls(&remake, &work->source, seam) &&
               amend(&remake, seam, horizon) &&
               (finer ? tier_copy_run(&(struct tier_copy){&remake.store,
@@ -257,6 +256,6 @@ bool new_tiers_stage(struct work *work) {
     for (size_t i = 0; i < head->tier_count; i++)
         head->tiers[i].added_at = 0;
     head->revision = old->revision;
-    rollup_head_trim(head, 0, clock_wall_ms());
+    rollup_head_trim(head, 0, work->newest_past_ms);
     return rollups_stage_head(&store, head, work->error);
 }

@@ -1,5 +1,7 @@
 #include "engine/admin/rewrite/order.h"
 
+#include <strings.h>
+
 #include "base/clock.h"
 #include "schema/values/settings.h"
 
@@ -8,14 +10,26 @@ static bool read_count(json_t *json, const char *key, int64_t least, int64_t mos
     return !settings_get(json, key) || settings_integer(json, key, least, most, count, error);
 }
 
+static bool read_retention(json_t *json, int64_t *ms, struct error *error) {
+    const char *text = json_string_value(settings_get(json, "retention"));
+    if (text && strcasecmp(text, "none") == 0)
+        *ms = 0;
+    else if (settings_get(json, "retention") &&
+             !(text && keep_parse(text, ms) && *ms > 0 && *ms <= 36600 * DAY_MS))
+        return FAIL(error, "\"retention\" takes a time such as 90d, or none");
+    return true;
+}
+
 bool order_read_resize(struct order *order, json_t *json, struct error *error) {
     struct rewrite *task = &order->task;
     const char *keep = NULL;
     json_t *tiers = settings_get(json, "rollups");
     task->tiers = tiers ? &order->tiers : NULL;
     if (!settings_check_keys(
-            json, (const char *const[]){"m", "n", "keep", "page_encoding", "rollups", NULL},
+            json,
+            (const char *const[]){"m", "n", "keep", "page_encoding", "rollups", "retention", NULL},
             error) ||
+        !read_retention(json, &task->retention_ms, error) ||
         !read_count(json, "m", 1, PAGE_POINTS_MAX, &task->shape.m, error) ||
         !read_count(json, "n", 0, RING_PAGES_MAX, &task->shape.n, error) ||
         !settings_text(json, "keep", &keep, error) ||
@@ -28,8 +42,9 @@ bool order_read_resize(struct order *order, json_t *json, struct error *error) {
     if (keep && task->shape.n >= 0)
         return FAIL(error, "give \"n\" or \"keep\", not both");
     return task->shape.m >= 0 || task->shape.n >= 0 || keep || tiers ||
-           task->encoding != ENCODING_AS_BEFORE ||
-           FAIL(error, "say what to change: m, n, keep, the page encoding or the rollups");
+           task->encoding != ENCODING_AS_BEFORE || task->retention_ms != RETENTION_AS_BEFORE ||
+           FAIL(error,
+                "say what to change: m, n, keep, the page encoding, the rollups or the retention");
 }
 
 bool order_read_deletion(struct order *order, json_t *json, struct error *error) {

@@ -13,7 +13,7 @@ struct order {
     struct request request;
 };
 
-/* From {"m", "n", "keep", "page_encoding", "rollups"}. */
+/* From {"m", "n", "keep", "page_encoding", "rollups", "retention"}. */
 MUST_USE bool order_read_resize(struct order *order, json_t *json, struct error *error);
 
 /* From {"from", "to", "zone", "fields"}. Call order_free in any case. */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/admin/removal.h"
+#include "engine/admin/rewrite/edition.h"
 #include "engine/admin/rewrite/ending.h"
 #include "engine/admin/rewrite/intake.h"
 #include "engine/admin/rewrite/losses.h"
@@ -29,6 +30,7 @@ static void work_open(struct work *work, struct mongo_link *link, struct rewrite
 
 static void work_close(struct work *work) {
     view_close(&work->view);
+    view_close(&work->source_view);
     rollup_head_free(&work->head);
     rollup_head_free(&work->own.head);
     rollup_head_free(&work->source.head);
@@ -36,15 +38,33 @@ static void work_close(struct work *work) {
     bson_destroy(work->source.freeze.record);
 }
 
-bool rewrite_preview(struct mongo_link *link, struct rewrite *task, struct warnings *losses,
+static bool open_source(struct work *work) {
+    const struct freeze *source = &work->source.freeze;
+    return !source->device ||
+           edition_open(&work->source_view, &work->source_sources, source->link, source->device,
+                        work->error) ||
+           FAIL_AT(work->error, "%s", source->device);
+}
+
+static bool count_all(struct work *work, struct warnings *notes) {
+    const struct freeze *own = &work->own.freeze;
+    return edition_open(&work->view, &work->sources, own->link, own->device, work->error) &&
+           new_ring_count(work) && losses_count(work, notes);
+}
+
+static bool check_names(const struct rewrite *task, struct error *error) {
+    return !task->source || strcmp(task->source, task->device) != 0 ||
+           FAIL_AS(error, ERROR_BAD_REQUEST, "name two different devices");
+}
+
+bool rewrite_preview(struct mongo_link *link, struct rewrite *task, struct warnings *notes,
                      struct error *error) {
     struct work work;
     work_open(&work, link, task, (struct progress_sink){0}, error);
-    bool ok =
-        (freeze_read(&work.own.freeze) &&
-         edition_open(&work.view, &work.sources, link, task->device, error) &&
-         new_ring_count(&work) && (!losses || losses_list(&work.view, task, losses, error))) ||
-        FAIL_AT(error, "%s", task->device);
+    bool ok = check_names(task, error) && (!task->source || freeze_read(&work.source.freeze)) &&
+              open_source(&work) &&
+              ((freeze_read(&work.own.freeze) && count_all(&work, notes)) ||
+               FAIL_AT(error, "%s", task->device));
     work_close(&work);
     return ok;
 }
@@ -135,8 +155,8 @@ static bool copy_record(struct freeze *own, const struct freeze *source) {
 static bool take_devices(struct work *work) {
     const struct rewrite *task = work->task;
     assert(task->device && (task->source || !task->renames));
-    if (task->source && strcmp(task->source, task->device) == 0)
-        return FAIL_AS(work->error, ERROR_BAD_REQUEST, "name two different devices");
+    if (!check_names(task, work->error))
+        return false;
     struct freeze *own = &work->own.freeze;
     struct freeze *source = &work->source.freeze;
     return (!task->source ||
@@ -148,7 +168,7 @@ static bool take_devices(struct work *work) {
                  task->device));
 }
 
-/* Failing that, the next rewrite does it. */
+/* Failing that, a broker or the next rewrite does it. */
 static void give_up(struct freeze *freeze) {
     freeze->error = &(struct error){""};
     if (freeze->token)
@@ -156,15 +176,24 @@ static void give_up(struct freeze *freeze) {
     freeze->error = NULL;
 }
 
+bool rewrite_check_confirmation(const struct rewrite *task, struct error *error) {
+    char loss[LOSS_TEXT_SIZE];
+    loss_format(task->tally.loss, loss);
+    return task->is_confirmed || !task->tally.needs_confirmation ||
+           FAIL_AS(error, ERROR_UNCONFIRMED, "this cannot be undone, and would delete %s", loss);
+}
+
 static bool perform(struct work *work, struct sweep *sweep) {
     struct freeze *own = &work->own.freeze;
     struct intake intake = {0};
     work->version = MAX_OF(clock_wall_ms(), own->old.version + 1);
-    bool is_staged =
-        freeze_read(own) && work_show_life(work, "reading points", 0) &&
-        (!work->task->source || intake_run(&intake, work)) && new_tiers_prepare(work) &&
-        edition_open(&work->view, &work->sources, own->link, own->device, work->error) &&
-        new_ring_count(work) && new_ring_stage(work) && new_tiers_stage(work);
+    bool is_counted = freeze_read(own) && work_show_life(work, "reading points", 0) &&
+                      open_source(work) && (!work->task->source || intake_run(&intake, work)) &&
+                      new_tiers_prepare(work) && count_all(work, &(struct warnings){0}) &&
+                      rewrite_check_confirmation(work->task, work->error);
+    if (is_counted && work->task->tally.matches_nothing)
+        return ending_run(own);
+    bool is_staged = is_counted && new_ring_stage(work) && new_tiers_stage(work);
     bool ok = is_staged && ending_commit(work) && ending_run(own);
     /* Unless we know that there was no commit, the source must stay frozen. */
     if (is_staged)
@@ -181,11 +210,13 @@ static int64_t points_of(const struct freeze *freeze) {
 static bool run_lot(struct sweep *sweep, struct rewrite *tasks, size_t count,
                     struct progress_sink progress, size_t *done, struct error *error) {
     struct work *lot = calloc(MIN_OF(count, LOT_DEVICES_MAX), sizeof *lot);
+    struct freeze_group group = {0};
     size_t taken = 0;
     bool ok = lot || FAIL_MEMORY(error);
     for (int64_t points = 0;
          ok && taken < MIN_OF(count, LOT_DEVICES_MAX) && points < LOT_POINTS_MAX; taken++) {
         work_open(&lot[taken], sweep->link, &tasks[taken], progress, error);
+        lot[taken].own.freeze.group = lot[taken].source.freeze.group = &group;
         ok = take_devices(&lot[taken]);
         points += ok ? points_of(&lot[taken].own.freeze) +
                            (tasks[taken].additions ? tasks[taken].additions->count : 0)

@@ -1,6 +1,8 @@
 /* What a rewrite is to do to one device's history, and what came of it. */
 #pragma once
 
+#include "base/warnings.h"
+#include "engine/store/registry/audit.h"
 #include "engine/store/rings/picks.h"
 #include "schema/rollups/rollup_head.h"
 #include "schema/types/shape.h"
@@ -33,17 +35,21 @@ struct rewrite_tally {
     int64_t erased;   /* points that go or lose fields */
     int64_t replaced;
     int64_t yielded; /* added points that the rollups left out for what they had */
+    struct loss loss;
+    bool needs_confirmation;
+    bool matches_nothing; /* it is a deletion, and so changes nothing */
     bool has_rollups;
     bool was_resumed; /* an interrupted rewrite has been finished first */
 };
 
-enum { ENCODING_AS_BEFORE = -1 };
+enum { ENCODING_AS_BEFORE = -1, RETENTION_AS_BEFORE = -1 };
 
 /* Start with rewrite_of. */
 struct rewrite {
     const char *device;
     struct ring_shape shape; /* a negative m or n stays as it is */
     int encoding;
+    int64_t retention_ms;      /* 0 for none */
     const struct tiers *tiers; /* the only ones that it keeps; NULL changes nothing */
     struct tiers more_tiers;
     const struct erasure *erasure;
@@ -51,9 +57,14 @@ struct rewrite {
     const char *source; /* a device whose history it takes over, and that is then removed */
     bool renames;       /* so the device itself is new */
 
+    struct actor actor;
+    bool is_confirmed; /* otherwise it fails if it turns out to need a confirmation */
     struct rewrite_tally tally;
 };
 
 static inline struct rewrite rewrite_of(const char *device) {
-    return (struct rewrite){device, {-1, -1}, ENCODING_AS_BEFORE};
+    return (struct rewrite){.device = device,
+                            .shape = {-1, -1},
+                            .encoding = ENCODING_AS_BEFORE,
+                            .retention_ms = RETENTION_AS_BEFORE};
 }

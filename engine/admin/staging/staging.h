@@ -75,6 +75,7 @@ struct staging {
     int64_t falls;
     bool merges;   /* by time with the stored points, where they would otherwise come after them */
     bool replaces; /* the stored points of the same time */
+    bool is_confirmed; /* so nobody is asked before rings overflow */
     struct staged_files files;
     bool may_still_write; /* a failed write of pages may yet be applied */
     struct scratch spool;

@@ -1,6 +1,7 @@
 #include "engine/serve/http/exchange.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "schema/values/json_text.h"
 
 enum { STREAM_BLOCK = 64 * 1024 };
@@ -81,6 +82,11 @@ bool exchange_says(const struct exchange *exchange, const char *name) {
     return value && strcmp(value, "true") == 0;
 }
 
+bool exchange_is_dry_run(const struct exchange *exchange) {
+    const char *value = exchange_parameter(exchange, "dry_run");
+    return value && text_find_word((const char *const[]){"false", "0", NULL}, value) < 0;
+}
+
 unsigned status_of(const struct error *error) {
     if (error_is_outage(error) || error->code == ERROR_BUSY || error->code == ERROR_TIMEOUT)
         return 503;
@@ -126,6 +132,11 @@ enum MHD_Result reply_refusal(struct exchange *exchange, enum registry_outcome o
                                         [REGISTRY_MISSING] = 404,
                                         [REGISTRY_CONFLICT] = 409,
                                         [REGISTRY_NO_TRANSACTIONS] = 501};
+    if (outcome == REGISTRY_INVALID && error->code == ERROR_UNCONFIRMED) {
+        struct error advice;
+        error_set(&advice, "%s; add confirm=true", error->message);
+        return reply_error(exchange, MHD_HTTP_BAD_REQUEST, advice.message);
+    }
     return outcome == REGISTRY_UNREACHABLE
                ? reply_unavailable(exchange, error)
                : reply_error(exchange, STATUSES[outcome], error->message);

@@ -31,6 +31,9 @@ const char *exchange_parameter(const struct exchange *exchange, const char *name
 /* Whether the parameter is "true". */
 bool exchange_says(const struct exchange *exchange, const char *name);
 
+/* Any value of dry_run but "false" and "0" counts, so that in doubt nothing is changed. */
+bool exchange_is_dry_run(const struct exchange *exchange);
+
 /* What a query needs that arrives now, under the principal's rights. See sources_gather. */
 void http_gather(struct http *http, struct mongo_link *link, const struct principal *principal,
                  const char *device, struct query_sources *sources);

@@ -13,7 +13,7 @@
     {"GET", API_ROOT name "/*", serve_show, readers, NEEDS_DATABASE, NULL, kind},                  \
     {"PATCH", API_ROOT name "/*", serve_edit, FOR_ADMINS, CHANGING, NULL, kind},                   \
     {"DELETE", API_ROOT name "/*", serve_remove, FOR_ADMINS, NEEDS_DATABASE,                       \
-     TAKES("version", "confirm"), kind}
+     TAKES("version", "confirm", "dry_run"), kind}
 
 #define QUESTION                                                                                   \
     "last", "s", "e", "page", "index", "after", "from", "to", "every", "zone", "latest", "box",    \
@@ -37,7 +37,8 @@ static const struct route_entry ROUTES[] = {
      TAKES("device", "limit", "search")},
     {"GET", API_ROOT "bounds", serve_bounds, FOR_USERS, NEEDS_DATABASE, TAKES("search")},
     {"GET", API_ROOT "live", serve_events, FOR_USERS, NEEDS_LINK},
-    {"POST", API_ROOT "apply", serve_apply, FOR_ADMINS, CHANGING, TAKES("confirm")},
+    {"POST", API_ROOT "apply", serve_apply, FOR_ADMINS, CHANGING, TAKES("confirm", "dry_run")},
+    {"GET", API_ROOT "audit", serve_audit, FOR_ADMINS, NEEDS_DATABASE, TAKES("id", "limit")},
     RECORD_ROUTES("users", RECORD_USER, FOR_USERS, "search", "limit", "cursor"),
     RECORD_ROUTES("gateways", RECORD_GATEWAY, FOR_USERS, "search", "limit", "cursor"),
     RECORD_ROUTES("devices", RECORD_DEVICE, FOR_USERS, "search", "limit", "cursor", "gateway",
@@ -51,13 +52,13 @@ static const struct route_entry ROUTES[] = {
      TAKES("device", "alert", "limit")},
     {"POST", API_ROOT "users/*/tokens", serve_token_add, FOR_USERS, CHANGING},
     {"DELETE", API_ROOT "users/*/tokens/*", serve_token_remove, FOR_USERS, NEEDS_DATABASE},
-    {"POST", API_ROOT "devices/*/resize", serve_resize, FOR_ADMINS, CHANGING, TAKES("dry_run"),
-     RECORD_DEVICE},
+    {"POST", API_ROOT "devices/*/resize", serve_resize, FOR_ADMINS, CHANGING,
+     TAKES("confirm", "dry_run"), RECORD_DEVICE},
     {"POST", API_ROOT "devices/*/delete", serve_delete, FOR_ADMINS, CHANGING,
      TAKES("confirm", "dry_run"), RECORD_DEVICE},
     {"POST", API_ROOT "devices/*/rename", serve_rename, FOR_ADMINS, CHANGING, NULL, RECORD_DEVICE},
-    {"POST", API_ROOT "devices/*/merge", serve_merge, FOR_ADMINS, CHANGING, TAKES("confirm"),
-     RECORD_DEVICE},
+    {"POST", API_ROOT "devices/*/merge", serve_merge, FOR_ADMINS, CHANGING,
+     TAKES("confirm", "dry_run"), RECORD_DEVICE},
     {"GET", API_ROOT "devices/*/usage", serve_usage, FOR_USERS, NEEDS_DATABASE | NEEDS_DEVICE, NULL,
      RECORD_DEVICE},
     {"GET", API_ROOT "devices/*/points", serve_points, FOR_USERS, READING, TAKES(QUESTION)},

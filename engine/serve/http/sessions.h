@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/thread.h"
+#include "engine/store/registry/audit.h"
 #include "engine/store/registry/records.h"
 #include "engine/store/registry/secrets.h"
 #include "schema/values/limits.h"
@@ -19,6 +20,11 @@ struct principal {
     bool is_admin;
     json_t *gateways; /* a viewer's */
 };
+
+/* It borrows from the principal. */
+static inline struct actor principal_as_actor(const struct principal *principal) {
+    return (struct actor){.name = principal->user, .via = principal->has_token ? "token" : "login"};
+}
 
 struct sessions {
     pthread_mutex_t lock;

@@ -10,8 +10,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define ABANDONED_AFTER_MS (10 * MINUTE_MS)
-
 struct batch {
     struct enrolment *list; /* sorted by id */
     size_t count;
@@ -97,10 +95,7 @@ static bool note_found(void *context, const bson_t *document, struct error *erro
     if (!found)
         return true;
     if (bson_has_field(document, DEVICE_FROZEN))
-        found->outcome = clock_wall_ms() - document_integer(document, DEVICE_FROZEN ".alive", 0) <
-                                 ABANDONED_AFTER_MS
-                             ? ENROLMENT_FROZEN
-                             : ENROLMENT_ABANDONED;
+        found->outcome = ENROLMENT_FROZEN;
     else
         found->outcome =
             placement_read(&found->placement, document) ? ENROLMENT_KNOWN : ENROLMENT_INCOMPLETE;

@@ -63,8 +63,8 @@ enum enrolment_outcome {
     ENROLMENT_INCOMPLETE,
     ENROLMENT_KNOWN,
     ENROLMENT_NEW,
-    ENROLMENT_FROZEN,    /* being resized */
-    ENROLMENT_ABANDONED, /* frozen by a resize that has stopped */
+    ENROLMENT_FROZEN, /* being resized */
+
     ENROLMENT_REFUSED
 };
 

@@ -6,12 +6,15 @@
 
 #define LAST_TOKEN "tokens.99"
 
-static enum registry_outcome update_user(struct mongo_link *link, bson_t *update,
-                                         struct error *error) {
+static enum registry_outcome update_user(struct mongo_link *link, struct audit_entry entry,
+                                         bson_t *update, struct error *error) {
     struct mongo_statement statement = {update};
+    entry.kind = RECORD_NAMES[RECORD_USER];
     if (!mongo_try_one(link, MONGO_UPDATE, COLLECTION_USERS, &statement, error))
         return REGISTRY_UNREACHABLE;
-    return statement.outcome == MONGO_APPLIED ? REGISTRY_DONE : REGISTRY_MISSING;
+    if (statement.outcome != MONGO_APPLIED)
+        return REGISTRY_MISSING;
+    return audit_store(link, audit_document(&entry), error) ? REGISTRY_DONE : REGISTRY_UNREACHABLE;
 }
 
 static enum registry_outcome check_user(struct mongo_link *link, const char *user, const char *name,
@@ -31,8 +34,8 @@ static enum registry_outcome check_user(struct mongo_link *link, const char *use
     return has_token ? REGISTRY_CONFLICT : REGISTRY_MISSING;
 }
 
-enum registry_outcome token_add(struct mongo_link *link, const char *user, const char *name,
-                                char token[SECRET_SIZE], struct error *error) {
+enum registry_outcome token_add(struct mongo_link *link, struct actor actor, const char *user,
+                                const char *name, char token[SECRET_SIZE], struct error *error) {
     if (!device_id_check(name, error)) {
         error_set(error,
                   "a token's name is 1 to %d bytes of text without + # or control characters",
@@ -48,24 +51,24 @@ enum registry_outcome token_add(struct mongo_link *link, const char *user, const
     secret_draw(token);
     secret_hash(token, hash);
     error_set(error, "the user has 100 tokens; revoke one");
-    outcome = update_user(link,
-                          BCON_NEW("q", "{", "_id", BCON_UTF8(user), "tokens.name", "{", "$ne",
-                                   BCON_UTF8(name), "}", LAST_TOKEN, "{", "$exists",
-                                   BCON_BOOL(false), "}", "}", "u", "{", "$push", "{", "tokens",
-                                   "{", "name", BCON_UTF8(name), "hash", BCON_UTF8(hash), "created",
-                                   BCON_DATE_TIME(clock_wall_ms()), "}", "}", "}"),
-                          error);
+    outcome = update_user(
+        link, (struct audit_entry){.actor = actor, .action = "token", .id = user, .detail = name},
+        BCON_NEW("q", "{", "_id", BCON_UTF8(user), "tokens.name", "{", "$ne", BCON_UTF8(name), "}",
+                 LAST_TOKEN, "{", "$exists", BCON_BOOL(false), "}", "}", "u", "{", "$push", "{",
+                 "tokens", "{", "name", BCON_UTF8(name), "hash", BCON_UTF8(hash), "created",
+                 BCON_DATE_TIME(clock_wall_ms()), "}", "}", "}"),
+        error);
     return outcome == REGISTRY_MISSING ? REGISTRY_CONFLICT : outcome;
 }
 
-enum registry_outcome token_remove(struct mongo_link *link, const char *user, const char *name,
-                                   struct error *error) {
+enum registry_outcome token_remove(struct mongo_link *link, struct actor actor, const char *user,
+                                   const char *name, struct error *error) {
     enum registry_outcome outcome = check_user(link, user, name, true, error);
     if (outcome != REGISTRY_DONE)
         return outcome;
-    return update_user(link,
-                       BCON_NEW("q", "{", "_id", BCON_UTF8(user), "tokens.name", BCON_UTF8(name),
-                                "}", "u", "{", "$pull", "{", "tokens", "{", "name", BCON_UTF8(name),
-                                "}", "}", "}"),
-                       error);
+    return update_user(
+        link, (struct audit_entry){.actor = actor, .action = "revoke", .id = user, .detail = name},
+        BCON_NEW("q", "{", "_id", BCON_UTF8(user), "tokens.name", BCON_UTF8(name), "}", "u", "{",
+                 "$pull", "{", "tokens", "{", "name", BCON_UTF8(name), "}", "}", "}"),
+        error);
 }

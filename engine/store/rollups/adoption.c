@@ -15,6 +15,13 @@ const struct kept_tier *adoption_best_source(const struct rollup_head *head,
     return best;
 }
 
+int64_t adoption_seam(const struct rollup_head *head, const struct kept_tier *tier,
+                      int64_t horizon) {
+    const struct kept_tier *finer = adoption_best_source(head, tier, horizon);
+    int64_t complete_from = finer ? tier_reach(head, finer) : horizon + 1;
+    return complete_from > 1 - UNBOUNDED ? ceil_to(complete_from, tier->every) : -UNBOUNDED;
+}
+
 /* The other tiers leave out the points before the new one's `added_at`. */
 static void start_over(struct rollup_head *head, int64_t horizon) {
     head->latest_ms = head->lost_until = horizon;

@@ -17,6 +17,10 @@ struct adoption {
 MUST_USE bool adoption_run(const struct adoption *adoption, const struct tiers *tiers,
                            struct error *error);
 
+/* The time from which a tier can be made anew, from a finer one or from a ring with this horizon.
+ */
+int64_t adoption_seam(const struct rollup_head *head, const struct kept_tier *tier,
+                      int64_t horizon);
 /* Of the head's tiers before this one, that which reaches further back than a ring with this
  * horizon; or NULL. */
 const struct kept_tier *adoption_best_source(const struct rollup_head *head,

@@ -127,15 +127,18 @@ enum MHD_Result serve_me(struct exchange *exchange) {
     return reply_json(exchange, 200, describe(exchange), NULL);
 }
 
-static enum registry_outcome set_password(struct http *http, const char *user, json_t *fields,
-                                          struct error *error) {
+static enum registry_outcome set_password(struct http *http, const struct principal *principal,
+                                          json_t *fields, struct error *error) {
     struct changes changes = {0};
-    bool valid =
-        changes_read_one(&changes, (struct change){CHANGE_EDIT, RECORD_USER, user}, fields, error);
+    bool valid = changes_read_one(
+        &changes, (struct change){CHANGE_EDIT, RECORD_USER, principal->user}, fields, error);
     struct mongo_link *link = valid ? link_pool_take(&http->link_pool) : NULL;
     enum registry_outcome outcome = valid ? REGISTRY_UNREACHABLE : REGISTRY_INVALID;
     if (link)
-        outcome = changes_apply(&(struct applying){link, false, 1000}, &changes, error);
+        outcome = changes_apply(&(struct applying){.link = link,
+                                                   .patience_ms = 1000,
+                                                   .actor = principal_as_actor(principal)},
+                                &changes, error);
     link_pool_give_back(&http->link_pool, link);
     changes_free(&changes);
     return outcome;
@@ -152,7 +155,7 @@ enum MHD_Result serve_password(struct exchange *exchange) {
     struct error error = {"no connection is free"};
     json_t *fields = json_pack("{ss}", "password", new);
     enum registry_outcome outcome =
-        set_password(exchange->http, exchange->principal.user, fields, &error);
+        set_password(exchange->http, &exchange->principal, fields, &error);
     json_decref(fields);
     return outcome == REGISTRY_DONE ? reply_done(exchange, NULL)
                                     : reply_refusal(exchange, outcome, &error);
@@ -171,7 +174,8 @@ enum MHD_Result serve_token_add(struct exchange *exchange) {
     char token[SECRET_SIZE];
     struct error error;
     enum registry_outcome outcome =
-        token_add(exchange->link, exchange->ids[0], name, token, &error);
+        token_add(exchange->link, principal_as_actor(&exchange->principal), exchange->ids[0], name,
+                  token, &error);
     return outcome == REGISTRY_DONE
                ? reply_json(exchange, 201, json_pack("{ssss}", "name", name, "token", token), NULL)
                : reply_refusal(exchange, outcome, &error);
@@ -182,7 +186,8 @@ enum MHD_Result serve_token_remove(struct exchange *exchange) {
         return reply_error(exchange, 403, "only an admin may do this for another user");
     struct error error;
     enum registry_outcome outcome =
-        token_remove(exchange->link, exchange->ids[0], exchange->ids[1], &error);
+        token_remove(exchange->link, principal_as_actor(&exchange->principal), exchange->ids[0],
+                     exchange->ids[1], &error);
     return outcome == REGISTRY_DONE ? reply_done(exchange, NULL)
                                     : reply_refusal(exchange, outcome, &error);
 }

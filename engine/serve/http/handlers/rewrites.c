@@ -11,32 +11,33 @@
 static enum MHD_Result reply_failure(struct exchange *exchange, const struct error *error) {
     if (error_is_outage(error))
         return reply_unavailable(exchange, error);
+    if (error->code == ERROR_UNCONFIRMED)
+        return reply_refusal(exchange, REGISTRY_INVALID, error);
     return reply_error(exchange, error->code == ERROR_BAD_REQUEST ? 400 : 409, error->message);
-}
-
-/* In doubt, nothing is changed. */
-static bool is_dry_run(const struct exchange *exchange) {
-    const char *value = exchange_parameter(exchange, "dry_run");
-    return value && text_find_word((const char *const[]){"false", "0", NULL}, value) < 0;
 }
 
 static enum MHD_Result carry_out(struct exchange *exchange, struct rewrite *task) {
     const struct rewrite_tally *tally = &task->tally;
     struct mongo_link *link = exchange->link;
     struct progress_sink nobody = {0};
-    struct warnings losses = {0};
+    struct warnings notes = {0};
     struct error error;
-    bool is_dry = is_dry_run(exchange);
+    bool is_dry = exchange_is_dry_run(exchange);
     bool is_done = false;
+    task->actor = principal_as_actor(&exchange->principal);
+    task->is_confirmed = exchange_says(exchange, "confirm");
     bool ok = (is_dry || rewrite_recover(link, task, nobody, &is_done, &error)) &&
-              (is_done || ((task->renames || rewrite_preview(link, task, &losses, &error)) &&
-                           (is_dry || rewrite_run(link, task, 1, nobody, &(size_t){0}, &error))));
+              (is_done || ((task->renames || rewrite_preview(link, task, &notes, &error)) &&
+                           (is_dry || (rewrite_check_confirmation(task, &error) &&
+                                       rewrite_run(link, task, 1, nobody, &(size_t){0}, &error)))));
     if (!ok)
         return reply_failure(exchange, &error);
-    json_t *more = json_pack("{s{sIsIsIsIsIso}}", "rewrite", "m", (json_int_t)tally->shape.m, "n",
-                             (json_int_t)tally->shape.n, "kept", (json_int_t)tally->kept, "dropped",
-                             (json_int_t)tally->dropped + tally->surplus, "deleted",
-                             (json_int_t)tally->erased, "warnings", describe_warnings(&losses));
+    json_t *more =
+        json_pack("{s{sIsIsIsIsIsosbso}}", "rewrite", "m", (json_int_t)tally->shape.m, "n",
+                  (json_int_t)tally->shape.n, "kept", (json_int_t)tally->kept, "dropped",
+                  (json_int_t)tally->dropped + tally->surplus, "deleted", (json_int_t)tally->erased,
+                  "loss", loss_describe(tally->loss), "needs_confirmation",
+                  tally->needs_confirmation, "warnings", describe_warnings(&notes));
     enum MHD_Result result = reply_record(exchange, 200, task->device, more);
     json_decref(more);
     return result;
@@ -56,9 +57,7 @@ enum MHD_Result serve_resize(struct exchange *exchange) {
 enum MHD_Result serve_delete(struct exchange *exchange) {
     struct order order = {rewrite_of(exchange->ids[0])};
     struct error error;
-    bool ok = order_read_deletion(&order, exchange->json, &error) &&
-              (exchange_says(exchange, "confirm") || is_dry_run(exchange) ||
-               FAIL(&error, "deleted points do not come back; add confirm=true"));
+    bool ok = order_read_deletion(&order, exchange->json, &error);
     enum MHD_Result result =
         ok ? carry_out(exchange, &order.task) : reply_error(exchange, 400, error.message);
     order_free(&order);
@@ -73,9 +72,7 @@ static enum MHD_Result move_history(struct exchange *exchange, const char *key, 
     bool ok = settings_check_keys(exchange->json, (const char *const[]){key, NULL}, &error) &&
               settings_text(exchange->json, key, &task.device, &error) &&
               (task.device || FAIL(&error, "send {\"%s\": ...}", key)) &&
-              (renames ? device_id_check_new : device_id_check)(task.device, &error) &&
-              (renames || exchange_says(exchange, "confirm") ||
-               FAIL(&error, "a merge cannot be undone; add confirm=true"));
+              (renames ? device_id_check_new : device_id_check)(task.device, &error);
     return ok ? carry_out(exchange, &task) : reply_error(exchange, 400, error.message);
 }
 
