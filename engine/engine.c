@@ -129,7 +129,7 @@ static bool open_memory(struct engine *engine, const struct options *options, st
     journal_reader_init(&engine->uploads.reader, engine->journal, 0, &engine->log);
     engine->outbox = (struct outbox){.lock = MUTEX_INIT, .limit = engine->memory.outbox};
     return (engine->prototypes = prototypes_open(options->journal_dir, &engine->log, error)) &&
-           (((engine->blocks = create_blocks(engine, options)) &&
+           (((engine->uploads.blocks = engine->blocks = create_blocks(engine, options)) &&
              (engine->page_cache = cache_create(engine->memory.page_cache)) &&
              (engine->file_cache = cache_create(engine->memory.file_cache))) ||
             FAIL_MEMORY(error));
@@ -182,23 +182,27 @@ static void wire_ingest(struct engine *engine, const struct options *options) {
     engine->strays.lock = MUTEX_INIT;
     engine->reception = (struct reception){&engine->log,     &engine->counters,  engine->journal,
                                            &engine->catalog, engine->prototypes, &engine->strays};
-    engine->ingest = (struct ingest){.intake = {.log = &engine->log,
-                                                .counters = &engine->counters,
-                                                .memory = &engine->memory,
-                                                .journal = engine->journal,
-                                                .deaths = &engine->deaths,
-                                                .catalog = &engine->catalog,
-                                                .prototypes = engine->prototypes,
-                                                .owners = &engine->owners,
-                                                .observers = &engine->observers,
-                                                .blocks = engine->blocks,
-                                                .uploads = &engine->uploads,
-                                                .rejects = &engine->rejects,
-                                                .nodes = &engine->nodes,
-                                                .takes_points = engine->is_command},
-                                     .clock = &engine->clock,
-                                     .health = &engine->health,
-                                     .flush_interval_ms = options->flush_interval};
+    engine->ingest =
+        (struct ingest){.intake = {.log = &engine->log,
+                                   .counters = &engine->counters,
+                                   .memory = &engine->memory,
+                                   .journal = engine->journal,
+                                   .deaths = &engine->deaths,
+                                   .catalog = &engine->catalog,
+                                   .prototypes = engine->prototypes,
+                                   .owners = &engine->owners,
+                                   .observers = &engine->observers,
+                                   .blocks = engine->blocks,
+                                   .uploads = &engine->uploads,
+                                   .rejects = &engine->rejects,
+                                   .nodes = &engine->nodes,
+                                   .takes_points = engine->is_command},
+                        .clock = &engine->clock,
+                        .health = &engine->health,
+                        .flush_interval_ms = options->flush_interval,
+                        .compactor = {.intake = &engine->ingest.intake,
+                                      .renewed_at = &engine->leaseholder.renewed_at,
+                                      .renewal_wanted = &engine->permit.renewal_wanted}};
     engine->files = (struct retrieval_sources){&engine->log, engine->journal, &engine->catalog,
                                                engine->prototypes, &engine->uploads};
 }

@@ -107,6 +107,28 @@ static void follow_types(struct ingest *ingest) {
     }
 }
 
+/* The journal is released up to the oldest message that anything still needs. If it is crowded all
+ * the same, the messages behind that one which nothing needs are taken out of it. */
+static struct journal_usage release_journal(struct ingest *ingest, uint64_t oldest_point,
+                                            uint64_t oldest_reject) {
+    struct intake *intake = &ingest->intake;
+    uint64_t births_saved = nodes_tidy(intake->nodes, journal_checkpoint(intake->journal),
+                                       atomic_load(&ingest->is_flushing) && ingest->caught_up);
+    struct journal_needs needs = {
+        .done_before = MIN_OF(MIN_OF(ingest->reader.position, oldest_reject), births_saved),
+        .statuses_from = presence_oldest_position(intake->nodes->presence)};
+    uint64_t stored_before = MIN_OF(MIN_OF(needs.done_before, needs.statuses_from), oldest_point);
+    uint64_t oldest_part =
+        uploads_tidy(intake->uploads, ingest->heard_until, ingest->reader.position);
+    journal_settle(intake->journal, stored_before);
+    journal_release(intake->journal, MIN_OF(stored_before, oldest_part));
+    struct journal_usage usage = journal_measure(intake->journal);
+    needs.crowded_before = usage.crowded_before;
+    if (!intake->takes_points)
+        compactor_step(&ingest->compactor, needs);
+    return usage;
+}
+
 static void tidy(struct ingest *ingest) {
     if (!ingest->intake.takes_points)
         follow_types(ingest);
@@ -120,20 +142,8 @@ static void tidy(struct ingest *ingest) {
                         ingest->intake.uploads->taking_since_ms);
     struct blocks_status blocks = blocks_measure(ingest->intake.blocks);
     struct rejects_backlog rejects = rejects_measure(ingest->intake.rejects);
-    uint64_t oldest = MIN_OF(blocks.oldest_position, rejects.oldest_position);
-    uint64_t births_saved =
-        nodes_tidy(ingest->intake.nodes, journal_checkpoint(ingest->intake.journal),
-                   atomic_load(&ingest->is_flushing) && ingest->caught_up);
-    uint64_t statuses_stored = presence_oldest_position(ingest->intake.nodes->presence);
-    uint64_t stored_before =
-        MIN_OF(MIN_OF(oldest, ingest->reader.position), MIN_OF(births_saved, statuses_stored));
-    journal_settle(ingest->intake.journal, stored_before);
-    journal_release(ingest->intake.journal,
-                    uploads_tidy(ingest->intake.uploads, ingest->heard_until, stored_before,
-                                 ingest->journal_is_short));
-
-    struct journal_usage usage = journal_measure(ingest->intake.journal);
-    ingest->journal_is_short = usage.is_short && ingest->caught_up;
+    struct journal_usage usage =
+        release_journal(ingest, blocks.oldest_position, rejects.oldest_position);
     if (usage.is_full)
         ingest->intake.uploads->taking_since_ms = clock_wall_ms();
     /* Hurrying the part that we are still reading would only break its pages into small writes. */
@@ -142,9 +152,7 @@ static void tidy(struct ingest *ingest) {
     bool is_flushing = atomic_load(&ingest->is_flushing);
     blocks_hurry(ingest->intake.blocks,
                  is_flushing && ingest->caught_up ? UINT64_MAX : hurry_before);
-    /* A stop is no reason to give up on a held device's points. */
-    blocks_note_full_journal(ingest->intake.blocks,
-                             ingest->journal_is_short && !is_flushing ? usage.crowded_before : 0);
+
     blocks_wake_writers(ingest->intake.blocks, clock_steady_ms());
     ingest->is_hurried = is_flushing || blocks.has_deferred || usage.crowded_before > 0 ||
                          ingest->intake.takes_points ||

@@ -3,6 +3,7 @@
  * same work from an older position, and when memory is full it simply stops reading. */
 #pragma once
 
+#include "engine/ingest/compactor.h"
 #include "engine/ingest/intake.h"
 #include "engine/mongo/health.h"
 
@@ -12,6 +13,7 @@ struct ingest {
     const struct arrival_clock *clock;
     struct health *health;
     int64_t flush_interval_ms;
+    struct compactor compactor;
 
     struct thread thread;
     struct event stopping;
@@ -21,7 +23,7 @@ struct ingest {
     bool caught_up;
     bool is_refilling;
     bool is_hurried; /* someone waits for the next round */
-    bool journal_is_short;
+
     int64_t heard_until; /* all that arrived before this time has been looked at */
     int64_t tidy_at;
     bool has_met_large;

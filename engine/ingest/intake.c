@@ -227,3 +227,42 @@ bool intake_take_again(struct intake *intake, const struct message *message, uin
     death_watch_end(&intake->watch);
     return is_done;
 }
+
+/* It wants no points, as the device is all that matters. */
+static bool note_device(void *context, const char *device) {
+    struct intake *intake = context;
+    intake->is_needed = intake->is_needed || blocks_need(intake->blocks, device, intake->position);
+    return false;
+}
+
+static bool note_point(void *intake, const struct point *point) {
+    (void)note_device(intake, point->device);
+    return true;
+}
+
+bool intake_needs(struct intake *intake, const struct message *message, uint64_t position,
+                  bool for_status, bool *is_needed) {
+    struct message mended = begin(intake, message, position);
+    struct decode_result result;
+    struct part part;
+    /* Such a message must not be decoded again. */
+    if ((*is_needed = deaths_count(intake->deaths, position) > 0))
+        return true;
+    const struct types *types = choice_of_types(
+        intake->catalog, prototypes_for_sink(intake->prototypes), &mended, position, true);
+    if (part_parse(types, mended.topic, &part)) {
+        *is_needed = uploads_need(intake->uploads, &part, message, position);
+        return true;
+    }
+    intake->is_needed = false;
+    if (!decode_message(types, &mended,
+                        &(struct point_sink){note_point, intake,
+                                             prototypes_for_sink(intake->prototypes), note_device,
+                                             find_birth},
+                        &result))
+        return false;
+    bool has_status = result.sign.said != AVAILABILITY_UNSAID ||
+                      (result.type && result.type->format->syntax == SYNTAX_SPARKPLUG);
+    *is_needed = intake->is_needed || (for_status && has_status);
+    return true;
+}

@@ -43,6 +43,7 @@ struct intake {
     const struct message *message; /* in hand, as journalled */
     uint64_t position;
     size_t points_met;
+    bool is_needed;      /* for intake_needs */
     size_t unmeasured;   /* bytes given to the blocks since their memory was looked at */
     struct buffer named; /* a row whose files have their ids */
 };
@@ -50,6 +51,10 @@ struct intake {
 /* False when memory is short; the same message must then be the next. */
 MUST_USE bool intake_take(struct intake *intake, const struct message *message, uint64_t position);
 
+/* Whether a message that was taken before has anything that is not stored yet. With `for_status`,
+ * what it says of a device's status counts too. False when memory is short. */
+MUST_USE bool intake_needs(struct intake *intake, const struct message *message, uint64_t position,
+                           bool for_status, bool *is_needed);
 /* Offers a message that was taken before to the blocks that are being refilled. */
 MUST_USE bool intake_take_again(struct intake *intake, const struct message *message,
                                 uint64_t position);

@@ -1,7 +1,8 @@
 /* The journal's folder: its lock, its checkpoint and the names of its segment files.
  *
  *   checkpoint                       two slots, at bytes 0 and 4096, written in turn
- *   <journal id>-<number>.journal    a segment: records back to back, then zeros
+ *   <journal id>-<number>.journal    a segment: records back to back, then zeros. From format 3 on
+ *                                    it may be compacted: zeros between records, then "COMPACTD"
  *
  * A slot, in little-endian u64: "RINGJRNL", format version, generation, journal id, released
  * position, next segment number, XXH3 of those six; from format 2 on, the settled position and

@@ -11,6 +11,7 @@
 
 #include "base/counters.h"
 #include "base/log.h"
+#include "engine/journal/extent.h"
 #include "engine/journal/folder.h"
 #include "schema/pages/marks.h"
 #include "schema/values/message.h"
@@ -42,6 +43,9 @@ typedef bool message_maker(void *context, size_t index, struct message *message)
 MUST_USE bool journal_append_all(struct journal *journal, size_t count, message_maker *make,
                                  void *context);
 
+/* For the appender: puts all that it has appended on disk. False if some of it since the last call
+ * may not be. */
+MUST_USE bool journal_sync(struct journal *journal);
 /* For an appender that can wait: false if the next few messages may not fit. */
 bool journal_has_room(struct journal *journal);
 
@@ -63,13 +67,6 @@ uint64_t journal_first_of_run(const struct journal *journal);
 const struct lineage *journal_lineage(const struct journal *journal);
 const struct folder *journal_folder(const struct journal *journal);
 
-/* The part of a segment that can be read now. */
-struct journal_extent {
-    uint64_t segment;
-    size_t end;
-    bool sealed;
-};
-
 /* The first segment that is numbered `least` or higher; false if there is none yet. */
 bool journal_find_extent(struct journal *journal, uint64_t least, struct journal_extent *extent);
 
@@ -89,7 +86,6 @@ struct journal_usage {
     uint64_t tail;           /* behind the last record */
     uint64_t crowded_before; /* what is older should be flushed now to make room; 0 if no need */
     bool is_full;
-    bool is_short; /* the backlog has three quarters of it, or most of a full disk's */
 };
 
 struct journal_usage journal_measure(struct journal *journal);

@@ -131,11 +131,27 @@ static void report_damage(struct journal_reader *reader, size_t from, size_t to)
               kept ? "the file is kept as " : "no copy could be kept", kept ? copy : "");
 }
 
+/* The offset of the next record of a compacted segment, or its end. */
+static size_t skip_holes(struct journal_reader *reader, size_t offset) {
+    while (reader->extent.end - offset >= RECORD_ALIGNMENT) {
+        const uint8_t *word = bytes_at(reader, offset, RECORD_ALIGNMENT);
+        if (!word || load_u64(word) != 0)
+            break;
+        offset += RECORD_ALIGNMENT;
+        off_t data = offset % DISK_BLOCK == 0 ? lseek(reader->fd, (off_t)offset, SEEK_DATA) : 0;
+        if (data > (off_t)offset)
+            offset = MIN_OF((size_t)data, reader->extent.end);
+    }
+    return offset;
+}
+
 bool journal_reader_next(struct journal_reader *reader, struct message *message,
                          uint64_t *position) {
     reader->is_stuck = false;
     while (find_unread(reader)) {
         size_t start = position_offset(reader->position);
+        if (reader->extent.is_compacted)
+            start = skip_holes(reader, start);
         size_t offset = start;
         size_t size = 0;
         enum lookup found = LOOKUP_GONE;

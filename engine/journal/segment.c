@@ -9,7 +9,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool segment_remove_file(const struct folder *folder, uint64_t number, struct error *error) {
@@ -71,6 +73,21 @@ static off_t find_used_size(int fd) {
     return end;
 }
 
+size_t segment_disk_size(int fd, size_t fallback) {
+    enum { BLOCK_UNIT = 512 };
+    struct stat file;
+    return fstat(fd, &file) == 0 && file.st_blocks > 0
+               ? (size_t)MIN_OF((int64_t)file.st_blocks * BLOCK_UNIT, (int64_t)fallback)
+               : fallback;
+}
+
+static bool has_trailer(int fd, off_t used) {
+    char last[TRAILER_SIZE];
+    return used >= TRAILER_SIZE &&
+           file_read_at(fd, last, sizeof last, used - TRAILER_SIZE) == TRAILER_SIZE &&
+           memcmp(last, COMPACTED_TRAILER, sizeof last) == 0;
+}
+
 struct segment *segment_adopt(const struct folder *folder, uint64_t number, struct error *error) {
     int fd = folder_open_segment(folder, number, O_RDWR);
     off_t used = fd < 0 ? -1 : find_used_size(fd);
@@ -80,10 +97,14 @@ struct segment *segment_adopt(const struct folder *folder, uint64_t number, stru
     if (used >= 0 && ftruncate(fd, used) == 0 && fdatasync(fd) == 0)
         segment = calloc(1, sizeof *segment);
     if (segment) {
+        bool is_compacted = has_trailer(fd, used);
         *segment = (struct segment){.number = number,
-                                    .size = (size_t)used,
-                                    .end = (size_t)used,
+                                    .size = is_compacted ? segment_disk_size(fd, (size_t)used)
+                                                         : (size_t)used,
+                                    .end = (size_t)used - (is_compacted ? TRAILER_SIZE : 0),
                                     .sealed = true,
+                                    .is_closed = true,
+                                    .is_compacted = is_compacted,
                                     .fd = -1,
                                     .map_lock = MUTEX_INIT};
     } else {

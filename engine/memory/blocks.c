@@ -39,7 +39,6 @@ struct blocks {
     uint64_t refilled_before;
     uint64_t hurry_before;
     uint64_t flush_before;
-    uint64_t full_before;
     bool allows_runs;
     bool withholds;
     struct pacing pacing;
@@ -387,7 +386,7 @@ size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, siz
         if (block->generation != blocks->generation)
             job->ring.placed = job->ring.loaded = block->ring.placed = false;
         block->generation = blocks->generation;
-        job->fills_journal = block_oldest(block)->position < blocks->full_before;
+
         job->may_write_partial =
             block->state == BLOCK_WAITING || block->ring.overdue || block->deferred_from ||
             job->points.size >= blocks->config.page_size_max || is_urgent(blocks, block);
@@ -454,12 +453,6 @@ void blocks_hurry(struct blocks *blocks, uint64_t before_position) {
 void blocks_flush(struct blocks *blocks, uint64_t before_position) {
     mutex_lock(&blocks->lock);
     blocks->flush_before = before_position;
-    mutex_unlock(&blocks->lock);
-}
-
-void blocks_note_full_journal(struct blocks *blocks, uint64_t before_position) {
-    mutex_lock(&blocks->lock);
-    blocks->full_before = before_position;
     mutex_unlock(&blocks->lock);
 }
 
@@ -553,6 +546,28 @@ void blocks_put_back_position(struct blocks *blocks, const char *device, int64_t
     if (block)
         set_unannounced(blocks, block, now);
     mutex_unlock(&blocks->lock);
+}
+
+bool blocks_need(struct blocks *blocks, const char *device, uint64_t position) {
+    mutex_lock(&blocks->lock);
+    const struct block *block = find(blocks, device);
+    bool is_needed =
+        block && ((block->points.count > 0 && block_oldest(block)->position <= position) ||
+                  (block->deferred_from && block->deferred_from <= position));
+    mutex_unlock(&blocks->lock);
+    return is_needed;
+}
+
+uint64_t blocks_oldest_prompt(struct blocks *blocks) {
+    enum { PROMPT_PAGES = 4 };
+    uint64_t oldest = UINT64_MAX;
+    mutex_lock(&blocks->lock);
+    for (const struct block *block = blocks->by_id; block; block = block->hh.next)
+        if (block->points.count > 0 && block->failures == 0 && !block->deferred_from &&
+            block->points.count <= PROMPT_PAGES * block->ring.placement.shape.m)
+            oldest = MIN_OF(oldest, block_oldest(block)->position);
+    mutex_unlock(&blocks->lock);
+    return oldest;
 }
 
 void blocks_note_offered(struct blocks *blocks, uint64_t before_position) {

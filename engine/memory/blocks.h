@@ -67,9 +67,6 @@ void blocks_hurry(struct blocks *blocks, uint64_t before_position);
 /* The same, but later calls of that one do not undo it. */
 void blocks_flush(struct blocks *blocks, uint64_t before_position);
 
-/* The journal is nearly full, and needs the points before this position gone; or 0. */
-void blocks_note_full_journal(struct blocks *blocks, uint64_t before_position);
-
 /* Writers get no work between these two calls. The second defers all points that are in memory
  * by then, so they are decoded once more. */
 void blocks_withhold(struct blocks *blocks);
@@ -100,6 +97,12 @@ size_t blocks_take_positions(struct blocks *blocks, size_t most, int64_t written
 
 /* For a position that could not be written. */
 void blocks_put_back_position(struct blocks *blocks, const char *device, int64_t now);
+
+/* Whether a point of this device from the message at `position` may still be unstored. */
+bool blocks_need(struct blocks *blocks, const char *device, uint64_t position);
+/* The oldest position among the blocks that will soon be written: those that have not failed, and
+ * have no more than a few pages. UINT64_MAX if there is none. It looks at every block. */
+uint64_t blocks_oldest_prompt(struct blocks *blocks);
 
 /* All messages before this position have been offered to the blocks. */
 void blocks_note_offered(struct blocks *blocks, uint64_t before_position);

@@ -52,8 +52,7 @@ struct job {
     struct ring_state ring;
     struct buffer points; /* the oldest pending ones */
     bool may_write_partial;
-    bool may_run;       /* it has points for several pages */
-    bool fills_journal; /* its oldest point keeps a nearly full journal from being released */
+    bool may_run; /* it has points for several pages */
 
     enum job_outcome outcome;
     uint64_t done_mark; /* the points up to here are stored or rejected */

@@ -290,33 +290,38 @@ enum part_outcome uploads_take(struct uploads *uploads, const struct part *part,
     return outcome;
 }
 
-uint64_t uploads_tidy(struct uploads *uploads, int64_t now_ms, uint64_t stored_before,
-                      bool journal_is_short) {
-    uint64_t oldest = stored_before;
+uint64_t uploads_tidy(struct uploads *uploads, int64_t now_ms, uint64_t read_before) {
+    uint64_t oldest = UINT64_MAX;
     struct upload *upload;
     struct upload *next;
     DL_FOREACH_SAFE (uploads->all, upload, next) {
         bool is_stale =
             now_ms - MAX_OF(upload->heard_ms, uploads->taking_since_ms) > uploads->timeout_ms;
-        bool is_in_the_way =
-            journal_is_short && upload->first == uploads->held_at && stored_before > upload->last;
-        if (upload->state == UPLOAD_OPEN && come(upload) < upload->count &&
-            (is_stale || is_in_the_way) &&
-            report_unfinished(uploads, upload,
-                              is_stale ? "no part came within upload_timeout"
-                                       : "the journal needed its room")) {
+        if (upload->state == UPLOAD_OPEN && come(upload) < upload->count && is_stale &&
+            report_unfinished(uploads, upload, "no part came within upload_timeout")) {
             oldest = MIN_OF(oldest, upload->last);
             destroy(uploads, upload);
             continue;
         }
-        if (upload->state == UPLOAD_COMPLETE && upload->last < stored_before)
+        if (upload->state == UPLOAD_COMPLETE && upload->last < read_before &&
+            !blocks_need(uploads->blocks, upload->device, upload->last))
             close_upload(uploads, upload);
         if (upload->state != UPLOAD_CLOSED)
             oldest = MIN_OF(oldest, upload->first);
         else if (is_stale || !upload->is_named)
             destroy(uploads, upload);
     }
-    return uploads->held_at = oldest;
+    return oldest;
+}
+
+bool uploads_need(const struct uploads *uploads, const struct part *part,
+                  const struct message *message, uint64_t position) {
+    XXH128_hash_t key = key_of(part, message);
+    for (const struct upload *upload = uploads->all; upload; upload = upload->next)
+        if (upload->state != UPLOAD_CLOSED && upload->first <= position &&
+            position <= upload->last && XXH128_isEqual(upload->key, key))
+            return true;
+    return false;
 }
 
 bool uploads_recall(const struct uploads *uploads, uint64_t position, struct file_facts *facts) {

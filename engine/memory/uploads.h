@@ -5,11 +5,13 @@
 #pragma once
 
 #include "engine/memory/assembly.h"
+#include "engine/memory/blocks.h"
 #include "engine/store/rejects/rejects.h"
 #include "schema/types/part.h"
 
 struct uploads {
     struct rejects *rejects;
+    struct blocks *blocks;
     struct counters *counters;
     size_t memory_limit;
     int64_t size_max;
@@ -21,7 +23,6 @@ struct uploads {
     struct upload *all;   /* the one that has been silent longest first */
     struct upload *by_key;
     size_t memory;
-    uint64_t held_at; /* what uploads_tidy last returned */
 };
 
 /* As base64 in lines, a file within the limit is up to half as long again. */
@@ -43,10 +44,13 @@ enum part_outcome uploads_take(struct uploads *uploads, const struct part *part,
                                const struct message *message, uint64_t position,
                                struct file_facts *facts, struct error *error);
 
-/* Gives up on files that have been silent for too long, or that alone keep a journal full. All
- * messages before `stored_before` are stored. Returns how far the journal may be released. */
-uint64_t uploads_tidy(struct uploads *uploads, int64_t now_ms, uint64_t stored_before,
-                      bool journal_is_short);
+/* Gives up on files that have been silent for too long, and lets go of those that are stored. All
+ * messages before `read_before` have been offered to the blocks. Returns the position of the oldest
+ * part that is still needed, or UINT64_MAX. */
+uint64_t uploads_tidy(struct uploads *uploads, int64_t now_ms, uint64_t read_before);
+/* Whether the part at `position` is of a file that is not yet stored. */
+bool uploads_need(const struct uploads *uploads, const struct part *part,
+                  const struct message *message, uint64_t position);
 
 /* Whether the message at `position` completed a file that is not yet stored. */
 bool uploads_recall(const struct uploads *uploads, uint64_t position, struct file_facts *facts);

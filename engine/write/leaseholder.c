@@ -68,6 +68,7 @@ static void forget_rings(struct leaseholder *holder) {
 
 static bool renew(struct leaseholder *holder, struct error *error) {
     int64_t start = clock_steady_ms();
+    uint64_t tail = journal_tail(holder->journal);
     struct epochs epochs;
     bool was_lost;
     if (permit_has_settled(holder->permit) && has_flushed(holder))
@@ -83,6 +84,7 @@ static bool renew(struct leaseholder *holder, struct error *error) {
         begin_flush(holder);
     holder->epoch = epochs.current;
     holder->has_lapsed = false;
+    atomic_store(&holder->renewed_at, tail);
     permit_grant_lease(holder->permit, start + LEASE_MS);
     permit_grant(holder->permit, start + LEASE_MS);
     return true;

@@ -25,6 +25,7 @@ struct leaseholder {
 
     struct thread thread;
     struct lease lease;
+    _Atomic uint64_t renewed_at; /* the journal's tail before the last renewal that succeeded */
     int64_t epoch;
     uint64_t flush_before; /* a journal position */
     uint64_t flushed;      /* and how far that has come */

@@ -23,11 +23,8 @@ void batch_hold(struct batch *batch, struct job *job, const char *cause) {
     job->outcome = JOB_HELD;
     log_limited(
         batch->writing->log, &batch->held_limit, LOG_LEVEL_ERROR,
-        "device %s cannot be stored, so its points %s: %s; run `ringstore verify`", job->device.id,
-        job->fills_journal ? "go to rejects, as the journal is nearly full" : "wait in the journal",
-        cause);
-    if (job->fills_journal)
-        batch_reject(batch, job, 0, SIZE_MAX, cause, false);
+        "device %s cannot be stored, so its points wait in the journal: %s; run `ringstore verify`",
+        job->device.id, cause);
 }
 
 void batch_await_upgrade(struct batch *batch, struct job *job) {

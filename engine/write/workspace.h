@@ -61,8 +61,8 @@ struct page_reader batch_reader(struct batch *batch, const struct job *job);
 void batch_reject(struct batch *batch, struct job *job, size_t first, size_t most,
                   const char *cause, bool partial);
 
-/* The points wait for an admin to mend the ring, but not at the cost of every other device. */
+/* The points wait in the journal for an admin to mend the ring. */
 void batch_hold(struct batch *batch, struct job *job, const char *cause);
 
-/* Nothing is wrong with such a ring, so its points never go to `rejects`. */
+/* The same, for a ring that a later release has written. */
 void batch_await_upgrade(struct batch *batch, struct job *job);
