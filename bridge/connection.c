@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "bridge/filters.h"
 #include "bridge/offer.h"
 #include "bridge/report.h"
@@ -18,6 +19,9 @@ enum {
     RECEIVE_MAXIMUM = 10000,
     UNSENT_MAX = 64,
     SESSION_PRESENT = 1,
+    /* What a broker sends again comes first, so after this many other messages there is no more. */
+    NEW_IN_A_ROW = 2000,
+    INCOMING_MIN = 1024 * 1024,
     /* Replies come from other threads, so the loop looks often for a while after a message. */
     BUSY_POLL_MS = 2,
     BUSY_FOR_MS = 200,
@@ -38,7 +42,9 @@ struct connection {
     struct subscriptions subscriptions;
     const struct types *types; /* that the subscriptions are for; only compared */
     char library_error[200];
-    int64_t unsent; /* publishes that the library still holds */
+    bool is_duplicate; /* the message that is being handed over */
+    int new_in_a_row;  /* messages that were not */
+    int64_t unsent;    /* publishes that the library still holds */
     struct report report;
     struct log_limit publish_limit;
 };
@@ -52,6 +58,12 @@ static void note_log(struct mosquitto *client, void *broker, int level, const ch
     struct connection *connection = connection_of(broker);
     if (level == MOSQ_LOG_ERR && !connection->library_error[0])
         text_format(connection->library_error, sizeof connection->library_error, "%s", line);
+    /* The library tells of the DUP flag nowhere else. The client id comes before it, and the topic
+     * after. */
+    const char *rest = text_after(line, "Client ");
+    rest = rest ? text_after(rest, connection->subscriber->session.client_id) : NULL;
+    if (rest && text_after(rest, " received PUBLISH (d"))
+        connection->is_duplicate = text_after(rest, " received PUBLISH (d1") != NULL;
 }
 
 static void note_connack(struct mosquitto *client, void *broker, int code, int flags,
@@ -61,12 +73,19 @@ static void note_connack(struct mosquitto *client, void *broker, int code, int f
     connection->broker.connack = code;
     if (code != 0)
         return;
-    /* With it, the library would format a line for every packet. */
-    mosquitto_log_callback_set(client, NULL);
+    /* With it, the library formats a line for every packet. */
+    if (!(flags & SESSION_PRESENT))
+        mosquitto_log_callback_set(client, NULL);
     log_write(subscriber->log, LOG_LEVEL_INFO,
               "connected to the broker at %s as %s, with MQTT %s%s", connection->broker.address,
               subscriber->session.client_id, connection->terms.is_mqtt5 ? "5" : "3.1.1",
               connection->terms.retains ? "" : " and no retained messages");
+    char size[32];
+    format_size((int64_t)subscriber->incoming_max, size, sizeof size);
+    if (connection->terms.is_mqtt5)
+        log_write(subscriber->log, LOG_LEVEL_INFO,
+                  "the broker is told to send no message over %s; a larger memory_max raises that",
+                  size);
     offer_warn(properties, subscriber->session_expiry_ms, subscriber->log);
     struct offer offer = offer_read(properties, connection->terms.is_mqtt5);
     offer.retains = offer.retains && connection->terms.retains;
@@ -102,15 +121,22 @@ static void note_sent(struct mosquitto *client, void *broker, int id) {
 static void take_message(struct mosquitto *client, void *broker,
                          const struct mosquitto_message *received,
                          const mosquitto_property *properties) {
-    (void)client;
     struct connection *connection = connection_of(broker);
     struct subscriber *subscriber = connection->subscriber;
     struct message message = {.topic = received->topic,
                               .client_id = "",
                               .username = "",
                               .payload = received->payload,
-                              .payload_size = (size_t)received->payloadlen};
+                              .payload_size = (size_t)received->payloadlen,
+                              .is_duplicate = connection->is_duplicate,
+                              .packet_id = (uint16_t)received->mid};
     connection->traffic.messages++;
+    connection->traffic.needs_sync |= received->qos > 0 && !text_after(received->topic, TOPIC_ROOT);
+    connection->is_duplicate = false;
+    if (connection->new_in_a_row <= NEW_IN_A_ROW)
+        connection->new_in_a_row = message.is_duplicate ? 0 : connection->new_in_a_row + 1;
+    if (connection->new_in_a_row == NEW_IN_A_ROW)
+        mosquitto_log_callback_set(client, NULL);
     if (strcmp(message.topic, TOPIC_BROKER_DROPPED) == 0) {
         drops_note_count(&subscriber->drops, received->payload);
         return;
@@ -137,6 +163,10 @@ static void take_message(struct mosquitto *client, void *broker,
 static bool may_read(void *context) {
     struct connection *connection = context;
     return connection->broker.connack != 0 || engine_has_room(connection->subscriber->engine);
+}
+
+static bool sync_journal(void *context) {
+    return engine_sync(((struct connection *)context)->subscriber->engine);
 }
 
 static bool publish(void *context, const struct outgoing *message) {
@@ -235,6 +265,9 @@ static int dial(struct connection *connection) {
         result = mosquitto_property_add_int32(
             &properties, MQTT_PROP_SESSION_EXPIRY_INTERVAL,
             (uint32_t)MIN_OF(subscriber->session_expiry_ms / SECOND_MS, UINT32_MAX));
+    if (result == MOSQ_ERR_SUCCESS && connection->terms.is_mqtt5)
+        result = mosquitto_property_add_int32(&properties, MQTT_PROP_MAXIMUM_PACKET_SIZE,
+                                              (uint32_t)subscriber->incoming_max);
     /* The will clears the report, so that a dead bridge does not look well. */
     if (result == MOSQ_ERR_SUCCESS && subscriber->report_interval_ms > 0 &&
         connection->terms.retains)
@@ -246,11 +279,28 @@ static int dial(struct connection *connection) {
     return result;
 }
 
+/* The broker would send the same message again for ever. */
+static void take_less(struct connection *connection) {
+    struct subscriber *subscriber = connection->subscriber;
+    char size[32];
+    subscriber->incoming_max = MAX_OF(subscriber->incoming_max / 2, INCOMING_MIN);
+    format_size((int64_t)subscriber->incoming_max, size, sizeof size);
+    log_write(subscriber->log, LOG_LEVEL_ERROR,
+              connection->terms.is_mqtt5
+                  ? "memory ran out at a message, so the broker is asked for none over %s"
+                  : "memory ran out at a message, and MQTT 3.1.1 cannot ask for smaller ones; set "
+                    "the broker's limit to %s or less",
+              size);
+}
+
 static bool exchange(struct connection *connection, int timeout_ms, struct error *error) {
-    return broker_check(&connection->broker, traffic_exchange(&connection->traffic, timeout_ms),
-                        error) &&
+    int result = traffic_exchange(&connection->traffic, timeout_ms);
+    if (result == MOSQ_ERR_NOMEM)
+        take_less(connection);
+    return broker_check(&connection->broker, result, error) &&
            (!connection->traffic.refused ||
-            FAIL(error, "a message does not fit into the journal, so it stays with the broker"));
+            FAIL(error, "a message does not fit into the journal or cannot be synced, so it stays "
+                        "with the broker"));
 }
 
 static bool open_connection(struct connection *connection, struct error *error) {
@@ -260,7 +310,14 @@ static bool open_connection(struct connection *connection, struct error *error) 
                              connection->subscriber->session.client_id, error) &&
               broker_check(broker, dial(connection), error);
     connection->has_socket = ok;
-    connection->traffic = (struct traffic){broker->client, may_read, connection};
+    /* A refusal holds back the acknowledgements of its whole burst, which must not happen again and
+     * again. */
+    connection->traffic =
+        (struct traffic){.client = broker->client,
+                         .may_read = may_read,
+                         .sync = sync_journal,
+                         .context = connection,
+                         .careful_until = connection->subscriber->was_refused ? BURST_MAX + 1 : 0};
     for (int64_t deadline = clock_steady_ms() + CONNACK_WAIT_MS;
          ok && broker->connack != 0 && !interrupt_came();)
         ok = clock_steady_ms() < deadline
@@ -332,6 +389,8 @@ enum connection_end connection_run(struct subscriber *subscriber, struct terms t
                 subscriber->session.client_id);
     bool stopped = open_connection(&connection, error) && serve(&connection, error);
     int connack = connection.broker.connack;
+    if (connack == 0)
+        subscriber->was_refused = connection.traffic.refused;
     if (connack == 0 && (stopped || connection.traffic.refused) &&
         traffic_hang_up(&connection.traffic))
         engine_note_all_acknowledged(subscriber->engine);

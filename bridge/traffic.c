@@ -8,7 +8,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 
-enum { BURST_MAX = 256, HANG_UP_MS = 2000, FIRST_THAT_READS_AHEAD = 2001000 };
+enum { HANG_UP_MS = 2000, FIRST_THAT_READS_AHEAD = 2001000 };
 
 /* The events that came; none after a signal. */
 static int wait_for(int fd, int events, int64_t timeout_ms) {
@@ -23,34 +23,42 @@ static void set_cork(struct traffic *traffic, int on) {
         (void)setsockopt(fd, IPPROTO_TCP, TCP_CORK, &on, sizeof on);
 }
 
+static bool may_write(struct traffic *traffic) {
+    if (traffic->needs_sync && !traffic->refused)
+        traffic->refused = !traffic->sync(traffic->context);
+    traffic->needs_sync = false;
+    return !traffic->refused;
+}
+
 static int flush(struct traffic *traffic) {
-    return traffic->refused || !mosquitto_want_write(traffic->client)
-               ? MOSQ_ERR_SUCCESS
-               : mosquitto_loop_write(traffic->client, 1);
+    if (!may_write(traffic) || !mosquitto_want_write(traffic->client))
+        return MOSQ_ERR_SUCCESS;
+    set_cork(traffic, 1);
+    int result = mosquitto_loop_write(traffic->client, 1);
+    int cause = errno;
+    set_cork(traffic, 0);
+    errno = cause;
+    return result;
 }
 
 void traffic_note_taken(struct traffic *traffic) {
     /* 2.1 hands over many messages from one read, and a refusal among them must not hold back the
      * acknowledgements before it. 2.0 hands over one, and would deadlock here. A failure shows
      * again at the next read. */
-    if (mosquitto_lib_version(NULL, NULL, NULL) >= FIRST_THAT_READS_AHEAD)
+    if (traffic->messages < traffic->careful_until &&
+        mosquitto_lib_version(NULL, NULL, NULL) >= FIRST_THAT_READS_AHEAD)
         (void)flush(traffic);
 }
 
 static int read_burst(struct traffic *traffic) {
     int result = MOSQ_ERR_SUCCESS;
-    set_cork(traffic, 1);
     for (int count = 0; count < BURST_MAX && result == MOSQ_ERR_SUCCESS; count++) {
         uint64_t before = traffic->messages;
         result = mosquitto_loop_read(traffic->client, 1);
-        if (result == MOSQ_ERR_SUCCESS)
-            result = flush(traffic);
-        if (traffic->messages == before || traffic->refused || !traffic->may_read(traffic->context))
+        if (traffic->messages == before || traffic->messages < traffic->careful_until ||
+            traffic->refused || !traffic->may_read(traffic->context))
             break;
     }
-    int cause = errno;
-    set_cork(traffic, 0);
-    errno = cause;
     return result;
 }
 
@@ -70,7 +78,7 @@ int traffic_exchange(struct traffic *traffic, int timeout_ms) {
 }
 
 static bool write_all(struct traffic *traffic, int64_t deadline) {
-    int result = traffic->refused ? MOSQ_ERR_NO_CONN : MOSQ_ERR_SUCCESS;
+    int result = may_write(traffic) ? MOSQ_ERR_SUCCESS : MOSQ_ERR_NO_CONN;
     while (result == MOSQ_ERR_SUCCESS && mosquitto_want_write(traffic->client))
         result = clock_steady_ms() < deadline && wait_for(mosquitto_socket(traffic->client),
                                                           POLLOUT, deadline - clock_steady_ms())

@@ -1,4 +1,5 @@
-/* Moves an MQTT client's packets, so that nothing is acknowledged before it is journalled.
+/* Moves an MQTT client's packets, so that nothing is acknowledged before it is on disk. It reads a
+ * burst of messages, syncs the journal once, and then sends their acknowledgements.
  *
  * libmosquitto queues the acknowledgement before it hands a message over. In threaded mode it
  * writes only when asked, and nothing here asks once `refused` is set. The calls give its results.
@@ -12,10 +13,15 @@
 struct traffic {
     struct mosquitto *client;
     bool (*may_read)(void *context);
+    bool (*sync)(void *context);
     void *context;
-    uint64_t messages; /* the message callback counts them, */
-    bool refused;      /* and sets this when it could not journal one */
+    uint64_t careful_until; /* the messages before this count are acknowledged one by one */
+    uint64_t messages;      /* the message callback counts them, */
+    bool needs_sync;        /* sets this for one that will be acknowledged, */
+    bool refused;           /* and this when it could not journal one */
 };
+
+enum { BURST_MAX = 2000 };
 
 /* For the end of the message callback. */
 void traffic_note_taken(struct traffic *traffic);

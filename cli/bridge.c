@@ -27,6 +27,9 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
         log_write(&TERMINAL_LOG, LOG_LEVEL_INFO,
                   "version %s stores in the database %s; the journal is in %s", RINGSTORE_VERSION,
                   options->database, options->journal_dir);
+        /* The library holds a message twice. */
+        subscriber.incoming_max =
+            (size_t)MIN_OF(MAX_OF(options->memory_max / 4, 2 * options->max_payload), 256 * MIB);
         if (subscriber.topics)
             engine_share_requests(subscriber.engine);
         subscriber.drops =

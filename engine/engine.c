@@ -406,6 +406,10 @@ enum verdict engine_submit(struct engine *engine, struct message *message, int q
                : reception_submit(&engine->reception, message, qos);
 }
 
+bool engine_sync(struct engine *engine) {
+    return reception_sync(&engine->reception);
+}
+
 bool engine_has_room(struct engine *engine) {
     return reception_has_room(&engine->reception);
 }

@@ -31,6 +31,9 @@ bool engine_stop(struct engine *engine);
 /* Takes a published message. It sets the arrival time and the size as sent. */
 enum verdict engine_submit(struct engine *engine, struct message *message, int qos);
 
+/* For INPUT_SUBSCRIPTION: puts all that was taken on disk. If that fails, it must not be
+ * acknowledged. */
+MUST_USE bool engine_sync(struct engine *engine);
 /* For INPUT_SUBSCRIPTION: whether to read the next message, or to leave it with the broker. */
 bool engine_has_room(struct engine *engine);
 

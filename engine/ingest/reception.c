@@ -52,11 +52,14 @@ static bool may_repeat(void *context, const struct point *point) {
 static bool is_redelivered(struct reception *reception, const struct types *types,
                            const struct message *message, uint64_t receipt) {
     struct decode_result result;
-    if (!receipts_have(reception->receipts, receipt) ||
-        !decode_now(reception, types, message, may_repeat, &result) || result.points == 0)
-        return false;
-    counter_add(reception->counters, COUNTER_REPEATS, (int64_t)result.points);
-    return true;
+    enum receipt_match match = receipts_find(reception->receipts, receipt);
+    /* A reading with a device time is a repeat by its content alone. */
+    bool is_timed = match != RECEIPT_NONE && message->payload_size <= reception->max_payload &&
+                    decode_now(reception, types, message, may_repeat, &result) && result.points > 0;
+    bool is_repeat = is_timed || (match == RECEIPT_OF_PACKET && message->is_duplicate);
+    counter_add(reception->counters, COUNTER_REPEATS,
+                is_timed ? (int64_t)result.points : is_repeat);
+    return is_repeat;
 }
 
 static bool is_part(const struct types *types, const struct message *message) {
@@ -121,8 +124,8 @@ enum verdict reception_submit(struct reception *reception, struct message *messa
     if (message->is_oversized &&
         (is_file || message->payload_size > reception->kept_max || is_part(types, message)))
         message->payload_size = OVERSIZED_KEPT;
-    bool gets_receipt = reception->receipts && qos > 0 && !sliced;
-    uint64_t receipt = gets_receipt ? receipts_hash(reception->receipts, message) : 0;
+    bool gets_receipt = reception->receipts && qos > 0;
+    uint64_t receipt = gets_receipt ? receipts_make(reception->receipts, message) : 0;
     if (gets_receipt && is_redelivered(reception, types, message, receipt))
         return VERDICT_PASS;
     /* A denied message is journalled all the same, so that the admin finds it in `rejects`. */
@@ -142,6 +145,14 @@ enum verdict reception_submit(struct reception *reception, struct message *messa
     if (refused)
         return VERDICT_FULL;
     return denied ? VERDICT_DENY : VERDICT_PASS;
+}
+
+bool reception_sync(struct reception *reception) {
+    bool ok = journal_sync(reception->journal);
+    /* The broker must send again what the disk may have lost, and that is then no repeat. */
+    if (!ok)
+        receipts_clear(reception->receipts);
+    return ok;
 }
 
 bool reception_has_room(struct reception *reception) {

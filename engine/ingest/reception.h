@@ -39,6 +39,7 @@ void reception_close(struct reception *reception);
 
 /* engine.h describes these, under its own names. */
 enum verdict reception_submit(struct reception *reception, struct message *message, int qos);
+MUST_USE bool reception_sync(struct reception *reception);
 bool reception_has_room(struct reception *reception);
 void reception_expect_redelivery(struct reception *reception, bool expected);
 void reception_note_all_acknowledged(struct reception *reception);

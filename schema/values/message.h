@@ -17,5 +17,7 @@ struct message {
 
     /* These are not journalled. */
     bool is_retained;
+    bool is_duplicate;    /* for a subscriber: the broker says that it may have sent this before, */
+    uint16_t packet_id;   /* under this id */
     int64_t clock_lag_ms; /* how far the broker's clock may have been behind at the arrival */
 };
