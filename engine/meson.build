@@ -84,6 +84,7 @@ sources += files(
   'store/rollups/rollups.c', 'store/rollups/tier_copy.c',
   'write/admission.c', 'write/batch.c', 'write/clearance.c', 'write/files.c', 'write/heads.c',
   'write/leaseholder.c', 'write/metadata.c', 'write/permit.c', 'write/plan.c', 'write/refusals.c',
-  'write/review.c', 'write/run.c', 'write/status.c', 'write/unmatched.c', 'write/workspace.c',
+  'write/review.c', 'write/run.c', 'write/reach.c', 'write/status.c', 'memory/unmatched.c',
+  'write/workspace.c',
   'write/writer.c',
 )

@@ -11,18 +11,11 @@
 
 #include "base/counters.h"
 #include "base/log.h"
+#include "engine/journal/config.h"
 #include "engine/journal/extent.h"
 #include "engine/journal/folder.h"
 #include "schema/pages/marks.h"
 #include "schema/values/message.h"
-
-struct journal_config {
-    const char *path;
-    int64_t size_max;
-    int64_t segment_size;
-    int64_t sync_ms; /* 0 syncs within each append */
-    const struct log *log;
-};
 
 struct journal;
 

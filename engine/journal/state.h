@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/thread.h"
-#include "engine/journal/journal.h"
+#include "engine/journal/config.h"
 #include "engine/journal/segment.h"
 
 struct journal {

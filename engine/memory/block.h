@@ -14,7 +14,8 @@ enum block_state {
     BLOCK_WAITING, /* for its partial page to become due */
     BLOCK_READY,
     BLOCK_CLAIMED,
-    BLOCK_RESTING, /* after a failure */
+    BLOCK_RESTING,  /* after a failure */
+    BLOCK_RETRYING, /* ready, but MongoDB failed its last job */
 };
 
 struct block {

@@ -32,6 +32,9 @@ struct blocks {
     struct heap ready[LANE_COUNT];
     struct block *claimed;
     struct block *resting;
+    struct block
+        *retrying[LANE_COUNT];    /* in turn, but those that are not known to be cut off first */
+    bool is_retrying[LANE_COUNT]; /* a writer has a batch of them */
 
     struct block *unannounced; /* oldest first */
     uint32_t generation;
@@ -77,7 +80,9 @@ static struct heap *heap_for(struct blocks *blocks, enum lane lane, enum block_s
     return state == BLOCK_WAITING ? &blocks->waiting[lane] : &blocks->ready[lane];
 }
 
-static struct block **list_for(struct blocks *blocks, enum block_state state) {
+static struct block **list_for(struct blocks *blocks, enum lane lane, enum block_state state) {
+    if (state == BLOCK_RETRYING)
+        return &blocks->retrying[lane];
     if (state == BLOCK_IDLE)
         return &blocks->idle;
     return state == BLOCK_CLAIMED ? &blocks->claimed : &blocks->resting;
@@ -85,7 +90,7 @@ static struct block **list_for(struct blocks *blocks, enum block_state state) {
 
 static void leave(struct blocks *blocks, struct block *block) {
     struct heap *heap = heap_for(blocks, block->lane, block->state);
-    struct block **list = list_for(blocks, block->state);
+    struct block **list = list_for(blocks, block->lane, block->state);
     if (is_in_heap(block->state))
         heap_remove(heap, &block->node);
     else
@@ -94,11 +99,13 @@ static void leave(struct blocks *blocks, struct block *block) {
 
 static void enter(struct blocks *blocks, struct block *block, enum block_state state) {
     struct heap *heap = heap_for(blocks, block->lane, state);
-    struct block **list = list_for(blocks, state);
+    struct block **list = list_for(blocks, block->lane, state);
     block->state = state;
     if (is_in_heap(state)) {
         block->node.key = block_oldest(block)->position;
         heap_push(heap, &block->node);
+    } else if (state == BLOCK_RETRYING && !block->held) {
+        DL_PREPEND(*list, block);
     } else {
         DL_APPEND(*list, block);
     }
@@ -114,6 +121,8 @@ static void move(struct blocks *blocks, struct block *block, enum block_state st
 static enum block_state natural_state(const struct block *block) {
     if (block->points.count == 0)
         return BLOCK_IDLE;
+    if (block->failed)
+        return BLOCK_RETRYING;
     /* A new block goes to a writer at once, to register the device and learn its ring. */
     bool ready = !block->ring.loaded || block->ring.overdue || block->deferred_from ||
                  block_can_fill_page(block);
@@ -331,7 +340,7 @@ static void wake_rested(struct blocks *blocks, int64_t now) {
     struct block *next;
     DL_FOREACH_SAFE (blocks->resting, block, next)
         if (block->since <= now)
-            move(blocks, block, BLOCK_READY);
+            move(blocks, block, block->failed ? BLOCK_RETRYING : BLOCK_READY);
 }
 
 /* The older of the next full block and the next partial one that may be written. `is_paced` tells
@@ -352,6 +361,10 @@ static struct block *choose(struct blocks *blocks, enum lane lane, bool *is_pace
     return *is_paced ? waiting : ready;
 }
 
+static bool may_retry(const struct blocks *blocks, enum lane lane) {
+    return blocks->retrying[lane] && !blocks->is_retrying[lane] && !blocks->withholds;
+}
+
 static void pass_time(struct blocks *blocks, int64_t now) {
     pacing_pass_time(&blocks->pacing, &blocks->config, now);
     wake_rested(blocks, now);
@@ -361,7 +374,7 @@ void blocks_wake_writers(struct blocks *blocks, int64_t now) {
     mutex_lock(&blocks->lock);
     pass_time(blocks, now);
     for (enum lane lane = 0; lane < LANE_COUNT; lane++)
-        if (choose(blocks, lane, &(bool){false}))
+        if (may_retry(blocks, lane) || choose(blocks, lane, &(bool){false}))
             event_raise(&blocks->work[lane]);
     mutex_unlock(&blocks->lock);
 }
@@ -376,17 +389,20 @@ size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, siz
     mutex_lock(&blocks->lock);
     pass_time(blocks, now);
     struct block *block;
-    bool is_paced;
+    bool is_paced = false;
     bool is_beat = false;
+    bool retries = may_retry(blocks, lane);
     for (size_t size = 0;
-         count < count_max && size < size_max && (block = choose(blocks, lane, &is_paced)) &&
+         count < count_max && size < size_max &&
+         (block = retries ? blocks->retrying[lane] : choose(blocks, lane, &is_paced)) &&
          block_start_job(block, &jobs[count], &blocks->config, blocks->allows_runs);
          count++) {
         struct job *job = &jobs[count];
         if (block->generation != blocks->generation)
             job->ring.placed = job->ring.loaded = block->ring.placed = false;
         block->generation = blocks->generation;
-
+        job->is_retry = retries;
+        job->lane = lane;
         job->may_write_partial =
             block->state == BLOCK_WAITING || block->ring.overdue || block->deferred_from ||
             job->points.size >= blocks->config.page_size_max || is_urgent(blocks, block);
@@ -396,6 +412,7 @@ size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, siz
             pacing_spend(&blocks->pacing);
         is_beat = is_beat || is_paced;
     }
+    blocks->is_retrying[lane] |= retries && count > 0;
     if (count > 0 && choose(blocks, lane, &is_paced))
         event_raise(&blocks->work[lane]);
     if (is_beat && !is_paced)
@@ -422,21 +439,30 @@ static void finish(struct blocks *blocks, struct job *job, int64_t now) {
     blocks->memory -= block_memory(block);
     block_finish_job(block, job, rows_size_max);
     bool rests = outcome != JOB_DONE && block->points.count > 0;
-    block->held = rests && outcome == JOB_HELD;
+    block->held = rests && (outcome == JOB_HELD || outcome == JOB_CUT_OFF);
     if (block->held && is_short && blocks->config.defers)
         give_back(blocks, block);
     blocks->memory += block_memory(block);
 
     blocks->failed_count -= block->failed;
-    block->failed = rests && outcome == JOB_FAILED;
+    block->failed = rests && (outcome == JOB_FAILED || outcome == JOB_CUT_OFF);
     blocks->failed_count += block->failed;
     block->since = now + (rests ? REST_FIRST_MS << block->failures : 0);
     block->failures = rests ? (uint8_t)MIN_OF(block->failures + 1, REST_DOUBLINGS) : 0;
     move(blocks, block, rests && block->points.count > 0 ? BLOCK_RESTING : natural_state(block));
 }
 
+bool blocks_have_failed(struct blocks *blocks) {
+    mutex_lock(&blocks->lock);
+    bool any_failed = blocks->failed_count > 0;
+    mutex_unlock(&blocks->lock);
+    return any_failed;
+}
+
 bool blocks_finish(struct blocks *blocks, struct job *jobs, size_t count, int64_t now) {
     mutex_lock(&blocks->lock);
+    if (count > 0 && jobs->is_retry)
+        blocks->is_retrying[jobs->lane] = false;
     for (size_t i = 0; i < count; i++)
         finish(blocks, &jobs[i], now);
     bool any_failed = blocks->failed_count > 0;
@@ -465,7 +491,7 @@ void blocks_withhold(struct blocks *blocks) {
 void blocks_redo_withheld(struct blocks *blocks) {
     mutex_lock(&blocks->lock);
     for (struct block *block = blocks->by_id; blocks->withholds && block; block = block->hh.next) {
-        if (!is_in_heap(block->state))
+        if (!is_in_heap(block->state) && block->state != BLOCK_RETRYING)
             continue;
         blocks->memory -= block_memory(block);
         give_back(blocks, block);
@@ -633,6 +659,9 @@ struct blocks_status blocks_measure(struct blocks *blocks) {
         note_oldest(&status, block);
     DL_FOREACH (blocks->resting, block)
         note_oldest(&status, block);
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        DL_FOREACH (blocks->retrying[lane], block)
+            note_oldest(&status, block);
     DL_FOREACH2 (blocks->deferred, block, deferred_next) {
         if (block->deferred_from < status.oldest_position) {
             status.oldest_position = block->deferred_from;

@@ -6,6 +6,9 @@
  * No block may take the memory of the others. Past its share, its further points are deferred: they
  * stay in the journal, and the engine reads that a second time for them when there is room.
  *
+ * Blocks that MongoDB has failed are tried again in batches of their own, by one writer of a lane
+ * at a time. So a shard that is down holds up neither the other writers nor the other devices.
+ *
  * Threads: safe from any. A block is with one writer at a time, so a device's pages are written
  * strictly one after another. `now` is steady time. */
 #pragma once
@@ -59,6 +62,7 @@ void blocks_wake_writers(struct blocks *blocks, int64_t now);
 size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, size_t count_max,
                     size_t size_max, int64_t now);
 
+bool blocks_have_failed(struct blocks *blocks);
 /* Takes the jobs back and zeroes them. Returns whether any block's last job failed. */
 bool blocks_finish(struct blocks *blocks, struct job *jobs, size_t count, int64_t now);
 

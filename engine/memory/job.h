@@ -12,6 +12,7 @@ struct ring_state {
     bool unconfirmed;      /* the last write may have been applied */
     bool overdue;          /* a partial write was allowed and has not succeeded yet */
     bool is_ours;          /* the write that gave `head` was ours, so MongoDB must have it */
+    uint16_t probes;       /* of this device alone, that found no shard; see reach.h */
     uint8_t misses;        /* writes in a row that left the ring where it was */
     int64_t write_limit;   /* fewer points a write, to single out a refused one; 0 for no limit */
     int64_t careful_until; /* seq; the points before it are written one at a time */
@@ -40,10 +41,11 @@ static inline bool ring_has_rollups(const struct ring_state *ring,
 enum lane { LANE_READINGS, LANE_FILES, LANE_COUNT };
 
 enum job_outcome {
-    JOB_DONE,   /* or to be continued at once */
-    JOB_FAILED, /* MongoDB did not answer: try again later */
-    JOB_HELD,   /* something is wrong with this device alone: try again later */
-    JOB_OPEN,   /* only while its batch runs */
+    JOB_DONE,    /* or to be continued at once */
+    JOB_FAILED,  /* MongoDB did not answer: try again later */
+    JOB_HELD,    /* something is wrong with this device alone: try again later */
+    JOB_CUT_OFF, /* MongoDB answers, but a shard that this device needs does not: try again later */
+    JOB_OPEN,    /* only while its batch runs */
 };
 
 struct job {
@@ -51,6 +53,8 @@ struct job {
     struct device_identity device;
     struct ring_state ring;
     struct buffer points; /* the oldest pending ones */
+    enum lane lane;       /* of its writer */
+    bool is_retry;        /* its last job failed. A batch has only such jobs, or none */
     bool may_write_partial;
     bool may_run; /* it has points for several pages */
 

@@ -80,6 +80,11 @@ int32_t mongo_patience_ms(const struct mongo *mongo) {
     return timeout_ms > 0 ? MAX_OF(timeout_ms / 10 * 9, MAJORITY_TIMEOUT_MS) : 0;
 }
 
+void mongo_limit_time(const struct mongo_link *link, bson_t *command) {
+    if (link->patience_ms > 0 && !bson_has_field(command, "maxTimeMS"))
+        BCON_APPEND(command, "maxTimeMS", BCON_INT32(link->patience_ms));
+}
+
 const char *mongo_database_name(const struct mongo *mongo) {
     return mongo->database;
 }
@@ -184,8 +189,7 @@ bool mongo_find(struct mongo_link *link, const char *collection, bson_t *filter,
         mongo_join_transaction(link, options);
     else if (!bson_has_field(options, "readConcern"))
         BCON_APPEND(options, "readConcern", "{", "level", "majority", "}");
-    if (link->patience_ms > 0 && !bson_has_field(options, "maxTimeMS"))
-        BCON_APPEND(options, "maxTimeMS", BCON_INT32(link->patience_ms));
+    mongo_limit_time(link, options);
     bool ok = mongo_connect(link, error) &&
               run_find(link, collection, filter, options, visit, context, error);
     bson_destroy(filter);
@@ -229,8 +233,7 @@ bool mongo_sum(struct mongo_link *link, const char *collection, bson_t *filter, 
         BCON_NEW("aggregate", BCON_UTF8(collection), "cursor", "{", "}", "pipeline", "[", "{",
                  "$match", BCON_DOCUMENT(filter), "}", "{", "$group", "{", "_id", BCON_NULL, "sum",
                  "{", "$sum", BCON_DOCUMENT(expression), "}", "}", "}", "]");
-    if (link->patience_ms > 0)
-        BCON_APPEND(command, "maxTimeMS", BCON_INT32(link->patience_ms));
+    mongo_limit_time(link, command);
     bool ok = mongo_command(link, NULL, command, &reply, error);
     *sum = document_integer(&reply, "cursor.firstBatch.0.sum", 0);
     bson_destroy(&reply);

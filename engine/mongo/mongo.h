@@ -30,6 +30,8 @@ void mongo_link_close(struct mongo_link *link);
 
 /* A little less than the driver waits, so that a write that is tried again does not run twice. */
 int32_t mongo_patience_ms(const struct mongo *mongo);
+/* Adds the link's patience to a command, or to the options of a find, unless it has its own. */
+void mongo_limit_time(const struct mongo_link *link, bson_t *command);
 const char *mongo_database_name(const struct mongo *mongo);
 
 enum {

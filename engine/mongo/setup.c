@@ -164,6 +164,7 @@ bool setup_database(struct mongo_link *link, size_t page_collections, bool *shar
 bool setup_has_index(struct mongo_link *link, const char *collection, const char *index,
                      bool *found, struct error *error) {
     bson_t *command = BCON_NEW("listIndexes", BCON_UTF8(collection));
+    mongo_limit_time(link, command);
     bson_t reply;
     bool ok = mongo_command(link, NULL, command, &reply, error) ||
               link->code == MONGO_NAMESPACE_NOT_FOUND;

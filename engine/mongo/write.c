@@ -99,8 +99,7 @@ static bool send_command(struct mongo_link *link, enum mongo_verb verb, const ch
     bson_t *command = bson_sized_new(size + 16 * count + 256);
     BCON_APPEND(command, VERBS[verb].command, BCON_UTF8(collection), "ordered",
                 BCON_BOOL(VERBS[verb].is_ordered));
-    if (link->patience_ms > 0)
-        BCON_APPEND(command, "maxTimeMS", BCON_INT32(link->patience_ms));
+    mongo_limit_time(link, command);
     if (!link->session)
         BCON_APPEND(command, "writeConcern", "{", "w", "majority", "j", BCON_BOOL(true), "wtimeout",
                     BCON_INT32(MAJORITY_TIMEOUT_MS), "}");

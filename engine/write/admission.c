@@ -58,7 +58,7 @@ static bool take_out_stored(struct batch *batch, struct error *error) {
     bool ok = tombstones_find(&batch->link, &ids, note_tombstone, batch, error);
     bson_destroy(&ids);
     for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++)
-        if (is_of_earlier_run(batch, job))
+        if (job_is_open(job) && is_of_earlier_run(batch, job))
             take_out(batch, job, was_stored);
     return ok;
 }
@@ -77,10 +77,10 @@ static bool has_detour(const struct job *job) {
     return job->ring.placement.gateway != 0 && has_gateway(job, job->ring.placement.gateway);
 }
 
-static bool needs_looking_up(struct batch *batch, const struct job *job, int64_t now) {
+bool admission_needs_record(const struct batch *batch, const struct job *job) {
     return !job->ring.placed || has_detour(job) ||
-           (batch->writing->owners->has_several && now - job->ring.placed_at > GATEWAY_TRUSTED_MS &&
-            has_gateway(job, 0));
+           (batch->writing->owners->has_several &&
+            clock_steady_ms() - job->ring.placed_at > GATEWAY_TRUSTED_MS && has_gateway(job, 0));
 }
 
 static void place(struct ring_state *ring, const struct enrolment *enrolment, int64_t now) {
@@ -103,7 +103,7 @@ static bool place_devices(struct batch *batch, struct error *error) {
     int64_t now = clock_steady_ms();
     size_t wanted = 0;
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
-        if (job_is_open(job) && needs_looking_up(batch, job, now))
+        if (job_is_open(job) && admission_needs_record(batch, job))
             batch->enrolments[wanted++] = (struct enrolment){.device = &job->device, .owner = job};
     if (wanted > 0 &&
         !(permit_confirm_database(batch->writing->permit, &batch->link, error) &&

@@ -14,7 +14,8 @@
  *   Another writer came first   DONE. The head is read again, and the next batch plans anew.
  *   MongoDB does not answer     FAILED. The head is read again: its marks show what was applied.
  *   MongoDB refuses the page    DONE. The write is halved until one point goes to `rejects`.
- *   The ring is damaged, frozen or of a newer format     HELD. Only this device waits.
+ *   A shard does not answer     FAILED, and at the next try CUT_OFF (reach.c). Only its devices
+ * wait. The ring is damaged, frozen or of a newer format     HELD. Only this device waits.
  *
  *              +--> JOB_DONE ----> back to its block, and again at once if it has more
  *              |
@@ -32,10 +33,12 @@
 #include "engine/write/admission.h"
 #include "engine/write/clearance.h"
 #include "engine/write/heads.h"
+#include "engine/write/reach.h"
 #include "engine/write/run.h"
 
 /* Another broker cannot win this often without moving the ring on. */
 enum { MISSES_BEFORE_HOLDING = 8 };
+enum { SHORT_PATIENCE_MS = 1000 };
 
 static void count(struct batch *batch, enum counter counter, int64_t amount) {
     counter_add(batch->writing->counters, counter, amount);
@@ -244,7 +247,15 @@ bool batch_run(struct batch *batch, struct error *error) {
         batch->rejected_marks[i] = 0;
     }
     batch->is_confirmed = batch->has_database = batch->has_loaded_head = false;
-    bool ok = admission_run(batch, error) && heads_load(batch, error);
+    bool is_sharded = atomic_load(&batch->writing->permit->is_sharded);
+    bool is_retry = batch->jobs->is_retry;
+    /* More devices of a shard that is down are yet to be found, each time at the cost of this wait.
+     */
+    batch->link.patience_ms = is_sharded && !is_retry && blocks_have_failed(batch->writing->blocks)
+                                  ? SHORT_PATIENCE_MS
+                                  : mongo_patience_ms(batch->writing->mongo);
+    bool ok = (!is_sharded || !is_retry || reach_check(batch, error)) &&
+              admission_run(batch, error) && heads_load(batch, error);
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = !job_is_open(&batch->jobs[i]) || plan_job(batch, &batch->jobs[i], error);
     ok = ok && (batch->lane != LANE_FILES || write_files(batch, error));

@@ -3,10 +3,22 @@
 #include "base/clock.h"
 #include "engine/mongo/setup.h"
 
-enum { RENEWAL_MS = 2000, CONFIRMATION_MS = 200, RETRY_MS = 500 };
+enum { RENEWAL_MS = 2000, CONFIRMATION_MS = 200, RETRY_MS = 500, INDEX_PATIENCE_MS = 1000 };
 /* A device that is held, or a file that is still arriving, keeps the journal from being released.
  */
 enum { FLUSH_PATIENCE_MS = 8000 };
+
+/* The indexes of sharded pages are listed by one shard. If that is down, the others must go on, and
+ * the schema's version shows that the database has not been dropped. */
+static bool check_completeness(struct leaseholder *holder, int64_t version, bool *complete,
+                               struct error *error) {
+    struct mongo_link *link = &holder->link;
+    link->patience_ms = version == SCHEMA_VERSION ? INDEX_PATIENCE_MS : 0;
+    bool ok = setup_is_complete(link, holder->page_collections, complete, error);
+    link->patience_ms = 0;
+    *complete = *complete || !ok;
+    return ok || link->code == MONGO_OUT_OF_TIME;
+}
 
 /* Checked again and again: in a dropped database, writes would go on without the unique index. */
 static bool ensure_setup(struct leaseholder *holder, struct error *error) {
@@ -16,7 +28,7 @@ static bool ensure_setup(struct leaseholder *holder, struct error *error) {
     bool complete;
     bool sharded;
     bool readable = setup_read_version(link, &version, error) &&
-                    setup_is_complete(link, collections, &complete, error);
+                    check_completeness(holder, version, &complete, error);
     atomic_store(&holder->health->is_unreadable, !readable);
     if (version > SCHEMA_VERSION)
         permit_revoke(holder->permit);
@@ -37,6 +49,7 @@ static bool meet_server(struct leaseholder *holder, struct error *error) {
     if (!setup_ask_server(&holder->link, &server, error))
         return false;
     arrival_clock_note_database(holder->clock, server.time_ms);
+    atomic_store(&holder->permit->is_sharded, server.is_mongos);
     /* mongos goes on with a run after a shard has failed to confirm its part, which could leave a
      * hole. A command can be run again, but a broker has acknowledged its points. */
     blocks_allow_runs(holder->permit->blocks, holder->is_command || !server.is_mongos);

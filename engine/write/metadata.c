@@ -8,6 +8,7 @@ enum {
     POLL_MS = 200,
     RETRY_MS = 500,
     REFRESH_INTERVAL_MS = 2000,
+    SHARD_REST_MS = 20000,
     POSITION_INTERVAL_MS = 1000,
     POSITION_UPDATES_MAX = 1000,
     /* Copies of write positions are a convenience, and get this part of the flush budget. */
@@ -38,29 +39,50 @@ static bool store_rejects(struct metadata *metadata, struct error *error) {
             rejects_flush(metadata->rejects, &metadata->link, error));
 }
 
+static bool write_positions(struct metadata *metadata, struct error *error) {
+    int64_t now = clock_steady_ms();
+    size_t most = (size_t)MIN_OF(metadata->flush_budget / BUDGET_DIVISOR + 1, POSITION_UPDATES_MAX);
+    if (now < metadata->positions_at)
+        return true;
+    bool ok =
+        status_write(&metadata->status, &metadata->link, &most, now - POSITION_INTERVAL_MS, error);
+    metadata->positions_at = clock_steady_ms() + POSITION_INTERVAL_MS;
+    return ok;
+}
+
+/* These read `devices` on every shard. One that is down must not hold the rejects up for long. */
+static bool read_devices(struct metadata *metadata, bool refreshes, struct error *error) {
+    struct mongo_link *link = &metadata->link;
+    if (clock_steady_ms() < metadata->devices_at)
+        return true;
+    link->patience_ms = mongo_patience_ms(link->mongo);
+    bool ok = (!refreshes || prototypes_refresh(metadata->prototypes, link, error)) &&
+              (metadata->recalled ||
+               (metadata->recalled = status_recall(&metadata->status, link, error)));
+    link->patience_ms = 0;
+    if (!ok && link->code == MONGO_OUT_OF_TIME)
+        metadata->devices_at = clock_steady_ms() + SHARD_REST_MS;
+    return ok || link->code == MONGO_OUT_OF_TIME;
+}
+
 static bool do_rounds(struct metadata *metadata, struct error *error) {
     struct mongo_link *link = &metadata->link;
     int64_t now = clock_steady_ms();
-    if (now >= metadata->refresh_at) {
-        if (!prototypes_refresh(metadata->prototypes, link, error) ||
-            !owners_refresh(metadata->owners, link, error) ||
+    bool refreshes = now >= metadata->refresh_at;
+    if (!read_devices(metadata, refreshes, error))
+        return false;
+    if (refreshes) {
+        if (!owners_refresh(metadata->owners, link, error) ||
             (metadata->alerts && !alerts_refresh_rules(metadata->alerts, link, error)) ||
             !announce_checkpoint(metadata, error))
             return false;
         metadata->refresh_at = now + REFRESH_INTERVAL_MS;
     }
-    if (!metadata->recalled &&
-        !(metadata->recalled = status_recall(&metadata->status, link, error)))
-        return false;
     event_close(&metadata->health->first_contact);
-    if (!store_rejects(metadata, error) || !unmatched_store(&metadata->unmatched, link, error) ||
-        (metadata->catalog && !review_go_on(&metadata->review, link, error)))
-        return false;
-    if (now < metadata->positions_at)
-        return true;
-    metadata->positions_at = now + POSITION_INTERVAL_MS;
-    size_t most = (size_t)MIN_OF(metadata->flush_budget / BUDGET_DIVISOR + 1, POSITION_UPDATES_MAX);
-    return status_write(&metadata->status, link, &most, now - POSITION_INTERVAL_MS, error);
+    return store_rejects(metadata, error) && unmatched_store(&metadata->unmatched, link, error) &&
+           (!metadata->catalog || clock_steady_ms() < metadata->devices_at ||
+            review_go_on(&metadata->review, link, error)) &&
+           write_positions(metadata, error);
 }
 
 static bool finish(struct metadata *metadata, struct error *error) {
@@ -81,7 +103,8 @@ static void *run(void *argument) {
             continue;
         if ((ok = do_rounds(metadata, &error))) {
             health_worked(metadata->health, HEALTH_METADATA);
-            if (rejects_measure(metadata->rejects).bytes > 0 || metadata->review.is_under_way)
+            if (rejects_measure(metadata->rejects).bytes > 0 ||
+                (metadata->review.is_under_way && clock_steady_ms() >= metadata->devices_at))
                 pause_ms = 0;
         } else {
             health_failed(metadata->health, HEALTH_METADATA, &error);

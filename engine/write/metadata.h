@@ -4,6 +4,7 @@
 
 #include "engine/alerts/alerts.h"
 #include "engine/journal/journal.h"
+#include "engine/memory/unmatched.h"
 #include "engine/mongo/health.h"
 #include "engine/mongo/quota.h"
 #include "engine/sparkplug/births.h"
@@ -12,7 +13,6 @@
 #include "engine/store/rejects/rejects.h"
 #include "engine/write/permit.h"
 #include "engine/write/review.h"
-#include "engine/write/unmatched.h"
 
 /* Set those down to `link.mongo`, and zero the rest. */
 struct metadata {
@@ -33,6 +33,7 @@ struct metadata {
 
     _Atomic uint64_t announced; /* the released position that MongoDB knows; any thread may read */
     struct thread thread;
+    int64_t devices_at; /* before this, the work on `devices` rests */
     struct review review;
     struct quota births_quota;
     int64_t refresh_at;

@@ -19,6 +19,7 @@ struct permit {
     struct cache *file_cache;
     struct event renewal_wanted;  /* the lease thread waits on it */
     struct event granted;         /* and the metadata thread on this */
+    _Atomic bool is_sharded;      /* the server is a mongos */
     _Atomic int64_t until;        /* steady time */
     _Atomic int64_t lease_until;  /* see lease.h */
     _Atomic bool is_lease_wanted; /* since its last renewal */

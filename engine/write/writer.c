@@ -54,8 +54,7 @@ static bool start(struct writer *writer, const struct writing *writing, enum lan
         return FAIL_MEMORY(error);
     batch->writing = writing;
     batch->lane = lane;
-    batch->link =
-        (struct mongo_link){writing->mongo, .patience_ms = mongo_patience_ms(writing->mongo)};
+    batch->link.mongo = writing->mongo;
     batch->watch = death_watch_open(writing->deaths);
     batch->refusals =
         (struct refusals){writing->rejects, writing->permit, &batch->link, &batch->watch};

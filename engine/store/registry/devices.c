@@ -10,6 +10,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+enum { COUNT_PATIENCE_MS = 1000 };
+
 struct batch {
     struct enrolment *list; /* sorted by id */
     size_t count;
@@ -205,10 +207,14 @@ static bool write_records(struct registry *registry, struct mongo_link *link, st
 
 static bool refuse_past_limit(struct registry *registry, struct mongo_link *link,
                               struct batch batch, struct error *error) {
-    bson_t *command = BCON_NEW("count", COLLECTION_DEVICES);
+    bson_t *command =
+        BCON_NEW("count", COLLECTION_DEVICES, "maxTimeMS", BCON_INT32(COUNT_PATIENCE_MS));
     bson_t reply;
-    bool ok = mongo_command(link, NULL, command, &reply, error);
-    int64_t room = registry->max_devices - document_integer(&reply, "n", 0);
+    /* While a shard is down, the last count must do. */
+    bool ok = mongo_command(link, NULL, command, &reply, error) || link->code == MONGO_OUT_OF_TIME;
+    registry->counted = document_integer(&reply, "n", registry->counted);
+    int64_t room = registry->max_devices - registry->counted;
+    registry->counted += (int64_t)count_with(batch, ENROLMENT_PENDING);
     bson_destroy(&reply);
     bson_destroy(command);
     for (struct enrolment *enrolment = batch.list; ok && enrolment < batch.list + batch.count;

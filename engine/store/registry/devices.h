@@ -52,6 +52,7 @@ struct registry {
     struct counters *counters;
     char broker[256];          /* tells it from others, also after a restart; "" for an import */
     pthread_mutex_t enrolling; /* one writer at a time, so that max_devices holds */
+    int64_t counted;           /* devices, as last seen; under that lock */
 };
 
 /* Free `ranges` in any case. Only a registry that `keeps_devices` puts its name into records. */

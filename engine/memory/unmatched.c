@@ -1,4 +1,4 @@
-#include "engine/write/unmatched.h"
+#include "engine/memory/unmatched.h"
 
 #include "base/clock.h"
 #include "schema/pages/collections.h"
