@@ -41,6 +41,18 @@ export const localTime = (time) =>
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+/**
+ * @typedef {{points: number, buckets: number, files: number, rejects: number, rules: number}} Loss
+ * @param {Loss} loss
+ */
+export function lossText({ points, buckets, files, rejects, rules }) {
+  const counts = { "point": points, "rollup bucket": buckets, "file": files, "reject": rejects,
+    "alert rule": rules };
+  const parts = Object.entries(counts).filter(([, count]) => count > 0)
+    .map(([noun, count]) => counted(count, noun));
+  return new Intl.ListFormat("en-GB").format(parts) || "nothing";
+}
+
 /** @param {number} size */
 export function bytes(size) {
   const power = Math.min(4, Math.floor(Math.log2(Math.max(size, 1)) / 10));

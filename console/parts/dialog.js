@@ -57,26 +57,36 @@ export function form(submit, fields, ...buttons) {
 
 /**
  * What was sent cannot be called back, so the dialog cannot be left while it is under way.
+ * If the `plan` for the form's values needs a confirmation, the action first only shows it.
  * @param {{title: string, text?: import("../dom.js").Child, fields?: Field[], action: string,
- *   isDangerous?: boolean, submit?: (values: Values) => Promise<unknown>,
- *   preview?: (values: Values) => Promise<Node>}} request
+ *   isDangerous?: boolean, submit?: (values: Values, isConfirmed: boolean) => Promise<unknown>,
+ *   preview?: (values: Values) => Promise<Node>,
+ *   plan?: (values: Values) => Promise<{view: Node, needsConfirmation: boolean}>}} request
  * @returns {Promise<boolean>} whether it was done
  */
-export function ask({ title, text, fields = [], action, isDangerous, submit, preview }) {
+export function ask({ title, text, fields = [], action, isDangerous, submit, preview, plan }) {
   const dialog = h("dialog", { "aria-label": title });
   const outlook = h("div", { class: "outlook", role: "status" });
   const previewer = h("button", {}, "Preview");
   const isBusy = () => questions.ariaBusy === "true";
+  let confirmable = "";
   const questions = form(async (values, submitter) => {
+    const isPreview = submitter === previewer;
+    const isConfirmed = !isPreview && confirmable === JSON.stringify(values);
     fill(outlook);
-    if (submitter === previewer) {
-      fill(outlook, await preview?.(values));
-      return;
+    confirmable = "";
+    const planned = isConfirmed ? undefined : await plan?.(values);
+    if (planned?.needsConfirmation) {
+      confirmable = JSON.stringify(values);
+      fill(outlook, planned.view, h("p", {}, h("strong", {}, `Choose ${action} to confirm this.`)));
+    } else if (isPreview) {
+      fill(outlook, planned?.view ?? await preview?.(values));
+    } else {
+      await submit?.(values, isConfirmed);
+      dialog.close("done");
     }
-    await submit?.(values);
-    dialog.close("done");
   }, fields, h("button", { class: isDangerous ? "danger" : "primary" }, action),
-  ...preview ? [previewer] : [],
+  ...preview || plan && fields.length > 0 ? [previewer] : [],
   ...submit ? [button("Cancel", () => isBusy() || dialog.close())] : []);
   questions.lastElementChild?.before(outlook);
   fill(dialog, h("h2", {}, title), text && h("p", {}, text), questions);

@@ -1,6 +1,7 @@
 // Adding, changing and removing records. Each edit names the version that it started from.
 import { ApiError, get, getAll, send } from "../api.js";
-import { degrees, visibleId } from "../format.js";
+import { h } from "../dom.js";
+import { degrees, lossText, visibleId } from "../format.js";
 import { ask, checkRepeated, newPassword } from "./dialog.js";
 
 /** @typedef {import("./dialog.js").Field} Field */
@@ -129,10 +130,14 @@ export function remove(kind, record) {
   return ask({
     title: `Remove ${visibleId(record.id)}?`,
     text: kind === "device"
-      ? "All its points and files are deleted for good. Its next message may register it anew."
+      ? "Its history and its rules are deleted for good. Its next message may register it anew."
       : `The ${kind} is removed for good.`,
     action: "Remove",
     isDangerous: true,
+    plan: kind !== "device" ? undefined : async () => {
+      const { loss } = await send("DELETE", ["devices", record.id], undefined, { dry_run: true });
+      return { view: h("p", {}, `It would delete ${lossText(loss)}.`), needsConfirmation: true };
+    },
     submit: () => change((version) =>
       send("DELETE", [`${kind}s`, record.id], undefined, { version, confirm: true })),
   });

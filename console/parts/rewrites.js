@@ -2,7 +2,7 @@
 import { deviceAddress } from "../address.js";
 import { send } from "../api.js";
 import { h } from "../dom.js";
-import { counted, iso, localTime, visibleId } from "../format.js";
+import { counted, iso, localTime, lossText, visibleId } from "../format.js";
 import { ask } from "./dialog.js";
 import { versioned } from "./editors.js";
 
@@ -10,19 +10,22 @@ import { versioned } from "./editors.js";
 /** @typedef {import("./dialog.js").Values} Values */
 
 /**
- * @param {{rewrite: {kept: number, dropped: number, deleted: number, warnings: string[]}}} trial
+ * @param {{rewrite: {kept: number, loss: import("../format.js").Loss, needs_confirmation: boolean,
+ *   warnings: string[]}}} trial
  */
-const outlookOf = ({ rewrite: { kept, dropped, deleted, warnings } }) => h("div", {},
-  h("p", {}, `It would keep ${counted(kept, "point")}, and take from or delete `
-    + `${counted(dropped + deleted, "point")}.`), ...warnings.map((text) => h("p", {}, text)));
+const planOf = ({ rewrite: { kept, loss, needs_confirmation: needsConfirmation, warnings } }) => ({
+  needsConfirmation,
+  view: h("div", {},
+    h("p", {}, `It would keep ${counted(kept, "point")}, and delete ${lossText(loss)}.`),
+    ...warnings.map((text) => h("p", {}, text))) });
 
 /** @param {Device} device */
 export function resizeRing(device) {
   const path = ["devices", device.id];
   const change = versioned("device", device);
   /** @param {Values} shape */
-  const preview = async (shape) =>
-    outlookOf(await send("POST", [...path, "resize"], shape, { dry_run: true }));
+  const plan = async (shape) =>
+    planOf(await send("POST", [...path, "resize"], shape, { dry_run: true }));
   return ask({
     title: `Resize the ring of ${visibleId(device.id)}`,
     text: "It keeps the newest points that fit, and deletes the rest.",
@@ -31,8 +34,8 @@ export function resizeRing(device) {
         value: device.datafifo?.m },
       { name: "n", label: "Pages", type: "number", required: true, value: device.datafifo?.n,
         hint: "With 0 the ring never wraps." }],
-    action: "Resize", preview: device.ring ? preview : undefined,
-    submit: (shape) => device.ring ? send("POST", [...path, "resize"], shape)
+    action: "Resize", plan: device.ring ? plan : undefined,
+    submit: (shape, confirm) => device.ring ? send("POST", [...path, "resize"], shape, { confirm })
       : change((version) => send("PATCH", path, { datafifo: shape, version })),
   });
 }
@@ -52,8 +55,8 @@ export function deleteStretch({ id }, range) {
         value: to },
       { name: "field", label: "Only this field", hint: "Leave it empty for whole points." }],
     action: "Delete", isDangerous: true,
-    preview: async (values) => outlookOf(await erase(values, { dry_run: true })),
-    submit: (values) => erase(values, { confirm: true }),
+    plan: async (values) => planOf(await erase(values, { dry_run: true })),
+    submit: (values, confirm) => erase(values, { confirm }),
   });
 }
 
@@ -64,12 +67,17 @@ export function deleteStretch({ id }, range) {
  */
 async function move(id, verb, { label, ...words }) {
   let target = "";
+  /** @param {Values} values @param {import("../api.js").Query} query */
+  const mergeInto = (values, query) =>
+    send("POST", ["devices", id, "merge"], { into: values.id.trim() }, query);
   const isDone = await ask({
     ...words, isDangerous: verb === "merge", fields: [{ name: "id", label, required: true }],
-    submit(values) {
+    plan: verb === "rename" ? undefined
+      : async (values) => planOf(await mergeInto(values, { dry_run: true })),
+    submit(values, confirm) {
       target = values.id.trim();
       return verb === "rename" ? send("POST", ["devices", id, verb], { to: target })
-        : send("POST", ["devices", id, verb], { into: target }, { confirm: true });
+        : mergeInto(values, { confirm });
     },
   });
   if (isDone) location.hash = deviceAddress(target);

@@ -36,7 +36,10 @@ def _check(method, path, response):
         return
     described = operation["responses"].get(str(response.status))
     assert described or response.status >= 400
-    content = (described or _STRICT["components"]["responses"]["Error"]).get("content")
+    described = described or {"$ref": "Error"}
+    if "$ref" in described:
+        described = _STRICT["components"]["responses"][described["$ref"].split("/")[-1]]
+    content = described.get("content")
     if not content:
         assert not response.body
     elif "*/*" not in content:

@@ -68,7 +68,8 @@ static json_t *ask(struct bench *bench, json_t *request, int64_t limit) {
     for (bool more = true; more;) {
         struct collected page;
         require(collect_answer(&bench->sources, "d", request, &page, &(struct error){""}));
-        assert_false(page.answer.partial);
+        assert_int_equal(page.answer.partial, page.answer.lacks_history);
+        assert_true(!page.answer.lacks_history || page.answer.kind == ANSWER_BUCKETS);
         assert_int_equal(page.answer.end, bench->end);
         assert_true((int64_t)json_array_size(page.items) <= limit);
         require((json_is_array(page.items) ? json_array_extend

@@ -114,8 +114,8 @@ int64_t archive_ring_horizon(const struct archive *archive) {
     if (archive->head.earliest_ms < UNBOUNDED)
         return archive->horizon;
     /* Without a wrap, only a retention takes points away. */
-    if (view->end == 0 ||
-        (view->oldest == 0 && (view->placement.shape.n > 0 || view->placement.has_rollups)))
+    bool may_have_expired = view->placement.shape.n == 0 && view->placement.had_retention;
+    if (view->end == 0 || (view->oldest == 0 && !may_have_expired))
         return -UNBOUNDED;
     int64_t read_from = view->read_from;
     scan_seqs(view, view->oldest,

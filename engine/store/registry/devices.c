@@ -41,6 +41,7 @@ bool placement_read(struct placement *placement, const bson_t *device) {
     placement->end_seen = document_integer(device, "datafifo.end", 0);
     placement->has_rollups = bson_has_field(device, DEVICE_ROLLUPS);
     placement->retention_ms = shape.n == 0 ? document_integer(device, DEVICE_RETENTION, 0) : 0;
+    placement->had_retention = bson_has_field(device, DEVICE_RETENTION);
     placement->lost_until = document_integer(device, DEVICE_LOST_UNTIL, 0);
     text_format(placement->collection, sizeof placement->collection, "%s", collection);
     return true;
@@ -179,6 +180,7 @@ static bool write_records(struct registry *registry, struct mongo_link *link, st
                                .version = clock_wall_ms(),
                                .gateway = tag_of(enrolment->device->gateway),
                                .has_rollups = tiers_count(&enrolment->device->rollups) > 0,
+                               .had_retention = enrolment->device->retention_ms > 0,
                                .retention_ms = enrolment->device->retention_ms};
         page_collection_name(id_ranges_find(&registry->ranges, enrolment->device->id),
                              enrolment->placement.collection);

@@ -22,6 +22,7 @@ struct placement {
     int64_t end_seen;     /* the registry's lagging copy of its end */
     uint64_t gateway;     /* its tag; an admin may change it at any time */
     bool has_rollups;     /* this too may change */
+    bool had_retention;   /* now or earlier */
     int64_t retention_ms; /* in force; 0 for none */
     int64_t lost_until;   /* see DEVICE_LOST_UNTIL; 0 if the record has none */
 };
