@@ -163,11 +163,31 @@ static void save(struct catalog *catalog, const struct log *log) {
     buffer_free(&content);
 }
 
+/* Takes the types over, which may be NULL. */
+static void add_former(struct catalog *catalog, struct types *types) {
+    struct former_types *former = catalog->former;
+    types_release(former[FORMER_TYPES_MAX - 1].types);
+    memmove(former + 1, former, (FORMER_TYPES_MAX - 1) * sizeof *former);
+    *former = (struct former_types){.types = types, .until = clock_steady_ms() + DAY_MS};
+}
+
+bool catalog_took_formerly(const struct catalog *catalog, const char *topic) {
+    for (const struct former_types *former = catalog->former;
+         former < catalog->former + FORMER_TYPES_MAX; former++)
+        if (former->types && clock_coarse_ms() < former->until &&
+            types_route(former->types, topic, NULL))
+            return true;
+    return false;
+}
+
 static bool recall_entry(struct catalog *catalog, uint64_t released, uint64_t tail,
                          const bson_t *entry, struct error *error) {
     struct earlier_types earlier = {.arrived_before =
                                         (uint64_t)document_integer(entry, "before", (int64_t)tail)};
     bson_t source;
+    if (!bson_has_field(entry, "before") && document_child(entry, "source", &source) &&
+        !bson_equal(&source, catalog->source))
+        add_former(catalog, parse(&catalog->options, &source, &(struct error){""}));
     if (earlier.arrived_before <= released || !document_child(entry, "source", &source) ||
         bson_equal(&source, catalog->source))
         return true;
@@ -234,7 +254,7 @@ void catalog_note_change(struct catalog *catalog, uint64_t tail, const struct lo
 
 const struct types *catalog_for_host(struct catalog *catalog) {
     if (atomic_load_explicit(&catalog->offered, memory_order_relaxed)) {
-        types_release(catalog->for_host);
+        add_former(catalog, catalog->for_host);
         catalog->for_host = atomic_exchange(&catalog->offered, NULL);
     }
     return catalog->for_host;
@@ -261,5 +281,7 @@ void catalog_close(struct catalog *catalog) {
     buffer_free(&catalog->earlier);
     types_release(catalog->for_host);
     types_release(catalog->offered);
+    for (size_t i = 0; i < FORMER_TYPES_MAX; i++)
+        types_release(catalog->former[i].types);
     options_free(&catalog->options);
 }

@@ -28,13 +28,23 @@ struct earlier_types {
     uint64_t read_before;
 };
 
+enum { FORMER_TYPES_MAX = 4 };
+
+/* Types that an edit has replaced. For a day, the host still takes messages on their topics, so
+ * that they reach `rejects` if the edit was a slip. */
+struct former_types {
+    struct types *types; /* or NULL */
+    int64_t until;       /* steady time */
+};
+
 struct catalog {
     pthread_mutex_t lock; /* for other threads that want `types` or `earlier` */
     struct types *types;
     bson_t *source;        /* of `types` */
     struct buffer earlier; /* of struct earlier_types, oldest first */
     struct types *for_host;
-    struct types *_Atomic offered; /* to the host, which has not taken it yet */
+    struct former_types former[FORMER_TYPES_MAX]; /* the host's, newest first */
+    struct types *_Atomic offered;                /* to the host, which has not taken it yet */
     struct options options;
     bool publisher_unknown; /* set it before opening, to refuse the types that need to know */
     char copy_path[PATH_MAX];
@@ -63,6 +73,8 @@ struct earlier_types *catalog_earlier(const struct catalog *catalog, size_t inde
 void catalog_forget_released(struct catalog *catalog, uint64_t released);
 
 const struct types *catalog_for_host(struct catalog *catalog);
+/* For the host: whether former types took this topic. */
+bool catalog_took_formerly(const struct catalog *catalog, const char *topic);
 
 /* For any thread. Release the types afterwards. */
 struct types *catalog_keep(struct catalog *catalog);

@@ -107,9 +107,12 @@ enum verdict reception_submit(struct reception *reception, struct message *messa
         echoes_note_announcement(&reception->echoes, journal_folder(reception->journal), message,
                                  reception->log);
     const struct types *types = catalog_for_host(reception->catalog);
+    bool is_former = false;
     if (!types_route(types, message->topic, NULL) && !is_part(types, message)) {
         strays_note(reception->strays, message->topic);
-        return VERDICT_PASS;
+        if (!catalog_took_formerly(reception->catalog, message->topic))
+            return VERDICT_PASS;
+        is_former = true;
     }
     if (message->is_retained && echoes_recognise(reception->echoes, message)) {
         counter_add(reception->counters, COUNTER_REPEATS, 1);
@@ -129,7 +132,7 @@ enum verdict reception_submit(struct reception *reception, struct message *messa
     if (gets_receipt && is_redelivered(reception, types, message, receipt))
         return VERDICT_PASS;
     /* A denied message is journalled all the same, so that the admin finds it in `rejects`. */
-    bool denied = reception->deny_invalid && !sliced && !is_part(types, message) &&
+    bool denied = reception->deny_invalid && !is_former && !sliced && !is_part(types, message) &&
                   is_invalid(reception, types, message);
     bool journalled =
         sliced ? append_slices(reception, message) : journal_append(reception->journal, message);
