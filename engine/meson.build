@@ -78,6 +78,7 @@ sources += files(
   'store/rings/page_bulk.c', 'store/rings/page_commit.c', 'store/rings/page_reader.c',
   'store/rings/page_removal.c', 'store/rings/page_search.c', 'store/rings/picks.c',
   'store/rings/repeats.c', 'store/rings/ring_files.c', 'store/rings/rings.c',
+  'store/rings/skipped.c',
   'store/rings/stretch.c',
   'store/rollups/adoption.c', 'store/rollups/bucket_count.c', 'store/rollups/fold.c',
   'store/rollups/horizon.c',

@@ -83,8 +83,11 @@ static int64_t pages_for_run(const struct block *block, const struct blocks_conf
     /* Of a short ring, a run writes only the last laps. */
     if (shape.n == 0 || shape.n > RUN_PAGES_MAX / 3)
         pages = MIN_OF(pages, RUN_PAGES_MAX);
+    /* Each lap of its own would cost a fold. */
+    bool skips_folds =
+        shape.n > 0 && pages >= 2 * shape.n && ring_has_rollups(&block->ring, &block->device);
     return ring_may_run(&block->ring) && block->lane == LANE_READINGS &&
-                   pages >= config->run_pages_min
+                   (pages >= config->run_pages_min || skips_folds)
                ? MAX_OF(pages, 1)
                : 1;
 }

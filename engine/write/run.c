@@ -3,17 +3,23 @@
  * page how far it came. */
 #include "engine/write/run.h"
 
+#include <assert.h>
+
 #include "engine/store/rings/page_commit.h"
+#include "engine/store/rings/skipped.h"
 #include "engine/write/clearance.h"
 
-/* Laps that a run writes after those that it skips. One would do if no point could be refused. */
+/* Laps that a run writes after those that it skips. One would do if no point could be refused.
+ * With rollups it must be one, as its first page holds the skipped points until they are folded. */
 enum { LAPS_WRITTEN = 2 };
+static_assert(SKIPPING_PAGES_MAX * (LAPS_WRITTEN + 1) <= RUN_PAGES_MAX, "a run has room for them");
 
 struct run {
     const struct lineage *lineage;
     struct page_commit commit;
     int64_t repeats;
-    struct job after; /* borrows the job's points */
+    struct job after;           /* borrows the job's points */
+    struct buffer skipped_rows; /* for the rollups */
 };
 
 bool run_is_possible(const struct plan *plan, const struct job *job) {
@@ -32,28 +38,35 @@ static bool go_on(struct run *run, struct plan *plan, bool check_repeats) {
 static int64_t count_needless_pages(const struct run *run, const struct plan *plan,
                                     bool check_repeats) {
     const struct buffer *points = &run->after.points;
-    struct ring_shape shape = run->after.ring.placement.shape;
-    if (run->commit.inserts || check_repeats ||
-        ring_has_rollups(&run->after.ring, &run->after.device) ||
-        shape.n * (LAPS_WRITTEN + 1) > RUN_PAGES_MAX)
+    const struct ring_state *ring = &run->after.ring;
+    struct ring_shape shape = ring->placement.shape;
+    bool has_rollups = ring_has_rollups(ring, &run->after.device);
+    if (run->commit.inserts || check_repeats || (has_rollups && ring->folded < ring->head.end) ||
+        shape.n > SKIPPING_PAGES_MAX)
         return 0;
     for (size_t at = plan->first; at < points->size; at += pending_size(pending_at(points, at)))
         if (row_size(pending_at(points, at)->row) > ring_point_size_max(shape))
             return 0;
-    return MAX_OF(0, plan->uncovered / shape.m / shape.n - LAPS_WRITTEN) * shape.n;
+    return MAX_OF(0, plan->uncovered / shape.m / shape.n - (has_rollups ? 1 : LAPS_WRITTEN)) *
+           shape.n;
 }
 
 static bool build(struct run *run, struct plan *plan, bool check_repeats, struct error *error) {
     const struct ring_state *ring = &run->after.ring;
     struct ring_shape shape = ring->placement.shape;
     int64_t needless = count_needless_pages(run, plan, check_repeats);
+    bool keeps_skipped = needless > 0 && ring_has_rollups(ring, &run->after.device);
     for (int64_t page = 0; page < needless; page++)
-        if (!go_on(run, plan, check_repeats))
+        if ((keeps_skipped &&
+             !buffer_append(&run->skipped_rows, plan->after.rows.data, plan->after.rows.size)) ||
+            !go_on(run, plan, check_repeats))
             return FAIL_MEMORY(error);
     plan->write.skipped = needless * shape.m;
-    while (plan->write.count == shape.m && run->commit.count < RUN_PAGES_MAX &&
-           clearance_is_given(&run->after) &&
-           run->commit.inserts == (ring_lap_of(shape, ring->head.end) == 0)) {
+    plan->write.skipped_rows = keeps_skipped ? &run->skipped_rows : NULL;
+    while (
+        plan->write.count == shape.m && run->commit.count < RUN_PAGES_MAX &&
+        (keeps_skipped ? (int64_t)run->commit.count < shape.n : clearance_is_given(&run->after)) &&
+        run->commit.inserts == (ring_lap_of(shape, ring->head.end) == 0)) {
         if (!page_commit_add(&run->commit, &plan->write, NULL, error))
             return false;
         if (!go_on(run, plan, check_repeats))
@@ -97,8 +110,13 @@ bool run_write(struct batch *batch, struct job *job, bool check_repeats, struct 
     if (ok) {
         ok = page_commit_send(&run.commit, error);
         settle(batch->writing->counters, &run, job);
-        job->outcome = ok ? JOB_DONE : JOB_FAILED;
+        /* The flood may end here, and no later write would have the skipped points folded. */
+        if (ok && run.skipped_rows.size > 0 && job->ring.loaded)
+            ok = clearance_seek(batch, job, error);
+        if (job_is_open(job))
+            job->outcome = ok ? JOB_DONE : JOB_FAILED;
     }
+    buffer_free(&run.skipped_rows);
     page_commit_clear(&run.commit);
     ring_head_free(&run.after.ring.head);
     return ok;

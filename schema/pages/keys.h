@@ -19,5 +19,6 @@
 #define KEY_OTHERS "others"
 #define KEY_SAMENESS "sameness"
 #define KEY_BOX "box"
+#define KEY_SKIPPED "skipped"
 /* What a stub has in place of its points: the time of the newest. It is never stored. */
 #define KEY_STUB "stub"

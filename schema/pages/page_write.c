@@ -106,7 +106,8 @@ bool page_build_insert(const struct page_write *write, bson_t *document) {
     if (!fills_page(write))
         append_times(write, &(struct summary){.is_given_up = true}, document);
     return append_array(&write->head->rows, is_packed ? write->head->rows.size : 0, KEY_DATA,
-                        document);
+                        document) &&
+           (!write->skipped_rows || append_array(write->skipped_rows, 0, KEY_SKIPPED, document));
 }
 
 /* All that an update does beside adding the rows, by operator. */

@@ -16,6 +16,7 @@ struct page_write {
     bool packs;              /* if it fills the page */
     struct summary *earlier; /* of the rows that `head` lacks; the write adds its own */
     int64_t skipped;         /* points before these that were overwritten without being written */
+    const struct buffer *skipped_rows; /* those points, if rollups have yet to fold them; or NULL */
 };
 
 /* The document to insert, for a write that starts a page. */

@@ -143,6 +143,18 @@ static size_t wish_turned(const struct shelf *shelf, const struct shelf_slot *sl
     return wish_outlines(shelf, slot, starts) && ring_lap_of(shape, *starts + 2 * shape.m) > 0;
 }
 
+/* Its first point tells from when on the ring is whole. */
+static size_t wish_oldest(const struct shelf *shelf, const struct shelf_slot *slot,
+                          int64_t *starts) {
+    (void)shelf;
+    struct ring_shape shape = slot->shelved.placement.shape;
+    bson_t newest;
+    if (!documents_next(&slot->shelved.newest, &(size_t){0}, &newest))
+        return 0;
+    *starts = ring_oldest(shape, page_end_of(&newest));
+    return *starts > 0 && *starts < page_start_of(&newest) && ring_index_of(shape, *starts) == 0;
+}
+
 static size_t wish_pages(const struct shelf *shelf, const struct shelf_slot *slot,
                          int64_t *starts) {
     return forecast_pages(shelf->request, &slot->sources, slot->member->id, starts);
@@ -299,7 +311,9 @@ static bool read_all(struct shelf *shelf) {
                         (struct round){wish_turned, take_turned, WISH_NAMES_AFTER_THAT_PAGE}))
             shelf->sources->link = NULL;
     }
-    if (shelf->sources->link && shelf->request->range.kind == BY_BUCKET && !read_tiers(shelf))
+    if (shelf->sources->link && shelf->request->range.kind == BY_BUCKET &&
+        !(read_round(shelf, (struct round){wish_oldest, take_page, WISH_THAT_PAGE}) &&
+          read_tiers(shelf)))
         return false;
     if (shelf->sources->link && shelf->request->is_streamed && !read_rollups(shelf, NULL))
         return false;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/query/reading/scan.h"
 #include "engine/store/rings/picks.h"
+#include "engine/store/rings/skipped.h"
 
 /* A longer run of unfolded points is searched by time. */
 enum { TAIL_READ_WHOLE_MAX = 10000 };
@@ -53,6 +54,25 @@ static int64_t find_horizon(const struct archive *archive) {
     return rollup_head_horizon(&archive->head, view->oldest, oldest_ms);
 }
 
+static void read_skipped(struct archive *archive) {
+    struct view *view = archive->view;
+    struct page_reader reader = view_reader(view);
+    struct rollup_store store = store_of(view);
+    struct rollup_head later = EMPTY_ROLLUP_HEAD;
+    struct error error;
+    if (archive->head.through >= view->oldest || view->placement.shape.n > SKIPPING_PAGES_MAX ||
+        !view->link)
+        return;
+    /* If there are none, they may have been folded since the head was read. */
+    if (!skipped_read(&reader, archive->head.through, &archive->skipped, &error) ||
+        (picks_count(&archive->skipped) == 0 && !rollups_read_head(&store, &later, &error)))
+        archive_fail(archive, &error);
+    view->is_overtaken |= later.through > archive->head.through;
+    for (size_t i = 0; i < picks_count(&archive->skipped); i++)
+        archive->horizon = MAX_OF(archive->horizon, picks_list(&archive->skipped)[i].order);
+    rollup_head_free(&later);
+}
+
 void archive_open(struct archive *archive, struct view *view, bool shuns_ring) {
     struct rollup_head *head = &archive->head;
     struct error error;
@@ -73,6 +93,8 @@ void archive_open(struct archive *archive, struct view *view, bool shuns_ring) {
     else if (head->tier_count > 0)
         archive->horizon =
             shuns_ring && head->earliest_ms < UNBOUNDED ? SHUNNED_RING : find_horizon(archive);
+    if (head->tier_count > 0)
+        read_skipped(archive);
 }
 
 void archive_close(struct archive *archive) {
@@ -89,6 +111,7 @@ void archive_close(struct archive *archive) {
         view->read_from = INT64_MAX;
     }
     overlay_free(&archive->overlay);
+    picks_free(&archive->skipped);
     rollup_head_free(&archive->head);
 }
 
@@ -260,6 +283,10 @@ void archive_catch_up(struct archive *archive, struct legs *legs) {
     legs->latest_ms = head->latest_ms;
     if ((tail.folding.tier_count = list_tiers(&tail, tiers)) == 0 || head->through >= view->end)
         return;
+    for (const struct pick *pick = picks_list(&archive->skipped);
+         pick < picks_list(&archive->skipped) + picks_count(&archive->skipped); pick++)
+        if (!take_row(&tail, pick->tie, archive->skipped.rows.data + pick->offset))
+            view->state = VIEW_OUT_OF_MEMORY;
     if (view->sources->shelved || view->end - head->through > TAIL_READ_WHOLE_MAX)
         scan_times(view, &(struct time_scan){scan, tail.from, tail.to,
                                              .points_wanted = TAIL_READ_WHOLE_MAX,

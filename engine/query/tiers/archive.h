@@ -7,6 +7,7 @@
 #include "engine/query/reading/view.h"
 #include "engine/query/statistics/legs.h"
 #include "engine/query/tiers/overlay.h"
+#include "engine/store/rings/picks.h"
 #include "engine/store/rollups/rollups.h"
 
 struct archive {
@@ -14,6 +15,7 @@ struct archive {
     struct rollup_head head; /* without tiers if there is nothing to read */
     int64_t horizon;         /* the ring has every point after this time */
     struct overlay overlay;  /* pages with points that the stored ones lack */
+    struct picks skipped;    /* points that a flood has left unfolded; see skipped.h */
     bool has_moved_on;       /* pages were dropped before they could be read */
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/store/rings/page_removal.h"
+#include "engine/store/rings/skipped.h"
 #include "engine/store/rings/stretch.h"
 #include "engine/store/rollups/adoption.h"
 #include "engine/store/rollups/horizon.h"
@@ -118,6 +119,25 @@ static bool fold_points(struct fold *fold, struct stretch *stretch, struct error
     return ok;
 }
 
+/* Points that a flood has skipped come before all that the ring has, so they are a step of their
+ * own. */
+static bool read_next(struct stretch *stretch, const struct page_reader *reader, bool *are_skipped,
+                      struct error *error) {
+    struct picks skipped = {0};
+    bool ok =
+        stretch_read(stretch, reader, error) &&
+        (stretch->from >= stretch->oldest || skipped_read(reader, stretch->from, &skipped, error));
+    size_t count = picks_count(&skipped);
+    if ((*are_skipped = ok && count > 0)) {
+        struct picks later = stretch->picks;
+        stretch->reached = picks_list(&skipped)[count - 1].tie + 1;
+        stretch->picks = skipped;
+        skipped = later;
+    }
+    picks_free(&skipped);
+    return ok;
+}
+
 static bool try_step(struct fold *fold, struct error *error) {
     struct rollup_head *head = &fold->head;
     struct tiers tiers;
@@ -132,9 +152,11 @@ static bool try_step(struct fold *fold, struct error *error) {
     if (!adoption_run(&adoption, &tiers, error))
         return false;
     struct stretch stretch = {head->through, fold->size_max};
+    bool are_skipped;
     bool ok = head->tier_count == 0 ||
-              (stretch_read(&stretch, &reader, error) &&
-               (stretch.reached == head->through || fold_points(fold, &stretch, error)));
+              (read_next(&stretch, &reader, &are_skipped, error) &&
+               (stretch.reached == head->through || fold_points(fold, &stretch, error)) &&
+               (!are_skipped || skipped_delete(&reader, head->through, error)));
     fold->is_complete = ok && stretch.reached >= stretch.end;
     picks_free(&stretch.picks);
     return ok && adoption_run(&adoption, &tiers, error);
