@@ -78,7 +78,8 @@ bool bulletin_read(struct alerts *alerts, struct mongo_link *link,
         BCON_APPEND(filter, "device", BCON_UTF8(search->device));
     if (search->alert)
         BCON_APPEND(filter, "alert", BCON_UTF8(search->alert));
-    bson_t *options = search->is_history ? BCON_NEW(SORT_BY_TIME(-1))
+    bson_t *options = search->is_history ? BCON_NEW("sort", "{", "order", BCON_INT32(-1), "time",
+                                                    BCON_INT32(-1), "}")
                                          : BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}");
     BCON_APPEND(options, "limit", BCON_INT64(search->limit), "maxTimeMS", BCON_INT32(PATIENCE_MS));
     return mongo_find(link, search->is_history ? COLLECTION_ALERT_HISTORY : COLLECTION_ALERT_STATES,

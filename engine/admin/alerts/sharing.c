@@ -121,8 +121,11 @@ static bool write_history(struct sharing *sharing, struct parcel *parcel, struct
          cursor++) {
         char id[CHANGE_ID_SIZE];
         change_id(&notice->change, id);
+        /* Several changes can have one time, and devices' clocks can go back. */
+        sharing->history_order = MAX_OF(sharing->history_order + 1, clock_wall_ms() * 1000);
         bson_t *document =
-            BCON_NEW("_id", BCON_UTF8(id), "state", BCON_UTF8(change_state(&notice->change)));
+            BCON_NEW("_id", BCON_UTF8(id), "state", BCON_UTF8(change_state(&notice->change)),
+                     "order", BCON_INT64(sharing->history_order));
         change_append(document, &notice->change);
         parcel->numbers[parcel->count] = notice->number;
         parcel->statements[parcel->count++] = (struct mongo_statement){document};

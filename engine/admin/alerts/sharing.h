@@ -16,6 +16,7 @@ struct sharing {
     struct mongo_link link;
 
     struct quota history_quota;
+    int64_t history_order; /* of the last change that was sent */
     struct thread thread;
     int64_t read_until; /* on MongoDB's clock; 0 to read all */
     uint64_t rules_count;
