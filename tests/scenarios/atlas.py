@@ -10,7 +10,8 @@ OP_MSG = 2013
 # https://www.mongodb.com/docs/atlas/unsupported-commands/; look there before you add one.
 ALLOWED = set("""hello isMaster ismaster saslStart saslContinue endSessions find getMore killCursors
     insert update delete count aggregate create createIndexes listIndexes commitTransaction
-    abortTransaction connectionStatus collStats enableSharding shardCollection""".split())
+    abortTransaction connectionStatus collStats enableSharding shardCollection
+    listCollections""".split())
 BANNED = [b"$where", b"$function", b"$accumulator", b"noCursorTimeout", b"$$USER_ROLES"]
 
 

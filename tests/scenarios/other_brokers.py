@@ -3,7 +3,7 @@ from relay import Hangup, Relay
 from stack.process import ROOT, Server
 from wire import packet_of
 
-CONNECT, CONNACK, SUBSCRIBE = 1, 2, 8
+CONNECT, CONNACK, PUBACK, SUBSCRIBE = 1, 2, 4, 8
 AEDES = ROOT / ".tools/aedes/node_modules/aedes/aedes.js"
 
 

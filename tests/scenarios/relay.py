@@ -15,6 +15,7 @@ class Relay:
         self.server_port = server_port
         self.tls = tls
         self.connections = 0
+        self.clients = []
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
@@ -29,6 +30,11 @@ class Relay:
     def to_client(self, packet):
         return packet
 
+    def hang_up(self):
+        for client in self.clients:
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+
     def _accept(self):
         while True:
             threading.Thread(target=self._serve, args=self.listener.accept()[:1],
@@ -36,6 +42,7 @@ class Relay:
 
     def _serve(self, client):
         self.connections += 1
+        self.clients.append(client)
         try:
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             client = self.tls.wrap_socket(client, server_side=True) if self.tls else client

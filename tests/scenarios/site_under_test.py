@@ -30,11 +30,11 @@ def ringstore(*arguments, code=0, **more):
     return done
 
 
-def doctor(site, uri, code=0):
+def doctor(site, uri, code=0, more=""):
     config = site.folder / "doctor.conf"
     config.write_text(f"user {getpass.getuser()}\nplugin {PLUGIN}\nplugin_opt_mongodb_uri {uri}\n"
                       f"plugin_opt_database {site.db.name}\n"
-                      f"plugin_opt_journal_dir {site.folder}/journal\n")
+                      f"plugin_opt_journal_dir {site.folder}/journal\n{more}\n")
     return ringstore("doctor", config, code=code).stdout
 
 
@@ -107,6 +107,19 @@ class Storing:
         messages = list(messages)
         with Publisher(self.port, **connection) as publisher:
             assert publisher.publish(messages, qos, retain) == (len(messages) if qos else 0)
+        self.received += len(messages)
+
+    def publish_through_refusals(self, messages):
+        """Sends one at a time, and again when disconnected, as a device would."""
+        pending = list(reversed(messages))
+
+        def attempt():
+            with Publisher(self.port) as publisher:
+                while pending and publisher.publish(pending[-1:]):
+                    pending.pop()
+            return not pending
+
+        wait_for(attempt, "the broker to take every message")
         self.received += len(messages)
 
     def settle(self):

@@ -1,4 +1,6 @@
 """Bad messages get a cause and cost nothing else; bad settings stop the start."""
+import json
+
 import pytest
 
 from site_under_test import NOWHERE, numbered
@@ -54,6 +56,31 @@ def test_limits(site):
     assert site.db.rejects.find_one({"device": "c"})["payload"] == b'{"v": 1}'
     assert site.db.devices.count_documents({}) == 2
     assert site.values("a") == [1, 2]
+
+
+@pytest.mark.one_form
+@pytest.mark.parametrize("ids", [1, 1600], ids=["one device", "one client with many devices"])
+def test_a_flood_of_rubbish_pushes_out_only_its_own(site, ids):
+    broker = site.broker()
+    broker.store([("devices/quiet/data", f"{{{number}") for number in range(20)])
+    broker.store([(f"devices/loud{number % ids}/data", f"{{{number} " + "x" * 50000)
+                  for number in range(1600)], client_id="loud")
+    assert site.db.rejects.count_documents({"device": "quiet"}) == 20
+    kept = [int(reject["payload"][1:].split()[0])
+            for reject in site.db.rejects.find({"client_id": "loud"})]
+    assert sorted(kept) == list(range(1600 - len(kept), 1600)) and 1000 < len(kept) < 1342
+    assert broker.counters["rejects_evicted"] == 1600 - len(kept)
+
+
+def test_a_large_batch_is_stored_or_kept_whole_for_a_replay(site):
+    def batch(count):
+        return json.dumps([{"ts": 1700000000 + v, "v": v, "s": "x" * 1000} for v in range(count)])
+
+    site.broker().store([("devices/a/data", batch(1250)), ("devices/b/data", batch(9000))])
+    assert site.values("a") == list(range(1250))
+    assert site.db.rejects.find_one()["payload"] == batch(9000).encode()
+    site.run("rejects", "--replay")
+    assert site.values("b") == list(range(9000))
 
 
 def test_the_largest_points_fill_a_page(site):

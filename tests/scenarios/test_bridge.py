@@ -11,12 +11,14 @@ import pytest
 
 from certificates import make_certificate
 from history import Asker
-from other_brokers import Aedes, Gate
+from mishaps import befall
+from other_brokers import PUBACK, Aedes, Gate
 from site_under_test import NOWHERE, numbered, ringstore, timed
 from stack.process import ROOT, free_port, wait_for
 from wire import Publisher
 
 pytestmark = pytest.mark.one_form
+PUBLISH_AT_QOS_1 = 0x32
 UNLIMITED = ["max_queued_messages 0", "max_inflight_messages 0"]
 
 
@@ -82,6 +84,76 @@ def test_more_acks_are_lost_than_a_ring_holds(site, bridged):
     bridge.store(timed("d", [3000]))
     assert site.pages("d")[0]["end"] == 3001
     assert site.values("d") == list(range(2801, 3001))
+
+
+@pytest.mark.parametrize("is_killed", [False, True], ids=["broken link", "kill"])
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_untimed_readings_that_are_sent_again_are_stored_once(site, version, is_killed):
+    broker = site.bare_broker(*UNLIMITED)
+    relay = Gate(broker.port)
+    bridge = site.broker(beside=broker, broker=relay.url, protocol_version=version)
+    bridge.store(numbered("d", [1] * 5))
+    relay.loses_acks = True
+    send(bridge, numbered("d", [1] * 10))
+    wait_for(lambda: len(site.values("d")) == 15, "the readings")
+    if is_killed:
+        bridge.kill()
+    relay.hang_up()
+    relay.loses_acks = False
+    if is_killed:
+        bridge.start()
+    send(bridge, numbered("d", [1] * 5 + [2]))
+    wait_for_last(site, "d", 2)
+    assert site.values("d") == [1] * 20 + [2]
+    bridge.wait_for_counter("repeats", 10)
+
+
+class AckWatch(Gate):
+    """Notes how often the bridge had synced when each acknowledgement came by."""
+
+    def __init__(self, port, mishaps):
+        super().__init__(port)
+        self.mishaps = mishaps
+        self.syncs = []
+        self.delivered = 0
+
+    def to_client(self, packet):
+        self.delivered += packet[0] == PUBLISH_AT_QOS_1
+        return packet
+
+    def to_server(self, packet, client):
+        if packet[0] >> 4 == PUBACK:
+            self.syncs.append(self.mishaps.syncs_by_main_thread)
+        return packet
+
+
+@pytest.mark.unsanitized
+def test_a_burst_is_synced_once_before_it_is_acknowledged(site):
+    bridge = site.configure(beside=site.bare_broker(*UNLIMITED), journal_sync="1h")
+    mishaps = befall(bridge)
+    relay = AckWatch(bridge.port, mishaps)
+    bridge.options["broker"] = relay.url
+    bridge.start().store(numbered("d", [0]))
+    wait_for(lambda: relay.syncs, "the first acknowledgement")
+    for count in range(2, 12):
+        before = mishaps.syncs_by_main_thread
+        send(bridge, numbered("d", [count]))
+        wait_for(lambda: len(relay.syncs) == count, "the acknowledgement")
+        assert relay.syncs[-1] > before
+    bridge.process.send_signal(signal.SIGSTOP)
+    send(bridge, numbered("d", range(300)))
+    wait_for(lambda: relay.delivered == 311, "the burst to wait in the socket")
+    bridge.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: len(relay.syncs) == 311, "the acknowledgements")
+    assert len(set(relay.syncs[11:])) < 10
+
+
+@pytest.mark.unsanitized
+def test_a_message_that_is_too_large_for_it_holds_up_no_other(site):
+    bridge = site.broker(beside=site.bare_broker(*UNLIMITED), memory_max="32MiB")
+    send(bridge, [("devices/d/data", bytes(100 << 20))] + numbered("d", [1]))
+    wait_for_last(site, "d", 1)
+    assert bridge.peak_mib < 32 + 16 and "no message over 8" in bridge.log
 
 
 def test_a_stop_under_load_doubles_nothing_even_without_device_times(site):

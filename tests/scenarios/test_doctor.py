@@ -54,7 +54,7 @@ def test_every_problem_of_a_configuration_is_listed(tmp_path):
     for finding in ("main, line 1: per_listener_settings", "move it below the `plugin` line",
                     "ours.conf, line 2: plugin_opt_page_point: no such option", "tasmota",
                     "cannot read /nonexistent", "cannot write in", "Fix: start MongoDB",
-                    "put plugin_opt_ before it", "Problems: 8."):
+                    "put plugin_opt_ before it", "acl_covers_ringstore", "Problems: 9."):
         assert finding in report
     assert "hunter2" not in report and "theirs" not in report
 

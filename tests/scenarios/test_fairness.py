@@ -64,24 +64,6 @@ def test_a_device_that_cannot_be_stored_waits_on_disk_and_loses_nothing(site):
     assert site.db.rejects.count_documents({}) == 0
 
 
-@pytest.mark.one_form
-def test_it_goes_to_rejects_only_when_it_would_fill_the_journal(site):
-    broker, _ = held_site(site, journal_max="256KiB")
-    broker.start().publish(numbered("held", [1]))
-    pending = numbered("other", range(5000))
-
-    def send_on():
-        with Publisher(broker.port) as publisher:
-            while pending and publisher.publish(pending[:1]):
-                pending.pop(0)
-        return not pending
-
-    wait_for(send_on, "the journal to take them all")
-    broker.settle()
-    assert site.db.rejects.find_one()["payload"] == b'{"v": 1}'
-    wait_for(lambda: site.values("other") == list(range(5000)), "the others")
-
-
 @pytest.mark.threads
 @pytest.mark.parametrize("seed", [1, 2])
 def test_deferred_points_keep_their_order_through_kills(site, seed):

@@ -100,7 +100,7 @@ def test_it_reads_in_bulk_and_lets_small_requests_by(mongod, site_on):
         before = finds()
         last = asker.pages(None, {**request, "limit": 10000})[-1]
         assert finds() - before < count / 10, request
-    assert [entry["value"] for entry in last["devices"]] == [7.5] * 10
+    assert [entry["value"] for entry in last["devices"]] == [5.5] * 10
 
     mongod.admin("configureFailPoint", "failCommand", mode="alwaysOn", data={
         "failCommands": ["find"], "namespace": f"{site.db.name}.devices", "blockConnection": True,

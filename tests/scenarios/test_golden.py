@@ -58,10 +58,14 @@ def test_a_packed_page_holds_its_rows(site, version):
     assert exports[0] == exports[1] and exports[0].count("\n") == 200
 
 
-def test_files_and_the_registry_of_format_1_are_read_and_go_on(site):
+def restore(site, schema):
     site.run("init")
-    for path in (GOLDEN / "site/1").iterdir():
+    for path in (GOLDEN / f"site/{schema}").iterdir():
         site.db[path.stem].insert_many(bson.decode_all(gzip.decompress(path.read_bytes())))
+
+
+def test_files_and_the_registry_of_format_1_are_read_and_go_on(site):
+    restore(site, 1)
     assert "Read 3 files" in site.run("verify").stdout
     broker, admin = serving(site, [CAMERA])
     viewer = Client(admin.port)
@@ -84,6 +88,25 @@ def test_a_journal_of_format_2_is_read_with_its_types_and_a_tombstone(site):
     broker.start().store([("other/last", 0)])
     assert site.values("d1") == list(range(1, 11))
     assert site.db.devices.distinct("_id") == ["d1", "last"]
+
+
+def test_a_journal_of_format_3_has_compacted_files_and_a_whole_oversized_message(site):
+    broker = site.configure(max_payload="1KiB")
+    shutil.copytree(GOLDEN / "journal/3", broker.journal)
+    broker.start().store(numbered("last", [0]))
+    assert site.values("stuck") == list(range(1, 14))
+    assert json.loads(site.db.rejects.find_one({"device": "big"})["payload"])["s"] == "y" * 3000
+    assert broker.counters["damaged_bytes"] == 0
+
+
+def test_a_database_of_schema_5_has_skipped_points_and_an_audit(site):
+    restore(site, 5)
+    site.run("verify")
+    reply = json.loads(site.run("query", "d", "--every", "all", "--stats", "count,sum").stdout)
+    assert reply["buckets"][0]["fields"]["v"] == {"count": 100, "sum": sum(range(100))}
+    entry = json.loads(site.run("audit", "--format", "jsonl").stdout)
+    assert (entry["action"], entry["id"], entry["points"]) == ("remove", "gone", 1)
+    assert "devices/d/data" in site.run("rejects").stdout
 
 
 def test_rollups_of_format_1_give_their_points_and_go_on(site):

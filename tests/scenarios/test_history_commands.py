@@ -110,7 +110,7 @@ def test_resize_beside_a_busy_broker_keeps_what_fits(site):
     broker.store(numbered("d", [sent]))
     assert site.values("d") == asker.values("d", after=-1) == list(range(29, sent + 1))
     assert "resize" in asker.ask("d", cursor=cursor)["error"]["message"]
-    site.run("device", "resize", "d", "--m", 2, "--n", 2)
+    site.run("device", "resize", "d", "--m", 2, "--n", 2, "--yes")
     broker.kill()
     broker.start().store(numbered("d", [sent + 1]))
     assert site.values("d") == list(range(sent - 2, sent + 2))

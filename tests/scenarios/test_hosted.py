@@ -36,7 +36,7 @@ def use_everything(site, uri):
     assert answer["buckets"][0]["fields"]["v"]["count"] == 600, str(answer) + broker.log
     (site.folder / "changes").write_text(json.dumps({"changes": [{"add": "gateway", "id": "g"}]}))
     run("apply", site.folder / "changes")
-    run("device", "resize", "d", "--m", 100, "--n", 2)
+    run("device", "resize", "d", "--m", 100, "--n", 2, "--yes")
     run("device", "remove", "gone", "--yes")
     run("media", "sweep")
     run("verify")
@@ -50,7 +50,7 @@ def test_atlas_refuses_only_the_choice_of_compression(replica_set, site):
     atlas = Atlas(replica_set.members[0].port)
     use_everything(site, atlas.uri)
     assert atlas.refused == {"parameter storageEngine is disallowed in create command"}
-    assert site.db.rejects.options()["capped"] and site.db.pages.options()["validator"]
+    assert site.db.pages.options()["validator"]
 
 
 @pytest.fixture

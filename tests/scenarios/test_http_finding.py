@@ -63,8 +63,15 @@ def test_topics_that_no_type_takes_are_sampled(site):
 
     wait_for(lambda: "Farm/north/typo" in sampled(), "the topic")
     assert len(sampled()) <= 32 and "farm/north/a" not in sampled()
-    wait_for(lambda: re.search(r"no type takes:\n(.*\n)*.*Z  Farm/north/typo\n", ringstore(
-        "status", "--broker", f"mqtt://127.0.0.1:{broker.port}").stdout), "the command to say it")
+    status = ("status", "--broker", broker.url)
+    wait_for(lambda: re.search(r"no type takes, at .*:\n(.*\n)*.*Z  Farm/north/typo\n",
+                               site.run(*status).stdout), "the command to say it")
+    assert "typo" not in ringstore(*status).stdout
+    guest = broker.subscribe("$SYS/#")
+    guest.client.subscribe("done")
+    guest.client.publish("done")
+    assert next(each for each in iter(guest.next, None)
+                if each.topic == "done" or b"typo" in each.payload).topic == "done"
 
 
 def test_a_noisy_device_does_not_hide_the_rejects_of_others(site):

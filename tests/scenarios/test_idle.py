@@ -24,7 +24,7 @@ def test_a_ring_is_rewritten_under_a_broker_whose_lease_has_lapsed(site):
     # From here on, commands do not wait for the broker.
     wait_for_rest(site, 30)
     assert site.everything() == before and broker.counters.database == "up"
-    site.run("device", "resize", "d", "--m", 3, "--n", 2)
+    site.run("device", "resize", "d", "--m", 3, "--n", 2, "--yes")
     kept = site.values("d")
     assert kept == list(range(4, 10)) and asker.values("d", after=-1) == kept
     broker.store(numbered("d", [10, 11]))

@@ -85,7 +85,7 @@ def test_beside_a_broker_that_stores_the_same_device(site):
 
 
 def test_overflow_is_announced_and_keeps_the_last_points(site):
-    flags = ("--device", "d", "--page-points", 10, "--ring-pages", 3)
+    flags = ("--device", "d", "--page-points", 10, "--ring-pages", 3, "--rollups", "none", "--yes")
     assert "overflow" not in site.run("import", numbers_file(site, range(20)), *flags).stderr
     warning = site.run("import", numbers_file(site, range(75)), *flags).stderr
     assert "overflow: 20 stored points" in warning and "first 25 new" in warning

@@ -134,6 +134,8 @@ def test_limits(site):
             ("SELECT " + "(" * 5000, "32 brackets"), ("SHOW DATABASES;" * 101, "100 statements"),
             ("SELECT " + "v+" * 9000 + "v FROM plain", "10000 names"),
             ("SELECT v FROM " + ",".join(["/a/"] * 101), "100 regular expressions"),
+            (r"SELECT v FROM /(a*)*\1b/", "back reference"),
+            (r"SELECT v FROM /(?<n>a*)*\k<n>b/", "back reference"),
             ("SELECT v FROM /" + "[a]" * 101 + "/", "100 character classes")]:
         assert words in results(admin, statement, status=400)
     assert "262144 bytes" in admin.request(

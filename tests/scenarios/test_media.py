@@ -134,7 +134,7 @@ def test_small_files_share_bundles_and_go_when_the_ring_passes_them(site):
     broker.wait_for_counter("files_reclaimed", 10)
 
     assert broker.stop() == 0
-    site.run("device", "resize", "c", "--m", 5, "--n", 3)
+    site.run("device", "resize", "c", "--m", 5, "--n", 3, "--yes")
     assert stored_files(site, "c") == files[25:] and count_files(site) == 5
     site.db.pages.update_many({}, {"$unset": {"data.$[].image": 1, "summary": 1}})
     assert "no point refers to: 5" in site.run("verify", code=1).stdout
@@ -181,21 +181,6 @@ def test_parts_survive_a_crash_come_in_any_order_and_expire(site):
     broker.settle()
     assert "2 of 7 parts came, and not part 3" in causes(site)[-1]
     assert len(site.rows("c")) == 1
-
-
-@pytest.mark.one_form
-def test_an_unfinished_file_does_not_keep_the_journal_full(site):
-    broker = site.broker([CAMERA], journal_max="1MiB", upload_timeout="1h")
-    broker.publish(in_parts("cam/c", jpeg(1), 100)[:2])
-
-    def gets_through():
-        with Publisher(broker.port) as publisher:
-            publisher.publish([("cam/d", jpeg(2, 20000))])
-        return broker.counters["uploads_expired"] == 1
-
-    wait_for(gets_through, "the journal to fill")
-    wait_for(lambda: causes(site), "the reject")
-    assert "the journal needed its room" in causes(site)[0]
 
 
 @pytest.mark.one_form

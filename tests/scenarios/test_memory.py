@@ -105,7 +105,7 @@ def test_large_points_of_several_devices(site, broker):
     asker = Asker(broker)
     assert asker.values("d1", after=-1, fields=["v"], limit=3) == list(range(450))
     assert asker.values("d3", last=200, fields=["v"]) == list(range(449, 249, -1))
-    assert asker.ask("d3", every="100w")["buckets"][0]["fields"]["v"]["sum"] == sum(range(250, 450))
+    assert asker.ask("d3", every="100w")["buckets"][0]["fields"]["v"]["sum"] == sum(range(450))
     site.run("verify")
 
 
@@ -176,10 +176,11 @@ def test_failing_allocations_lose_and_double_nothing(site, encoding):
     broker.start().store(numbered("a", [0]))
     mishaps.allocations_a_failure = 400
     for first in range(1, 2001, 100):
-        broker.publish([*numbered("a", range(first, first + 100)),
-                        *timed(f"t{first % 3}", [*range(first, first + 20), first]),
-                        ("endless/batch", list(range(first, first + 10))),
-                        ("devices/a/data", "{"), ("cam/c", jpeg(first))])
+        broker.publish_through_refusals([
+            *numbered("a", range(first, first + 100)),
+            *timed(f"t{first % 3}", [*range(first, first + 20), first]),
+            ("endless/batch", list(range(first, first + 10))),
+            ("devices/a/data", "{"), ("cam/c", jpeg(first))])
         with Publisher(broker.port) as asker:
             asker.publish(("ringstore/v1/get/a", question)
                           for question in ({"last": 500}, {"every": "1s"}, {"latest": True}))

@@ -123,24 +123,15 @@ def test_on_full_drop_counts_what_it_loses(site, version):
     assert len(values) == kept and values == sorted(set(values))
 
 
-def publish_through_refusals(broker, messages):
-    """Sends one at a time, and again when disconnected, as a device would."""
-    pending = list(reversed(messages))
 
-    def attempt():
-        with Publisher(broker.port) as publisher:
-            while pending and publisher.publish(pending[-1:]):
-                pending.pop()
-        return not pending
-
-    wait_for(attempt, "the broker to take every message")
 
 
 @pytest.mark.threads
 def test_a_slow_device_does_not_pin_the_journal(site):
     broker = site.broker(flush_interval="1h", journal_max="128KiB")
-    publish_through_refusals(broker, numbered("slow", [0]) + numbered("busy", range(5000)))
-    assert site.values("slow") == [0]
+    broker.publish_through_refusals(numbered("slow", [0]) + numbered("busy", range(5000)))
+    wait_for(lambda: site.values("slow") == [0], "the slow device's point")
+    broker.wait_for_counter("received", 5001)
     broker.stop()
     assert site.values("busy") == list(range(5000))
 
@@ -168,7 +159,7 @@ def test_a_full_disk_is_an_error_and_not_a_crash(small_disk, site, version):
         acked = next(v for v in range(50000) if not publisher.publish(numbered("d", [v])))
     broker.wait_for_log("No space left on device")
     (small_disk / "ballast").unlink()
-    publish_through_refusals(broker, numbered("d", range(acked, acked + 10)))
+    broker.publish_through_refusals(numbered("d", range(acked, acked + 10)))
     broker.kill()
     move_to(broker, site.uri).wait_for_counter("stored", acked + 10)
     assert site.values("d") == list(range(acked + 10))

@@ -102,7 +102,8 @@ def test_queries_agree_with_a_list(site, seed):
     dice = random.Random(seed)
     models = [Model(f"d{number}", dice) for number in range(5)]
     broker = site.configure([{"name": model.name, "topic": model.name + "/{device}",
-                              "datafifo": {"m": model.m, "n": model.n}} for model in models])
+                              "datafifo": {"m": model.m, "n": model.n}} for model in models],
+                            rollups="none")
     for number, flush_interval in enumerate(["1h", "0", "1h"], seed):
         broker.options["flush_interval"] = flush_interval
         broker.options["page_encoding"] = ["rows", "packed"][number % 2]

@@ -6,8 +6,9 @@ import subprocess
 
 import pytest
 
+from alerting import add_rules
 from history import Asker
-from site_under_test import numbered, ringstore
+from site_under_test import doctor, numbered, ringstore
 from stack.process import ROOT
 
 MANUAL = (ROOT / "docs/queries.md").read_text()
@@ -55,7 +56,8 @@ def test_dynamic_security(site):
         **settings, "clients": [alice], "roles": [role, public], "anonymousGroup": "all",
         "groups": [{"groupname": "all", "roles": [{"rolename": "public"}]}]}))
     library = glob.glob("/usr/lib/*/mosquitto_dynamic_security.so")[0]
-    broker = site.configure(settings=[f"plugin {library}", f"plugin_opt_config_file {rules}"])
+    broker = site.configure(settings=[f"plugin {library}", f"plugin_opt_config_file {rules}"],
+                            acl_covers_ringstore="true")
     # That plugin does not free its own settings.
     broker.environment["ASAN_OPTIONS"] = "detect_leaks=0"
     broker.start().publish(numbered("d1", [7]) + numbered("d2", [8]))
@@ -63,3 +65,45 @@ def test_dynamic_security(site):
     assert '"v":7' in ringstore("query", "d1", *as_alice).stdout
     assert "may not read" in ringstore("query", "d2", *as_alice, code=3).stderr
     assert "may not read" in ringstore("query", "d1", "--broker", broker.url, code=3).stderr
+
+
+HIDING = "topic readwrite #\ntopic read $SYS/#\ntopic deny devices/safe/#\n"
+
+
+def test_nothing_is_served_where_a_rule_hides_a_device(site):
+    acl = site.folder / "acl"
+    acl.write_text(HIDING + "\nuser safe\ntopic readwrite #\n")
+    broker = site.broker(settings=[f"acl_file {acl}"], live="true")
+    broker.wait_for_database("up")
+    add_rules(site, [broker], ["high", "--field", "v", "--above", 5])
+    guest, asker = broker.subscribe("ringstore/#"), Asker(broker)
+    broker.store(numbered("safe", [7]), username="safe")
+    broker.wait_for_counter("alerts_fired", 1)
+    for device in ("safe", None):
+        error = asker.ask(device, latest=True)["error"]
+        assert error["code"] == "forbidden" and "acl_covers_ringstore" in error["message"]
+        assert list(json.loads(guest.next().payload)) == ["id", "error"]
+    assert site.values("safe") == [7] and f"{acl}, line 3 denies a topic" in broker.log
+    assert Asker(broker.restart(acl_covers_ringstore="true")).values("safe", last=1) == [7]
+
+
+def test_a_rule_that_is_added_later_counts_too(site):
+    acl = site.folder / "acl"
+    acl.write_text("topic readwrite #\ntopic read $SYS/#\ntopic read deny/x\n# topic deny y\n")
+    broker = site.broker(settings=[f"acl_file {acl}"])
+    broker.store(numbered("safe", [7]))
+    asker = Asker(broker)
+    assert asker.values("safe", last=1) == [7]
+    acl.write_text(HIDING)
+    broker.wait_for_log("denies a topic")
+    assert asker.ask("safe")["error"]["code"] == "forbidden"
+
+
+@pytest.mark.parametrize("line", ["acl_file {folder}/acl", "acl_file {folder}/missing",
+                                  "auth_plugin {folder}/other.so"])
+def test_the_doctor_says_when_nothing_is_served(site, line):
+    (site.folder / "acl").write_text("pattern deny devices/%u/#\n")
+    site.run("init")
+    line = line.format(folder=site.folder)
+    assert "plugin_opt_acl_covers_ringstore true" in doctor(site, site.uri, 1, line)
+    doctor(site, site.uri, 0, f"plugin_opt_acl_covers_ringstore true\n{line}")

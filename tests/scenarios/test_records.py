@@ -20,11 +20,11 @@ def lifetimes(site):
 
 
 def test_a_changed_retention_reaches_the_stored_pages(site):
-    broker = site.broker([{**PLAIN, "datafifo": {"m": 2, "n": 50}}])
+    broker = site.broker([{**PLAIN, "datafifo": {"m": 2, "n": 50}}], rollups="none")
     broker.store(("devices/d/data", {"ts": time.time() - v, "v": v}) for v in range(7))
     endless = {**PLAIN, "datafifo": {"m": 2, "n": 0}}
     broker.reload_types([{**endless, "retention": "30d"}])
-    site.run("device", "resize", "d", "--n", 0)
+    site.run("device", "resize", "d", "--n", 0, "--retention", "30d", "--yes")
     wait_for(lambda: lifetimes(site) == {datetime.timedelta(30)}, "the pages to expire")
     broker.reload_types([{**endless, "retention": "90d"}])
     wait_for(lambda: lifetimes(site) == {datetime.timedelta(90)}, "a longer life")

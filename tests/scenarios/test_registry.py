@@ -42,12 +42,13 @@ def test_adding_changing_and_removing(mongod, site_on):
     broker.store(numbered("d1", range(10)))
     assert site.values("d1") == list(range(4, 10))
     assert "resized" in site.run("device", "change", "d1", "--n", 5, code=2).stderr
-    assert admin.request("POST", "devices/d1/resize", {"n": 1}).json["ring"]["end"] == 3
+    assert admin.request("POST", "devices/d1/resize", {"n": 1},
+                         confirm="true").json["ring"]["end"] == 3
 
     assert '"north"' in site.run("user", "remove", "alice", code=1).stderr
     assert '"d1"' in site.run("gateway", "remove", "north", code=1).stderr
-    site.run("device", "remove", "d1", input="n\n", code=1)
-    site.run("device", "remove", "d1", input="y\n")
+    site.run("device", "remove", "d1", input="y\n", code=1)
+    site.run("device", "remove", "d1", "--yes")
     site.run("gateway", "remove", "north")
     site.run("user", "remove", "alice")
     site.run("gateway", "show", "north", code=1)

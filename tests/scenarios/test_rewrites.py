@@ -37,16 +37,17 @@ def at_terminal(site, answer, *arguments):
 
 
 def test_an_import_of_old_rows_keeps_the_newest_points(site):
-    broker = site.broker(page_points=100, ring_pages=10)
+    broker = site.broker(page_points=100, ring_pages=10, rollups="none")
     broker.store(timed("d", range(5000, 5300)))
     path = write_csv(site, random.Random(1).sample(range(1200), 1200))
-    done = site.run("import", path, "--device", "d")
+    done = site.run("import", path, "--device", "d", "--rollups", "none", "--yes")
     assert "Imported 700 points" in done.stdout and "More than the ring holds: 500" in done.stdout
     assert "will overflow" in done.stderr
     kept = [*range(500, 1200), *range(5000, 5300)]
     assert site.values("d") == kept and Asker(broker).values("d", last=1) == [5299]
     version = site.db.devices.find_one()["resized"]
-    assert "Imported 0 points" in site.run("import", path, "--device", "d").stdout
+    assert "Imported 0 points" in site.run("import", path, "--device", "d", "--rollups",
+                                           "none").stdout
     assert site.db.devices.find_one()["resized"] == version
     broker.store(timed("d", [5300]))
     assert site.values("d") == [*kept[1:], 5300]
@@ -57,7 +58,7 @@ def test_an_unsorted_file_of_newer_rows_is_appended_in_order(site):
              "--ring-pages", 5)
     done = site.run("import", write_csv(site, random.Random(2).sample(range(40), 40)),
                     "--device", "d")
-    assert "Already stored: 5" in done.stdout and "More than the ring holds: 15" in done.stdout
+    assert "Already stored: 5" in done.stdout and "as far as those reach: 15" in done.stdout
     assert site.values("d") == list(range(20, 40)) and "resized" not in site.db.devices.find_one()
 
 
@@ -120,8 +121,7 @@ def test_a_deletion_reaches_memory_caches_rollups_and_the_journal(site):
         return done.stdout
 
     hour = START // HOUR * HOUR
-    assert "Deleted 0 points, and that time from the rollups" in delete(
-        hour + 30 * HOUR, hour + 70 * HOUR)
+    assert "Deleted 11 rollup buckets" in delete(hour + 30 * HOUR, hour + 70 * HOUR)
     delete(hour + 100 * HOUR, device.points[-50][0] + 1, ["kwh", "pair"])
     assert "Deleted 8 points" in delete(device.points[-8][0], device.clock + DAY)
     broker.kill()
@@ -130,21 +130,20 @@ def test_a_deletion_reaches_memory_caches_rollups_and_the_journal(site):
     site.run("verify")
 
 
-def test_a_deletion_asks_first_and_names_what_else_the_rollups_lose(site):
+def test_a_deletion_asks_first_and_can_take_single_fields(site):
     broker = site.broker(rollups="1h:5y", page_points=5, ring_pages=2)
     broker.store(("devices/d/data", {"ts": 1700002800 + 600 * at, "a": {"b": 1, "c": [2]}, "v": at})
                  for at in range(30))
     broker.stop()
-    span = ["--from", "2023-11-15T00:20Z", "--to", "2023-11-15T01:00Z"]
-    asked = site.run("delete", "d", *span, input="n\n", code=1)
-    assert "also lose the time from 2023-11-15T00:00:00.000Z to 2023-11-15T00:20" in asked.stdout
-    assert "nothing was changed" in asked.stderr
+    span = ["--from", "2023-11-15T00:00Z", "--to", "2023-11-15T01:00Z"]
+    asked = at_terminal(site, b"n\n", "delete", "d", *span)
+    assert asked.returncode == 1 and "deletes 1 rollup bucket" in asked.stdout
     for arguments, cause in ([span[:2], "both"], [["--from", "now", "--to", "-1h"], "from"],
                              [["--from", "2020-01-01", "--to", "now", "--fields", "a.c.0"],
                               "only be deleted whole"]):
         assert cause in site.run("delete", "d", *arguments, "--yes", code=2).stderr
     assert "no device" in site.run("delete", "nobody", *span, "--yes", code=1).stderr
-    site.run("delete", "d", *span, input="y\n")
+    assert at_terminal(site, b"y\n", "delete", "d", *span).returncode == 0
     site.run("delete", "d", "--from", "2020-01-01", "--to", "now", "--fields", "a.b", "--yes")
     assert [row["a"] for row in site.rows("d")] == [{"c": [2]}] * 10
     assert [set(bucket["fields"]) for bucket in json.loads(site.run(
@@ -174,6 +173,7 @@ def test_removing_a_device_leaves_nothing_of_it(site):
                     ("devices/secret/data", b'{"lat": 48.6,'), *numbered("other", [1])])
     broker.wait_for_counter("stored", 28)
     site.run("device", "remove", "secret", "--yes")
+    assert site.db.audit.find_one_and_delete({"id": "secret"})["action"] == "remove"
     assert "secret" not in str(site.everything()) and site.values("other") == [1]
     broker.kill()
     broker.restart(flush_interval="0").store(numbered("other", [2]))
@@ -196,12 +196,11 @@ def test_rename_and_merge_move_points_rollups_files_and_rejects(site):
     assert "merge" in site.run("device", "rename", "old", "new", code=1).stderr
     site.run("device", "rename", "old", "older")
     assert site.db.devices.find_one({"_id": "older"})["place"] == "roof"
-    assert "oldest 150 will not fit" in site.run("device", "merge", "older", "new", input="",
-                                                 code=1).stderr
+    assert "hold 300 points" in site.run("device", "merge", "older", "new", code=1).stdout
     site.run("device", "merge", "older", "new", "--yes")
     site.run("device", "rename", "c", "camera")
     assert stored_files(site, "camera") == files and count_files(site) == 3
-    assert site.values("new") == list(range(550, 700))
+    assert site.values("new") == [*range(250, 400), *range(550, 700)]
     assert site.db.rejects.distinct("device") == ["new"]
     for name in ("devices", "pages", "rollups"):
         assert set(site.db[name].distinct("_id" if name == "devices" else "device")) \
@@ -252,7 +251,7 @@ def test_commands_say_what_the_rollups_cannot_keep(site):
 
 def test_a_resize_says_what_it_drops_and_asks_at_a_terminal(site):
     broker = site.broker([{"name": "meter", "topic": "devices/{device}/data"},
-                          {"name": "other", "topic": "o/{device}"}], page_points=10)
+                          {"name": "other", "topic": "o/{device}"}], page_points=10, rollups="none")
     broker.store([*((f"devices/{name}/data", {"ts": BASE + step * at, "v": at})
                     for name, step in (("d", 60), ("e", 3600)) for at in range(100)),
                   *timed("single", [1]), ("o/x", {"v": 1})])
@@ -297,8 +296,12 @@ def test_admins_change_history_over_http(site):
     admin.request("POST", "devices/e/rename", {"to": "d"}, status=409)
     admin.request("POST", "devices/e/merge", {"into": "d"}, confirm="true")
     assert admin.request("POST", "devices/d/rename", {"to": "f"}).json["id"] == "f"
-    assert admin.request("POST", "devices/f/resize", {"keep": "20s"}).json["rewrite"] == {
-        "m": 10, "n": 2, "kept": 20, "dropped": 5, "deleted": 0, "warnings": []}
+    admin.request("POST", "devices/f/resize", {"keep": "20s"}, status=400)
+    resized = admin.request("POST", "devices/f/resize", {"keep": "20s"}, confirm="true")
+    assert resized.json["rewrite"] == {
+        "m": 10, "n": 2, "kept": 20, "dropped": 5, "deleted": 0, "warnings": [],
+        "loss": {"points": 5, "buckets": 0, "files": 0, "rejects": 0, "rules": 0},
+        "needs_confirmation": True}
     usage = admin.get("devices/f/usage")
     assert (usage["oldest"], usage["rollups_from"]) == (spell((BASE + 10) * 1000),
                                                         spell((BASE + 5) * 1000))

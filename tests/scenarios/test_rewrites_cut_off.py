@@ -13,6 +13,7 @@ from statistics_model import HOUR
 
 pytestmark = pytest.mark.one_form
 STEP = int(os.environ.get("CUT_STEP", 4))
+FIRST_HOUR = START // HOUR * HOUR
 
 
 def attempt(site, command):
@@ -37,7 +38,7 @@ def content(site):
 
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("command", [
-    ["delete", "d", "--from", START + 2 * HOUR, "--to", START + 9 * HOUR, "--yes"],
+    ["delete", "d", "--from", FIRST_HOUR + 2 * HOUR, "--to", FIRST_HOUR + 9 * HOUR, "--yes"],
     ["import", "points.jsonl", "--device", "d"], ["device", "merge", "e", "d", "--yes"],
     ["device", "rename", "d", "f"]], ids=["delete", "import", "merge", "rename"])
 def test_it_is_finished_by_running_it_again(mongod, site_on, command):

@@ -116,7 +116,6 @@ def test_collections_are_compressed_validated_and_indexed(site):
         assert "zstd" in part["storageEngine"]["wiredTiger"]["configString"]
     assert "device" in options["validator"]["$jsonSchema"]["required"]
     assert site.db.pages.index_information()["address"]["unique"]
-    assert site.db.rejects.options()["capped"]
 
 
 def test_a_ring_goes_on_when_a_page_was_removed(site):

@@ -150,7 +150,7 @@ def test_keep_counts_back_from_the_newest_point_and_bounds_the_disk(site):
 def test_turning_them_on_builds_them_in_the_background(site):
     device = Device("a", random.Random(3))
     device.m, device.n = 10, 50
-    broker = site.broker([device.type])
+    broker = site.broker([device.type], rollups="none")
     broker.store(device.invent() for _ in range(730))
     assert site.db.rollups.count_documents({}) == 0
     del device.points[:230]
@@ -194,10 +194,10 @@ def test_a_tier_goes_only_when_an_admin_says_so_and_is_told_what_goes(site):
     site.run("device", "resize", "d", "--n", 4,
              env={"RINGSTORE_ALL_COMMANDS": "true", "RINGSTORE_ROLLUPS": "none"})
     assert counts(asker, every="1h") == [1] * 288
-    site.run("device", "resize", "--all", "--rollups", "1d:3d")
+    site.run("device", "resize", "--all", "--rollups", "1d:3d", "--yes")
     assert counts(asker) == [24] * 4 and site.db.rollups.count_documents({"every": HOUR}) == 0
     broker.restart(rollups="none")
-    site.run("device", "resize", "d", "--rollups", "none")
+    site.run("device", "resize", "d", "--rollups", "none", "--yes")
     broker.store(readings(range(12 * 1440, 13 * 1440, 60)))
     assert site.db.rollups.count_documents({}) == 0 and counts(Asker(broker)) == [20]
 
@@ -239,7 +239,7 @@ def test_verify_finds_wrong_and_damaged_rollups_and_they_can_be_dropped(site):
     site.db.rollups.update_one(hours, {"$set": {"fields.0.rolls": bson.Binary(b"\xff" * 9)}})
     assert "device d: its rollups cannot be checked" in site.run("verify", code=1).stdout
     assert "cannot be read" in site.run("query", "d", "--every", "1h", code=1).stderr
-    site.run("device", "resize", "d", "--rollups", "none")
+    site.run("device", "resize", "d", "--rollups", "none", "--yes")
     site.run("verify")
 
 

@@ -23,7 +23,7 @@ def seconds(date):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("behind", ["1970", "a week"])
 def test_a_clock_that_is_behind_does_not_overrule_devices(site, behind):
-    broker = site.configure([KEPT_A_MONTH])
+    broker = site.configure([KEPT_A_MONTH], rollups="none")
     mishaps = befall(broker)
     mishaps.clock_shift_s = -7 * 86400
     if behind == "1970":
@@ -94,6 +94,18 @@ def test_a_slip_in_the_types_spares_the_backlog(site, slip):
     assert site.db.rejects.count_documents({}) == 0
     if "datatype" not in slip:
         assert stored_files(site, "c") == [jpeg(1)]
+
+
+@pytest.mark.one_form
+def test_what_comes_while_a_topic_is_mistyped_can_be_replayed(site):
+    broker = site.broker([PLAIN])
+    broker.store(numbered("d", [0]))
+    broker.reload_types([{**PLAIN, "topic": "devcies/{device}/data"}])
+    broker.store(numbered("d", [1, 2]))
+    assert site.db.rejects.count_documents({}) == 2
+    broker.reload_types([PLAIN])
+    site.run("rejects", "--replay", "--types-file", broker.options["types_file"])
+    assert site.values("d") == [0, 1, 2]
 
 
 def test_a_repair_of_the_types_reaches_the_backlog(site):
@@ -181,7 +193,7 @@ def test_writing_goes_on_at_once_after_the_database_is_dropped(site, before):
     site.client.drop_database(site.db.name)
     broker.store(numbered("d", range(100, 112)) + [("devices/d/data", "{")] + numbered("e", [0]))
     assert site.values("d") == list(range(100, 112))
-    assert site.db.rejects.options()["capped"] and "validator" in site.db.pages.options()
+    assert len(site.db.rejects.index_information()) > 1 and "validator" in site.db.pages.options()
     site.run("verify")
 
 

@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "engine/journal/compaction.h"
 #include "engine/journal/position.h"
 #include "engine/journal/reader.h"
 #include "tests/unit/unit.h"
@@ -292,6 +293,35 @@ static void segments_that_wait_for_a_slow_disk_leave_memory(void **state) {
     assert_int_in_range(mappings, 1, 3);
 }
 
+static void a_compacted_segment_keeps_its_records_at_their_positions(void **state) {
+    struct site *site = *state;
+    struct journal_extent extent;
+    struct error error;
+    enum { COUNT = 60 };
+    for (unsigned kept = 0; kept < 4; kept++) {
+        reopen(site);
+        for (int number = 0; number < COUNT; number++)
+            require(append(site, number, 1));
+        struct reading whole = read_all(site);
+        /* It is finished, and the last of its run. */
+        reopen(site);
+        require(compaction_find(site->journal, 0, UINT64_MAX, false, &extent));
+        struct byte_range ranges[] = {{RECORD_SIZE, 2 * RECORD_SIZE},
+                                      {(COUNT - 1) * RECORD_SIZE, RECORD_SIZE}};
+        require(
+            compaction_run(site->journal, extent, ranges + (kept == 2), (kept + 1) / 2, &error));
+        for (int start = 0; start < 2; start++, reopen(site)) {
+            struct reading reading = read_all(site);
+            assert_int_equal(reading.numbers,
+                             (kept & 1 ? 6 : 0) | (kept & 2 ? UINT64_C(1) << (COUNT - 1) : 0));
+            assert_int_equal(reading.damaged_bytes, 0);
+            assert_true(!(kept & 1) ||
+                        reading.first_position == whole.first_position + RECORD_SIZE);
+        }
+        journal_release(site->journal, journal_tail(site->journal));
+    }
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 RUN_TESTS(IN_FOLDER(messages_of_any_size_come_back_in_order_after_a_restart),
           IN_FOLDER(a_cut_at_any_byte_keeps_the_whole_records),
@@ -300,6 +330,7 @@ RUN_TESTS(IN_FOLDER(messages_of_any_size_come_back_in_order_after_a_restart),
           IN_FOLDER(positions_lost_to_a_power_cut_are_not_used_again),
           IN_FOLDER(a_full_journal_refuses_until_it_is_released),
           IN_FOLDER(segments_that_wait_for_a_slow_disk_leave_memory),
+          IN_FOLDER(a_compacted_segment_keeps_its_records_at_their_positions),
           IN_FOLDER(a_folder_serves_one_journal_at_a_time),
           IN_FOLDER(every_start_has_a_new_id_and_old_records_keep_theirs),
           IN_FOLDER(a_segment_of_another_folder_stops_the_start))
