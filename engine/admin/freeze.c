@@ -131,19 +131,22 @@ bool brokers_flush(struct mongo_link *link, struct progress_sink progress, struc
     return wait_for_brokers(link, true, NULL, progress, error);
 }
 
-/* In slices, because one delete of a long ring would outlast the driver's patience. */
+/* In slices, because one delete of a long ring would outlast the driver's patience. It names the
+ * pages that it has seen while the device was ours, so it does no harm if MongoDB runs it only
+ * after someone else has finished the change. */
 bool freeze_delete_pages(struct freeze *freeze, const char *collection) {
-    const char *device = freeze->device;
-    for (;;) {
-        int64_t pn;
-        if (!pages_find_lowest(freeze->link, collection, device, &pn, freeze->error))
-            return false;
-        if (pn > INT64_MAX / 2)
-            return true;
-        if (!freeze_show_life(freeze, "removing pages", pn) ||
-            !pages_delete_below(freeze->link, collection, device, pn + DELETE_PAGES, freeze->error))
-            return false;
+    bool ok = true;
+    for (int64_t done = 0, found = 1; ok && found > 0; done += found) {
+        bson_t ids = BSON_INITIALIZER;
+        ok = pages_find_ids(freeze->link, collection, freeze->device, DELETE_PAGES, &ids,
+                            freeze->error);
+        found = bson_count_keys(&ids);
+        ok = ok && (found == 0 || (freeze_show_life(freeze, "removing pages", done) &&
+                                   pages_delete_ids(freeze->link, collection, freeze->device, &ids,
+                                                    freeze->error)));
+        bson_destroy(&ids);
     }
+    return ok;
 }
 
 bson_t *freeze_handover(const char *successor) {

@@ -29,7 +29,10 @@ bool page_commit_add(struct page_commit *commit, const struct page_write *write,
 }
 
 bool page_commit_add_copy(struct page_commit *commit, const bson_t *page, struct error *error) {
-    return add(commit, bson_copy(page), NULL, error);
+    bson_t *copy = bson_new();
+    /* With an _id of its own, so that no late delete of an earlier copy finds it. */
+    bson_copy_to_excluding_noinit(page, copy, "_id", NULL);
+    return add(commit, copy, NULL, error);
 }
 
 bool page_commit_send(struct page_commit *commit, struct error *error) {

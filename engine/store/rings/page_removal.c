@@ -22,24 +22,33 @@ bool pages_set_expiry(struct mongo_link *link, const char *device,
     return ok;
 }
 
-bool pages_find_lowest(struct mongo_link *link, const char *collection, const char *device,
-                       int64_t *pn, struct error *error) {
-    bson_t *first;
-    bool ok = mongo_find_one(link, collection, BCON_NEW(KEY_DEVICE, BCON_UTF8(device)),
-                             BCON_NEW("sort", "{", KEY_PN, BCON_INT32(1), "}", "projection", "{",
-                                      KEY_PN, BCON_INT32(1), "}"),
-                             &first, error);
-    *pn = first ? document_integer(first, KEY_PN, 0) : INT64_MAX;
-    bson_destroy(first);
-    return ok;
+struct id_list {
+    bson_t *ids;
+    size_t count;
+};
+
+static bool add_id(void *context, const bson_t *page, struct error *error) {
+    struct id_list *list = context;
+    bson_iter_t id;
+    return (bson_iter_init_find(&id, page, "_id") &&
+            bson_append_iter(list->ids, INDEX_KEY(list->count++), -1, &id)) ||
+           FAIL_MEMORY(error);
 }
 
-bool pages_delete_below(struct mongo_link *link, const char *collection, const char *device,
-                        int64_t pn, struct error *error) {
-    return mongo_write_one(link, MONGO_DELETE, collection,
-                           BCON_NEW("q", "{", KEY_DEVICE, BCON_UTF8(device), KEY_PN, "{", "$lt",
-                                    BCON_INT64(pn), "}", "}", "limit", BCON_INT32(0)),
-                           error);
+bool pages_find_ids(struct mongo_link *link, const char *collection, const char *device,
+                    int64_t most, bson_t *ids, struct error *error) {
+    return mongo_find(link, collection, BCON_NEW(KEY_DEVICE, BCON_UTF8(device)),
+                      BCON_NEW("sort", "{", KEY_PN, BCON_INT32(1), "}", "limit", BCON_INT64(most),
+                               "batchSize", BCON_INT64(most), "projection", "{", "_id",
+                               BCON_INT32(1), "}"),
+                      add_id, &(struct id_list){.ids = ids}, error);
+}
+
+bool pages_delete_ids(struct mongo_link *link, const char *collection, const char *device,
+                      const bson_t *ids, struct error *error) {
+    return mongo_delete_all(
+        link, collection,
+        BCON_NEW(KEY_DEVICE, BCON_UTF8(device), "_id", "{", "$in", BCON_ARRAY(ids), "}"), error);
 }
 
 static bson_t *aged_filter(const struct page_reader *reader, int64_t time) {

@@ -8,11 +8,11 @@ MUST_USE bool pages_set_expiry(struct mongo_link *link, const char *device,
                                const struct placement *placement, int64_t retention_ms,
                                struct error *error);
 
-/* The lowest page number that the device has in this collection, or INT64_MAX. */
-MUST_USE bool pages_find_lowest(struct mongo_link *link, const char *collection, const char *device,
-                                int64_t *pn, struct error *error);
-MUST_USE bool pages_delete_below(struct mongo_link *link, const char *collection,
-                                 const char *device, int64_t pn, struct error *error);
+/* Fills the array `ids` with the _id of up to `most` of the device's pages. */
+MUST_USE bool pages_find_ids(struct mongo_link *link, const char *collection, const char *device,
+                             int64_t most, bson_t *ids, struct error *error);
+MUST_USE bool pages_delete_ids(struct mongo_link *link, const char *collection, const char *device,
+                               const bson_t *ids, struct error *error);
 
 /* A page is aged if it has no point from this time on. One with a clock that was not set is not. */
 MUST_USE bool pages_any_aged(const struct page_reader *reader, int64_t time, bool *found,
