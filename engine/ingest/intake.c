@@ -228,16 +228,15 @@ bool intake_take_again(struct intake *intake, const struct message *message, uin
     return is_done;
 }
 
-/* It wants no points, as the device is all that matters. */
-static bool note_device(void *context, const char *device) {
+/* A message counts even if it gives no point now, as the device's datatype may have changed. */
+static void note_device(void *context, const char *device) {
     struct intake *intake = context;
     intake->is_needed = intake->is_needed || blocks_need(intake->blocks, device, intake->position);
-    return false;
 }
 
-static bool note_point(void *intake, const struct point *point) {
-    (void)note_device(intake, point->device);
-    return true;
+static bool want_no_points(void *intake, const char *device) {
+    note_device(intake, device);
+    return false;
 }
 
 bool intake_needs(struct intake *intake, const struct message *message, uint64_t position,
@@ -256,9 +255,11 @@ bool intake_needs(struct intake *intake, const struct message *message, uint64_t
     }
     intake->is_needed = false;
     if (!decode_message(types, &mended,
-                        &(struct point_sink){note_point, intake,
-                                             prototypes_for_sink(intake->prototypes), note_device,
-                                             find_birth},
+                        &(struct point_sink){.context = intake,
+                                             .own = prototypes_for_sink(intake->prototypes),
+                                             .wants = want_no_points,
+                                             .find_birth = find_birth,
+                                             .note_device = note_device},
                         &result))
         return false;
     bool has_status = result.sign.said != AVAILABILITY_UNSAID ||

@@ -77,8 +77,12 @@ static struct segment *find_segment(struct journal *journal, uint64_t number, bo
     struct segment *segment = journal->segments;
     while (segment->number != number)
         segment = segment->next;
-    *ends_run = !segment->next || lineage_id_at(lineage, position_at(number, 0)) !=
-                                      lineage_id_at(lineage, position_at(segment->next->number, 0));
+    /* A run mostly ends with a spare segment that it has not used. */
+    const struct segment *next = segment->next;
+    while (next && next->is_closed && next->end == 0)
+        next = next->next;
+    *ends_run = !next || lineage_id_at(lineage, position_at(number, 0)) !=
+                             lineage_id_at(lineage, position_at(next->number, 0));
     mutex_unlock(&journal->lock);
     return segment;
 }

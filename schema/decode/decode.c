@@ -59,6 +59,8 @@ static bool identify(struct decoding *decoding, struct reading *reading) {
     const struct prototype *own =
         sink->own.find ? sink->own.find(sink->own.all, decoding->result->device) : NULL;
     decoding->rules.prototype = own ? own : decoding->usual_prototype;
+    if (sink->note_device)
+        sink->note_device(sink->context, decoding->result->device);
     return true;
 }
 

@@ -42,6 +42,8 @@ struct point_sink {
     bool (*wants)(void *context, const char *device);
     /* May be NULL, and so may its result. The Sparkplug birth that holds for the message. */
     const struct birth *(*find_birth)(void *context, const struct sparkplug_address *sender);
+    /* May be NULL. It hears of each device that the message names, even if no point follows. */
+    void (*note_device)(void *context, const char *device);
 };
 
 /* What a message says of whether a device is on. */
