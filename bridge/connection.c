@@ -22,6 +22,7 @@ enum {
     /* What a broker sends again comes first, so after this many other messages there is no more. */
     NEW_IN_A_ROW = 2000,
     INCOMING_MIN = 1024 * 1024,
+
     /* Replies come from other threads, so the loop looks often for a while after a message. */
     BUSY_POLL_MS = 2,
     BUSY_FOR_MS = 200,
@@ -53,6 +54,10 @@ static struct connection *connection_of(void *broker) {
     return ((struct broker *)broker)->context;
 }
 
+static size_t incoming_limit(const struct subscriber *subscriber) {
+    return MAX_OF(subscriber->incoming_max >> subscriber->shortages, INCOMING_MIN);
+}
+
 static void note_log(struct mosquitto *client, void *broker, int level, const char *line) {
     (void)client;
     struct connection *connection = connection_of(broker);
@@ -81,11 +86,12 @@ static void note_connack(struct mosquitto *client, void *broker, int code, int f
               subscriber->session.client_id, connection->terms.is_mqtt5 ? "5" : "3.1.1",
               connection->terms.retains ? "" : " and no retained messages");
     char size[32];
-    format_size((int64_t)subscriber->incoming_max, size, sizeof size);
+    format_size((int64_t)incoming_limit(subscriber), size, sizeof size);
     if (connection->terms.is_mqtt5)
-        log_write(subscriber->log, LOG_LEVEL_INFO,
-                  "the broker is told to send no message over %s; a larger memory_max raises that",
-                  size);
+        log_write(
+            subscriber->log, LOG_LEVEL_INFO,
+            "the broker is told to send no message over %s; memory_max or max_file raises that",
+            size);
     offer_warn(properties, subscriber->session_expiry_ms, subscriber->log);
     struct offer offer = offer_read(properties, connection->terms.is_mqtt5);
     offer.retains = offer.retains && connection->terms.retains;
@@ -267,7 +273,7 @@ static int dial(struct connection *connection) {
             (uint32_t)MIN_OF(subscriber->session_expiry_ms / SECOND_MS, UINT32_MAX));
     if (result == MOSQ_ERR_SUCCESS && connection->terms.is_mqtt5)
         result = mosquitto_property_add_int32(&properties, MQTT_PROP_MAXIMUM_PACKET_SIZE,
-                                              (uint32_t)subscriber->incoming_max);
+                                              (uint32_t)incoming_limit(subscriber));
     /* The will clears the report, so that a dead bridge does not look well. */
     if (result == MOSQ_ERR_SUCCESS && subscriber->report_interval_ms > 0 &&
         connection->terms.retains)
@@ -283,14 +289,15 @@ static int dial(struct connection *connection) {
 static void take_less(struct connection *connection) {
     struct subscriber *subscriber = connection->subscriber;
     char size[32];
-    subscriber->incoming_max = MAX_OF(subscriber->incoming_max / 2, INCOMING_MIN);
-    format_size((int64_t)subscriber->incoming_max, size, sizeof size);
-    log_write(subscriber->log, LOG_LEVEL_ERROR,
-              connection->terms.is_mqtt5
-                  ? "memory ran out at a message, so the broker is asked for none over %s"
-                  : "memory ran out at a message, and MQTT 3.1.1 cannot ask for smaller ones; set "
-                    "the broker's limit to %s or less",
-              size);
+    subscriber->shortages += incoming_limit(subscriber) > INCOMING_MIN;
+    format_size((int64_t)incoming_limit(subscriber), size, sizeof size);
+    log_write(
+        subscriber->log, LOG_LEVEL_ERROR,
+        connection->terms.is_mqtt5
+            ? "memory ran out at a message, so for a while the broker is asked for none over %s"
+            : "memory ran out at a message, and MQTT 3.1.1 cannot ask for smaller ones; set "
+              "the broker's limit to %s or less",
+        size);
 }
 
 static bool exchange(struct connection *connection, int timeout_ms, struct error *error) {
@@ -340,6 +347,11 @@ static bool serve(struct connection *connection, struct error *error) {
         bool is_quiet =
             (now - heard_at > RENEW_AFTER_QUIET_MS || now - start > RENEW_AT_LATEST_MS) &&
             may_read(connection);
+        /* The broker has passed over the message for which memory ran out. */
+        if (subscriber->shortages > 0 && is_quiet) {
+            subscriber->shortages = 0;
+            return FAIL(error, "connecting anew, to take large messages again");
+        }
         if (!follow_types(connection, is_quiet, error))
             return false;
         if (connection->unsent == 0)

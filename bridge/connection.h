@@ -17,6 +17,7 @@ struct subscriber {
     int64_t report_interval_ms; /* 0 for no reports */
     size_t packet_max;          /* as the admin gives it, or 0 */
     size_t incoming_max;        /* the largest packet that we take */
+    int shortages;              /* of memory at a message, each of which halves that for a while */
     bool was_refused;           /* the last connection ended at a message that did not fit */
     struct drops drops;
     struct copies copies;

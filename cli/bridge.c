@@ -11,6 +11,15 @@ static bool catch_signals(struct error *error) {
                                       FAIL_SYSTEM(error, errno, "cannot catch signals"));
 }
 
+/* The library holds a message twice, so a quarter of memory_max takes half of it. */
+static size_t largest_packet(const struct options *options) {
+    enum { HEADERS_MAX = 128 * 1024 };
+    int64_t size = MAX_OF(options->memory_max / 4, 2 * options->max_payload);
+    if (options_is_given(options, "max_file"))
+        size = MAX_OF(size, options->max_file + HEADERS_MAX);
+    return (size_t)MIN_OF(size, 256 * MIB);
+}
+
 static enum exit_code run(const struct invocation *invocation, struct error *error) {
     const struct options *options = &invocation->options;
     struct subscriber subscriber = {0};
@@ -27,9 +36,7 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
         log_write(&TERMINAL_LOG, LOG_LEVEL_INFO,
                   "version %s stores in the database %s; the journal is in %s", RINGSTORE_VERSION,
                   options->database, options->journal_dir);
-        /* The library holds a message twice. */
-        subscriber.incoming_max =
-            (size_t)MIN_OF(MAX_OF(options->memory_max / 4, 2 * options->max_payload), 256 * MIB);
+        subscriber.incoming_max = largest_packet(options);
         if (subscriber.topics)
             engine_share_requests(subscriber.engine);
         subscriber.drops =
