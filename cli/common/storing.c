@@ -31,7 +31,7 @@ struct feed {
 
 struct overflow {
     size_t rings;        /* that were warned of */
-    int64_t lost;        /* stored points that no rollups will have */
+    int64_t lost;        /* stored points that go from their rings */
     int64_t overwritten; /* stored points, by rows that are appended */
 };
 
@@ -48,6 +48,12 @@ static void warn_of_ring(const struct staged_device *device, int64_t overwritten
                   "the ring of %s will overflow, and its rollups keep nothing from before %s; a "
                   "longer --rollups makes room",
                   device->id, time);
+    if (device->has_rollups && overwritten > 0 && (*count)++ < OVERFLOWS_SHOWN)
+        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING,
+                  "the ring of %s holds %" PRId64 " points: %" PRId64
+                  " stored points will be overwritten, and only their rollups stay; `ringstore "
+                  "device resize` makes room",
+                  device->id, device->capacity, overwritten);
     if (!device->has_rollups && surplus + overwritten > 0 && (*count)++ < OVERFLOWS_SHOWN)
         log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING,
                   "the ring of %s holds %" PRId64 " points and will overflow: %" PRId64
@@ -77,13 +83,13 @@ static struct overflow warn_of_overflow(const struct staging *staging,
                                                   : MAX_OF(0, device->count - device->capacity);
         warn_of_ring(device, overwritten, surplus, &overflow.rings);
         overflow.overwritten += overwritten;
-        overflow.lost += device->has_rollups ? 0 : overwritten;
+        overflow.lost += overwritten;
     }
     for (const struct rewrite *task = merging->tasks; task < merging->tasks + merging->count;
          task++) {
         warn_of_ring(staging_find(staging, task->device), task->tally.dropped, task->tally.surplus,
                      &overflow.rings);
-        overflow.lost += task->tally.has_rollups ? 0 : task->tally.dropped;
+        overflow.lost += task->tally.dropped;
     }
     if (overflow.rings > OVERFLOWS_SHOWN)
         log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "and so will %zu more rings",
