@@ -127,7 +127,7 @@ def filled(fleets, more_types=(), **options):
         (folder / "types").write_text(json.dumps({"types": [
             *({"name": name, "topic": name + "/{device}"} for name in fleets), *more_types]}))
         with storing_broker(folder, replica_set.uri, types_file=folder / "types", http_listen=port,
-                            flush_budget=5000, **options) as broker:
+                            flush_budget=5000, **{"rollups": "none", **options}) as broker:
             try:
                 influxdb.start()
                 influxdb.query("CREATE DATABASE bench")

@@ -39,7 +39,7 @@ def ingest(replica_set, devices, **options):
 
 
 def compare_ingest(replica_set, rounds, title, devices, **options):
-    runs = [(ingest(replica_set, devices, **options),
+    runs = [(ingest(replica_set, devices, rollups="none", **options),
              ingest(replica_set, devices, rollups=TIERS, **options)) for _ in range(rounds)]
     print(title)
     report("without, points a second", [without[0] for without, _ in runs])
@@ -94,7 +94,8 @@ def run(rounds):
                        ring_pages=50)
         print("A live fleet")
         report("writes with them, over those without",
-               [count_writes(replica_set, rollups=TIERS) / count_writes(replica_set)], 3)
+               [count_writes(replica_set, rollups=TIERS)
+                / count_writes(replica_set, rollups="none")], 3)
         report_disk(replica_set)
     for tiers in (TIERS, TIERS + ",1d:50y"):
         print(f"With {tiers}")

@@ -3,7 +3,7 @@ import struct
 
 import bson
 
-from relay import Relay
+from relay import MongoRelay
 
 OP_MSG = 2013
 # All that ringstore and its driver may send. None is on Atlas's list of unsupported commands, at
@@ -15,15 +15,10 @@ ALLOWED = set("""hello isMaster ismaster saslStart saslContinue endSessions find
 BANNED = [b"$where", b"$function", b"$accumulator", b"noCursorTimeout", b"$$USER_ROLES"]
 
 
-class Atlas(Relay):
+class Atlas(MongoRelay):
     def __init__(self, server_port):
         super().__init__(server_port)
-        self.uri = f"mongodb://127.0.0.1:{self.port}/?directConnection=true"
         self.refused = set()
-
-    def read(self, stream):
-        header = stream.read(4)
-        return header and header + stream.read(int.from_bytes(header, "little") - 4)
 
     def to_server(self, packet, client):
         _, request, _, operation = struct.unpack_from("<4i", packet)

@@ -279,7 +279,8 @@ class Harness:
 
     def resize_ring(self):
         self.site.run("device", "resize", "shared-True-1", "--m", self.chance.choice([20, 33, 200]))
-        self.site.run("delete", "rolled-True-1", "--from", "1999-01-01", "--to", "2000-01-01", "-y")
+        self.site.run("device", "resize", "rolled-True-1", "--page-encoding",
+                      self.chance.choice(["rows", "packed"]))
 
     def meet_newer_schema(self):
         def set_schema(version):

@@ -9,6 +9,8 @@ from site_under_test import Subscriber
 
 
 class Asker(Subscriber):
+    may_lack_history = False  # as totals do where a ring without rollups has wrapped
+
     def __init__(self, broker, device="#", **login):
         super().__init__(broker.port, f"ringstore/v1/reply/{device}", **login)
         if device == "#":
@@ -54,7 +56,8 @@ class Asker(Subscriber):
 
     def pages(self, device, request):
         replies, partial = self._follow(device, request)
-        assert not partial
+        assert all(self.may_lack_history and "begins before what the device has kept" in str(each)
+                   for each in partial), partial
         return replies
 
     def pages_unless_overtaken(self, device, request):

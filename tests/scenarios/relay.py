@@ -68,3 +68,13 @@ class Relay:
             ending = socket.SHUT_RDWR
         with contextlib.suppress(OSError):
             socket.socket.shutdown(target, ending)
+
+
+class MongoRelay(Relay):
+    def __init__(self, server_port):
+        super().__init__(server_port)
+        self.uri = f"mongodb://127.0.0.1:{self.port}/?directConnection=true"
+
+    def read(self, stream):
+        header = stream.read(4)
+        return header and header + stream.read(int.from_bytes(header, "little") - 4)

@@ -185,10 +185,11 @@ def test_a_removal_counts_all_that_goes(site):
     assert site.db.alerts.distinct("_id") == ["all"]
 
 
-def test_an_import_that_pushes_stored_points_out_for_good_needs_a_confirmation(site):
-    site.broker(page_points=5, ring_pages=2, rollups="none").store(minutes("d", range(10)))
+@pytest.mark.parametrize("rollups", ["none", "1h:5y"])
+def test_an_import_that_pushes_stored_points_out_needs_a_confirmation(site, rollups):
+    site.broker(page_points=5, ring_pages=2, rollups=rollups).store(minutes("d", range(10)))
     path = write_points(site, [(START + at * MINUTE, {"v": at}) for at in range(10, 14)])
-    command = ("import", path, "--device", "d", "--rollups", "none")
+    command = ("import", path, "--device", "d", "--rollups", rollups)
     assert "--yes" in site.run(*command, code=1).stderr and site.values("d") == list(range(10))
     site.run(*command, "--yes")
     assert site.values("d") == list(range(4, 14)) and audit(site, "d")[0]["points"] == 4

@@ -109,6 +109,7 @@ def test_queries_agree_with_a_list(site, seed):
         broker.options["page_encoding"] = ["rows", "packed"][number % 2]
         asker = Asker(broker.start())
         asker.hurry()
+        asker.may_lack_history = True
         for _ in range(3):
             for model in models:
                 sent = [model.invent() for _ in range(dice.randrange(1, 45))]

@@ -107,12 +107,14 @@ def test_statistics_agree_with_a_model(site, seed):
     dice = random.Random(seed)
     devices = [Device(name, dice) for name in "abcde"]
     broker = site.configure([{"name": device.name, "topic": device.name + "/{device}",
-                              "datafifo": {"m": device.m, "n": device.n}} for device in devices])
+                              "datafifo": {"m": device.m, "n": device.n}} for device in devices],
+                            rollups="none")
     for number, flush_interval in enumerate(["1h", "0", "1h"], seed):
         broker.options["flush_interval"] = flush_interval
         broker.options["page_encoding"] = ["rows", "packed"][number % 2]
         asker = Asker(broker.start())
         asker.hurry()
+        asker.may_lack_history = True
         for _ in range(2):
             for device in devices:
                 broker.publish([device.invent() for _ in range(dice.randrange(1, 45))])
@@ -123,6 +125,7 @@ def test_statistics_agree_with_a_model(site, seed):
     # What is cached of an answer gives the same again, but not once the rings have moved.
     asker = Asker(broker.restart(flush_interval="0"))
     asker.hurry()
+    asker.may_lack_history = True
     for moves in (0, 0, 1, 20):
         broker.store([device.invent() for device in devices[:3] for _ in range(moves)])
         for device in devices:

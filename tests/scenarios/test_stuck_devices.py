@@ -1,11 +1,15 @@
 """A device that is slow, frozen or out of reach stops no other."""
+import datetime
 import json
+import socket
+import struct
 import subprocess
 
 import pytest
 
 from history import Asker
 from pictures import CAMERA, in_parts, jpeg, stored_files
+from relay import MongoRelay
 from site_under_test import NOWHERE, numbered, timed
 from stack.mosquitto import PROGRAM
 from stack.process import wait_for
@@ -15,6 +19,20 @@ pytestmark = pytest.mark.one_form
 JOURNAL_MAX = 2 << 20
 OTHERS = 50
 FILLER = "x" * 1000
+
+
+class Holder(MongoRelay):
+    """Keeps the command that has this text from MongoDB."""
+
+    def __init__(self, port, text):
+        self.text, self.held = text, None
+        super().__init__(port)
+
+    def to_server(self, packet, client):
+        if self.text not in packet:
+            return packet
+        self.held = packet
+        return b""
 
 
 def disk_used(broker):
@@ -60,6 +78,45 @@ def test_a_damaged_ring_keeps_its_points_through_a_kill(site):
     broker.settle()
     check_others(site, broker, 40)
     wait_for(lambda: len(list(broker.journal.glob("*.journal"))) <= 2, "the files to go")
+
+
+def test_waiting_messages_that_a_new_datatype_refuses_reach_rejects(site):
+    types = [{"name": "hub", "topic": "hub", "device": "payload.id"},
+             {"name": "plain", "topic": "devices/{device}/data"}]
+    broker = site.broker(types, journal_max=JOURNAL_MAX)
+    broker.store([("hub", {"id": "stuck", "v": "first"})])
+    broker.stop()
+    site.db.pages.update_one({}, {"$set": {"end": -5}})
+    broker.start().publish([("hub", {"id": "stuck", "v": f"text {v}"}) for v in range(10)])
+    broker.wait_for_log("device stuck cannot be stored")
+    site.run("device", "change", "stuck", "--datatype", '{"v": "number"}')
+    copy = broker.journal / "datatypes.bson"
+    wait_for(lambda: copy.exists() and b"stuck" in copy.read_bytes(), "the new datatype")
+    send_rounds(site, broker, range(20))
+    broker.stop()
+    site.db.pages.update_one({"device": "stuck"}, {"$set": {"end": 1}})
+    broker.start()
+    wait_for(lambda: site.db.rejects.count_documents({}) == 10, "the rejects")
+
+
+@pytest.mark.unsanitized
+def test_a_delete_that_mongodb_runs_late_spares_the_new_ring(mongod, site_on):
+    site = site_on(mongod.uri)
+    broker = site.broker(page_points=5)
+    broker.store(timed("d", range(40)))
+    broker.stop()
+    relay = Holder(mongod.port, b"delete\0\x06\0\0\0pages\0")
+    process = subprocess.Popen([PROGRAM, "device", "resize", "d", "--m", "4", "--database",
+                                site.db.name, "--mongodb-uri", relay.uri])
+    wait_for(lambda: relay.held, "the delete")
+    process.kill()
+    process.wait()
+    site.db.devices.update_one({}, {"$set": {"resizing.alive": datetime.datetime(2020, 1, 1)}})
+    site.run("device", "resize", "d", "--m", 4)
+    with socket.create_connection(("127.0.0.1", mongod.port)) as late:
+        late.sendall(relay.held)
+        assert b"\x01ok\0" + struct.pack("<d", 1) in late.recv(4096)
+    assert site.values("d") == list(range(40))
 
 
 def test_a_device_that_floods_a_tiny_ring(site):
