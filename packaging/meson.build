@@ -27,5 +27,5 @@ foreach name, folder : {
   configure_file(input: name + '.in', output: name, configuration: paths, install_dir: folder)
 endforeach
 
-install_data('../README.md', install_dir: doc_path)
+install_data('../README.md', '../CHANGELOG.md', install_dir: doc_path)
 install_subdir('../docs', install_dir: doc_path)
