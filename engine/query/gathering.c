@@ -112,6 +112,18 @@ static bool carry_value(void *context, const char *name, size_t length, const bs
     return timeline_carry(&search->timeline, name, length, search->moment.time, value);
 }
 
+/* Newest first, as the first of equal times is kept. */
+static bool carry_skipped(struct search *search, const struct picks *skipped, int64_t before) {
+    bool ok = true;
+    for (size_t i = picks_count(skipped); ok && i-- > 0;) {
+        const struct pick *pick = &picks_list(skipped)[i];
+        search->moment = (struct moment){.time = pick->order, .seq = pick->tie};
+        ok = pick->order >= before ||
+             selection_visit_row(&search->selection, skipped->rows.data + pick->offset);
+    }
+    return ok;
+}
+
 static void follow(struct search *search, struct pouring *pouring) {
     const struct request *request = search->request;
     const struct legs *legs = pouring->legs;
@@ -125,7 +137,8 @@ static void follow(struct search *search, struct pouring *pouring) {
     pouring->timeline = &search->timeline;
     search->selection.visit = carry_value;
     int64_t start = MAX_OF(floor_to(legs->list[0].from, leg_grain(legs->list)), -UNBOUNDED);
-    if (!newest_carry(view, start, &search->selection, &search->moment))
+    if (!newest_carry(view, start, &search->selection, &search->moment) ||
+        !carry_skipped(search, &pouring->archive->skipped, start))
         view->state = VIEW_OUT_OF_MEMORY;
     pouring_carry(pouring, start);
     search->selection.visit = follow_value;
