@@ -157,7 +157,7 @@ def test_a_resize_that_drops_anything_needs_a_confirmation(site, change):
     (key, value), = change.items()
     assert "--yes" in site.run("device", "resize", "d", f"--{key}", value, input="y\n",
                                code=1).stderr
-    assert "confirm=true" in admin.request("POST", "devices/d/resize", change, status=400).body.decode()
+    assert b"confirm=true" in admin.request("POST", "devices/d/resize", change, status=400).body
     assert total(site, "d") == 480 and len(site.values("d")) == 100
     plan = admin.request("POST", "devices/d/resize", change, dry_run="true").json["rewrite"]
     assert plan["loss"] == {**NOTHING, **{"none": {"buckets": 8}, "1h:2h": {"buckets": 6},

@@ -38,4 +38,5 @@ def test_a_copy_of_the_registry_is_saved_at_a_later_try(site, name, command):
     broker.wait_for_log(f"cannot write {broker.journal / name}")
     draft.rmdir()
     wait_for(lambda: (broker.journal / name).exists(), "the copy")
-    assert [record["_id"] for record in bson.decode_all((broker.journal / name).read_bytes())] == ["x"]
+    records = bson.decode_all((broker.journal / name).read_bytes())
+    assert [record["_id"] for record in records] == ["x"]

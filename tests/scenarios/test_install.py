@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -91,9 +92,17 @@ def test_a_fresh_clone_gives_a_package_that_works_without_it(site, package, monk
     assert b"uPlot" in Client(port).request("GET", "/vendor/uplot.js").body
 
 
+@pytest.fixture
+def public_folder():
+    """The broker's user can read it, as it can /etc/mosquitto."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
 @pytest.mark.skipif(not os.environ.get("TEST_PACKAGE"),
                     reason="it installs into this system; set TEST_PACKAGE=1, as root")
-def test_from_the_package(site, package, tmp_path):
+def test_from_the_package(site, package, public_folder):
     journal = Path("/var/lib/mosquitto/ringstore")
     assert not journal.exists(), "this machine has a journal of its own"
     assert "libmongoc" in run("dpkg-deb", "--field", package, "Depends")
@@ -102,11 +111,12 @@ def test_from_the_package(site, package, tmp_path):
         run("apt-get", "install", "-y", "--no-install-recommends", package)
         # The stock configuration, with the example enabled in a conf.d of our own.
         example = Path("/etc/mosquitto/conf.d/ringstore.conf.example").read_text()
-        config = tmp_path / "mosquitto.conf"
+        config = public_folder / "mosquitto.conf"
+        (public_folder / "conf.d").mkdir()
         config.write_text(re.sub(
             r"(?m)^(pid_file|log_dest) .*", "", Path("/etc/mosquitto/mosquitto.conf").read_text()
-        ).replace("/etc/mosquitto/conf.d", str(stock.folder)))
-        (stock.folder / "ringstore.conf").write_text(
+        ).replace("/etc/mosquitto/conf.d", str(public_folder / "conf.d")))
+        (public_folder / "conf.d/ringstore.conf").write_text(
             example.replace("mongodb://127.0.0.1:27017", site.uri)
             + f"plugin_opt_database {site.db.name}\n")
         assert "mosquitto can write in" in run("/usr/bin/ringstore", "doctor", config)

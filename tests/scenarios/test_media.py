@@ -13,7 +13,6 @@ from pictures import (CAMERA, count_files, in_parts, jpeg, sha256, stored_file, 
 from site_under_test import NOWHERE, numbered, ringstore
 from stack.mosquitto import PROGRAM
 from stack.process import wait_for
-from wire import Publisher
 
 MIB = 1 << 20
 

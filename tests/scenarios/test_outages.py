@@ -123,9 +123,6 @@ def test_on_full_drop_counts_what_it_loses(site, version):
     assert len(values) == kept and values == sorted(set(values))
 
 
-
-
-
 @pytest.mark.threads
 def test_a_slow_device_does_not_pin_the_journal(site):
     broker = site.broker(flush_interval="1h", journal_max="128KiB")

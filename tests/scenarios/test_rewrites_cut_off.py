@@ -39,7 +39,7 @@ def content(site):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("command", [
     ["delete", "d", "--from", FIRST_HOUR + 2 * HOUR, "--to", FIRST_HOUR + 9 * HOUR, "--yes"],
-    ["import", "points.jsonl", "--device", "d"], ["device", "merge", "e", "d", "--yes"],
+    ["import", "points.jsonl", "--device", "d", "--yes"], ["device", "merge", "e", "d", "--yes"],
     ["device", "rename", "d", "f"]], ids=["delete", "import", "merge", "rename"])
 def test_it_is_finished_by_running_it_again(mongod, site_on, command):
     site = site_on(mongod.uri)

@@ -143,6 +143,10 @@ def test_a_flood_through_a_tiny_ring_reaches_the_rollups_whole(site, is_killed):
     if is_killed:
         wait_for(lambda: site.db.pages.find_one({"skipped": {"$exists": True}}), "skipped points")
         broker.kill()
+        total = json.loads(site.run("query", "d", "--from", "2023-11-14T23:00Z", "--every", "all",
+                                    "--stats", "count,increase").stdout)["buckets"][0]["fields"]
+        since = site.values("d")[-1] - 2799
+        assert total == {"v": {"count": since, "increase": since}}
         site.db.command("collMod", "rollups", validator={})
         broker.start()
     wait_for(lambda: site.values("d") == list(range(count - 4, count)), "the last points")
