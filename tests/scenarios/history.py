@@ -62,7 +62,8 @@ class Asker(Subscriber):
 
     def pages_unless_overtaken(self, device, request):
         replies, partial = self._follow(device, request)
-        assert all("turns so fast" in str(warnings) for warnings in partial), partial
+        assert all("turns so fast" in str(warnings) or "still being built" in str(warnings)
+                   for warnings in partial), partial
         return None if partial else replies
 
     def all(self, device, request, key="points"):

@@ -166,6 +166,25 @@ def test_turning_them_on_builds_them_in_the_background(site):
     site.run("verify")
 
 
+def test_a_new_tier_does_not_claim_points_that_the_ring_lost_while_it_was_filled(site):
+    broker = site.broker(rollups="1h:5y", page_points=10, ring_pages=10)
+    broker.store(readings(range(0, 1500, 10)))
+    broker.stop()
+    site.run("device", "resize", "d", "--m", 10)
+    site.db.pages.delete_one({"pn": 3})
+    broker.restart(rollups="30m:5y,1h:5y").wait_for_log("built the rollups")
+    broker.store(readings(range(1500, 3000, 10)))
+    assert sum(counts(Asker(broker), every="30m")) == 300
+
+
+def test_an_answer_is_partial_while_a_new_tier_is_behind_the_ring(site):
+    broker = site.broker(rollups="1h:5y", **SMALL)
+    broker.store(readings(range(100)))
+    broker.stop()
+    site.db.rollups.update_one({"series": 0}, {"$set": {"through": 5, "tiers.0.added_at": 90}})
+    assert "still being built" in site.run("query", "d", "--every", "1h", code=1).stderr
+
+
 def test_tiers_that_are_added_later_leave_the_others_whole_also_after_a_rename(site):
     broker = site.broker(rollups="1d:50y", **SMALL)
     broker.store(readings(range(0, 1440, 60), "old"))
@@ -195,11 +214,15 @@ def test_a_tier_goes_only_when_an_admin_says_so_and_is_told_what_goes(site):
              env={"RINGSTORE_ALL_COMMANDS": "true", "RINGSTORE_ROLLUPS": "none"})
     assert counts(asker, every="1h") == [1] * 288
     site.run("device", "resize", "--all", "--rollups", "1d:3d", "--yes")
+    asker.may_lack_history = True
     assert counts(asker) == [24] * 4 and site.db.rollups.count_documents({"every": HOUR}) == 0
     broker.restart(rollups="none")
     site.run("device", "resize", "d", "--rollups", "none", "--yes")
     broker.store(readings(range(12 * 1440, 13 * 1440, 60)))
-    assert site.db.rollups.count_documents({}) == 0 and counts(Asker(broker)) == [20]
+    assert site.db.rollups.count_documents({}) == 0
+    asker = Asker(broker)
+    asker.may_lack_history = True
+    assert counts(asker) == [20]
 
 
 def test_no_page_expires_before_it_is_folded(site):

@@ -5,6 +5,8 @@
 #include "engine/store/rings/picks.h"
 #include "engine/store/rings/skipped.h"
 
+#define STILL_BUILDING "its rollups are still being built; ask again later"
+
 /* A longer run of unfolded points is searched by time. */
 enum { TAIL_READ_WHOLE_MAX = 10000 };
 
@@ -39,15 +41,18 @@ static bool note_time(void *time, int64_t seq, const uint8_t *row) {
     return true;
 }
 
+/* If that point is gone, it is UNBOUNDED, and a horizon is only later than it need be. */
+static int64_t find_oldest_time(struct view *view) {
+    int64_t oldest_ms = UNBOUNDED;
+    int64_t read_from = view->read_from;
+    scan_seqs(view, view->oldest, view->oldest, true, &(struct scan){note_time, NULL, &oldest_ms});
+    view->read_from = read_from;
+    return oldest_ms;
+}
+
 static int64_t find_horizon(const struct archive *archive) {
     struct view *view = archive->view;
-    int64_t oldest_ms = UNBOUNDED;
-    /* If that point is gone, the horizon is only later than it need be. */
-    int64_t read_from = view->read_from;
-    if (view->oldest > archive->head.began)
-        scan_seqs(view, view->oldest, view->oldest, true,
-                  &(struct scan){note_time, NULL, &oldest_ms});
-    view->read_from = read_from;
+    int64_t oldest_ms = view->oldest > archive->head.began ? find_oldest_time(view) : UNBOUNDED;
     /* A head that is ahead of the view may have forgotten its late points. */
     if (view->oldest > 0 && archive->head.through > view->pending.start)
         view->is_overtaken = true;
@@ -73,6 +78,14 @@ static void read_skipped(struct archive *archive) {
     rollup_head_free(&later);
 }
 
+/* While a new tier is filled from the ring, the head does not tell what the ring has lost since. */
+static bool is_behind_ring(const struct rollup_head *head, struct view *view) {
+    for (size_t i = 0; i < head->tier_count; i++)
+        if (head->through < MIN_OF(head->tiers[i].added_at, view->oldest))
+            return head->through > 0 || find_oldest_time(view) - 1 > head->latest_ms;
+    return false;
+}
+
 void archive_open(struct archive *archive, struct view *view, bool shuns_ring) {
     struct rollup_head *head = &archive->head;
     struct error error;
@@ -93,7 +106,9 @@ void archive_open(struct archive *archive, struct view *view, bool shuns_ring) {
     else if (head->tier_count > 0)
         archive->horizon =
             shuns_ring && head->earliest_ms < UNBOUNDED ? SHUNNED_RING : find_horizon(archive);
-    if (head->tier_count > 0)
+    if (is_behind_ring(head, view))
+        view_advise(view, STILL_BUILDING);
+    else if (head->tier_count > 0)
         read_skipped(archive);
 }
 
@@ -211,7 +226,7 @@ static bool keep_page(void *context, const struct kept_tier *tier, struct rollup
     struct archive *archive = context;
     if (archive->overlay.size <= view_fields_memory(archive->view))
         return overlay_put(&archive->overlay, page) || FAIL_MEMORY(error);
-    view_advise(archive->view, "its rollups are still being built; ask again later");
+    view_advise(archive->view, STILL_BUILDING);
     return true;
 }
 

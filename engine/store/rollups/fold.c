@@ -85,13 +85,16 @@ static void pass_points(struct rollup_head *head, const struct stretch *stretch)
     size_t count = picks_count(&stretch->picks);
     if (count > 0 && head->latest_ms == -UNBOUNDED)
         head->began = pick->tie;
-    /* A writer need not wait for a tier that it does not know of yet. */
-    for (struct kept_tier *tier = head->tiers; count > 0 && tier < head->tiers + head->tier_count;
-         tier++)
-        if (head->through < stretch->oldest && head->through < tier->added_at)
-            tier->from = MAX_OF(tier->from, pick->order);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        /* A writer need not wait for a tier that it does not know of yet, so the ring can lose
+         * points before or while they are read for it. */
+        int64_t expected = i > 0 ? pick[i - 1].tie + 1 : head->through;
+        for (struct kept_tier *tier = head->tiers;
+             pick[i].tie > expected && tier < head->tiers + head->tier_count; tier++)
+            if (expected < tier->added_at)
+                tier->from = MAX_OF(tier->from, pick[i].order);
         rollup_head_pass(head, pick[i].tie, pick[i].order);
+    }
     head->through = stretch->reached;
     rollup_head_trim(head, stretch->oldest, count > 0 ? find_newest_past(pick, count) : -UNBOUNDED);
 }
