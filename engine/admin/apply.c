@@ -206,7 +206,7 @@ static void list_settings(const struct change *change, char *text, size_t size) 
 
 static bool record_all(const struct applying *applying, const struct changes *changes,
                        struct error *error) {
-    struct mongo_statement *statements = calloc(changes->count, sizeof *statements);
+    struct mongo_statement *statements = calloc(MAX_OF(changes->count, 1), sizeof *statements);
     if (!statements)
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < changes->count; i++) {

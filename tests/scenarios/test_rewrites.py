@@ -57,7 +57,7 @@ def test_an_unsorted_file_of_newer_rows_is_appended_in_order(site):
     site.run("import", write_csv(site, range(5)), "--device", "d", "--page-points", 4,
              "--ring-pages", 5)
     done = site.run("import", write_csv(site, random.Random(2).sample(range(40), 40)),
-                    "--device", "d")
+                    "--device", "d", "--yes")
     assert "Already stored: 5" in done.stdout and "as far as those reach: 15" in done.stdout
     assert site.values("d") == list(range(20, 40)) and "resized" not in site.db.devices.find_one()
 
@@ -243,7 +243,8 @@ def test_commands_say_what_the_rollups_cannot_keep(site):
     assert "51 are too old for its rollups" in site.run(
         "device", "resize", "short", "--n", 1, "--dry-run").stdout
     assert "keep nothing from before" in site.run(
-        "import", write_csv(site, range(500)), "--device", "short", "--rollups", "1h:1d").stderr
+        "import", write_csv(site, range(500)), "--device", "short", "--rollups", "1h:1d",
+        "--yes").stderr
     assert "1h keep only what both devices have, so they lose the time from 2023-11-14" in site.run(
         "device", "merge", "coarse", "fine", "--yes").stdout
     assert total(site, "fine") == 200
