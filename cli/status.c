@@ -143,9 +143,8 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
     broker_close(&broker);
     json_decref(status.plugin);
     json_decref(status.bridges);
-    bool names_database = options_is_given(&invocation->options, "mongodb_uri") ||
-                          options_is_given(&invocation->options, "mongodb_uri_file") ||
-                          options_is_given(&invocation->options, "database");
+    bool names_database =
+        invocation_has(invocation, "mongodb-uri") || invocation_has(invocation, "database");
     return code == EXIT_DONE && names_database ? with_database(invocation, list_unmatched, error)
                                                : code;
 }

@@ -14,7 +14,7 @@
         "max_devices", "rollups"
 
 #define OVERFLOW_FLAG                                                                              \
-    { "yes", NULL, "Do not ask, even if stored points would be pushed out for good.", NULL, 'y' }
+    { "yes", NULL, "Do not ask, even if stored points would be pushed out.", NULL, 'y' }
 
 /* Warns first of rings that will overflow, and at a terminal asks whether to go on. Elsewhere it
  * fails if stored points would be lost. It records what it has stored in `audit`. */

@@ -233,11 +233,9 @@ static bool set_flag(struct mongo_link *link, json_t *ids, const char *flag, str
         for (size_t i = 0; i < IDS_AT_ONCE && first + i < json_array_size(ids); i++)
             BCON_APPEND(&list, INDEX_KEY(i),
                         BCON_UTF8(json_string_value(json_array_get(ids, first + i))));
-        ok = mongo_write_one(link, MONGO_UPDATE, COLLECTION_REJECTS,
-                             BCON_NEW("q", "{", "_id", "{", "$in", BCON_ARRAY(&list), "}", "}", "u",
-                                      "{", "$set", "{", flag, BCON_BOOL(true), "}", "}", "multi",
-                                      BCON_BOOL(true)),
-                             error);
+        ok = mongo_update_all(link, COLLECTION_REJECTS,
+                              BCON_NEW("_id", "{", "$in", BCON_ARRAY(&list), "}"),
+                              BCON_NEW("$set", "{", flag, BCON_BOOL(true), "}"), error);
         bson_destroy(&list);
     }
     return ok;

@@ -116,11 +116,10 @@ static enum registry_outcome prepare_alert(struct mongo_link *link, const struct
     bson_destroy(merged);
     if (!is_valid)
         return REGISTRY_INVALID;
-    return !record || mongo_write_one(link, MONGO_DELETE, COLLECTION_ALERT_STATES,
-                                      BCON_NEW("q", "{", "alert", BCON_UTF8(change->id), "rule",
-                                               "{", "$ne", BCON_INT64((int64_t)rule.essence), "}",
-                                               "}", "limit", BCON_INT32(0)),
-                                      error)
+    return !record || mongo_delete_all(link, COLLECTION_ALERT_STATES,
+                                       BCON_NEW("alert", BCON_UTF8(change->id), "rule", "{", "$ne",
+                                                BCON_INT64((int64_t)rule.essence), "}"),
+                                       error)
                ? REGISTRY_DONE
                : REGISTRY_UNREACHABLE;
 }

@@ -7,8 +7,7 @@
 #define RULES_OPTION "acl_covers_ringstore"
 #define RULES_FIX                                                                                  \
     "let the broker's rules cover the topics under ringstore/v1/, as the manual's page on "        \
-    "queries "                                                                                     \
-    "shows, and then set plugin_opt_" RULES_OPTION " true"
+    "queries shows, and then set plugin_opt_" RULES_OPTION " true"
 
 /* Start from all zeros, and visit every setting. The messages are empty unless there is a cause. */
 struct broker_rules {

@@ -93,15 +93,14 @@ bool gridfs_read(struct mongo_link *link, const char *id, int64_t offset, size_t
 
 bool gridfs_remove(struct mongo_link *link, const char *from, const char *to, struct error *error) {
     bson_t *ids = BCON_NEW("$gte", BCON_UTF8(from), "$lt", BCON_UTF8(to));
-    bool ok = mongo_write_one(
-        link, MONGO_DELETE, COLLECTION_GRIDFS_FILES,
-        BCON_NEW("q", "{", "_id", BCON_DOCUMENT(ids), "}", "limit", BCON_INT32(0)), error);
+    bool ok =
+        mongo_delete_all(link, COLLECTION_GRIDFS_FILES, BCON_NEW("_id", BCON_DOCUMENT(ids)), error);
     bool remains = true;
     for (int64_t below = REMOVED_AT_ONCE; ok && remains; below += REMOVED_AT_ONCE)
-        ok = mongo_write_one(link, MONGO_DELETE, COLLECTION_GRIDFS_CHUNKS,
-                             BCON_NEW("q", "{", "files_id", BCON_DOCUMENT(ids), "n", "{", "$lt",
-                                      BCON_INT64(below), "}", "}", "limit", BCON_INT32(0)),
-                             error) &&
+        ok = mongo_delete_all(
+                 link, COLLECTION_GRIDFS_CHUNKS,
+                 BCON_NEW("files_id", BCON_DOCUMENT(ids), "n", "{", "$lt", BCON_INT64(below), "}"),
+                 error) &&
              mongo_exists(
                  link, COLLECTION_GRIDFS_CHUNKS,
                  BCON_NEW("files_id", BCON_DOCUMENT(ids), "n", "{", "$gte", BCON_INT64(below), "}"),

@@ -14,8 +14,8 @@
  *   Another writer came first   DONE. The head is read again, and the next batch plans anew.
  *   MongoDB does not answer     FAILED. The head is read again: its marks show what was applied.
  *   MongoDB refuses the page    DONE. The write is halved until one point goes to `rejects`.
- *   A shard does not answer     FAILED, and at the next try CUT_OFF (reach.c). Only its devices
- * wait. The ring is damaged, frozen or of a newer format     HELD. Only this device waits.
+ *   A shard does not answer     FAILED, and at the next try CUT_OFF (reach.c).
+ *   The ring is damaged, frozen or of a newer format     HELD. Only this device waits.
  *
  *              +--> JOB_DONE ----> back to its block, and again at once if it has more
  *              |

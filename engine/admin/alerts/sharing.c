@@ -235,11 +235,10 @@ static bool delete_outdated(struct sharing *sharing, struct error *error) {
          listed = listed->hh.next)
         BCON_APPEND(&essences, INDEX_KEY(count++), BCON_INT64((int64_t)listed->rule.essence));
     mutex_unlock(&alerts->lock);
-    bson_t *statement =
-        BCON_NEW("q", "{", "broker", BCON_INT64((int64_t)alerts->board.broker), "rule", "{", "$nin",
-                 BCON_ARRAY(&essences), "}", "}", "limit", BCON_INT32(0));
+    bson_t *filter = BCON_NEW("broker", BCON_INT64((int64_t)alerts->board.broker), "rule", "{",
+                              "$nin", BCON_ARRAY(&essences), "}");
     bson_destroy(&essences);
-    return mongo_write_one(&sharing->link, MONGO_DELETE, COLLECTION_ALERT_STATES, statement, error);
+    return mongo_delete_all(&sharing->link, COLLECTION_ALERT_STATES, filter, error);
 }
 
 static bool count_peers(struct sharing *sharing, struct error *error) {

@@ -146,7 +146,8 @@ static bool has_first(void *first) {
     return ((const struct first_point *)first)->seq >= 0;
 }
 
-int64_t archive_ring_horizon(const struct archive *archive) {
+/* The time after which the ring has every point, also for a device without rollups. */
+static int64_t find_ring_horizon(const struct archive *archive) {
     struct view *view = archive->view;
     struct first_point first = {.seq = -1};
     if (archive->head.earliest_ms < UNBOUNDED)
@@ -169,7 +170,7 @@ int64_t archive_ring_horizon(const struct archive *archive) {
 int64_t archive_lost_until(const struct archive *archive) {
     const struct rollup_head *head = &archive->head;
     int64_t recorded = archive->view->placement.lost_until;
-    int64_t lost_until = archive_ring_horizon(archive);
+    int64_t lost_until = find_ring_horizon(archive);
     for (size_t i = 0; head->earliest_ms < UNBOUNDED && i < head->tier_count; i++)
         lost_until = MIN_OF(lost_until, MAX_OF(tier_reach(head, &head->tiers[i]) - 1, -UNBOUNDED));
     /* The ring had dropped points before it got rollups. */

@@ -29,8 +29,6 @@ void archive_close(struct archive *archive);
 /* The time up to which points may be missing from both the ring and the rollups; -UNBOUNDED if the
  * device has all that it ever stored. */
 int64_t archive_lost_until(const struct archive *archive);
-/* The time after which the ring has every point, also for a device without rollups. */
-int64_t archive_ring_horizon(const struct archive *archive);
 
 /* Folds in what the legs need, and sets their earliest and latest time. */
 void archive_catch_up(struct archive *archive, struct legs *legs);

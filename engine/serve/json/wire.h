@@ -13,7 +13,7 @@ MUST_USE bool wire_answer(const struct query_sources *sources, const char *devic
 MUST_USE bool wire_error(json_t *id, const struct error *error, struct buffer *reply);
 MUST_USE bool wire_answer_text(const struct query_sources *sources, const char *device,
                                const char *text, size_t size, struct buffer *reply);
-/* The reply `busy`, to a request that is not looked at further than its id. */
+/* An error as the reply to a request that is not looked at further than its id. */
 MUST_USE bool wire_refuse(const char *text, size_t size, const struct error *cause,
                           struct buffer *reply);
 

@@ -80,8 +80,5 @@ bool pages_delete_aged(const struct page_reader *reader, int64_t time, int64_t s
                        struct error *error) {
     bson_t *filter = aged_filter(reader, time);
     BCON_APPEND(filter, KEY_END, "{", "$lte", BCON_INT64(seq), "}");
-    bool ok = mongo_write_one(reader->link, MONGO_DELETE, reader->placement->collection,
-                              BCON_NEW("q", BCON_DOCUMENT(filter), "limit", BCON_INT32(0)), error);
-    bson_destroy(filter);
-    return ok;
+    return mongo_delete_all(reader->link, reader->placement->collection, filter, error);
 }

@@ -91,8 +91,7 @@ bool rollups_stage_head(struct rollup_store *store, struct rollup_head *head, st
 static bool delete_where(struct rollup_store *store, bson_t *filter, struct error *error) {
     BCON_APPEND(filter, ROLLUP_DEVICE, BCON_UTF8(store->device));
     bool ok = may_write(store, error) &&
-              mongo_write_one(store->link, MONGO_DELETE, COLLECTION_ROLLUPS,
-                              BCON_NEW("q", BCON_DOCUMENT(filter), "limit", BCON_INT32(0)), error);
+              mongo_delete_all(store->link, COLLECTION_ROLLUPS, bson_copy(filter), error);
     bson_destroy(filter);
     return ok;
 }
