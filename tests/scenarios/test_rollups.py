@@ -177,6 +177,23 @@ def test_a_new_tier_does_not_claim_points_that_the_ring_lost_while_it_was_filled
     assert sum(counts(Asker(broker), every="30m")) == 300
 
 
+def test_a_fold_that_saw_a_gap_keeps_a_rival_that_saw_none_from_claiming_its_points(site):
+    broker = site.broker(rollups="1h:5y", page_points=10, ring_pages=10)
+    broker.store(readings(range(0, 1500, 10)))
+    broker.stop()
+    site.run("device", "resize", "d", "--m", 10)
+    # The first fold lacks a page, and saves its pages but not the progress in its head.
+    page = site.db.pages.find_one_and_delete({"pn": 3})
+    site.db.command("collMod", "rollups", validator={"$or": [
+        {"series": {"$ne": 0}}, {"through": 0}, {"tiers.1": {"$exists": False}}]})
+    broker.restart(rollups="30m:5y,1h:5y").wait_for_log("are not kept up")
+    broker.stop()
+    site.db.command("collMod", "rollups", validator={})
+    site.db.pages.insert_one(page)
+    broker.start().store(readings(range(1500, 3000, 10)))
+    assert sum(counts(Asker(broker), every="30m")) == 300
+
+
 def test_an_answer_is_partial_while_a_new_tier_is_behind_the_ring(site):
     broker = site.broker(rollups="1h:5y", **SMALL)
     broker.store(readings(range(100)))

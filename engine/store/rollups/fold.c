@@ -80,21 +80,31 @@ static int64_t find_newest_past(const struct pick *picks, size_t count) {
     return count > 1 && just_ahead == count ? now : newest;
 }
 
+/* A writer need not wait for a tier that it does not know of yet, so the ring can lose points
+ * before or while they are read for that tier. Returns whether this has moved the tier's `from`. */
+static bool note_gaps(struct rollup_head *head, const struct stretch *stretch) {
+    const struct pick *pick = picks_list(&stretch->picks);
+    bool has_moved = false;
+    for (size_t i = 0; i < picks_count(&stretch->picks); i++) {
+        int64_t expected = i > 0 ? pick[i - 1].tie + 1 : head->through;
+        for (struct kept_tier *tier = head->tiers;
+             pick[i].tie > expected && tier < head->tiers + head->tier_count; tier++) {
+            if (expected < tier->added_at && tier->from < pick[i].order) {
+                tier->from = pick[i].order;
+                has_moved = true;
+            }
+        }
+    }
+    return has_moved;
+}
+
 static void pass_points(struct rollup_head *head, const struct stretch *stretch) {
     const struct pick *pick = picks_list(&stretch->picks);
     size_t count = picks_count(&stretch->picks);
     if (count > 0 && head->latest_ms == -UNBOUNDED)
         head->began = pick->tie;
-    for (size_t i = 0; i < count; i++) {
-        /* A writer need not wait for a tier that it does not know of yet, so the ring can lose
-         * points before or while they are read for it. */
-        int64_t expected = i > 0 ? pick[i - 1].tie + 1 : head->through;
-        for (struct kept_tier *tier = head->tiers;
-             pick[i].tie > expected && tier < head->tiers + head->tier_count; tier++)
-            if (expected < tier->added_at)
-                tier->from = MAX_OF(tier->from, pick[i].order);
+    for (size_t i = 0; i < count; i++)
         rollup_head_pass(head, pick[i].tie, pick[i].order);
-    }
     head->through = stretch->reached;
     rollup_head_trim(head, stretch->oldest, count > 0 ? find_newest_past(pick, count) : -UNBOUNDED);
 }
@@ -102,6 +112,10 @@ static void pass_points(struct rollup_head *head, const struct stretch *stretch)
 static bool fold_points(struct fold *fold, struct stretch *stretch, struct error *error) {
     struct rollup_head *head = &fold->head;
     struct rollup_head before = *head;
+    /* Before any page moves past the gap, because another fold may have read the lost points. It
+     * could no longer add them, and its head would say that the tier has them. */
+    if (note_gaps(head, stretch) && !rollups_save_head(&fold->store, head, error))
+        return false;
     pass_points(head, stretch);
     struct folding folding = {rollups_page_source(&fold->store), head, head->tiers,
                               head->tier_count, head->through + head->offset};
