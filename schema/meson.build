@@ -1,5 +1,6 @@
 sources += files(
-  'decode/availability.c', 'decode/decode.c', 'decode/fields.c', 'decode/identity.c',
+  'decode/availability.c', 'decode/decode.c',
+  'decode/file_payload.c', 'decode/readings.c', 'decode/fields.c', 'decode/identity.c',
   'decode/inner_payload.c', 'decode/plain_json.c', 'decode/point.c',
   'formats/binary.c', 'formats/cbor.c', 'formats/csv.c', 'formats/influx.c', 'formats/json.c',
   'formats/nmea.c', 'formats/payload.c', 'formats/senml.c', 'formats/value.c', 'formats/xml.c',

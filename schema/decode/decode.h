@@ -3,67 +3,7 @@
  * Threads: keeps no state, so any thread may decode. */
 #pragma once
 
-#include "schema/decode/availability.h"
-#include "schema/decode/fields.h"
-#include "schema/decode/identity.h"
-#include "schema/media/inspect.h"
-#include "schema/sparkplug/address.h"
-#include "schema/sparkplug/birth.h"
-
-/* Valid only during the call that receives it. */
-struct point {
-    const struct device_type *type;
-    const char *device;
-    const char *gateway; /* "" when the topic names none */
-    uint32_t index;      /* the reading's place in its message; below the payload's size */
-    bool has_device_time;
-    const uint8_t *row;
-    bool expects_files;   /* its prototype has a media field */
-    const uint8_t *files; /* the bytes of those in the row, back to back; NULL if they are apart */
-};
-
-/* Without a device time, the same bytes can be a new reading. */
-static inline bool point_may_repeat(const struct point *point) {
-    return point->has_device_time && !point->type->keep_repeats;
-}
-
-/* Where devices' own prototypes are found. All zeros has none. */
-struct own_prototypes {
-    const struct prototype *(*find)(const void *all, const char *device);
-    const void *all;
-};
-
-struct point_sink {
-    /* Returns false to give up on the message. NULL only counts the points. */
-    bool (*accept)(void *context, const struct point *point);
-    void *context;
-    struct own_prototypes own;
-    /* May be NULL. False spares the decoding of a message that is only this device's. */
-    bool (*wants)(void *context, const char *device);
-    /* May be NULL, and so may its result. The Sparkplug birth that holds for the message. */
-    const struct birth *(*find_birth)(void *context, const struct sparkplug_address *sender);
-    /* May be NULL. It hears of each device that the message names, even if no point follows. */
-    void (*note_device)(void *context, const char *device);
-};
-
-/* What a message says of whether a device is on. */
-struct life_sign {
-    enum availability said;
-    int64_t interval_ms; /* of its type */
-    char device[DEVICE_ID_MAX + 1];
-    char gateway[DEVICE_ID_MAX + 1];
-};
-
-/* With no points and no problems, the message held no reading and is ignored. */
-struct decode_result {
-    size_t points;
-    struct problems problems;
-    const struct device_type *type; /* the last that was tried, or NULL */
-    const char *ignored_because;
-    bool lacks_birth; /* a problem is that no Sparkplug birth explains a metric */
-    struct life_sign sign;
-    char device[DEVICE_ID_MAX + 1]; /* "" until known; of several, the last */
-};
+#include "schema/decode/sink.h"
 
 /* Tries the types that match the topic, until one neither excludes it nor fails its condition.
  * False only when the sink gave up. */

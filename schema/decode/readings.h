@@ -1,0 +1,42 @@
+/* From a payload to its readings: batches, envelopes and inner payloads. Private to this folder.
+ *
+ * The functions named decode_ return false only when the sink gave up. */
+#pragma once
+
+#include "schema/decode/point.h"
+#include "schema/decode/sink.h"
+#include "schema/formats/payload.h"
+#include "schema/media/file_row.h"
+
+struct decoding {
+    struct origin origin;
+    struct point_rules rules;
+    const struct prototype *usual_prototype;
+    struct point point; /* its index counts the readings */
+    bool knows_device;
+    const struct file_facts *file; /* stands for the payload */
+    const char *field;
+    bool nests;
+    const struct birth *birth;
+    bool met_condition;
+    bool failed_condition;
+    uint64_t size_max; /* of its rows, and of what its batches repeat from around them */
+    uint64_t rows_size;
+    uint64_t repeated_size;
+    bool is_cut_short;
+    bool sink_gave_up;
+    const struct payload *payload; /* while its tree is decoded */
+    const struct point_sink *sink;
+    struct decode_result *result;
+};
+
+/* Notes a problem of the whole message, and returns true. */
+bool decoding_fail(struct decoding *decoding, const struct error *cause);
+/* False after a problem. `reading` is NULL if the topic names the device. */
+bool decoding_identify(struct decoding *decoding, struct reading *reading);
+/* False when the sink gave up. */
+MUST_USE bool decoding_emit(struct decoding *decoding, const bson_t *row);
+
+MUST_USE bool decode_bytes(struct decoding *decoding, const void *bytes, size_t size);
+MUST_USE bool decode_envelope(struct decoding *decoding, struct reading *reading);
+MUST_USE bool decode_reading(struct decoding *decoding, struct reading *reading);
