@@ -17,15 +17,21 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-enum {
-    SLOT_SIZE = 72,
-    SLOT_SPACING = 4096,
-    CHECKSUM_AT = 48,
-    SETTLED_AT = 56,
-    LAST_CHECKSUM_AT = 64
-};
+enum { SLOT_SIZE = 72, SLOT_SPACING = 4096 };
 #define FAMILY_BITS (UINT64_MAX << 40)
 static const char MAGIC[8] = {'R', 'I', 'N', 'G', 'J', 'R', 'N', 'L'};
+
+struct layout {
+    size_t settled_at; /* 0 for none */
+    size_t checksum_at;
+};
+
+static struct layout layout_of(uint64_t format) {
+    if (format == 1)
+        return (struct layout){.checksum_at = 48};
+    return format == 2 ? (struct layout){.settled_at = 56, .checksum_at = 64}
+                       : (struct layout){.settled_at = 48, .checksum_at = 56};
+}
 
 void folder_segment_name(const struct folder *folder, uint64_t number,
                          char name[SEGMENT_NAME_SIZE]) {
@@ -43,14 +49,14 @@ bool folder_save_checkpoint(struct folder *folder, uint64_t released, uint64_t s
                             uint64_t next_segment, struct error *error) {
     struct checkpoint *checkpoint = &folder->checkpoint;
     uint64_t generation = checkpoint->generation + 1;
-    const uint64_t words[] = {JOURNAL_FORMAT, generation, checkpoint->id, released, next_segment};
-    uint8_t slot[SLOT_SIZE];
+    const uint64_t words[] = {JOURNAL_FORMAT, generation,   checkpoint->id,
+                              released,       next_segment, settled};
+    uint8_t slot[SLOT_SIZE] = {0};
     memcpy(slot, MAGIC, sizeof MAGIC);
     for (size_t i = 0; i < COUNT_OF(words); i++)
         store_u64(slot + 8 * (i + 1), words[i]);
-    store_u64(slot + CHECKSUM_AT, XXH3_64bits(slot, CHECKSUM_AT));
-    store_u64(slot + SETTLED_AT, settled);
-    store_u64(slot + LAST_CHECKSUM_AT, XXH3_64bits(slot, LAST_CHECKSUM_AT));
+    size_t size = layout_of(JOURNAL_FORMAT).checksum_at;
+    store_u64(slot + size, XXH3_64bits(slot, size));
     if (!file_write_at(folder->checkpoint_fd, slot, sizeof slot,
                        (off_t)(generation % 2) * SLOT_SPACING) ||
         fdatasync(folder->checkpoint_fd) != 0)
@@ -68,18 +74,19 @@ static bool load_checkpoint(struct folder *folder, struct error *error) {
         ssize_t got = file_read_at(folder->checkpoint_fd, slot, sizeof slot, offset);
         if (got < 0)
             return FAIL_SYSTEM(error, errno, "cannot read %s/checkpoint", folder->path);
-        if (got < SLOT_SIZE || memcmp(slot, MAGIC, sizeof MAGIC) != 0 ||
-            load_u64(slot + CHECKSUM_AT) != XXH3_64bits(slot, CHECKSUM_AT))
+        if (got < SLOT_SIZE || memcmp(slot, MAGIC, sizeof MAGIC) != 0)
+            continue;
+        struct layout layout = layout_of(load_u64(slot + 8));
+        if (load_u64(slot + layout.checksum_at) != XXH3_64bits(slot, layout.checksum_at))
             continue;
         if (load_u64(slot + 8) > JOURNAL_FORMAT)
             return FAIL(error,
                         "%s has journal format %" PRIu64 "; run the newer ringstore that wrote it",
                         folder->path, load_u64(slot + 8));
-        bool has_settled = load_u64(slot + LAST_CHECKSUM_AT) == XXH3_64bits(slot, LAST_CHECKSUM_AT);
         if (load_u64(slot + 16) > folder->checkpoint.generation)
-            folder->checkpoint = (struct checkpoint){load_u64(slot + 16), load_u64(slot + 24),
-                                                     load_u64(slot + 32), load_u64(slot + 40),
-                                                     has_settled ? load_u64(slot + SETTLED_AT) : 0};
+            folder->checkpoint = (struct checkpoint){
+                load_u64(slot + 16), load_u64(slot + 24), load_u64(slot + 32), load_u64(slot + 40),
+                layout.settled_at ? load_u64(slot + layout.settled_at) : 0};
     }
     return true;
 }

@@ -5,8 +5,9 @@
  *                                    it may be compacted: zeros between records, then "COMPACTD"
  *
  * A slot, in little-endian u64: "RINGJRNL", format version, generation, journal id, released
- * position, next segment number, XXH3 of those six; from format 2 on, the settled position and
- * XXH3 of all before it. The valid slot of higher generation counts.
+ * position, next segment number, settled position, and XXH3 of all before it. The valid slot of
+ * higher generation counts. Format 1 has no settled position, and format 2 has one more word before
+ * it, which is not read.
  * The ids of one folder's segments agree in their first six hexadecimal digits.
  * The file never changes size, so it can be written on a full disk. */
 #pragma once
