@@ -47,6 +47,7 @@ libraries = [
   dependency('libcbor', include_type: 'system'),
   dependency('libprotobuf-c'),
   dependency('zlib'),
+  dependency('sqlite3', version: '>=3.24'),
   compiler.find_library('csv', has_headers: 'csv.h'),
   dependency('icu-i18n'),
   dependency('icu-uc'),

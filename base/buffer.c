@@ -21,16 +21,6 @@ bool buffer_reserve(struct buffer *buffer, size_t extra) {
     return resize(buffer, MAX_OF(buffer->size + extra, buffer->capacity + buffer->capacity / 2));
 }
 
-bool buffer_append(struct buffer *buffer, const void *bytes, size_t size) {
-    if (size == 0)
-        return true;
-    if (!buffer_reserve(buffer, size))
-        return false;
-    memcpy(buffer->data + buffer->size, bytes, size);
-    buffer->size += size;
-    return true;
-}
-
 void buffer_drop_front(struct buffer *buffer, size_t size) {
     assert(size <= buffer->size);
     if (size == buffer->size) {
@@ -51,6 +41,11 @@ void buffer_truncate(struct buffer *buffer, size_t size) {
     else if (size < buffer->size)
         (void)resize(buffer, size);
     buffer->size = size;
+}
+
+void buffer_shrink(struct buffer *buffer) {
+    if (buffer->size > 0 && buffer->size < buffer->capacity)
+        (void)resize(buffer, buffer->size);
 }
 
 void buffer_free(struct buffer *buffer) {

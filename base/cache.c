@@ -1,131 +1,175 @@
 #include "base/cache.h"
-
 #include "base/clock.h"
-#include "base/hash.h"
 #include "base/thread.h"
 
+#include <stdlib.h>
+#include <string.h>
 #include <utlist.h>
+#include <xxhash.h>
 
-struct entry {
-    XXH128_hash_t key;
-    int64_t expires_ms;
-    size_t head_size;
-    size_t body_size;
-    struct entry *prev, *next;
-    UT_hash_handle hh;
-    uint8_t bytes[];
-};
+/* Keys that share a slot count as changed together. That can only cost a reader a second read. */
+enum { CHANGE_SLOTS = 16384 };
 
 struct cache {
-    pthread_mutex_t lock;
-    size_t memory_limit;
-    size_t memory;
-    _Atomic uint64_t generation;
-    struct entry *by_key;
-    struct entry *by_age; /* least recently used first */
+    _Atomic uint64_t tickets;
+
+    pthread_mutex_t lock; /* over all below */
+    struct cache_usage usage;
+    struct cache_item *by_hash;
+    struct cache_item *by_age; /* least recently used first */
+    uint64_t cleared_at;       /* tickets */
+    uint64_t changed_at[CHANGE_SLOTS];
 };
 
 struct cache *cache_create(size_t memory_limit) {
     struct cache *cache = calloc(1, sizeof *cache);
-    if (cache)
-        *cache = (struct cache){MUTEX_INIT, memory_limit};
+    if (cache) {
+        cache->lock = MUTEX_INIT;
+        cache->usage.memory_limit = memory_limit;
+    }
     return cache;
 }
 
 void cache_destroy(struct cache *cache) {
-    if (!cache)
-        return;
-    HASH_DESTROY(cache->by_key, free);
+    if (cache)
+        cache_clear(cache);
     free(cache);
 }
 
-static XXH128_hash_t hash_of(struct cache_key key) {
-    return XXH3_128bits_withSeed(key.device, strlen(key.device),
-                                 XXH3_64bits(key.numbers, sizeof key.numbers));
+void *cache_retain(void *item) {
+    if (item)
+        atomic_fetch_add(&((struct cache_item *)item)->references, 1);
+    return item;
 }
 
-static void evict(struct cache *cache, struct entry *entry) {
-    DL_DELETE(cache->by_age, entry);
-    HASH_DELETE(hh, cache->by_key, entry);
-    cache->memory -= sizeof *entry + entry->head_size + entry->body_size;
-    free(entry);
+void cache_release(void *context) {
+    struct cache_item *item = context;
+    if (!item || atomic_fetch_sub(&item->references, 1) > 0)
+        return;
+    if (item->clear)
+        item->clear(item);
+    free(item);
 }
 
-static struct entry *find(struct cache *cache, struct cache_key key) {
-    XXH128_hash_t hash = hash_of(key);
-    struct entry *entry;
-    HASH_FIND(hh, cache->by_key, &hash, sizeof hash, entry);
-    if (!entry || entry->expires_ms > clock_wall_ms())
-        return entry;
-    evict(cache, entry);
-    return NULL;
+uint64_t cache_ticket(struct cache *cache) {
+    return cache ? atomic_fetch_add(&cache->tickets, 1) + 1 : 0;
 }
 
-bool cache_has(struct cache *cache, struct cache_key key) {
-    if (!cache)
-        return false;
+static void hash_key(struct cache_key key, uint64_t hash[2]) {
+    XXH128_hash_t both = XXH3_128bits_withSeed(key.device, strlen(key.device),
+                                               XXH3_64bits(key.numbers, sizeof key.numbers));
+    hash[0] = both.low64;
+    hash[1] = both.high64;
+}
+
+static struct cache_item *find(const struct cache *cache, const uint64_t hash[2]) {
+    struct cache_item *item;
+    HASH_FIND_BYHASHVALUE(hh, cache->by_hash, hash, sizeof item->hash, (unsigned)hash[0], item);
+    return item;
+}
+
+static void drop(struct cache *cache, struct cache_item *item) {
+    DL_DELETE(cache->by_age, item);
+    HASH_DELETE(hh, cache->by_hash, item);
+    cache->usage.memory -= item->size;
+    cache_release(item);
+}
+
+static void make_room(struct cache *cache, size_t size) {
+    while (cache->by_hash && cache->by_age &&
+           cache->usage.memory + size > cache->usage.memory_limit) {
+        cache->usage.evicted += cache->by_age->size;
+        drop(cache, cache->by_age);
+    }
+}
+
+void cache_set_limit(struct cache *cache, size_t memory_limit) {
     mutex_lock(&cache->lock);
-    bool found = find(cache, key) != NULL;
+    cache->usage.memory_limit = memory_limit;
+    make_room(cache, 0);
     mutex_unlock(&cache->lock);
-    return found;
 }
 
-bool cache_get(struct cache *cache, struct cache_key key, void *head, struct buffer *body) {
+struct cache_usage cache_measure(struct cache *cache) {
     if (!cache)
-        return false;
+        return (struct cache_usage){0};
     mutex_lock(&cache->lock);
-    struct entry *entry = find(cache, key);
-    bool found = entry && buffer_append(body, entry->bytes + entry->head_size, entry->body_size);
-    if (found) {
-        memcpy(head, entry->bytes, entry->head_size);
-        DL_DELETE(cache->by_age, entry);
-        DL_APPEND(cache->by_age, entry);
+    struct cache_usage usage = cache->usage;
+    mutex_unlock(&cache->lock);
+    return usage;
+}
+
+void *cache_get(struct cache *cache, struct cache_key key) {
+    uint64_t hash[2];
+    if (!cache)
+        return NULL;
+    hash_key(key, hash);
+    int64_t now = clock_wall_ms();
+    mutex_lock(&cache->lock);
+    struct cache_item *item = find(cache, hash);
+    if (item && item->expires_ms <= now) {
+        drop(cache, item);
+        item = NULL;
+    } else if (item) {
+        DL_DELETE(cache->by_age, item);
+        DL_APPEND(cache->by_age, item);
+        cache_retain(item);
     }
     mutex_unlock(&cache->lock);
-    return found;
+    return item;
 }
 
-void cache_remove(struct cache *cache, struct cache_key key) {
+static void add(struct cache *cache, const uint64_t hash[2], struct cache_item *item) {
+    if (item->ticket < cache->cleared_at || item->size > cache->usage.memory_limit / 4)
+        return;
+    make_room(cache, item->size);
+    memcpy(item->hash, hash, sizeof item->hash);
+    HASH_ADD_BYHASHVALUE(hh, cache->by_hash, hash, sizeof item->hash, (unsigned)hash[0], item);
+    if (!HASH_WAS_ADDED(item))
+        return;
+    DL_APPEND(cache->by_age, item);
+    cache->usage.memory += item->size;
+    cache_retain(item);
+}
+
+enum origin { FROM_READER, FROM_ONLY_WRITER, FROM_SOME_WRITER };
+
+static void store(struct cache *cache, struct cache_key key, struct cache_item *item,
+                  enum origin origin) {
+    uint64_t hash[2];
     if (!cache)
         return;
+    hash_key(key, hash);
     mutex_lock(&cache->lock);
-    struct entry *entry = find(cache, key);
-    if (entry)
-        evict(cache, entry);
+    uint64_t *changed_at = &cache->changed_at[hash[1] % CHANGE_SLOTS];
+    bool is_taken = item && (origin == FROM_ONLY_WRITER || item->ticket > *changed_at);
+    struct cache_item *outdated = find(cache, hash);
+    if (outdated && (is_taken || origin != FROM_READER))
+        drop(cache, outdated);
+    if (is_taken)
+        add(cache, hash, item);
+    if (origin != FROM_READER)
+        *changed_at = cache_ticket(cache);
     mutex_unlock(&cache->lock);
 }
 
-uint64_t cache_generation(struct cache *cache) {
-    return cache ? cache->generation : 0;
+void cache_put(struct cache *cache, struct cache_key key, struct cache_item *item) {
+    store(cache, key, item, FROM_READER);
+}
+
+void cache_replace(struct cache *cache, struct cache_key key, struct cache_item *item) {
+    store(cache, key, item, FROM_ONLY_WRITER);
+}
+
+void cache_replace_unless_raced(struct cache *cache, struct cache_key key,
+                                struct cache_item *item) {
+    store(cache, key, item, FROM_SOME_WRITER);
 }
 
 void cache_clear(struct cache *cache) {
     mutex_lock(&cache->lock);
-    HASH_DESTROY(cache->by_key, free);
-    cache->by_age = NULL;
-    cache->memory = 0;
-    cache->generation++;
-    mutex_unlock(&cache->lock);
-}
-
-void cache_put(struct cache *cache, struct cache_key key, struct cache_entry given) {
-    size_t size = sizeof(struct entry) + given.head_size + given.body_size;
-    struct entry *entry = cache && size <= cache->memory_limit / 4 ? malloc(size) : NULL;
-    if (!entry)
-        return;
-    *entry = (struct entry){hash_of(key), given.expires_ms, given.head_size, given.body_size};
-    memcpy(entry->bytes, given.head, given.head_size);
-    memcpy(entry->bytes + given.head_size, given.body, given.body_size);
-    mutex_lock(&cache->lock);
-    while (cache->by_key && cache->by_age && cache->memory + size > cache->memory_limit)
-        evict(cache, cache->by_age);
-    if (!find(cache, key))
-        HASH_ADD(hh, cache->by_key, key, sizeof entry->key, entry);
-    if (HASH_WAS_ADDED(entry)) {
-        DL_APPEND(cache->by_age, entry);
-        cache->memory += size;
-    } else {
-        free(entry);
-    }
+    while (cache->by_hash && cache->by_age)
+        drop(cache, cache->by_age);
+    cache->cleared_at = cache_ticket(cache);
     mutex_unlock(&cache->lock);
 }

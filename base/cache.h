@@ -1,9 +1,19 @@
-/* Bytes that were read lately, within a limit. The least recently used make way.
+/* Immutable items that were read or written lately, within a limit of memory. The least recently
+ * used make way.
  *
+ * Whoever reads something to cache takes a ticket first. If the thing is changed after that, the
+ * cache refuses the item, so a slow reader cannot put back what a writer has just replaced.
+ *
+ * Ownership: items count their references. The cache holds one of its own.
  * Threads: safe from any. NULL is a cache that holds nothing. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/macros.h"
+#include "base/hash.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 struct cache;
 
@@ -12,25 +22,48 @@ struct cache_key {
     uint64_t numbers[3];
 };
 
-MUST_USE struct cache *cache_create(size_t memory_limit);
-void cache_destroy(struct cache *cache);
+/* The first member of what is cached, which comes from malloc. Set those before `references`. */
+struct cache_item {
+    size_t size;
+    int64_t expires_ms; /* wall time; INT64_MAX for never */
+    _Atomic uint64_t ticket;
+    void (*clear)(struct cache_item *item); /* frees what it points to; may be NULL */
 
-/* An entry is a head of a size that its users know, and a body. */
-struct cache_entry {
-    const void *head;
-    size_t head_size;
-    const uint8_t *body;
-    size_t body_size;
-    int64_t expires_ms;
+    _Atomic size_t references; /* beyond the first, so that zero is right for a new item */
+    uint64_t hash[2];
+    struct cache_item *prev, *next;
+    UT_hash_handle hh;
 };
 
-void cache_put(struct cache *cache, struct cache_key key, struct cache_entry entry);
+MUST_USE struct cache *cache_create(size_t memory_limit);
+void cache_destroy(struct cache *cache);
+void cache_set_limit(struct cache *cache, size_t memory_limit);
 
-/* If it is there, copies the head out and appends the body. */
-MUST_USE bool cache_get(struct cache *cache, struct cache_key key, void *head, struct buffer *body);
-bool cache_has(struct cache *cache, struct cache_key key);
-void cache_remove(struct cache *cache, struct cache_key key);
+struct cache_usage {
+    size_t memory;
+    size_t memory_limit;
+    uint64_t evicted; /* bytes that have had to make way so far */
+};
 
-/* Counts the calls of cache_clear, so that what was read before one can be kept apart. */
-uint64_t cache_generation(struct cache *cache);
+struct cache_usage cache_measure(struct cache *cache);
+
+/* Each is greater than all before it. */
+uint64_t cache_ticket(struct cache *cache);
+
+/* A new reference, or NULL. */
+MUST_USE void *cache_get(struct cache *cache, struct cache_key key);
+
+/* For what was read. The caller keeps its reference, here and below. */
+void cache_put(struct cache *cache, struct cache_key key, struct cache_item *item);
+
+/* For what the caller alone has changed. Without an item, the key is only removed. */
+void cache_replace(struct cache *cache, struct cache_key key, struct cache_item *item);
+
+/* The same, but if another may have changed it since the item's ticket, the key is removed. */
+void cache_replace_unless_raced(struct cache *cache, struct cache_key key, struct cache_item *item);
+
 void cache_clear(struct cache *cache);
+
+/* Both take NULL. */
+void *cache_retain(void *item);
+void cache_release(void *item);

@@ -39,30 +39,24 @@ bool file_read(const char *path, size_t limit, struct buffer *content, struct er
     return ok;
 }
 
-bool file_rename(const char *from, const char *to) {
+/* Removes `from` if `to` is NULL. */
+static bool change_folder(const char *from, const char *to) {
     char path[PATH_MAX];
-    text_format(path, sizeof path, "%s", to);
+    text_format(path, sizeof path, "%s", to ? to : from);
     int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool ok = folder >= 0 && rename(from, to) == 0 && fsync(folder) == 0;
+    bool ok = folder >= 0 && (to ? rename(from, to) : unlink(from)) == 0 && fsync(folder) == 0;
     int cause = errno;
     file_close(folder);
     errno = cause;
     return ok;
 }
 
-bool file_replace(const char *path, const void *content, size_t size, struct error *error) {
-    char draft[PATH_MAX];
-    text_format(draft, sizeof draft, "%s.new", path);
-    int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    bool ok = fd >= 0 && file_write_at(fd, content, size, 0) && fsync(fd) == 0 &&
-              file_rename(draft, path);
-    if (!ok) {
-        error_set_system(error, errno, "cannot write %s", path);
-        /* On a full disk, a draft would take the room that the next try needs. */
-        (void)unlink(draft);
-    }
-    file_close(fd);
-    return ok;
+bool file_rename(const char *from, const char *to) {
+    return change_folder(from, to);
+}
+
+bool file_remove(const char *path) {
+    return change_folder(path, NULL);
 }
 
 ssize_t file_read_at(int fd, void *out, size_t size, off_t offset) {

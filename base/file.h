@@ -13,8 +13,8 @@ MUST_USE bool file_read(const char *path, size_t limit, struct buffer *content,
 /* Renames a synced file, and syncs its folder, so that a power cut does not undo that. It leaves
  * the cause in errno. */
 MUST_USE bool file_rename(const char *from, const char *to);
-/* After a crash the file holds the old content or the new, never a mixture. */
-MUST_USE bool file_replace(const char *path, const void *content, size_t size, struct error *error);
+/* The same for removing one. */
+MUST_USE bool file_remove(const char *path);
 
 /* Returns the bytes read, fewer than `size` only at the end of the file, or -1. */
 MUST_USE ssize_t file_read_at(int fd, void *out, size_t size, off_t offset);

@@ -1,5 +1,8 @@
 #pragma once
 
+/* For qsort: -1, 0 or 1. */
+#define ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
+
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF_LIKE(format_at, arguments_at)                                                       \
     __attribute__((format(printf, format_at, arguments_at)))

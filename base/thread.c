@@ -64,6 +64,23 @@ void mutex_unlock(pthread_mutex_t *mutex) {
     expect_success(pthread_mutex_unlock(mutex));
 }
 
+void watermark_raise(struct watermark *mark, uint64_t value) {
+    mutex_lock(&mark->mutex);
+    mark->value = value;
+    mutex_unlock(&mark->mutex);
+    expect_success(pthread_cond_broadcast(&mark->raised));
+}
+
+bool watermark_await(struct watermark *mark, uint64_t value, int64_t timeout_ms) {
+    struct timespec deadline = to_timespec(clock_steady_ms() + timeout_ms);
+    mutex_lock(&mark->mutex);
+    while (mark->value < value && pthread_cond_clockwait(&mark->raised, &mark->mutex,
+                                                         CLOCK_MONOTONIC, &deadline) != ETIMEDOUT)
+        continue;
+    mutex_unlock(&mark->mutex);
+    return mark->value >= value;
+}
+
 void event_raise(struct event *event) {
     mutex_lock(&event->mutex);
     event->raised = true;
@@ -79,16 +96,21 @@ void event_close(struct event *event) {
 }
 
 bool event_wait(struct event *event, int64_t timeout_ms) {
+    return event_await(event, timeout_ms) != WAKE_CLOSED;
+}
+
+enum wake event_await(struct event *event, int64_t timeout_ms) {
     struct timespec deadline = to_timespec(clock_steady_ms() + timeout_ms);
     mutex_lock(&event->mutex);
     while (timeout_ms > 0 && !event->raised && !event->closed)
         if (pthread_cond_clockwait(&event->changed, &event->mutex, CLOCK_MONOTONIC, &deadline) ==
             ETIMEDOUT)
             break;
+    enum wake wake = event->raised ? WAKE_RAISED : WAKE_TIMED_OUT;
     event->raised = false;
-    bool open = !event->closed;
+    wake = event->closed ? WAKE_CLOSED : wake;
     mutex_unlock(&event->mutex);
-    return open;
+    return wake;
 }
 
 void thread_sleep(int64_t ms) {

@@ -33,6 +33,19 @@ void thread_sleep(int64_t ms);
 void mutex_lock(pthread_mutex_t *mutex);
 void mutex_unlock(pthread_mutex_t *mutex);
 
+/* A number that one thread sets, and that others can wait for. */
+struct watermark {
+    pthread_mutex_t mutex;
+    pthread_cond_t raised;
+    _Atomic uint64_t value;
+};
+
+#define WATERMARK_INIT ((struct watermark){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0})
+
+void watermark_raise(struct watermark *mark, uint64_t value);
+/* Returns whether it has reached the value. */
+bool watermark_await(struct watermark *mark, uint64_t value, int64_t timeout_ms);
+
 /* A wake-up that is remembered until a waiter takes it. */
 struct event {
     pthread_mutex_t mutex;
@@ -46,5 +59,7 @@ void event_raise(struct event *event);
 /* Ends every wait, now and later. */
 void event_close(struct event *event);
 
-/* Returns when raised, closed or timed out; false once closed. */
+enum wake { WAKE_CLOSED, WAKE_TIMED_OUT, WAKE_RAISED };
+enum wake event_await(struct event *event, int64_t timeout_ms);
+/* The same; false once closed. */
 bool event_wait(struct event *event, int64_t timeout_ms);

@@ -10,21 +10,22 @@
 
 enum { SESSION_FORMAT = 1 };
 
-static bool write_file(const struct session *session, struct error *error) {
+static bool save(const struct session *session, struct error *error) {
     json_t *all = json_pack(
         "{sisssOsIss*ss*}", "format", SESSION_FORMAT, "client_id", session->client_id, "filters",
         session->filters, "dropped", (json_int_t)session->dropped, "sys",
         session->avoids_sys ? "avoid" : NULL, "merging", session->avoids_merging ? "avoid" : NULL);
     char *text = json_dumps(all, JSON_INDENT(2));
-    bool ok = text ? file_replace(session->path, text, strlen(text), error) : FAIL_MEMORY(error);
+    bool ok = text ? state_file_put(session->state, STATE_SESSION, text, strlen(text), error)
+                   : FAIL_MEMORY(error);
     free(text);
     json_decref(all);
     return ok;
 }
 
-static bool read_file(struct session *session, struct error *error) {
+static bool parse(struct session *session, const struct buffer *text, struct error *error) {
     json_error_t problem;
-    json_t *all = json_load_file(session->path, 0, &problem);
+    json_t *all = json_loadb((const char *)text->data, text->size, 0, &problem);
     int format;
     const char *id;
     json_t *filters;
@@ -33,12 +34,12 @@ static bool read_file(struct session *session, struct error *error) {
                                     &id, "filters", &filters, "dropped", &dropped) == 0;
     if (!ok) {
         error_set(error,
-                  "%s: %s; remove the file, and give the old --client-id to keep what the broker "
-                  "has queued",
-                  session->path, problem.text);
+                  "the saved session cannot be read: %s; remove state.db from the journal's "
+                  "folder, and give the old --client-id to keep what the broker has queued",
+                  problem.text);
     } else if (format != SESSION_FORMAT || json_object_update(session->filters, filters) != 0) {
-        ok = FAIL(error, "%s has another format; run the newer ringstore that wrote it",
-                  session->path);
+        ok = FAIL(error,
+                  "the saved session has another format; run the newer ringstore that wrote it");
     } else {
         text_format(session->client_id, sizeof session->client_id, "%s", id);
         session->dropped = dropped;
@@ -49,26 +50,30 @@ static bool read_file(struct session *session, struct error *error) {
     return ok;
 }
 
-bool session_load(struct session *session, const char *folder, const char *client_id,
+bool session_load(struct session *session, struct state_file *state, const char *client_id,
                   const struct log *log, struct error *error) {
-    *session = (struct session){.log = log, .filters = json_object(), .dropped = -1};
-    text_format(session->path, sizeof session->path, "%s/session.json", folder);
+    *session =
+        (struct session){.log = log, .state = state, .filters = json_object(), .dropped = -1};
     uint64_t random;
     if (getentropy(&random, sizeof random) != 0)
         return FAIL_SYSTEM(error, errno, "cannot draw a client id");
     /* Every broker must take up to 23 letters and digits. */
     text_format(session->client_id, sizeof session->client_id, "ringstore%012" PRIx64,
                 random >> 16);
-    if (access(session->path, F_OK) == 0 && !read_file(session, error))
+    struct buffer text = {0};
+    bool ok = state_file_read(state, STATE_SESSION, &text, error) &&
+              (text.size == 0 || parse(session, &text, error));
+    buffer_free(&text);
+    if (!ok)
         return false;
     if (client_id)
         text_format(session->client_id, sizeof session->client_id, "%s", client_id);
-    return write_file(session, error);
+    return save(session, error);
 }
 
 void session_save(const struct session *session) {
     struct error error;
-    if (!write_file(session, &error))
+    if (!save(session, &error))
         log_write(session->log, LOG_LEVEL_WARNING, "%s", error.message);
 }
 

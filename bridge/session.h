@@ -1,4 +1,4 @@
-/* What a bridge knows of its session on the broker, kept in `session.json` beside its journal:
+/* What a bridge knows of its session on the broker, kept as JSON in the state file:
  *
  *   {"format": 1, "client_id": text, "filters": {filter: whether the session has it}, "dropped": n}
  *
@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "engine/config/state_file.h"
 
 #include <jansson.h>
 #include <limits.h>
@@ -18,7 +19,7 @@ enum { CLIENT_ID_MAX = 128 };
 
 struct session {
     const struct log *log;
-    char path[PATH_MAX];
+    struct state_file *state;
     char client_id[CLIENT_ID_MAX + 1];
     json_t *filters;
     int64_t dropped; /* -1 until seen */
@@ -28,7 +29,7 @@ struct session {
 
 /* Without a `client_id` it keeps the one that it has, or draws one. Call session_free in any case.
  */
-MUST_USE bool session_load(struct session *session, const char *folder, const char *client_id,
+MUST_USE bool session_load(struct session *session, struct state_file *state, const char *client_id,
                            const struct log *log, struct error *error);
 
 /* A failure is logged. It can only cost a repeated subscription or warning. */

@@ -30,8 +30,8 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
         bridging_read_flags(&subscriber, invocation, &version, error) && catch_signals(error) &&
         (subscriber.engine = engine_start(options, INPUT_SUBSCRIPTION, &TERMINAL_LOG, error)) &&
         bridging_check_topics(&subscriber, engine_types(subscriber.engine), error) &&
-        session_load(&subscriber.session, options->journal_dir, flag_text(invocation, "client-id"),
-                     &TERMINAL_LOG, error);
+        session_load(&subscriber.session, engine_state(subscriber.engine),
+                     flag_text(invocation, "client-id"), &TERMINAL_LOG, error);
     if (ok) {
         log_write(&TERMINAL_LOG, LOG_LEVEL_INFO,
                   "version %s stores in the database %s; the journal is in %s", RINGSTORE_VERSION,

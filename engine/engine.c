@@ -5,9 +5,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/admin/alerts/sharing.h"
-#include "engine/admin/rewrite/recovery.h"
-#include "engine/admin/roller.h"
-#include "engine/admin/sweeper.h"
 #include "engine/alerts/webhooks.h"
 #include "engine/ingest/carrier.h"
 #include "engine/ingest/ingest.h"
@@ -18,8 +15,10 @@
 #include "engine/memory/topics.h"
 #include "engine/serve/http/server.h"
 #include "engine/serve/mqtt/requests.h"
+#include "engine/upkeep/recovery.h"
+#include "engine/upkeep/roller.h"
+#include "engine/upkeep/scheduler.h"
 #include "engine/write/leaseholder.h"
-#include "engine/write/metadata.h"
 #include "engine/write/writer.h"
 
 enum { RUN_PAGES_MIN = 16, DRAIN_MS = 4000, DRAIN_POLL_MS = 10, JOIN_MS = 2000 };
@@ -34,6 +33,7 @@ struct engine {
 
     struct journal *journal;
     struct deaths deaths;
+    struct state_file *state; /* NULL for a command */
 
     struct mongo *mongo;
     struct health health;
@@ -44,7 +44,7 @@ struct engine {
 
     struct blocks *blocks;
     struct uploads uploads;
-    struct cache *page_cache;
+    struct head head;
     struct cache *file_cache;
     struct outbox outbox;
     struct presence presence;
@@ -63,12 +63,7 @@ struct engine {
     struct ingest ingest;
     struct writers writers;
     struct leaseholder leaseholder;
-    struct metadata metadata;
-    struct sweeper sweeper;
-    struct recovery recovery;
-    struct roller roller;
-    struct sharing sharing;
-    struct webhooks webhooks;
+    struct scheduler scheduler;
     struct requests requests;
     struct http *http;
 };
@@ -81,9 +76,14 @@ static bool open_journal(struct engine *engine, const struct options *options,
     struct journal *journal = engine->journal = journal_open(&config, error);
     if (!journal || !deaths_open(&engine->deaths, journal_folder(journal), error))
         return FAIL_AT(error, "journal_dir");
-    if (!engine->is_command)
-        catalog_recall(&engine->catalog, journal_folder(journal)->path, journal_checkpoint(journal),
-                       journal_tail(journal), &engine->log);
+    if (engine->is_command)
+        return true;
+    /* A bridge that lost its client id would abandon what the broker has queued for it. */
+    if (!(engine->state = state_file_open(journal_folder(journal)->path,
+                                          !engine->catalog.publisher_unknown, &engine->log, error)))
+        return FAIL_AT(error, "journal_dir");
+    catalog_recall(&engine->catalog, engine->state, journal_checkpoint(journal),
+                   journal_tail(journal), &engine->log);
     return true;
 }
 
@@ -127,36 +127,43 @@ static bool open_memory(struct engine *engine, const struct options *options, st
                          .taking_since_ms = clock_wall_ms(),
                          .lock = MUTEX_INIT};
     journal_reader_init(&engine->uploads.reader, engine->journal, 0, &engine->log);
+    engine->head =
+        (struct head){.mirror = {.lock = MUTEX_INIT,
+                                 .memory_limit = engine->is_command ? 0 : engine->memory.mirror},
+                      .changed = &engine->permit.granted,
+                      .lock = MUTEX_INIT};
     engine->outbox = (struct outbox){.lock = MUTEX_INIT, .limit = engine->memory.outbox};
-    return (engine->prototypes = prototypes_open(options->journal_dir, &engine->log, error)) &&
+    return (engine->prototypes = prototypes_open(engine->state, &engine->log, error)) &&
            (((engine->uploads.blocks = engine->blocks = create_blocks(engine, options)) &&
-             (engine->page_cache = cache_create(engine->memory.page_cache)) &&
+             (engine->head.cache = cache_create(0)) &&
              (engine->file_cache = cache_create(engine->memory.file_cache))) ||
             FAIL_MEMORY(error));
 }
 
 static bool open_alerts(struct engine *engine, const struct options *options, struct error *error) {
-    engine->alerts = (struct alerts){&engine->log, &engine->counters, &engine->outbox,
+    engine->alerts = (struct alerts){.log = &engine->log,
+                                     .counters = &engine->counters,
+                                     .outbox = &engine->outbox,
+                                     .state = engine->state,
                                      .is_deaf = engine->catalog.publisher_unknown};
-    engine->sharing =
-        (struct sharing){&engine->alerts, &engine->permit, engine->journal, {engine->mongo}};
-    engine->webhooks.alerts = &engine->alerts;
+
     return engine->is_command ||
            alerts_open(&engine->alerts, options->journal_dir, engine->memory.alerts, error);
 }
 
-static bool open_nodes(struct engine *engine, const struct options *options, struct error *error) {
-    engine->nodes = (struct nodes){&engine->log,
-                                   &engine->presence,
-                                   options->sparkplug_rebirth ? &engine->outbox : NULL,
-                                   {MUTEX_INIT, engine->memory.births}};
+static void open_nodes(struct engine *engine, const struct options *options) {
+    engine->nodes =
+        (struct nodes){.log = &engine->log,
+                       .presence = &engine->presence,
+                       .outbox = options->sparkplug_rebirth ? &engine->outbox : NULL,
+                       .state = engine->state,
+                       .births = {.lock = MUTEX_INIT, .memory_limit = engine->memory.births}};
     /* Not the journal's tail, as a power cut may have taken the record of a birth that is saved. */
     const struct lineage *lineage = journal_lineage(engine->journal);
     uint64_t now = (uint64_t)(clock_wall_ms() / SECOND_MS);
     uint64_t first_of_run =
         position_at(MAX_OF(lineage->starts[lineage->count - 1].first_segment, now), 0);
-    return engine->is_command ||
-           nodes_open(&engine->nodes, journal_folder(engine->journal)->path, first_of_run, error);
+    nodes_open(&engine->nodes, first_of_run);
 }
 
 static void wire_observers(struct engine *engine, const struct options *options) {
@@ -198,6 +205,7 @@ static void wire_ingest(struct engine *engine, const struct options *options) {
                                    .nodes = &engine->nodes,
                                    .takes_points = engine->is_command},
                         .clock = &engine->clock,
+                        .head = engine->is_command ? NULL : &engine->head,
                         .health = &engine->health,
                         .flush_interval_ms = options->flush_interval,
                         .compactor = {.intake = &engine->ingest.intake,
@@ -210,7 +218,7 @@ static void wire_ingest(struct engine *engine, const struct options *options) {
 static void wire_writing(struct engine *engine, const struct options *options) {
     engine->permit = (struct permit){.journal_id = journal_id(engine->journal),
                                      .blocks = engine->blocks,
-                                     .page_cache = engine->page_cache,
+                                     .head = &engine->head,
                                      .file_cache = engine->file_cache,
                                      .renewal_wanted = EVENT_INIT,
                                      .granted = EVENT_INIT};
@@ -220,6 +228,7 @@ static void wire_writing(struct engine *engine, const struct options *options) {
                                                .journal = engine->journal,
                                                .deaths = &engine->deaths,
                                                .blocks = engine->blocks,
+                                               .head = &engine->head,
                                                .permit = &engine->permit,
                                                .health = &engine->health,
                                                .mongo = engine->mongo,
@@ -233,35 +242,23 @@ static void wire_writing(struct engine *engine, const struct options *options) {
                                                .health = &engine->health,
                                                .clock = &engine->clock,
                                                .rejects = &engine->rejects,
-                                               .announced = &engine->metadata.announced,
-                                               .page_collections = engine->registry.ranges.count,
+                                               .announced = &engine->scheduler.announced,
+                                               .registry = &engine->registry,
                                                .is_command = engine->is_command,
                                                .link.mongo = engine->mongo};
-    engine->metadata = (struct metadata){
-        .log = &engine->log,
-        .journal = engine->journal,
-        .permit = &engine->permit,
-        .health = &engine->health,
-        .rejects = &engine->rejects,
+    engine->scheduler = (struct scheduler){
+        .writers = &engine->writers,
         .prototypes = engine->prototypes,
-        .owners = &engine->owners,
         .births = &engine->nodes.births,
-        .unmatched = {&engine->strays, engine->registry.broker},
-        .alerts = engine->is_command ? NULL : &engine->alerts,
-        .status = {&engine->counters, &engine->registry, engine->blocks, &engine->presence},
-        .catalog = engine->is_command ? NULL : &engine->catalog,
+        .unmatched = {.strays = &engine->strays, .broker = engine->registry.broker},
+        .status = {.counters = &engine->counters,
+                   .registry = &engine->registry,
+                   .blocks = engine->blocks,
+                   .presence = &engine->presence},
+        .catalog = &engine->catalog,
+        .sources = engine->is_command ? NULL : &engine->sources,
         .flush_budget = options->flush_budget,
         .link.mongo = engine->mongo};
-    engine->sweeper = (struct sweeper){&engine->counters,
-                                       engine->journal,
-                                       &engine->permit,
-                                       &engine->metadata.announced,
-                                       {engine->mongo}};
-    engine->recovery = (struct recovery){
-        .log = &engine->log, .permit = &engine->permit, .link.mongo = engine->mongo};
-    engine->roller =
-        (struct roller){&engine->log,      &engine->counters, &engine->memory, &engine->catalog,
-                        &engine->registry, &engine->permit,   {engine->mongo}};
 }
 
 static bool start_serving(struct engine *engine, const struct options *options,
@@ -271,7 +268,7 @@ static bool start_serving(struct engine *engine, const struct options *options,
                                             .blocks = engine->blocks,
                                             .health = &engine->health,
                                             .owners = &engine->owners,
-                                            .page_cache = engine->page_cache,
+                                            .head = &engine->head,
                                             .file_cache = engine->file_cache,
                                             .files = &engine->files,
                                             .alerts = &engine->alerts,
@@ -288,8 +285,8 @@ static bool start_serving(struct engine *engine, const struct options *options,
                                 .presence = &engine->presence,
                                 .strays = &engine->strays,
                                 .sources = &engine->sources};
-    return http_start(&http, options, &engine->http, error) &&
-           requests_start(&engine->requests, error);
+    requests_open(&engine->requests);
+    return http_start(&http, options, &engine->http, error);
 }
 
 static void free_engine(struct engine *engine) {
@@ -298,7 +295,8 @@ static void free_engine(struct engine *engine) {
     births_free(&engine->nodes.births);
     alerts_close(&engine->alerts);
     buffer_free(&engine->outbox.queue);
-    cache_destroy(engine->page_cache);
+    cache_destroy(engine->head.cache);
+    mirror_free(&engine->head.mirror);
     cache_destroy(engine->file_cache);
     uploads_free(&engine->uploads);
     blocks_destroy(engine->blocks);
@@ -306,6 +304,7 @@ static void free_engine(struct engine *engine) {
     rejects_free(&engine->rejects);
     owners_free(&engine->owners);
     words_close(&engine->deaths.words);
+    state_file_close(engine->state);
     journal_close(engine->journal);
     mongo_close(engine->mongo);
     catalog_close(&engine->catalog);
@@ -316,14 +315,8 @@ static void free_engine(struct engine *engine) {
 /* All of this can wait for the network. */
 static void *disconnect(void *argument) {
     struct engine *engine = argument;
-    writers_stop(&engine->writers);
-    roller_stop(&engine->roller);
-    metadata_stop(&engine->metadata);
+    scheduler_stop(&engine->scheduler);
     leaseholder_stop(&engine->leaseholder);
-    sweeper_stop(&engine->sweeper);
-    recovery_stop(&engine->recovery);
-    sharing_stop(&engine->sharing);
-    webhooks_stop(&engine->webhooks);
     requests_stop(&engine->requests);
     http_stop(engine->http);
     mongo_close(engine->mongo);
@@ -362,25 +355,21 @@ struct engine *engine_start(const struct options *options, enum engine_input inp
     arrival_clock_start(&engine->clock);
     if (!catalog_open(&engine->catalog, options, error) || !open_store(engine, options, error) ||
         !open_journal(engine, options, error) || !open_memory(engine, options, error) ||
-        !open_alerts(engine, options, error) || !open_nodes(engine, options, error)) {
+        !open_alerts(engine, options, error)) {
         free_engine(engine);
         return NULL;
     }
     if (!engine->is_command)
         memory_plan_tune_malloc(&engine->memory);
+    open_nodes(engine, options);
     wire_observers(engine, options);
     wire_ingest(engine, options);
     wire_writing(engine, options);
     if (start_serving(engine, options, error) &&
         reception_open(&engine->reception, options, &engine->uploads, input == INPUT_SUBSCRIPTION,
                        error) &&
-        writers_start(&engine->writers, error) &&
-        (engine->is_command ||
-         (sweeper_start(&engine->sweeper, error) && recovery_start(&engine->recovery, error) &&
-          roller_start(&engine->roller, error) && sharing_start(&engine->sharing, error) &&
-          webhooks_start(&engine->webhooks, error))) &&
         leaseholder_start(&engine->leaseholder, error) &&
-        metadata_start(&engine->metadata, error) && ingest_start(&engine->ingest, error))
+        scheduler_start(&engine->scheduler, error) && ingest_start(&engine->ingest, error))
         return engine;
     (void)shut_down(engine, JOIN_MS);
     return NULL;
@@ -422,6 +411,11 @@ void engine_note_all_acknowledged(struct engine *engine) {
     reception_note_all_acknowledged(&engine->reception);
 }
 
+void engine_set_waker(struct engine *engine, void (*wake)(void *context), void *context) {
+    engine->outbox.wake = wake;
+    engine->outbox.wake_context = context;
+}
+
 void engine_share_requests(struct engine *engine) {
     atomic_store(&engine->requests.are_shared, true);
 }
@@ -436,6 +430,10 @@ void engine_limit_packets(struct engine *engine, size_t size) {
 
 const struct folder *engine_folder(struct engine *engine) {
     return journal_folder(engine->journal);
+}
+
+struct state_file *engine_state(struct engine *engine) {
+    return engine->state;
 }
 
 const struct types *engine_types(struct engine *engine) {

@@ -13,6 +13,7 @@
 
 struct engine;
 struct folder;
+struct state_file;
 
 enum engine_input {
     INPUT_MESSAGES,     /* from inside a broker */
@@ -54,6 +55,7 @@ void engine_limit_packets(struct engine *engine, size_t size);
 
 /* For files that the host keeps beside the journal. */
 const struct folder *engine_folder(struct engine *engine);
+struct state_file *engine_state(struct engine *engine);
 
 /* For INPUT_POINTS. The point's type must be one of engine_types. False if the journal is full. */
 MUST_USE bool engine_submit_point(struct engine *engine, const struct point *point);
@@ -65,6 +67,8 @@ void engine_flush(struct engine *engine);
 /* Hands over the replies, live points, statuses and alerts that wait to be published. */
 void engine_deliver(struct engine *engine, outbox_receiver *receive, void *context);
 
+/* `wake` is called from any thread when a reply waits. Set it before the first message. */
+void engine_set_waker(struct engine *engine, void (*wake)(void *context), void *context);
 /* All that was handed over has reached the broker, so alerts need not be published again. */
 void engine_note_published(struct engine *engine);
 

@@ -12,10 +12,10 @@ FOLDERS = """
     schema/sparkplug schema/formats schema/decode
     engine/config engine/journal engine/mongo
     engine/store/registry engine/store/rings engine/store/rollups engine/store/files
-    engine/store/rejects
-    engine/memory engine/sparkplug engine/alerts engine/ingest engine/write
+    engine/store/rejects engine/head
+    engine/memory/blocks engine/memory engine/sparkplug engine/alerts engine/ingest engine/write
     engine/query/statistics engine/query/reading engine/query/tiers engine/query engine/query/fleet
-    engine/admin/alerts engine/admin engine/admin/staging engine/admin/rewrite
+    engine/admin/alerts engine/admin engine/admin/staging engine/admin/rewrite engine/upkeep
     engine/serve/json engine/serve/export engine/serve/mqtt
     engine/serve/influxql/syntax engine/serve/influxql/plan engine/serve/influxql
     engine/serve/http engine/serve/http/handlers engine

@@ -2,14 +2,19 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "engine/query/reading/sources.h"
 
-enum { BUSY_PAUSE_MS = 500, BUSY_TRIES = 20, POLL_MS = 100 };
+enum { BUSY_PAUSE_MS = 500, BUSY_TRIES = 20, POLL_MS = 100, CACHE_SIZE = 64 * 1024 * 1024 };
 
 static bool ask_database(struct history *history, const char *device, json_t *request,
                          struct collected *page, struct error *error) {
-    struct query_sources sources = {
-        .link = history->link, .memory = 4 * MIB, .deadline = NO_DEADLINE};
-    if (!collect_answer(&sources, device, request, page, error))
+    /* Many devices are read together by way of a cache. Without memory for one, each is read alone.
+     */
+    struct query_sources sources =
+        sources_for_command(history->link, device ? NULL : cache_create(CACHE_SIZE));
+    bool ok = collect_answer(&sources, device, request, page, error);
+    cache_destroy(sources.cache);
+    if (!ok)
         return device && FAIL_AT(error, "%s", device);
     /* There is no memory to fall back on here, so a partial answer is only a damaged one. */
     const struct answer *answer = &page->answer;

@@ -264,7 +264,7 @@ static enum exit_code check_types(const struct replay *replay, const struct opti
 
 static enum exit_code run(struct replay *replay, const struct options *options,
                           const bson_t *filter, struct error *error) {
-    bool ok = owners_refresh(&replay->owners, replay->link, error) &&
+    bool ok = owners_refresh(&replay->owners, replay->link, false, error) &&
               births_fetch(&replay->births, replay->link, error) &&
               mongo_find(replay->link, COLLECTION_REJECTS, bson_copy(filter),
                          BCON_NEW(SORT_BY_TIME(1), "batchSize", BCON_INT32(100)), take_reject,

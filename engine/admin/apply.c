@@ -8,6 +8,7 @@
 #include "engine/admin/freeze.h"
 #include "engine/admin/removal.h"
 #include "engine/alerts/rulebook.h"
+#include "engine/store/registry/lease.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 
@@ -309,7 +310,7 @@ static enum registry_outcome check_losses(const struct applying *applying, struc
     return REGISTRY_INVALID;
 }
 
-enum registry_outcome changes_apply(const struct applying *applying, struct changes *changes,
+static enum registry_outcome commit(const struct applying *applying, struct changes *changes,
                                     struct error *error) {
     struct mongo_link *link = applying->link;
     bool has_transactions;
@@ -336,4 +337,15 @@ enum registry_outcome changes_apply(const struct applying *applying, struct chan
             return outcome;
         thread_sleep(RETRY_PAUSE_MS + clock_steady_ms() * 7 % RETRY_PAUSE_MS);
     }
+}
+
+enum registry_outcome changes_apply(const struct applying *applying, struct changes *changes,
+                                    struct error *error) {
+    enum registry_outcome outcome = commit(applying, changes, error);
+    /* A commit whose reply was lost may have been made. */
+    if (outcome == REGISTRY_UNREACHABLE && !applying->link->code)
+        (void)!lease_announce_registry(applying->link, &(struct error){0});
+    return outcome != REGISTRY_DONE || lease_announce_registry(applying->link, error)
+               ? outcome
+               : REGISTRY_UNREACHABLE;
 }

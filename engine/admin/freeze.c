@@ -11,7 +11,7 @@
 #define WAITING "waiting for brokers"
 #define TAKEN "another command is changing or removing this device"
 
-enum { POLL_MS = 100, DELETE_PAGES = 2000 };
+enum { POLL_MS = 50, DELETE_PAGES = 2000 };
 
 enum { SIGN_OF_LIFE_MS = 1000, GROUP_SIGN_OF_LIFE_MS = 3000 };
 
@@ -113,13 +113,13 @@ static bool wait_for_brokers(struct mongo_link *link, bool flushes, struct freez
     int64_t behind;
     if (!lease_raise_epoch(link, flushes, &epoch, error))
         return false;
-    for (;; thread_sleep(POLL_MS)) {
+    for (int64_t raised_at = clock_steady_ms();; thread_sleep(POLL_MS)) {
         if (!lease_count_behind(link, epoch, &behind, error) ||
             (freeze && !freeze_show_life(freeze, WAITING, behind)))
             return false;
         progress_report(progress, WAITING, behind);
         if (behind == 0)
-            return true;
+            return lease_await_readers(link, raised_at, error);
     }
 }
 

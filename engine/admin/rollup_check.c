@@ -118,7 +118,7 @@ bool rollup_check_device(struct mongo_link *link, const char *device, struct err
     problem->message[0] = '\0';
     for (int tries = 0; ok && (tries == 0 || problem->message[0]); tries++) {
         struct view view;
-        view_open(&view, &sources, device, 0);
+        view_open(&view, &sources, device);
         bool is_confirmed = view.end == end;
         end = view.end;
         if (!is_confirmed && (tries == TRIES_MAX || !look(&view, checksum, problem)))

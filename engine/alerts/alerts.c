@@ -177,12 +177,23 @@ static void pass_time(void *context, int64_t heard_until, int64_t taking_since) 
     alerts_unlock(alerts);
 }
 
-static bool has_rules(void *context) {
-    struct alerts *alerts = context;
+bool alerts_are_in_use(struct alerts *alerts) {
+    mutex_lock(&alerts->lock);
+    bool is_used = alerts->board.rules->by_name || alerts->board.unshared || alerts->notices.list ||
+                   alerts->rules_count > 0;
+    mutex_unlock(&alerts->lock);
+    return is_used;
+}
+
+bool alerts_have_rules(struct alerts *alerts) {
     mutex_lock(&alerts->lock);
     bool has_any = alerts->board.rules->by_name != NULL;
     mutex_unlock(&alerts->lock);
     return has_any;
+}
+
+static bool has_rules(void *alerts) {
+    return alerts_have_rules(alerts);
 }
 
 struct observer alerts_observer(struct alerts *alerts) {
@@ -229,17 +240,15 @@ bool alerts_refresh_rules(struct alerts *alerts, struct mongo_link *link, struct
          adopt_rules(alerts, &records, error));
     if (ok && alerts->are_rules_unsaved &&
         (alerts->are_rules_unsaved =
-             !file_replace(alerts->rules_path, records.data, records.size, error)))
+             !state_file_put(alerts->state, STATE_ALERT_RULES, records.data, records.size, error)))
         log_limited(alerts->log, &alerts->save_limit, LOG_LEVEL_WARNING, "%s", error->message);
     buffer_free(&records);
     return ok;
 }
 
-static bool recall_rules(struct alerts *alerts, const char *folder, struct error *error) {
+static bool recall_rules(struct alerts *alerts, struct error *error) {
     struct buffer records = {0};
-    text_format(alerts->rules_path, sizeof alerts->rules_path, "%s/alerts.bson", folder);
-    if (access(alerts->rules_path, F_OK) == 0 &&
-        !file_read(alerts->rules_path, GIB, &records, error))
+    if (!state_file_read(alerts->state, STATE_ALERT_RULES, &records, error))
         log_write(alerts->log, LOG_LEVEL_WARNING, "%s", error->message);
     alerts->rules_digest = XXH3_64bits(records.data, records.size);
     alerts->board.rules = rulebook_create(&records, alerts->log);
@@ -268,7 +277,7 @@ bool alerts_open(struct alerts *alerts, const char *folder, size_t memory, struc
     if (getentropy(&board->broker, sizeof board->broker) != 0)
         return FAIL_SYSTEM(error, errno, "cannot draw an id");
     if (!((alerts->deliveries = json_object()) || FAIL_MEMORY(error)) ||
-        !recall_rules(alerts, folder, error) || !ledger_open(&alerts->ledger, folder, error))
+        !recall_rules(alerts, error) || !ledger_open(&alerts->ledger, folder, error))
         return false;
     alerts->replayed = alerts->ledger.judged;
     alerts->notices.released = alerts->notices.last_number;

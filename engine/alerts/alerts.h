@@ -8,15 +8,17 @@
 #include "base/counters.h"
 #include "base/thread.h"
 #include "engine/alerts/ledger.h"
+#include "engine/config/state_file.h"
 #include "engine/memory/observers.h"
 #include "engine/memory/outbox.h"
 #include "engine/mongo/mongo.h"
 
-/* Set the first three, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct alerts {
     const struct log *log;
     struct counters *counters;
     struct outbox *outbox;
+    struct state_file *state;
 
     struct event work_to_share;
     struct event work_for_webhooks;
@@ -24,7 +26,7 @@ struct alerts {
     _Atomic bool is_deaf;         /* a bridge has no connection */
     _Atomic uint64_t hang_ups;    /* each may have lost what was posted */
     _Atomic uint64_t rules_count; /* of changes to them */
-    char rules_path[PATH_MAX];
+
     bool are_rules_unsaved;
     struct log_limit save_limit;
     uint64_t rules_digest; /* only for the thread that refreshes them */
@@ -55,8 +57,11 @@ void alerts_close(struct alerts *alerts);
 void alerts_finish(struct alerts *alerts);
 
 struct observer alerts_observer(struct alerts *alerts);
+bool alerts_have_rules(struct alerts *alerts);
+/* Whether there are rules, or anything that is left to share or to deliver. */
+bool alerts_are_in_use(struct alerts *alerts);
 
-/* A copy is kept in `alerts.bson`, for a start without MongoDB. One thread calls it. */
+/* A copy is kept in the state file, for a start without MongoDB. One thread calls it. */
 MUST_USE bool alerts_refresh_rules(struct alerts *alerts, struct mongo_link *link,
                                    struct error *error);
 

@@ -197,10 +197,12 @@ static void *run(void *argument) {
     return NULL;
 }
 
+bool webhooks_open(struct webhooks *webhooks, struct error *error) {
+    return call_set_up(error) && ((webhooks->transfers = curl_multi_init()) || FAIL_MEMORY(error));
+}
+
 bool webhooks_start(struct webhooks *webhooks, struct error *error) {
-    return call_set_up(error) &&
-           ((webhooks->transfers = curl_multi_init()) || FAIL_MEMORY(error)) &&
-           thread_start(&webhooks->thread, "rs-webhooks", run, webhooks, error);
+    return thread_start(&webhooks->thread, "rs-webhooks", run, webhooks, error);
 }
 
 void webhooks_stop(struct webhooks *webhooks) {

@@ -15,6 +15,8 @@ struct webhooks {
     struct log_limit limit;
 };
 
+/* On the host's thread, as libcurl's set-up is not safe beside others. */
+MUST_USE bool webhooks_open(struct webhooks *webhooks, struct error *error);
 MUST_USE bool webhooks_start(struct webhooks *webhooks, struct error *error);
 /* A call that is under way is made again after the next start. */
 void webhooks_stop(struct webhooks *webhooks);

@@ -141,7 +141,8 @@ void catalog_forget_released(struct catalog *catalog, uint64_t released) {
     }
 }
 
-/* The file is {source, before} for each of the earlier types, and {source} for those in force. */
+/* Its value in the state file is {source, before} for each of the earlier types, and {source} for
+ * those in force. */
 static void save(struct catalog *catalog, const struct log *log) {
     struct buffer content = {0};
     struct error error;
@@ -156,7 +157,7 @@ static void save(struct catalog *catalog, const struct log *log) {
         bson_destroy(entry);
     }
     catalog->is_unsaved =
-        !ok || !file_replace(catalog->copy_path, content.data, content.size, &error);
+        !ok || !state_file_put(catalog->state, STATE_TYPES, content.data, content.size, &error);
     if (catalog->is_unsaved)
         log_limited(log, &catalog->save_limit, LOG_LEVEL_WARNING,
                     "the copy of the types is not saved yet: %s", error.message);
@@ -198,13 +199,12 @@ static bool recall_entry(struct catalog *catalog, uint64_t released, uint64_t ta
     return buffer_append(&catalog->earlier, &earlier, sizeof earlier);
 }
 
-void catalog_recall(struct catalog *catalog, const char *folder, uint64_t released, uint64_t tail,
-                    const struct log *log) {
+void catalog_recall(struct catalog *catalog, struct state_file *state, uint64_t released,
+                    uint64_t tail, const struct log *log) {
     struct buffer content = {0};
     struct error error;
-    char *path = catalog->copy_path;
-    text_format(path, PATH_MAX, "%s/types.bson", folder);
-    bool ok = access(path, F_OK) != 0 || file_read(path, GIB, &content, &error);
+    catalog->state = state;
+    bool ok = state_file_read(state, STATE_TYPES, &content, &error);
     bson_reader_t *reader =
         ok && content.data ? bson_reader_new_from_data(content.data, content.size) : NULL;
     for (const bson_t *entry; reader && (entry = bson_reader_read(reader, NULL));)

@@ -1,5 +1,5 @@
 /* The types in force, read again when their file changes. Those that they replaced are kept, also
- * in the file `types.bson`, for as long as the journal holds messages of their time.
+ * in the state file, for as long as the journal holds messages of their time.
  *
  * Threads: the engine thread refreshes and uses `types`; the host's thread has a hold of its own.
  */
@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "engine/config/options.h"
+#include "engine/config/state_file.h"
 #include "schema/types/types.h"
 
 #include <bson/bson.h>
@@ -47,7 +48,7 @@ struct catalog {
     struct types *_Atomic offered;                /* to the host, which has not taken it yet */
     struct options options;
     bool publisher_unknown; /* set it before opening, to refuse the types that need to know */
-    char copy_path[PATH_MAX];
+    struct state_file *state;
     struct stat seen;
     bool is_unsaved;
     struct log_limit save_limit;
@@ -58,10 +59,10 @@ struct catalog {
 MUST_USE bool catalog_open(struct catalog *catalog, const struct options *options,
                            struct error *error);
 
-/* Reads the earlier types from `folder`, and keeps those in force there from now on. The journal
+/* Reads the earlier types from `state`, and keeps those in force there from now on. The journal
  * holds the positions from `released` up to `tail`. */
-void catalog_recall(struct catalog *catalog, const char *folder, uint64_t released, uint64_t tail,
-                    const struct log *log);
+void catalog_recall(struct catalog *catalog, struct state_file *state, uint64_t released,
+                    uint64_t tail, const struct log *log);
 /* Whether the types have changed. A file that cannot be used leaves them as they are. The engine
  * has read the journal up to `read_before`. */
 bool catalog_refresh(struct catalog *catalog, uint64_t read_before, const struct log *log);

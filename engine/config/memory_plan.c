@@ -13,7 +13,8 @@ enum {
     WHOLE = 256,
     BLOCKS = 88,
     PARSER = 32,
-    PAGE_CACHE = 12,
+    MIRROR = 11,
+    PAGE_CACHE = 1,
     FILE_CACHE = 4,
     UPLOADS = 4,
     PRESENCE = 12,
@@ -30,8 +31,8 @@ enum {
 /* How many of the last five are held at once, with their copies. */
 enum { STATEMENTS = 2, SEGMENTS = 3, ANSWERS = 10, BATCHES = 6, BUNDLES = 4 };
 
-static_assert(BLOCKS + PARSER + PAGE_CACHE + FILE_CACHE + UPLOADS + PRESENCE + BIRTHS + ALERTS +
-                      OUTBOX + REJECTS + STATEMENTS * STATEMENT + SEGMENTS * SEGMENT +
+static_assert(BLOCKS + PARSER + MIRROR + PAGE_CACHE + FILE_CACHE + UPLOADS + PRESENCE + BIRTHS +
+                      ALERTS + OUTBOX + REJECTS + STATEMENTS * STATEMENT + SEGMENTS * SEGMENT +
                       ANSWERS * ANSWER + BATCHES * BATCH + BUNDLES * BUNDLE <=
                   WHOLE,
               "the shares exceed memory_max");
@@ -47,7 +48,8 @@ struct memory_plan memory_plan_for(const struct options *options, bool is_comman
         /* A command serves no requests and decodes nothing. */
         .blocks = share(options, is_command ? WHOLE / 2 : BLOCKS, INT64_MAX),
         .parser = share(options, PARSER, INT64_MAX),
-        .page_cache = share(options, PAGE_CACHE, INT64_MAX),
+        .mirror = share(options, MIRROR, INT64_MAX),
+        .pool = share(options, BLOCKS + UPLOADS + BIRTHS + MIRROR + PAGE_CACHE, INT64_MAX),
         .file_cache = share(options, FILE_CACHE, INT64_MAX),
         .uploads = share(options, UPLOADS, INT64_MAX),
         .file_bundle = share(options, BUNDLE, FILE_BUNDLE_SIZE),

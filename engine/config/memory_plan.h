@@ -7,7 +7,9 @@ struct memory_plan {
     size_t blocks;
     size_t rejects;
     size_t parser; /* the values of one payload */
-    size_t page_cache;
+    size_t mirror;
+    size_t pool; /* the shares of blocks, uploads, births and the mirror; the cache has what they
+                    leave */
     size_t file_cache;
     size_t uploads;
     size_t file_bundle; /* a writer of files holds several copies of one */

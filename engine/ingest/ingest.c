@@ -16,6 +16,7 @@ enum {
     /* The values of such a message can take an eighth of memory_max while it is decoded. */
     LARGE_MESSAGES_IN_MEMORY = 256,
     GIVE_BACK_INTERVAL_MS = 250,
+    EVICTED_PARTS = 4,
 };
 
 /* A round is short, because memory is checked between rounds. */
@@ -129,15 +130,30 @@ static struct journal_usage release_journal(struct ingest *ingest, uint64_t olde
     return usage;
 }
 
+/* The cache gets what the others leave. Its items come from the heaps of many threads, so what it
+ * frees is of no use to the blocks until the system has it back. */
+static void share_memory(struct ingest *ingest, size_t used) {
+    const struct memory_plan *plan = ingest->intake.memory;
+    uint64_t evicted = 0;
+    if (ingest->head) {
+        cache_set_limit(ingest->head->cache,
+                        plan->pool - MIN_OF(used + ingest->head->mirror.memory, plan->pool));
+        evicted = cache_measure(ingest->head->cache).evicted;
+    }
+    if ((ingest->has_met_large || evicted > ingest->evicted + plan->pool / EVICTED_PARTS) &&
+        clock_steady_ms() >= ingest->give_back_at) {
+        memory_plan_give_back();
+        ingest->has_met_large = false;
+        ingest->evicted = evicted;
+        ingest->give_back_at = clock_steady_ms() + GIVE_BACK_INTERVAL_MS;
+    }
+}
+
 static void tidy(struct ingest *ingest) {
     if (!ingest->intake.takes_points)
         follow_types(ingest);
     blocks_reclaim(ingest->intake.blocks, clock_steady_ms());
-    if (ingest->has_met_large && clock_steady_ms() >= ingest->give_back_at) {
-        memory_plan_give_back();
-        ingest->has_met_large = false;
-        ingest->give_back_at = clock_steady_ms() + GIVE_BACK_INTERVAL_MS;
-    }
+
     observers_pass_time(ingest->intake.observers, ingest->heard_until,
                         ingest->intake.uploads->taking_since_ms);
     struct blocks_status blocks = blocks_measure(ingest->intake.blocks);
@@ -164,9 +180,10 @@ static void tidy(struct ingest *ingest) {
     counter_set(counters, COUNTER_OLDEST_UNFLUSHED_MS, MAX_OF(age, 0));
     counter_set(counters, COUNTER_JOURNAL_BYTES, usage.disk_bytes);
     counter_set(counters, COUNTER_DAMAGED_BYTES, ingest->reader.damaged_bytes);
-    counter_set(counters, COUNTER_MEMORY_BYTES,
-                (int64_t)(blocks.memory + rejects.bytes + ingest->intake.uploads->memory +
-                          ingest->intake.nodes->births.memory));
+    size_t used =
+        blocks.memory + ingest->intake.uploads->memory + ingest->intake.nodes->births.memory;
+    share_memory(ingest, used);
+    counter_set(counters, COUNTER_MEMORY_BYTES, (int64_t)(used + rejects.bytes));
     counter_set(counters, COUNTER_DEVICES_ACTIVE, (int64_t)blocks.devices);
 }
 
@@ -198,6 +215,7 @@ static void *run(void *argument) {
                         journal_checkpoint(ingest->intake.journal), ingest->intake.log);
     journal_reader_init(&ingest->second_reader, ingest->intake.journal, 0, ingest->intake.log);
     ingest->second_reader.is_quiet = true;
+    share_memory(ingest, 0);
     /* Devices may have been given their own datatypes while we were away. */
     (void)event_wait(&ingest->health->first_contact, FIRST_CONTACT_WAIT_MS);
     ingest->intake.first_prototypes = prototypes_version(ingest->intake.prototypes);

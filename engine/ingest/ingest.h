@@ -3,6 +3,7 @@
  * same work from an older position, and when memory is full it simply stops reading. */
 #pragma once
 
+#include "engine/head/head.h"
 #include "engine/ingest/compactor.h"
 #include "engine/ingest/intake.h"
 #include "engine/mongo/health.h"
@@ -11,6 +12,7 @@
 struct ingest {
     struct intake intake;
     const struct arrival_clock *clock;
+    struct head *head; /* NULL for a command, which caches nothing */
     struct health *health;
     int64_t flush_interval_ms;
     struct compactor compactor;
@@ -27,6 +29,7 @@ struct ingest {
     int64_t heard_until; /* all that arrived before this time has been looked at */
     int64_t tidy_at;
     bool has_met_large;
+    uint64_t evicted; /* from the cache, when memory was last given back */
     int64_t give_back_at;
 };
 

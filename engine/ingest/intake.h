@@ -7,7 +7,7 @@
 #include "engine/ingest/arrival.h"
 #include "engine/ingest/namesakes.h"
 #include "engine/journal/deaths.h"
-#include "engine/memory/blocks.h"
+#include "engine/memory/blocks/blocks.h"
 #include "engine/memory/observers.h"
 #include "engine/memory/uploads.h"
 #include "engine/sparkplug/nodes.h"

@@ -3,6 +3,7 @@
 #include "base/thread.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* An entry is a struct outgoing, the topic with its NUL, and the payload. */
 bool outbox_post(struct outbox *outbox, struct outgoing message, const char *device) {
@@ -23,6 +24,15 @@ bool outbox_post(struct outbox *outbox, struct outgoing message, const char *dev
 
 bool outbox_is_full(const struct outbox *outbox) {
     return atomic_load(&outbox->size) >= outbox->limit;
+}
+
+void outbox_hurry(struct outbox *outbox) {
+    enum { PAUSE_MIN_US = 100, PAUSE_MAX_US = 400 };
+    for (unsigned pause = PAUSE_MIN_US;
+         outbox->wake && pause <= PAUSE_MAX_US && atomic_load(&outbox->size) > 0; pause *= 2) {
+        outbox->wake(outbox->wake_context);
+        (void)usleep(pause);
+    }
 }
 
 int64_t outbox_deliver(struct outbox *outbox, outbox_receiver *receive, void *context) {

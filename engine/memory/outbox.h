@@ -25,6 +25,8 @@ static inline size_t outgoing_overhead(const char *topic) {
 struct outbox {
     pthread_mutex_t lock;
     size_t limit;
+    void (*wake)(void *context); /* the thread that delivers; may be NULL */
+    void *wake_context;
     struct buffer queue;
     _Atomic size_t size;
     /* These count messages. */
@@ -38,6 +40,9 @@ MUST_USE bool outbox_post(struct outbox *outbox, struct outgoing message, const 
 
 /* Posting is never refused for this; each poster decides whether to wait or to drop. */
 bool outbox_is_full(const struct outbox *outbox);
+
+/* Wakes the thread that delivers until it has taken what waits, for about a millisecond at most. */
+void outbox_hurry(struct outbox *outbox);
 
 /* False if the message is lost. */
 typedef bool outbox_receiver(void *context, const struct outgoing *message);

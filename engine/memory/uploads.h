@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/memory/assembly.h"
-#include "engine/memory/blocks.h"
+#include "engine/memory/blocks/blocks.h"
 #include "engine/store/rejects/rejects.h"
 #include "schema/types/part.h"
 

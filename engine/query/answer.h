@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/warnings.h"
+#include "engine/query/reading/scan.h"
 #include "engine/query/request.h"
 #include "engine/query/statistics/bucket_set.h"
 #include "schema/pages/summary.h"
@@ -43,7 +44,8 @@ struct latest_value {
     bool had_number;      /* now, or earlier in the range */
 };
 
-/* Each call borrows its arguments, and is false when out of memory. */
+/* Each call borrows its arguments, and is false when out of memory. Those that nobody wants may be
+ * NULL, but for `point`. */
 struct answer_sink {
     void *context;
     /* With `kind` and `end` set. A query that the ring overtakes begins again, and all that the
@@ -57,6 +59,7 @@ struct answer_sink {
     /* These are for streams. A page is passed over if `can_spare` holds for all its fields. */
     bool (*has_enough)(void *context);
     summary_visitor *can_spare;
+    enum slice_outcome (*slice)(void *context, const struct slice *slice);
 };
 
 void answer_reset(struct answer *answer, enum answer_kind kind, int64_t end);

@@ -11,10 +11,13 @@
 enum { MEMORY_TO_TEXT = 2 };
 
 struct bucket_set buckets_for(const struct request *request, size_t memory) {
-    return (struct bucket_set){
-        &request->measures, request->zone,           request->range.every,
-        request->limit,     MEMORY_TO_TEXT * memory, fields_memory_of(memory),
-        INT64_MAX};
+    return (struct bucket_set){.measures = &request->measures,
+                               .zone = request->zone,
+                               .period = request->range.every,
+                               .limit = request->limit,
+                               .memory_max = MEMORY_TO_TEXT * memory,
+                               .bucket_memory_max = fields_memory_of(memory),
+                               .cutoff = INT64_MAX};
 }
 
 static struct request narrowed(const struct request *request, unsigned statistics) {
@@ -29,9 +32,10 @@ static void merge_part(struct archive *archive, const struct request *part, bool
     struct bucket_set found = buckets_for(part, view->sources->memory);
     gathering_run(archive, part, &found, answer);
     set->cutoff = MIN_OF(set->cutoff, found.cutoff);
-    for (struct bucket *bucket = found.buckets; bucket; bucket = bucket->hh.next) {
-        for (struct cell *cell = bucket->cells; cell && !counts_numbers; cell = cell->hh.next)
-            cell->numbers = NO_STATISTICS;
+    for (size_t i = 0; i < bucket_set_count(&found); i++) {
+        struct bucket *bucket = bucket_set_at(&found, i);
+        for (struct cell *cell = bucket->cells; cell && !counts_numbers; cell = cell->next)
+            cell->numbers = EMPTY_AGGREGATE;
         if (!bucket_set_merge(set, bucket))
             view->state = VIEW_OUT_OF_MEMORY;
         else if (set->current)
@@ -51,9 +55,10 @@ static void gather_apart(struct archive *archive, const struct request *request,
     if (rest.measures.set)
         merge_part(archive, &rest, true, set, answer);
     merge_part(&none, &own, !rest.measures.set, set, answer);
-    for (struct bucket *bucket = set->buckets; bucket; bucket = bucket->hh.next)
-        for (struct cell *cell = bucket->cells; cell; cell = cell->hh.next)
-            if (bucket->start <= archive->horizon && cell->details->number_held_ms == 0)
+    for (size_t i = 0;
+         i < bucket_set_count(set) && bucket_set_at(set, i)->start <= archive->horizon; i++)
+        for (struct cell *cell = bucket_set_at(set, i)->cells; cell; cell = cell->next)
+            if (cell->details->number_held_ms == 0)
                 cell->details->given_up |= ring_only & 1U << STAT_INTEGRAL;
     timestamp_format(archive->horizon + 1, time);
     struct error advice;
@@ -88,7 +93,7 @@ void buckets_gather(struct view *view, const struct request *request, bool may_r
 static void cover(const struct bucket *bucket, const struct request *request,
                   struct coverage *coverage) {
     for (const struct cell *cell = bucket->cells;
-         cell && coverage->numeric != coverage_of_all(request->fields); cell = cell->hh.next) {
+         cell && coverage->numeric != coverage_of_all(request->fields); cell = cell->next) {
         if (cell_is_numeric(cell))
             coverage_add(&coverage->numeric, request->fields, cell->name);
         if (cell_is_numeric(cell) || request->measures.set & STATS_OF_ANY_VALUE)
@@ -101,7 +106,8 @@ bool buckets_give(struct bucket_set *set, const struct request *request, int64_t
     struct range rest = request->range;
     bool ok = true;
     bucket_set_finish(set);
-    for (const struct bucket *bucket = set->buckets; ok && bucket; bucket = bucket->hh.next) {
+    for (size_t i = 0; ok && sink->bucket && i < bucket_set_count(set); i++) {
+        const struct bucket *bucket = bucket_set_at(set, i);
         if (bucket->memory.was_short)
             answer_advise(answer, TOO_MUCH);
         cover(bucket, request, &answer->coverage);

@@ -1,6 +1,5 @@
 #include "engine/query/gathering.h"
 
-#include "engine/query/digest.h"
 #include "engine/query/newest.h"
 #include "engine/query/reading/in_order.h"
 #include "engine/query/tiers/pouring.h"
@@ -11,7 +10,7 @@ struct search {
     const struct request *request;
     struct bucket_set *set;
     struct timeline timeline;
-    struct digest digest;
+
     struct selection selection;
     struct moment moment; /* of the row in hand */
 };
@@ -39,12 +38,70 @@ static bool add_row(void *context, int64_t seq, const uint8_t *row) {
            selection_visit_row(&search->selection, row);
 }
 
-static bool digest_row(void *search, int64_t seq, const uint8_t *row) {
-    return digest_add_row(&((struct search *)search)->digest, seq, row);
+static bool add_column(struct search *search, const struct column *column, size_t first,
+                       size_t past, size_t page_count) {
+    struct aggregate numbers = EMPTY_AGGREGATE;
+    size_t values = 0;
+    if (column->number_count == page_count) {
+        numbers = aggregate_of(column->numbers + first, values = past - first);
+    } else {
+        for (size_t i = first; i < past; i++) {
+            values += column->types[i] != 0;
+            if (type_is_number(column->types[i]))
+                aggregate_add(&numbers, column->numbers[i]);
+        }
+    }
+    bool counts_values = measures_have(search->set->measures, STAT_VALUES);
+    struct cell *cell = NULL;
+    if ((counts_values ? values > 0 : numbers.count > 0) &&
+        !bucket_set_cell(search->set, column->name, column->length, &cell))
+        return false;
+    if (cell)
+        aggregate_merge(&cell->numbers, numbers);
+    if (cell && counts_values)
+        cell->details->values += (int64_t)values;
+    return true;
 }
 
-static bool add_summary(void *context, const char *name, struct statistics numbers,
-                        int64_t others) {
+/* The index after the points from `first` on that are in the same bucket, and no earlier than it.
+ */
+static size_t end_of_run(const struct slice *slice, size_t first, int64_t end) {
+    const int64_t *times = slice->page->times;
+    size_t past = first + 1;
+    if (slice->page->is_sorted)
+        return column_page_seek(slice->page, past, slice->past, end);
+    while (past < slice->past && times[past] >= times[first] && times[past] < end)
+        past++;
+    return past;
+}
+
+static enum slice_outcome add_slice(void *context, const struct slice *slice) {
+    struct search *search = context;
+    const struct column_page *page = slice->page;
+    const struct column *chosen[PAGE_COLUMNS_MAX];
+    size_t count = 0;
+    if (!page->has_columns || search->request->measures.set & ~(STATS_USUAL | 1U << STAT_VALUES))
+        return SLICE_DECLINED;
+    for (const struct column *column = page->columns; column < page->columns + page->column_count;
+         column++) {
+        if (column->has_arrays && names_touch(search->request->fields, column->name))
+            return SLICE_DECLINED;
+        if (names_select(search->request->fields, column->name))
+            chosen[count++] = column;
+    }
+    for (size_t first = slice->first, past; first < slice->past; first = past) {
+        if (!bucket_set_open(search->set, page->times[first]))
+            return SLICE_OUT_OF_MEMORY;
+        past =
+            end_of_run(slice, first, search->set->current ? search->set->current->end : INT64_MAX);
+        for (size_t i = 0; i < count && search->set->current; i++)
+            if (!add_column(search, chosen[i], first, past, page->count))
+                return SLICE_OUT_OF_MEMORY;
+    }
+    return SLICE_TAKEN;
+}
+
+static bool add_summary(void *context, const char *name, struct aggregate numbers, int64_t others) {
     (void)others;
     struct search *search = context;
     struct cell *cell = NULL;
@@ -52,28 +109,21 @@ static bool add_summary(void *context, const char *name, struct statistics numbe
         !bucket_set_cell(search->set, name, strlen(name), &cell))
         search->view->state = VIEW_OUT_OF_MEMORY;
     if (cell)
-        statistics_merge(&cell->numbers, numbers);
+        aggregate_merge(&cell->numbers, numbers);
     return true;
 }
 
-static bool hides_no_numbers(void *fields, const char *name, struct statistics numbers,
+static bool hides_no_numbers(void *fields, const char *name, struct aggregate numbers,
                              int64_t others) {
     (void)numbers;
     return others != SAMENESS_ARRAYS || !names_touch(fields, name);
 }
 
-static bool wants_usual(const struct request *request) {
-    return !(request->measures.set & ~(unsigned)STATS_USUAL);
-}
-
-bool gathering_takes_digest(const struct request *request, const struct page_outline *outline) {
-    return wants_usual(request) && outline->time_min >= request->range.low &&
-           outline->time_max < request->range.high;
-}
-
-bool gathering_takes_summary(const struct request *request, const struct page_outline *outline) {
+/* Whether the page's summary stands for its points, as far as the request goes. */
+static bool takes_summary(const struct request *request, const struct page_outline *outline) {
     const struct range *range = &request->range;
-    return gathering_takes_digest(request, outline) &&
+    return !(request->measures.set & ~(unsigned)STATS_USUAL) && outline->time_min >= range->low &&
+           outline->time_max < range->high &&
            period_start(range->every, request->zone, outline->time_min) ==
                period_start(range->every, request->zone, outline->time_max) &&
            summary_visit(outline->document, hides_no_numbers, request->fields);
@@ -83,15 +133,8 @@ static enum page_choice choose_page(void *context, const struct page_outline *ou
     struct search *search = context;
     if (outline->time_min >= search->set->cutoff)
         return PAGE_STOP;
-    if (outline->start < search->view->oldest || !gathering_takes_digest(search->request, outline))
-        return PAGE_READ;
-    if (!gathering_takes_summary(search->request, outline)) {
-        bool was_cached;
-        if (!digest_pour_cached(&search->digest, outline->start, &was_cached))
-            search->view->state = VIEW_OUT_OF_MEMORY;
-        return was_cached ? PAGE_SKIP : PAGE_READ;
-    }
-    if (!bucket_set_open(search->set, outline->time_min))
+    if (outline->start < search->view->oldest || !takes_summary(search->request, outline) ||
+        !bucket_set_open(search->set, outline->time_min))
         return PAGE_READ;
     if (search->set->current && !summary_visit(outline->document, add_summary, search))
         search->view->partial = true;
@@ -101,10 +144,6 @@ static enum page_choice choose_page(void *context, const struct page_outline *ou
 static bool is_past(void *context) {
     const struct search *search = context;
     return timeline_is_past(&search->timeline, search->moment.time);
-}
-
-bool gathering_carries_in(const struct request *request) {
-    return request->measures.set & STATS_ORDERED;
 }
 
 static bool carry_value(void *context, const char *name, size_t length, const bson_iter_t *value) {
@@ -167,18 +206,14 @@ static void add_up_ring(struct search *search, const struct leg *leg) {
     part.range.low = leg->from;
     part.range.high = leg->to;
     search->request = &part;
-    scan_times(search->view,
-               &(struct time_scan){{wants_usual(whole) ? digest_row : add_row, NULL, search},
-                                   leg->from,
-                                   leg->to,
-                                   false,
-                                   true,
-                                   LIMIT_MAX,
-                                   choose_page});
+    scan_times(
+        search->view,
+        &(struct time_scan){.rows = {.visit = add_row, .context = search, .take_slice = add_slice},
+                            .from = leg->from,
+                            .to = leg->to,
+                            .points_wanted = LIMIT_MAX,
+                            .choose = choose_page});
     search->request = whole;
-    if (search->view->state == VIEW_OPEN && !digest_pour(&search->digest))
-        search->view->state = VIEW_OUT_OF_MEMORY;
-    buffer_free(&search->digest.entries);
 }
 
 static void add_up(struct search *search, struct pouring *pouring) {
@@ -216,7 +251,7 @@ static bool try_gathering(struct archive *archive, const struct request *request
     struct view *view = archive->view;
     struct itinerary itinerary;
     bool is_shorter = gathering_plan(&itinerary, archive, request, may_shorten);
-    struct search search = {view, request, set, .digest = {view, request, set},
+    struct search search = {view, request, set,
                             .selection = {request->fields, true, add_value, &search}};
     struct pouring pouring = {archive,
                               &itinerary.legs,
@@ -227,7 +262,7 @@ static bool try_gathering(struct archive *archive, const struct request *request
                               request->range.high,
                               itinerary.resolution};
     archive_catch_up(archive, &itinerary.legs);
-    (gathering_carries_in(request) ? follow : add_up)(&search, &pouring);
+    (request->measures.set & STATS_ORDERED ? follow : add_up)(&search, &pouring);
     bool is_done = !is_shorter || !pouring_is_flawed(&pouring) || view->state != VIEW_OPEN;
     if (is_done) {
         answer->resolution = MAX_OF(answer->resolution, pouring.resolution);

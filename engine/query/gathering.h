@@ -13,10 +13,3 @@ bool gathering_plan(struct itinerary *itinerary, const struct archive *archive,
 /* It sets the answer's resolution and warnings. The view's state tells of a failure. */
 void gathering_run(struct archive *archive, const struct request *request, struct bucket_set *set,
                    struct answer *answer);
-
-/* Whether the page's summary stands for its points, as far as the request goes; or its digest. */
-bool gathering_takes_digest(const struct request *request, const struct page_outline *outline);
-bool gathering_takes_summary(const struct request *request, const struct page_outline *outline);
-
-/* Whether the request needs each field's last value before its range. */
-bool gathering_carries_in(const struct request *request);

@@ -13,6 +13,12 @@ static bool is_open(const struct newest *newest) {
     return newest->state == SINCE_OPEN || newest->state == SINCE_SKIPPED;
 }
 
+static void set_state(struct newest_search *search, struct newest *newest, enum since_state state) {
+    search->open_count -= is_open(newest);
+    newest->state = state;
+    search->open_count += is_open(newest);
+}
+
 static struct newest *find(struct newest_search *search, const char *name, size_t length) {
     struct newest *newest = search->expected ? search->expected : search->fields;
     if (!newest || strcmp(newest->name, name) != 0)
@@ -42,6 +48,7 @@ static bool add(struct newest_search *search, const char *name, size_t length,
         free(newest);
         return false;
     }
+    search->open_count += is_open(newest);
     if (!fits)
         view_leave_out_fields(search->view);
     bool ok = !fits || datum_set(&newest->value, value);
@@ -61,7 +68,7 @@ static bool go_back(void *context, const char *name, size_t length, const bson_i
     if (datum_equals(&newest->value, value)) {
         newest->since = search->moment.time;
     } else {
-        newest->state = newest->state == SINCE_OPEN ? SINCE_FOUND : SINCE_VAGUE;
+        set_state(search, newest, newest->state == SINCE_OPEN ? SINCE_FOUND : SINCE_VAGUE);
         newest->other = search->moment;
     }
     return true;
@@ -75,12 +82,49 @@ static bool visit(struct newest_search *search, int64_t seq, const uint8_t *row,
                                                   : selection_visit_row(&search->selection, row);
 }
 
-static bool take_row_backwards(void *search, int64_t seq, const uint8_t *row) {
+static bool take_row_backwards(void *context, int64_t seq, const uint8_t *row) {
+    struct newest_search *search = context;
+    search->new_points -= search->known_names && seq >= search->known_names->end;
     return visit(search, seq, row, go_back);
 }
 
-static bool is_all_the_same(const struct newest *newest, struct statistics numbers,
-                            int64_t others) {
+/* Each of the known names follows a byte that says whether the field has had a number. */
+static bool has_known_names(struct newest_search *search) {
+    const struct buffer *names = &search->known_names->bytes;
+    for (size_t at = 0, length; at < names->size; at += length + 2) {
+        length = strlen((const char *)names->data + at + 1);
+        struct newest *newest = find(search, (const char *)names->data + at + 1, length);
+        if (!newest)
+            return false;
+        newest->had_number = newest->had_number || names->data[at];
+    }
+    return true;
+}
+
+static bool has_named_fields(struct newest_search *search) {
+    for (size_t i = 0; i < json_array_size(search->names); i++) {
+        json_t *name = json_array_get(search->names, i);
+        const struct newest *newest =
+            find(search, json_string_value(name), json_string_length(name));
+        if (!newest || (search->wants_kinds && !newest->had_number))
+            return false;
+    }
+    return true;
+}
+
+/* Whether older points can add nothing. */
+static bool has_all(void *context) {
+    struct newest_search *search = context;
+    size_t count = HASH_COUNT(search->fields);
+    if (search->open_count > 0 || search->checked_count == count + 1 ||
+        (!search->names && (!search->known_names || search->new_points > 0)))
+        return false;
+    bool has = search->names ? has_named_fields(search) : has_known_names(search);
+    search->checked_count = has ? 0 : count + 1;
+    return has;
+}
+
+static bool is_all_the_same(const struct newest *newest, struct aggregate numbers, int64_t others) {
     bson_iter_t value;
     if (!datum_get(&newest->value, &value))
         return false;
@@ -97,7 +141,7 @@ static bool is_wanted(const struct newest_search *search, const char *name, int6
 }
 
 /* An array that is only named by its elements is never found, and so always read. */
-static bool adds_nothing(void *context, const char *name, struct statistics numbers,
+static bool adds_nothing(void *context, const char *name, struct aggregate numbers,
                          int64_t others) {
     struct newest_search *search = context;
     if (!is_wanted(search, name, others))
@@ -116,12 +160,22 @@ static bool adds_nothing(void *context, const char *name, struct statistics numb
     }
     search->points_for_since += search->view->placement.shape.m;
     if (search->points_for_since > POINTS_FOR_SINCE_MAX)
-        newest->state = SINCE_UNKNOWN;
+        set_state(search, newest, SINCE_UNKNOWN);
     return !is_open(newest);
 }
 
-static enum page_choice choose_backwards(void *search, const struct page_outline *outline) {
-    return summary_visit(outline->document, adds_nothing, search) ? PAGE_SKIP : PAGE_READ;
+static enum page_choice choose_backwards(void *context, const struct page_outline *outline) {
+    struct newest_search *search = context;
+    int64_t end = outline->start + search->view->placement.shape.m;
+    if (!summary_visit(outline->document, adds_nothing, search))
+        return PAGE_READ;
+    /* A page may be asked about twice, and must count once. */
+    if (search->known_names && outline->start < search->skipped_from)
+        search->new_points -= MAX_OF(
+            end - MAX_OF(MAX_OF(outline->start, search->known_names->end), search->view->oldest),
+            0);
+    search->skipped_from = MIN_OF(search->skipped_from, outline->start);
+    return PAGE_SKIP;
 }
 
 static bool go_forward(void *context, const char *name, size_t length, const bson_iter_t *value) {
@@ -144,7 +198,7 @@ static bool has_found_all(void *search) {
     return ((const struct newest_search *)search)->vague_count == 0;
 }
 
-static bool starts_no_run(void *context, const char *name, struct statistics numbers,
+static bool starts_no_run(void *context, const char *name, struct aggregate numbers,
                           int64_t others) {
     (void)numbers, (void)others;
     struct newest_search *search = context;
@@ -170,24 +224,54 @@ static void find_beginnings(struct newest_search *search) {
         }
     }
     if (search->vague_count > 0 && search->view->state == VIEW_OPEN)
-        scan_in_order(search->view, &(struct time_scan){{take_row_forwards, has_found_all, search},
-                                                        from,
-                                                        search->to,
-                                                        false,
-                                                        true,
-                                                        0,
-                                                        choose_forwards});
+        scan_in_order(search->view, &(struct time_scan){.rows = {.visit = take_row_forwards,
+                                                                 .has_enough = has_found_all,
+                                                                 .context = search},
+                                                        .from = from,
+                                                        .to = search->to,
+                                                        .choose = choose_forwards});
+}
+
+/* So that the next search for all fields can end once it has met these. */
+static void remember_names(const struct newest_search *search, uint64_t ticket) {
+    const struct view *view = search->view;
+    struct cached_bytes *names = cached_bytes_create(ticket);
+    bool ok = names != NULL;
+    for (const struct newest *newest = search->fields; ok && newest; newest = newest->hh.next)
+        ok = cached_bytes_add(names, &(uint8_t){newest->had_number}, 1) &&
+             cached_bytes_add(names, newest->name, newest->hh.keylen + 1);
+    if (ok) {
+        names->end = view->stored_end;
+        cache_put(view->sources->cache,
+                  cached_key(view->device, &view->placement, CACHED_FIELD_NAMES, 0), &names->item);
+    }
+    cache_release(names);
 }
 
 void newest_find(struct newest_search *search) {
-    search->selection = (struct selection){search->names, .context = search};
-    scan_in_order(search->view, &(struct time_scan){{take_row_backwards, NULL, search},
-                                                    search->from,
-                                                    search->to,
-                                                    true,
-                                                    true,
-                                                    0,
-                                                    choose_backwards});
+    struct view *view = search->view;
+    struct page_request names = view_request(view, CACHED_FIELD_NAMES);
+    uint64_t ticket = search->names ? 0 : cache_ticket(view->sources->cache);
+    if (!search->names && view_recall(view, &names)) {
+        search->known_names = names.result;
+        search->new_points = view->end - MAX_OF(search->known_names->end, view->oldest);
+    }
+    search->skipped_from = INT64_MAX;
+    search->selection = (struct selection){.names = search->names, .context = search};
+    scan_in_order(
+        view, &(struct time_scan){
+                  .rows = {.visit = take_row_backwards, .has_enough = has_all, .context = search},
+                  .from = search->from,
+                  .to = search->to,
+                  .newest_first = true,
+                  .ends_early = search->names || search->known_names,
+                  .choose = choose_backwards});
+    if (ticket && search->from == -UNBOUNDED && search->to == UNBOUNDED &&
+        view->state == VIEW_OPEN && view->link && !view->partial && !view->is_overtaken &&
+        !(search->known_names && search->known_names->end == view->stored_end))
+        remember_names(search, ticket);
+    page_request_clear(&names);
+    search->known_names = NULL;
     find_beginnings(search);
 }
 

@@ -31,6 +31,7 @@ struct newest_search {
     int64_t from;
     int64_t to;
     bool wants_since;
+    bool wants_kinds;  /* so `had_number` must be exact */
     bool keeps_arrays; /* whole, even if only an element is named */
 
     struct newest *fields;
@@ -41,6 +42,12 @@ struct newest_search {
     int64_t time_max;
     int64_t points_for_since; /* read for that alone */
     size_t vague_count;
+    struct cached_bytes *known_names; /* of the ring's fields, or NULL */
+    int64_t new_points;   /* that came after those names were noted, and have not been looked at */
+    int64_t skipped_from; /* the start of the last page that was passed over */
+    size_t open_count;    /* of fields that keep the search going */
+    size_t checked_count; /* one more than the fields that there were when some name was last
+                             missing */
 };
 
 /* The view's state tells of a failure. */

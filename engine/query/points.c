@@ -17,8 +17,6 @@ struct search {
     int64_t limit; /* with those that are only looked at */
 };
 
-/* Pages mostly come in order, each forwards or backwards. Returns whether that was all to mend. */
-
 /* Sorts, and drops what cannot be in the answer. */
 static bool trim(struct search *search) {
     return picks_trim(search->picks, (size_t)search->limit, search->memory);
@@ -102,23 +100,14 @@ static void scan_positions(struct view *view, struct search *search) {
         scan_seqs(view, rising ? turn + 1 : low, rising ? high : turn - 1, rising, &scan);
 }
 
-int64_t points_wanted(const struct request *request) {
-    const struct range *range = &request->range;
-    return range->kind == BY_POSITION && range->low == 0 && range->page < 0
-               ? MIN_OF(range->high, request->limit) + 1
-               : 0;
-}
-
 static void find(struct view *view, struct search *search) {
     const struct range *range = &search->range;
     if (range->kind == BY_TIME)
-        scan_times(view, &(struct time_scan){{consider_point, NULL, search},
-                                             range->low,
-                                             range->high,
-                                             false,
-                                             search->request->has_area,
-                                             search->limit,
-                                             choose_page});
+        scan_times(view, &(struct time_scan){.rows = {.visit = consider_point, .context = search},
+                                             .from = range->low,
+                                             .to = range->high,
+                                             .points_wanted = search->limit,
+                                             .choose = choose_page});
     else
         scan_positions(view, search);
     if (!trim(search))
@@ -167,6 +156,11 @@ static bool stream_point(void *context, int64_t seq, const uint8_t *row) {
     return streaming->sink->point(streaming->sink->context, seq, row, streaming->request->fields);
 }
 
+static enum slice_outcome stream_slice(void *context, const struct slice *slice) {
+    const struct answer_sink *sink = ((const struct streaming *)context)->sink;
+    return sink->slice ? sink->slice(sink->context, slice) : SLICE_DECLINED;
+}
+
 static bool sink_has_enough(void *context) {
     const struct answer_sink *sink = ((const struct streaming *)context)->sink;
     return sink->has_enough(sink->context);
@@ -174,7 +168,9 @@ static bool sink_has_enough(void *context) {
 
 static enum page_choice choose_for_sink(void *context, const struct page_outline *outline) {
     const struct answer_sink *sink = ((const struct streaming *)context)->sink;
-    return summary_visit(outline->document, sink->can_spare, sink->context) ? PAGE_SKIP : PAGE_READ;
+    return sink->can_spare && summary_visit(outline->document, sink->can_spare, sink->context)
+               ? PAGE_SKIP
+               : PAGE_READ;
 }
 
 static void warn_of_rollups(struct view *view, const struct range *range, struct answer *answer) {
@@ -194,14 +190,17 @@ static void warn_of_rollups(struct view *view, const struct range *range, struct
 
 bool points_stream(struct view *view, const struct request *request, const struct answer_sink *sink,
                    struct answer *answer) {
-    scan_in_order(view, &(struct time_scan){
-                            {stream_point, sink_has_enough, &(struct streaming){request, sink}},
-                            request->range.low,
-                            request->range.high,
-                            request->newest_first,
-                            true,
-                            request->limit,
-                            choose_for_sink});
+    struct streaming streaming = {.request = request, .sink = sink};
+    scan_in_order(view, &(struct time_scan){.rows = {.visit = stream_point,
+                                                     .has_enough = sink_has_enough,
+                                                     .context = &streaming,
+                                                     .take_slice = stream_slice},
+                                            .from = request->range.low,
+                                            .to = request->range.high,
+                                            .newest_first = request->newest_first,
+                                            .ends_early = request->limit < LIMIT_MAX,
+                                            .points_wanted = request->limit,
+                                            .choose = choose_for_sink});
     if (view->state == VIEW_OPEN && view->placement.has_rollups &&
         !(request->newest_first && sink->has_enough(sink->context)))
         warn_of_rollups(view, &request->range, answer);

@@ -4,9 +4,6 @@
 #include "engine/query/answer.h"
 #include "engine/query/reading/view.h"
 
-/* How many of the newest points the request will read, for view_open. */
-int64_t points_wanted(const struct request *request);
-
 /* False when out of memory, or if the view has left its open state. */
 MUST_USE bool points_give(struct view *view, const struct request *request,
                           const struct answer_sink *sink, struct answer *answer);

@@ -8,6 +8,7 @@
 #include "engine/query/file.h"
 #include "engine/query/latest.h"
 #include "engine/query/points.h"
+#include "engine/query/reading/sources.h"
 #include "schema/decode/decode.h"
 #include "schema/values/timestamp.h"
 
@@ -25,6 +26,7 @@ static const struct {
     [VIEW_FROZEN] = {ERROR_BUSY, "the device's ring is being resized; ask again shortly"},
     [VIEW_TIMED_OUT] = {ERROR_TIMEOUT, "the query took too long; ask for less"},
     [VIEW_OUT_OF_MEMORY] = {ERROR_MEMORY, "out of memory, or a stored point cannot be read"},
+    [VIEW_MISSED] = {ERROR_BUSY, "its pages have yet to be read"},
 };
 
 enum answer_kind query_kind_of(const struct request *request) {
@@ -37,7 +39,9 @@ static bool give(struct view *view, const struct request *request, bool may_retr
                  const struct answer_sink *sink, struct answer *answer) {
     answer_reset(answer, query_kind_of(request), view->end);
     answer->device = view->device;
-    if (!sink->begin(sink->context, answer))
+    if (!(request->measures.set & STATS_ORDERED))
+        view->asked_from = MIN_OF(request->range.low, request->range.last_time);
+    if (sink->begin && !sink->begin(sink->context, answer))
         return false;
     if (answer->kind == ANSWER_LATEST)
         return latest_give(view, request, sink, answer);
@@ -87,22 +91,26 @@ static void advise_of_history(struct answer *answer) {
 static bool run(const struct query_sources *sources, const char *device,
                 const struct request *request, bool explains, const struct answer_sink *sink,
                 struct answer *answer, struct error *error) {
-    struct query_sources unshelved = *sources;
-    struct view view = {0};
+    struct query_sources distrusted;
+    struct view view;
     bool outdated;
     bool overtaken;
     int tries = 0;
-    unshelved.shelved = NULL;
+
     answer_reset(answer, query_kind_of(request), 0);
     do {
-        view_close(&view);
-        view_open(&view, tries++ == 0 ? sources : &unshelved, device, points_wanted(request));
+        if (tries++ > 0) {
+            view_close(&view);
+            distrusted = *sources;
+            sources_distrust_cache(&distrusted);
+        }
+        view_open(&view, tries == 1 ? sources : &distrusted, device);
         outdated = is_outdated(request, &view);
         if (view.state == VIEW_OPEN && !outdated &&
             !give(&view, request, tries < TRIES_MAX, sink, answer) && view.state == VIEW_OPEN)
             view.state = VIEW_OUT_OF_MEMORY;
         overtaken = view_was_overtaken(&view);
-    } while (overtaken && tries < TRIES_MAX);
+    } while (overtaken && tries < TRIES_MAX && !sources->misses);
     if (overtaken)
         view_advise(&view, OVERTAKEN);
     if (view.partial) {
@@ -143,14 +151,7 @@ bool query_run(const struct query_sources *sources, const char *device,
 bool query_member(const struct query_sources *sources, const char *device,
                   const struct request *request, const struct answer_sink *sink,
                   struct answer *answer, struct error *error) {
-    if (sources->shelved && sources->shelved->is_recalled) {
-        answer_reset(answer, ANSWER_LATEST, sources->shelved->recalled_end);
-        answer->device = device;
-        answer->partial = sources->behind;
-        return (sink->begin(sink->context, answer) &&
-                latest_give_recalled(&sources->shelved->recalled, request, sink, answer)) ||
-               FAIL_MEMORY(error);
-    }
+
     return run(sources, device, request, false, sink, answer, error);
 }
 

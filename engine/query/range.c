@@ -42,8 +42,7 @@ bool cursor_parse(const char *text, struct range *range) {
         if (!parse_integer(strsep(&rest, "_"), &n[count]) || n[count] < -UNBOUNDED ||
             n[count] > UNBOUNDED)
             return false;
-    /* The cursors of 0.1.0 have one number less. */
-    if (rest || count < CURSOR_NUMBERS - 1 || n[0] < BY_SEQ || n[0] > BY_BUCKET ||
+    if (rest || count < CURSOR_NUMBERS || n[0] < BY_SEQ || n[0] > BY_BUCKET ||
         (n[0] == BY_BUCKET && !period_is_valid(n[5])))
         return false;
     *range = (struct range){(enum request_kind)n[0],
@@ -56,7 +55,7 @@ bool cursor_parse(const char *text, struct range *range) {
                             n[7],
                             n[8],
                             {(double)n[9] / PLACE_SCALE, (double)n[10] / PLACE_SCALE},
-                            n[count == CURSOR_NUMBERS ? 11 : 1]};
+                            n[11]};
     return true;
 }
 

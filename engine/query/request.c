@@ -292,26 +292,14 @@ static bool read_request(struct request *request, size_t size, int64_t now_ms,
            FAIL(error, "\"cursor\" must be the \"next\" of an earlier reply");
 }
 
-uint64_t request_outlook(const char *zone, json_t *fields) {
-    uint64_t hash = XXH3_64bits(zone, zone ? strlen(zone) : 0);
-    for (size_t i = 0; i < json_array_size(fields); i++) {
-        json_t *name = json_array_get(fields, i);
-        hash = XXH3_64bits_withSeed(json_string_value(name), json_string_length(name), hash);
-    }
-    return hash;
-}
-
 /* Takes `root` over. */
 static bool take_request(struct request *request, json_t *root, size_t size, int64_t now_ms,
                          struct error *error) {
     *request = (struct request){.root = root,
                                 .limit = LIMIT_DEFAULT,
                                 .range = {.page = -1, .index = -1, .version = -1, .last_seq = -1}};
-    if (read_request(request, size, now_ms, error)) {
-        request->outlook =
-            request_outlook(json_string_value(settings_get(root, "zone")), request->fields);
+    if (read_request(request, size, now_ms, error))
         return true;
-    }
     error->code = ERROR_BAD_REQUEST;
     return false;
 }

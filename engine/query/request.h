@@ -25,15 +25,16 @@ struct request {
     double max_speed; /* metres a second; 0 for any */
     bool only_changes;
     bool asks_for_alerts;
-    /* No key sets these three; they are for fronts that compute on what they get. In a stream, the
+    /* No key sets these four; they are for fronts that compute on what they get. In a stream, the
      * sink gets all points by time until it has enough, and `limit` is a guess. */
     bool is_streamed;
     bool newest_first;
     bool skips_since;
+    bool wants_kinds; /* whether a field has ever had a number */
     struct measures measures;
     int64_t hold_ms;
     int64_t now_ms;
-    uint64_t outlook; /* a hash of its fields and zone, for what is cached of it */
+
     bool has_cursor;
     const char *warning; /* about the request itself, or NULL */
     struct device_choice choice;
@@ -46,9 +47,6 @@ MUST_USE bool request_from_json(struct request *request, json_t *root, int64_t n
 MUST_USE bool request_parse(struct request *request, const char *text, size_t size, int64_t now_ms,
                             struct error *error);
 void request_free(struct request *request);
-
-/* `zone` is any text that tells one from another. Both may be NULL. */
-uint64_t request_outlook(const char *zone, json_t *fields);
 
 /* The set of its statistics that rollups cannot give. */
 static inline unsigned request_ring_only(const struct request *request) {

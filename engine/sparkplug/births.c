@@ -22,6 +22,7 @@ static struct sender *add_to(struct births *births, struct sender **table, const
         !(sender = calloc(1, sizeof *sender + length + 1)))
         return sender;
     memcpy(sender->name, name, length);
+    sender->is_unsaved = true;
     bool is_first = !*table;
     mutex_lock(&births->lock);
     HASH_ADD_KEYPTR(hh, *table, sender->name, length, sender);
@@ -101,6 +102,7 @@ bool births_add(struct births *births, struct sender *sender, struct birth_versi
     births->unstored += is_added && version.state == VERSION_UNSTORED;
     mutex_unlock(&births->lock);
     births->superseded += is_added && count > 0;
+    sender->is_unsaved = true;
     births->memory += sender->versions.capacity - capacity;
     if (version.birth != before && is_added)
         births->memory += birth_memory(version.birth);
@@ -141,6 +143,7 @@ static bool forget_versions(void *context, const char *node, struct sender *send
     }
     if (gone > 0) {
         births->superseded -= gone;
+        sender->is_unsaved = true;
         births->memory -= sender->versions.capacity;
         buffer_drop_front(&sender->versions, gone * sizeof *versions);
         births->memory += sender->versions.capacity;

@@ -29,6 +29,7 @@ struct sender {
     struct buffer versions; /* oldest first */
     struct moment waits_since;
     struct sender *devices;
+    bool is_unsaved;
     bool is_dead;       /* with all its devices */
     int64_t may_ask_at; /* for a rebirth */
     UT_hash_handle hh;

@@ -9,7 +9,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-enum { FILE_FORMAT = 1, STORE_SIZE = 1024 * 1024 };
+/* The births of 0.2.0 are one item, which begins with {format}. */
+enum { EARLIER_FILE_FORMAT = 1, STORE_SIZE = 1024 * 1024 };
 
 static void append_moment(bson_t *document, const char *key, struct moment moment) {
     if (moment.position > 0)
@@ -51,7 +52,14 @@ static bool append_document(struct buffer *file, bson_t *document) {
     return ok;
 }
 
-static bool save_sender(void *file, const char *node, struct sender *sender, bool is_node) {
+struct saving {
+    bool takes_all;
+    struct buffer bytes; /* the name and the value of each item */
+    struct buffer items; /* which have only their sizes until all are there */
+};
+
+static bool describe_births(struct buffer *file, const char *node, const struct sender *sender,
+                            bool is_node) {
     bson_t *document = describe_sender(node, sender, is_node);
     append_moment(document, "awaited", sender->waits_since);
     bool ok = append_document(file, document);
@@ -66,13 +74,43 @@ static bool save_sender(void *file, const char *node, struct sender *sender, boo
     return ok;
 }
 
-bool births_save(struct births *births, const char *path, struct error *error) {
-    struct buffer file = {0};
-    bool ok = ((append_document(&file, BCON_NEW("format", BCON_INT32(FILE_FORMAT))) &&
-                births_visit(births, save_sender, &file)) ||
-               FAIL_MEMORY(error)) &&
-              file_replace(path, file.data, file.size, error);
-    buffer_free(&file);
+/* A node's name comes before those of its devices. */
+static bool add_item(void *context, const char *node, struct sender *sender, bool is_node) {
+    struct saving *saving = context;
+    struct buffer *bytes = &saving->bytes;
+    size_t before = bytes->size;
+    if (!sender->is_unsaved && !saving->takes_all)
+        return true;
+    if (!buffer_append(bytes, node, strlen(node) + 1) ||
+        (!is_node && !buffer_append(bytes, sender->name, strlen(sender->name) + 1)))
+        return false;
+    size_t name_size = bytes->size - before;
+    return describe_births(bytes, node, sender, is_node) &&
+           buffer_append(&saving->items,
+                         &(struct state_item){.name_size = name_size,
+                                              .size = bytes->size - before - name_size},
+                         sizeof(struct state_item));
+}
+
+static bool note_saved(void *context, const char *node, struct sender *sender, bool is_node) {
+    (void)context, (void)node, (void)is_node;
+    sender->is_unsaved = false;
+    return true;
+}
+
+bool births_save(struct births *births, struct state_file *state, bool all, struct error *error) {
+    struct saving saving = {.takes_all = all};
+    bool ok = births_visit(births, add_item, &saving) || FAIL_MEMORY(error);
+    struct state_item *items = (struct state_item *)(void *)saving.items.data;
+    size_t count = saving.items.size / sizeof *items;
+    for (size_t i = 0, at = 0; ok && i < count; at += items[i].name_size + items[i].size, i++) {
+        items[i].name = saving.bytes.data + at;
+        items[i].value = saving.bytes.data + at + items[i].name_size;
+    }
+    ok = ok && state_file_write(state, STATE_BIRTHS, all, items, count, error) &&
+         births_visit(births, note_saved, NULL);
+    buffer_free(&saving.bytes);
+    buffer_free(&saving.items);
     return ok;
 }
 
@@ -99,33 +137,24 @@ static bool take_document(struct births *births, const bson_t *document, uint64_
     return births_add(births, sender, version, table, size);
 }
 
-bool births_load(struct births *births, const char *path, uint64_t end, struct error *error) {
+bool births_load(struct births *births, struct state_file *state, uint64_t end, bool *is_one_item,
+                 struct error *error) {
     struct buffer file = {0};
-    if (access(path, F_OK) != 0)
-        return true;
-    bool ok = file_read(path, GIB, &file, error);
-    bool is_whole = true;
+    bool ok = state_file_read(state, STATE_BIRTHS, &file, error);
     bson_t document;
-    for (size_t at = 0; ok && at < file.size; at += document.len) {
+    *is_one_item = false;
+    for (size_t at = 0; ok && at < file.size; at += ok ? document.len : 0) {
         size_t size = file.size - at >= sizeof(uint32_t) ? load_u32(file.data + at) : 0;
-        if (size > file.size - at || !bson_init_static(&document, file.data + at, size) ||
-            !bson_validate(&document, BSON_VALIDATE_UTF8, NULL)) {
-            ok = FAIL(error, "%s is damaged", path);
-            break;
-        }
-        if (at == 0)
-            ok =
-                document_integer(&document, "format", 0) == FILE_FORMAT ||
-                FAIL_AS(error, ERROR_NEWER, "%s is from a newer ringstore; upgrade this one", path);
-        else
-            is_whole = take_document(births, &document, end) && is_whole;
+        ok = size <= file.size - at && bson_init_static(&document, file.data + at, size) &&
+             bson_validate(&document, BSON_VALIDATE_UTF8, NULL);
+        if (ok && at == 0 && document_integer(&document, "format", 0) == EARLIER_FILE_FORMAT)
+            *is_one_item = true;
+        else if (!ok || !take_document(births, &document, end))
+            ok = FAIL(error, "some of the saved ones are damaged, are of another journal or do not "
+                             "fit into memory_max");
     }
     buffer_free(&file);
-    return ok &&
-           (is_whole ||
-            FAIL(error,
-                 "some of %s is damaged, is of another journal or does not fit into memory_max",
-                 path));
+    return ok && births_visit(births, note_saved, NULL);
 }
 
 struct parcel {

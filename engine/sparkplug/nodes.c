@@ -23,24 +23,22 @@ struct sighting {
     struct decode_result *result;
 };
 
-bool nodes_open(struct nodes *nodes, const char *folder, uint64_t first_of_run,
-                struct error *error) {
-    text_format(nodes->path, sizeof nodes->path, "%s/births.bson", folder);
+void nodes_open(struct nodes *nodes, uint64_t first_of_run) {
+    struct error error;
     /* What fitted in the order of its arrival may not in that of the file. */
     size_t limit = nodes->births.memory_limit;
     nodes->births.memory_limit *= 2;
-    bool is_loaded = births_load(&nodes->births, nodes->path, first_of_run, error);
+    bool is_loaded =
+        births_load(&nodes->births, nodes->state, first_of_run, &nodes->saves_all, &error);
     nodes->births.memory_limit = limit;
     if (is_loaded)
-        return true;
-    if (error->code == ERROR_NEWER)
-        return false;
+        return;
     /* What is left of it could be an older birth without the one that ended it. */
     births_free(&nodes->births);
-    nodes->births = (struct births){MUTEX_INIT, nodes->births.memory_limit};
+    nodes->births = (struct births){.lock = MUTEX_INIT, .memory_limit = limit};
+    nodes->saves_all = true;
     log_write(nodes->log, LOG_LEVEL_WARNING, "Sparkplug nodes must send their births again: %s",
-              error->message);
-    return true;
+              error.message);
 }
 
 static void note_change(struct nodes *nodes, const struct sighting *seen) {
@@ -67,6 +65,7 @@ static void stop_waiting(struct nodes *nodes, const struct sighting *seen, struc
     if (sender->waits_since.position == 0 || sender->waits_since.position > seen->moment.position)
         return;
     sender->waits_since = (struct moment){0};
+    sender->is_unsaved = true;
     note_change(nodes, seen);
 }
 
@@ -186,6 +185,7 @@ static void ask_for_rebirth(struct nodes *nodes, const struct sighting *seen) {
 static void follow_gap(struct nodes *nodes, const struct sighting *seen) {
     if (seen->sender->waits_since.position == 0) {
         seen->sender->waits_since = seen->moment;
+        seen->sender->is_unsaved = true;
         note_change(nodes, seen);
     }
     ask_for_rebirth(nodes, seen);
@@ -224,7 +224,8 @@ uint64_t nodes_tidy(struct nodes *nodes, uint64_t released, bool at_once) {
     }
     if (nodes->unsaved_from > 0 && (at_once || now >= nodes->save_at)) {
         struct error error;
-        bool is_saved = births_save(&nodes->births, nodes->path, &error);
+        bool is_saved = births_save(&nodes->births, nodes->state, nodes->saves_all, &error);
+        nodes->saves_all = nodes->saves_all && !is_saved;
         nodes->unsaved_from = is_saved ? 0 : nodes->unsaved_from;
         nodes->save_at = now + SAVE_EVERY_MS + SAVE_PAUSE_TIMES * (clock_steady_ms() - now);
         if (!is_saved)

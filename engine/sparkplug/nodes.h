@@ -5,20 +5,22 @@
 #pragma once
 
 #include "base/log.h"
+#include "engine/config/state_file.h"
 #include "engine/memory/presence.h"
 #include "engine/sparkplug/births.h"
 #include "schema/decode/decode.h"
 
 #include <limits.h>
 
-/* Set the first four, and zero the rest. */
+/* Set the first five, and zero the rest. */
 struct nodes {
     const struct log *log;
     struct presence *presence;
     struct outbox *outbox; /* NULL never asks for a rebirth */
+    struct state_file *state;
     struct births births;
 
-    char path[PATH_MAX];
+    bool saves_all;        /* in place of what the state file has */
     uint64_t unsaved_from; /* the position of the first message whose effect is not on disk; or 0 */
     int64_t save_at;
     int64_t forget_at;
@@ -27,8 +29,7 @@ struct nodes {
 };
 
 /* Reads the births of earlier runs, whose messages all lie before `first_of_run`. */
-MUST_USE bool nodes_open(struct nodes *nodes, const char *folder, uint64_t first_of_run,
-                         struct error *error);
+void nodes_open(struct nodes *nodes, uint64_t first_of_run);
 
 /* For a message that a type of the format sparkplug has decoded. It takes back the sign of a
  * death that is of an earlier session than the node's. */

@@ -99,21 +99,37 @@ static void place(struct ring_state *ring, const struct enrolment *enrolment, in
     ring_head_free(&ring->head);
 }
 
+struct mirroring {
+    struct mirror *mirror;
+    uint64_t generation;
+};
+
+static void mirror_record(void *context, const bson_t *record) {
+    const struct mirroring *mirroring = context;
+    mirror_add_written(mirroring->mirror, mirroring->generation, record);
+}
+
 static bool place_devices(struct batch *batch, struct error *error) {
     int64_t now = clock_steady_ms();
+    struct mirror *mirror = &batch->writing->head->mirror;
+    struct mirroring mirroring = {.mirror = mirror, .generation = mirror->generation};
     size_t wanted = 0;
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
         if (job_is_open(job) && admission_needs_record(batch, job))
             batch->enrolments[wanted++] = (struct enrolment){.device = &job->device, .owner = job};
     if (wanted > 0 &&
         !(permit_confirm_database(batch->writing->permit, &batch->link, error) &&
-          registry_enrol(batch->writing->registry, &batch->link, batch->enrolments, wanted, error)))
+          registry_enrol(batch->writing->registry, &batch->link, batch->enrolments, wanted,
+                         (struct record_listener){.visit = mirror_record, .context = &mirroring},
+                         error)))
         return false;
     for (const struct enrolment *enrolment = batch->enrolments;
          enrolment < batch->enrolments + wanted; enrolment++) {
         struct job *job = enrolment->owner;
         if (enrolment->outcome == ENROLMENT_KNOWN || enrolment->outcome == ENROLMENT_NEW) {
             place(&job->ring, enrolment, now);
+            if (enrolment->outcome == ENROLMENT_NEW && job->ring.loaded)
+                write_through_new_ring(batch_ring(batch, job));
             continue;
         }
         job->ring.placed = false;
@@ -142,7 +158,8 @@ static bool take_out_foreign(struct batch *batch, struct error *error) {
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
         if (!job_is_open(job) || !has_detour(job))
             continue;
-        if (!is_fresh && !(is_fresh = owners_refresh(batch->writing->owners, &batch->link, error)))
+        if (!is_fresh &&
+            !(is_fresh = owners_refresh(batch->writing->owners, &batch->link, false, error)))
             return false;
         uint64_t done_before = job->done_mark;
         take_out(batch, job, refuse_if_foreign);

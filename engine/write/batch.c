@@ -53,6 +53,10 @@ static void succeed(struct batch *batch, struct job *job) {
     /* What cannot be noted or reclaimed now, a sweep finds later. */
     bool noted = buffer_append(&batch->files.dead, plan->dead.data, plan->dead.size);
     (void)noted;
+    struct ring_head written = plan->after;
+    written.rows.size = plan_has_all_rows(job) ? written.rows.size : 0;
+    if (plan->write.count > 0)
+        write_through_tail(batch_ring(batch, job), &written, plan->header);
     plan_succeeded(plan, job);
     job->outcome = JOB_DONE;
 }
@@ -204,6 +208,44 @@ static void settle(struct batch *batch, const struct mongo_statement *statement)
     }
 }
 
+struct matching {
+    struct batch *batch;
+    struct page_commit *commit;
+};
+
+static bool note_page(void *context, const bson_t *page, struct error *error) {
+    (void)error;
+    const struct matching *matching = context;
+    for (size_t i = 0; i < matching->commit->count; i++) {
+        struct mongo_statement *statement = page_commit_at(matching->commit, i);
+        const struct job *job = statement->owner;
+        if (statement->outcome == MONGO_MAYBE_MATCHED &&
+            page_is_of(page, job->device.id, &plan_of(matching->batch, job)->after))
+            statement->outcome = MONGO_APPLIED;
+    }
+    return true;
+}
+
+/* The reply does not say which updates matched nothing. One read finds those that did match, so
+ * that their rings need not be read one by one. */
+static bool find_unmatched(struct batch *batch, struct page_commit *commit, struct error *error) {
+    struct page_span spans[BATCH_JOBS_MAX];
+    size_t count = 0;
+    struct page_reader reader = {.link = &batch->link};
+    for (size_t i = 0; i < commit->count; i++) {
+        const struct job *job = page_commit_at(commit, i)->owner;
+        int64_t start =
+            job->ring.head.end - ring_index_of(job->ring.placement.shape, job->ring.head.end);
+        reader.placement = &job->ring.placement;
+        if (page_commit_at(commit, i)->outcome == MONGO_MAYBE_MATCHED)
+            spans[count++] =
+                (struct page_span){.device = job->device.id, .low = start, .high = start};
+    }
+    return count <= 1 ||
+           pages_find_spans(&reader, SPAN_OF_MARKS, spans, count, note_page,
+                            &(struct matching){.batch = batch, .commit = commit}, error);
+}
+
 /* Writes, in one command, the open jobs that are in the same collection as `leader` and use the
  * same verb. */
 static bool write_group(struct batch *batch, const struct job *leader, struct error *error) {
@@ -211,16 +253,19 @@ static bool write_group(struct batch *batch, const struct job *leader, struct er
                                  plan_inserts(plan_of(batch, leader), leader)};
     bool ok = true;
     for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
-        const struct plan *plan = plan_of(batch, job);
+        struct plan *plan = plan_of(batch, job);
         if (!job_is_open(job) || plan_inserts(plan, job) != commit.inserts ||
             strcmp(job->ring.placement.collection, commit.collection) != 0)
             continue;
+        if (ring_index_of(plan->write.shape, plan->after.end) == 0)
+            plan->write.header = plan->header = bson_new();
         death_watch_begin(&batch->watch, first_position(plan, job));
         ok = page_commit_add(&commit, &plan->write, job, error);
         death_watch_end(&batch->watch);
     }
     if (ok && (ok = permit_check(batch->writing->permit, error))) {
-        ok = page_commit_send(&commit, error);
+        ok = page_commit_send(&commit, error) &&
+             (commit.inserts || find_unmatched(batch, &commit, error));
         for (size_t i = 0; i < commit.count; i++)
             settle(batch, page_commit_at(&commit, i));
     }
@@ -247,6 +292,7 @@ bool batch_run(struct batch *batch, struct error *error) {
         batch->rejected_marks[i] = 0;
     }
     batch->is_confirmed = batch->has_database = batch->has_loaded_head = false;
+    batch->ticket = cache_ticket(batch->writing->head->cache);
     bool is_sharded = atomic_load(&batch->writing->permit->is_sharded);
     bool is_retry = batch->jobs->is_retry;
     /* More devices of a shard that is down are yet to be found, each time at the cost of this wait.

@@ -23,7 +23,11 @@ bool clearance_seek(struct batch *batch, struct job *job, struct error *error) {
                         writing->memory->batch,
                         writing->memory->page,
                         .head = EMPTY_ROLLUP_HEAD};
+    struct written_ring written = batch_ring(batch, job);
+    written.ticket = cache_ticket(written.cache);
     bool ok = fold_step(&fold, error);
+    write_through_rollups(
+        written, ok && fold.placement.version == ring->placement.version ? &fold.head : NULL);
     if (ok && fold.placement.version == ring->placement.version) {
         ring->placement.has_rollups = fold.placement.has_rollups;
         /* If the ring is not where we think, the write will find that out. */

@@ -31,6 +31,9 @@ static bool load_head(struct batch *batch, struct job *job, struct error *error)
     }
     batch->has_loaded_head = true;
     ring->loaded = reading == RING_READ;
+    /* During an outage, queries go on with what is cached. */
+    if (reading != RING_UNREACHABLE)
+        write_through_end(batch_ring(batch, job), ring->loaded ? ring->head.end : -1);
     if (reading == RING_DAMAGED)
         batch_hold(batch, job, error->message);
     if (reading == RING_NEWER)

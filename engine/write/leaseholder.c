@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "engine/mongo/setup.h"
 
-enum { RENEWAL_MS = 2000, CONFIRMATION_MS = 200, RETRY_MS = 500, INDEX_PATIENCE_MS = 1000 };
+enum { RENEWAL_MS = 2000, CONFIRMATION_MS = 100, RETRY_MS = 500, INDEX_PATIENCE_MS = 1000 };
+/* Twice in the time for which the head is trusted, so that a query need not read the counters. */
+enum { POLL_MS = ANNOUNCEMENT_MS / 2 - 20 };
 /* A device that is held, or a file that is still arriving, keeps the journal from being released.
  */
 enum { FLUSH_PATIENCE_MS = 8000 };
@@ -14,7 +16,7 @@ static bool check_completeness(struct leaseholder *holder, int64_t version, bool
                                struct error *error) {
     struct mongo_link *link = &holder->link;
     link->patience_ms = version == SCHEMA_VERSION ? INDEX_PATIENCE_MS : 0;
-    bool ok = setup_is_complete(link, holder->page_collections, complete, error);
+    bool ok = setup_is_complete(link, holder->registry->ranges.count, complete, error);
     link->patience_ms = 0;
     *complete = *complete || !ok;
     return ok || link->code == MONGO_OUT_OF_TIME;
@@ -23,7 +25,7 @@ static bool check_completeness(struct leaseholder *holder, int64_t version, bool
 /* Checked again and again: in a dropped database, writes would go on without the unique index. */
 static bool ensure_setup(struct leaseholder *holder, struct error *error) {
     struct mongo_link *link = &holder->link;
-    size_t collections = holder->page_collections;
+    size_t collections = holder->registry->ranges.count;
     int64_t version = 0;
     bool complete;
     bool sharded;
@@ -79,6 +81,27 @@ static void forget_rings(struct leaseholder *holder) {
     cache_clear(holder->permit->file_cache);
 }
 
+/* They had this folder, so they are over, and nobody need wait for their leases to lapse. */
+static bool end_earlier_runs(struct leaseholder *holder, struct error *error) {
+    const struct lineage *lineage = journal_lineage(holder->journal);
+    for (size_t i = 0; !holder->has_ended_earlier_runs && i < lineage->count; i++)
+        if (lineage->starts[i].id != holder->lease.journal &&
+            !lease_end(&holder->link, lineage->starts[i].id, holder->lease.broker, error))
+            return false;
+    return holder->has_ended_earlier_runs = true;
+}
+
+static bool count_writers(struct leaseholder *holder, struct epochs epochs, int64_t read_at,
+                          struct error *error) {
+    struct head *head = holder->permit->head;
+    int64_t others;
+    head_note_epochs(head, epochs, read_at);
+    if (!lease_count_others(&holder->link, holder->lease.journal, &others, error))
+        return false;
+    head_note_writers(head, epochs, others);
+    return true;
+}
+
 static bool renew(struct leaseholder *holder, struct error *error) {
     int64_t start = clock_steady_ms();
     uint64_t tail = journal_tail(holder->journal);
@@ -86,11 +109,16 @@ static bool renew(struct leaseholder *holder, struct error *error) {
     bool was_lost;
     if (permit_has_settled(holder->permit) && has_flushed(holder))
         holder->lease.confirmed_epoch = holder->epoch;
-    bool ok = lease_renew(&holder->link, &holder->lease, &was_lost, &epochs, error);
+    bool is_new = start >= holder->permit->lease_until || holder->lease.renewals == 0;
+    bool ok = end_earlier_runs(holder, error) &&
+              lease_renew(&holder->link, &holder->lease, &was_lost, &epochs, error);
     if (was_lost)
         permit_forget_database(holder->permit);
     if (!ok || was_lost)
         return ok && FAIL(error, DATABASE_REPLACED);
+    if (!count_writers(holder, epochs, start, error) ||
+        (is_new && !lease_announce_writer(&holder->link, holder->lease.journal, error)))
+        return false;
     if (epochs.current != holder->epoch)
         forget_rings(holder);
     if (epochs.flushing > holder->epoch && holder->lease.renewals > 1 && !holder->is_command)
@@ -125,7 +153,27 @@ static bool rest(struct leaseholder *holder, struct error *error) {
     if (!is_known || epochs.current != holder->epoch)
         return renew(holder, error);
     permit_grant(holder->permit, start + LEASE_MS);
-    return true;
+    return count_writers(holder, epochs, start, error);
+}
+
+/* Reads the counters until the next round is due or wanted. False when it is stopping. */
+static bool poll_counters(struct leaseholder *holder, int64_t pause_ms) {
+    struct head *head = holder->permit->head;
+    for (int64_t due_at = clock_steady_ms() + pause_ms;;) {
+        enum wake wake = event_await(&holder->permit->renewal_wanted,
+                                     MIN_OF(due_at - clock_steady_ms(), POLL_MS));
+        int64_t now = clock_steady_ms();
+        struct epochs epochs;
+        if (wake != WAKE_TIMED_OUT || now >= due_at)
+            return wake != WAKE_CLOSED;
+        if (pause_ms < RENEWAL_MS)
+            continue;
+        if (!lease_read_epochs(&holder->link, &epochs, &(struct error){0}))
+            return true;
+        head_note_epochs(head, epochs, now);
+        if (epochs.current != holder->epoch)
+            return true;
+    }
 }
 
 static void *run(void *argument) {
@@ -143,9 +191,9 @@ static void *run(void *argument) {
             health_failed(holder->health, HEALTH_LEASE, &error);
             pause_ms = RETRY_MS;
         }
-    } while (event_wait(&holder->permit->renewal_wanted, pause_ms));
+    } while (poll_counters(holder, pause_ms));
 
-    if (ok && !lease_end(&holder->link, journal_id(holder->journal), &error))
+    if (ok && !lease_end(&holder->link, holder->lease.journal, holder->lease.broker, &error))
         log_write(holder->log, LOG_LEVEL_INFO, "the lease is left to lapse: %s", error.message);
     mongo_link_close(&holder->link);
     return NULL;
@@ -153,6 +201,7 @@ static void *run(void *argument) {
 
 bool leaseholder_start(struct leaseholder *holder, struct error *error) {
     holder->lease.journal = journal_id(holder->journal);
+    holder->lease.broker = holder->registry->broker;
     return thread_start(&holder->thread, "rs-lease", run, holder, error);
 }
 

@@ -19,7 +19,7 @@ struct leaseholder {
     struct arrival_clock *clock;
     struct rejects *rejects;
     const _Atomic uint64_t *announced; /* see metadata.h */
-    size_t page_collections;
+    const struct registry *registry;
     bool is_command;
     struct mongo_link link;
 
@@ -31,6 +31,7 @@ struct leaseholder {
     uint64_t flushed;      /* and how far that has come */
     int64_t flush_until;   /* steady time */
     bool has_recalled;
+    bool has_ended_earlier_runs;
     bool has_lapsed; /* while it rested */
 };
 

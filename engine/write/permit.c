@@ -73,7 +73,7 @@ void permit_forget_database(struct permit *permit) {
     permit_revoke(permit);
     blocks_forget_rings(permit->blocks);
     blocks_forget_positions(permit->blocks);
-    cache_clear(permit->page_cache);
+    head_forget(permit->head);
     cache_clear(permit->file_cache);
     event_raise(&permit->renewal_wanted);
 }

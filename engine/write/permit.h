@@ -7,7 +7,8 @@
 #pragma once
 
 #include "base/cache.h"
-#include "engine/memory/blocks.h"
+#include "engine/head/head.h"
+#include "engine/memory/blocks/blocks.h"
 #include "engine/memory/observers.h"
 
 #define DATABASE_REPLACED "the database was dropped or restored, so its rings are read again"
@@ -15,7 +16,7 @@
 struct permit {
     uint64_t journal_id;
     struct blocks *blocks; /* these three hold what was read from the database */
-    struct cache *page_cache;
+    struct head *head;
     struct cache *file_cache;
     struct event renewal_wanted;  /* the lease thread waits on it */
     struct event granted;         /* and the metadata thread on this */

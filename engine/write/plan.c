@@ -10,6 +10,10 @@ static bool has_earlier_rows(const struct ring_state *ring) {
     return ring->head.rows.size > 0 || room_in_page(ring) == ring->placement.shape.m;
 }
 
+bool plan_has_all_rows(const struct job *job) {
+    return has_earlier_rows(&job->ring);
+}
+
 void plan_skip_covered(struct plan *plan, struct job *job, const struct lineage *lineage) {
     uint64_t mark = MAX_OF(job->done_mark, lineage_covered(lineage, &job->ring.head.marks));
     plan->first = 0;
@@ -132,6 +136,7 @@ void plan_succeeded(struct plan *plan, struct job *job) {
 
 void plan_free(struct plan *plan) {
     row_set_free(&plan->seen);
+    bson_destroy(plan->header);
     summary_free(&plan->earlier);
     buffer_free(&plan->dead);
     ring_head_free(&plan->after);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/journal/lineage.h"
-#include "engine/memory/job.h"
+#include "engine/memory/blocks/job.h"
 #include "engine/store/rings/repeats.h"
 #include "schema/pages/page_write.h"
 
@@ -18,6 +18,7 @@ struct plan {
     struct summary earlier; /* of the page's stored rows, if they are too many to hold */
 
     struct ring_head after;
+    bson_t *header;          /* of the page, once a write that fills it is built; or NULL */
     struct page_write write; /* its count may be 0 */
     size_t next;             /* offset of the first point that it leaves */
     int64_t repeats;
@@ -39,6 +40,9 @@ bool plan_lacks_rows(const struct plan *plan, const struct job *job);
  * With `check_repeats`, it skips those in `seen` and those that repeat one another. */
 MUST_USE bool plan_build(struct plan *plan, const struct job *job, const struct lineage *lineage,
                          bool check_repeats);
+
+/* Whether the rows in `after` are all that the page has. */
+bool plan_has_all_rows(const struct job *job);
 
 /* Whether the write should insert its page instead of updating it. */
 bool plan_inserts(const struct plan *plan, const struct job *job);

@@ -110,6 +110,7 @@ bool run_write(struct batch *batch, struct job *job, bool check_repeats, struct 
     if (ok) {
         ok = page_commit_send(&run.commit, error);
         settle(batch->writing->counters, &run, job);
+        write_through_end(batch_ring(batch, job), job->ring.loaded ? job->ring.head.end : -1);
         /* The flood may end here, and no later write would have the skipped points folded. */
         if (ok && run.skipped_rows.size > 0 && job->ring.loaded)
             ok = clearance_seek(batch, job, error);

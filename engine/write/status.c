@@ -11,26 +11,17 @@ struct updates {
     size_t count;
 };
 
-static bool expect_device(void *presence, const bson_t *record, struct error *error) {
-    (void)error;
-    const char *device = document_text(record, "_id");
-    int64_t interval_ms = document_integer(record, "datafifo.interval", 0);
-    if (device && interval_ms > 0)
-        presence_expect(presence, device, interval_ms, clock_wall_ms());
-    else if (device)
-        presence_recall_off(presence, device);
-    return true;
-}
-
-bool status_recall(const struct status_sources *sources, struct mongo_link *link,
-                   struct error *error) {
-    return mongo_find(link, COLLECTION_DEVICES,
-                      BCON_NEW("broker", BCON_UTF8(sources->registry->broker), "$or", "[", "{",
-                               "status", "on", "datafifo.interval", "{", "$gt", BCON_INT32(0),
-                               "$lte", BCON_INT64(36500 * DAY_MS), "}", "}", "{", "status", "off",
-                               "datafifo.interval", BCON_INT32(0), "}", "]"),
-                      BCON_NEW("projection", "{", "datafifo.interval", BCON_INT32(1), "}"),
-                      expect_device, sources->presence, error);
+void status_recall(const struct status_sources *sources, const bson_t *record) {
+    const char *broker = document_text(record, "broker");
+    const char *status = document_text(record, "status");
+    int64_t interval_ms = document_integer(record, "datafifo.interval", -1);
+    if (!broker || !status || strcmp(broker, sources->registry->broker) != 0)
+        return;
+    if (strcmp(status, "on") == 0 && interval_ms > 0 && interval_ms <= 36500 * DAY_MS)
+        presence_expect(sources->presence, document_text(record, "_id"), interval_ms,
+                        clock_wall_ms());
+    else if (strcmp(status, "off") == 0 && interval_ms == 0)
+        presence_recall_off(sources->presence, document_text(record, "_id"));
 }
 
 static void add_position(void *context, const struct device_identity *device,

@@ -1,7 +1,7 @@
 /* Keeps each device's `status` and write position in the registry in step with this broker. */
 #pragma once
 
-#include "engine/memory/blocks.h"
+#include "engine/memory/blocks/blocks.h"
 #include "engine/memory/presence.h"
 
 struct status_sources {
@@ -11,9 +11,8 @@ struct status_sources {
     struct presence *presence;
 };
 
-/* Takes up the devices as they were when this broker last ran. */
-MUST_USE bool status_recall(const struct status_sources *sources, struct mongo_link *link,
-                            struct error *error);
+/* Takes up a device as it was when this broker last ran. */
+void status_recall(const struct status_sources *sources, const bson_t *record);
 
 /* Writes up to `most` positions of rings written before `written_before`, and the latest changes of
  * status. Afterwards `most` is the number of positions. */

@@ -5,6 +5,13 @@ struct page_reader batch_reader(struct batch *batch, const struct job *job) {
                                 batch->writing->memory->page};
 }
 
+struct written_ring batch_ring(const struct batch *batch, const struct job *job) {
+    return (struct written_ring){.cache = batch->writing->head->cache,
+                                 .ticket = batch->ticket,
+                                 .device = job->device.id,
+                                 .placement = &job->ring.placement};
+}
+
 void batch_reject(struct batch *batch, struct job *job, size_t first, size_t most,
                   const char *cause, bool partial) {
     job->outcome = JOB_DONE;

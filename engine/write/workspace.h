@@ -4,6 +4,8 @@
 #pragma once
 
 #include "engine/config/memory_plan.h"
+#include "engine/head/head.h"
+#include "engine/head/write_through.h"
 #include "engine/mongo/health.h"
 #include "engine/store/registry/owners.h"
 #include "engine/store/rings/page_reader.h"
@@ -20,6 +22,7 @@ struct writing {
     struct journal *journal;
     struct deaths *deaths;
     struct blocks *blocks;
+    struct head *head;
     struct permit *permit;
     struct health *health;
     struct mongo *mongo;
@@ -40,6 +43,7 @@ struct batch {
     bool has_database; /* it was seen in this batch not to have been dropped, */
     bool is_confirmed; /* nor restored */
     bool has_loaded_head;
+    uint64_t ticket; /* of the cache, from before it began */
     size_t count;
     struct job jobs[BATCH_JOBS_MAX];
     struct plan plans[BATCH_JOBS_MAX];
@@ -56,6 +60,7 @@ static inline struct plan *plan_of(struct batch *batch, const struct job *job) {
 }
 
 struct page_reader batch_reader(struct batch *batch, const struct job *job);
+struct written_ring batch_ring(const struct batch *batch, const struct job *job);
 
 /* Sends the messages of up to `most` points, from offset `first` on, to `rejects`. */
 void batch_reject(struct batch *batch, struct job *job, size_t first, size_t most,

@@ -49,6 +49,7 @@ static void *run(void *argument) {
 
 static bool start(struct writer *writer, const struct writing *writing, enum lane lane,
                   struct error *error) {
+    free(writer->batch);
     struct batch *batch = writer->batch = calloc(1, sizeof *batch);
     if (!batch)
         return FAIL_MEMORY(error);
@@ -66,10 +67,10 @@ static bool start(struct writer *writer, const struct writing *writing, enum lan
                         error);
 }
 
-bool writers_start(struct writers *writers, struct error *error) {
+bool writers_start(struct writers *writers, enum lane lane, struct error *error) {
     for (size_t i = 0; i < WRITER_COUNT; i++)
-        if (!start(&writers->list[i], &writers->writing,
-                   i < FILE_WRITER_COUNT ? LANE_FILES : LANE_READINGS, error))
+        if ((i < FILE_WRITER_COUNT) == (lane == LANE_FILES) && !writers->list[i].thread.started &&
+            !start(&writers->list[i], &writers->writing, lane, error))
             return false;
     return true;
 }

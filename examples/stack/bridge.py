@@ -4,6 +4,7 @@ from typing import Mapping
 
 from .mosquitto import PROGRAM, MqttServer
 from .process import wait_for
+from .state import saved
 
 
 class Bridge(MqttServer):
@@ -25,12 +26,14 @@ class Bridge(MqttServer):
         self._log_start = len(self.log) if self.process else 0
         super().launch()
 
+    def session(self) -> bytes:
+        return saved(self.journal, "session") or b""
+
     def wait_until_listening(self) -> None:
         def subscribed() -> bool:
             if not self.running:
                 raise RuntimeError(f"{self.name} ended:\n{self.log[-3000:]}")
-            session = self.journal / "session.json"
             return ("connected to the broker" in self.log[self._log_start:]
-                    and ": true" in session.read_text())
+                    and b": true" in self.session())
 
         wait_for(subscribed, f"{self.name} to subscribe")

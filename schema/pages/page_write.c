@@ -84,8 +84,10 @@ static void append_times(const struct page_write *write, struct summary *summary
 static bool seal(const struct page_write *write, bool *packs, bson_t *parent) {
     struct summary own = {0};
     struct summary *summary = write->earlier ? write->earlier : &own;
-    append_times(write, summary, parent);
-    bool ok = summary_append(parent, first_seq(write), summary);
+    bson_t *header = write->header ? write->header : parent;
+    append_times(write, summary, header);
+    bool ok = summary_append(header, write->head->end - write->shape.m, summary) &&
+              (header == parent || bson_concat(parent, header));
     summary_free(&own);
     *packs = *packs && ok && append_packed(write, parent);
     return ok;

@@ -17,6 +17,7 @@ struct page_write {
     struct summary *earlier; /* of the rows that `head` lacks; the write adds its own */
     int64_t skipped;         /* points before these that were overwritten without being written */
     const struct buffer *skipped_rows; /* those points, if rollups have yet to fold them; or NULL */
+    bson_t *header; /* gets the times and the summary, if the write fills the page; or NULL */
 };
 
 /* The document to insert, for a write that starts a page. */

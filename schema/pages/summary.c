@@ -15,7 +15,7 @@ static void append_tallies(bson_t *page, int64_t start, const struct tallies *ta
     bson_t others = BSON_INITIALIZER;
     size_t other_count = 0;
     for (const struct tally *tally = tallies->by_name; tally; tally = tally->hh.next) {
-        const struct statistics *numbers = &tally->numbers;
+        const struct aggregate *numbers = &tally->numbers;
         char key[KEY_SIZE];
         key_escape(tally->name, false, key);
         /* Not through BCON, which would take a field named "{" or "[" for its own syntax. */
@@ -103,7 +103,7 @@ static bool visit_others(const bson_t *page, summary_visitor *visit, void *conte
     while (bson_iter_next(&name)) {
         is_known = is_known && bson_iter_next(&hash) && bson_iter_as_int64(&hash) > SAMENESS_NONE;
         if (!BSON_ITER_HOLDS_UTF8(&name) ||
-            !visit(context, bson_iter_utf8(&name, NULL), NO_STATISTICS,
+            !visit(context, bson_iter_utf8(&name, NULL), EMPTY_AGGREGATE,
                    is_known ? bson_iter_as_int64(&hash) : SAMENESS_ARRAYS))
             return false;
     }
@@ -122,7 +122,7 @@ bool summary_visit(const bson_t *page, summary_visitor *visit, void *context) {
         if (!key_unescape(bson_iter_key(&iter), name, sizeof name, &length) ||
             !read_four(&iter, values) || !(values[0] >= 1 && values[0] <= INT32_MAX) ||
             !visit(context, name,
-                   (struct statistics){(int64_t)values[0], values[1], values[2], values[3]},
+                   (struct aggregate){(int64_t)values[0], values[1], values[2], values[3]},
                    SAMENESS_NONE))
             return false;
     }

@@ -30,7 +30,7 @@ void summary_free(struct summary *summary);
 /* Calls `visit` for the numbers of every field of the page, and again for its other values. Those
  * count as arrays if the page does not say. False if it has no usable summary, or `visit` returns
  * false. */
-typedef bool summary_visitor(void *context, const char *name, struct statistics numbers,
+typedef bool summary_visitor(void *context, const char *name, struct aggregate numbers,
                              int64_t others);
 MUST_USE bool summary_visit(const bson_t *page, summary_visitor *visit, void *context);
 

@@ -17,7 +17,7 @@ static struct tally *create(struct tallies *tallies, const char *name, size_t le
     struct tally *tally = calloc(1, sizeof *tally + length + 1);
     if (!tally)
         return NULL;
-    tally->numbers = NO_STATISTICS;
+    tally->numbers = EMPTY_AGGREGATE;
     memcpy(tally->name, name, length);
     tallies->memory += sizeof *tally + length + (tallies->by_name ? 0 : TABLE_MEMORY);
     HASH_ADD_KEYPTR(hh, tallies->by_name, tally->name, length, tally);
@@ -48,7 +48,7 @@ static bool add_value(void *context, const char *name, size_t length, const bson
     tallies->expected = tally->hh.next;
     if (value_is_number(value)) {
         double number = bson_iter_as_double(value);
-        statistics_merge(&tally->numbers, (struct statistics){1, number, number, number});
+        aggregate_add(&tally->numbers, number);
     } else if (tally->others != SAMENESS_ARRAYS) {
         int64_t sameness = sameness_of(value);
         bool holds = tally->others == SAMENESS_NONE || tally->others == sameness ||

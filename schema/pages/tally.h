@@ -3,26 +3,11 @@
 
 #include "base/hash.h"
 #include "base/macros.h"
+#include "schema/pages/aggregate.h"
 
 #include <bson/bson.h>
 #include <math.h>
 #include <stdbool.h>
-
-struct statistics {
-    int64_t count;
-    double min;
-    double max;
-    double sum;
-};
-
-#define NO_STATISTICS ((struct statistics){0, INFINITY, -INFINITY, 0})
-
-static inline void statistics_merge(struct statistics *into, struct statistics more) {
-    into->count += more.count;
-    into->min = MIN_OF(into->min, more.min);
-    into->max = MAX_OF(into->max, more.max);
-    into->sum += more.sum;
-}
 
 /* What a field's values other than numbers are like. Any greater number is the hash of the one text
  * or boolean that they all are. Pages store these. */
@@ -31,7 +16,7 @@ enum { SAMENESS_NONE, SAMENESS_VARIED, SAMENESS_ARRAYS };
 int64_t sameness_of(const bson_iter_t *value);
 
 struct tally {
-    struct statistics numbers;
+    struct aggregate numbers;
     int64_t others;    /* a sameness */
     UT_hash_handle hh; /* hh.next gives the order of first appearance */
     char name[];

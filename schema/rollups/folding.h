@@ -6,7 +6,7 @@
 #include "schema/rollups/rollup_page.h"
 #include "schema/values/selection.h"
 
-struct page_source {
+struct rollup_page_io {
     void *context;
     /* Reads into the empty page, whose grid is set, if there is one. */
     bool (*load)(void *context, const struct kept_tier *tier, struct rollup_page *page,
@@ -28,7 +28,7 @@ enum meeting {
 
 /* Set those down to `selection.names`, and zero the rest. */
 struct folding {
-    struct page_source pages;
+    struct rollup_page_io pages;
     struct rollup_head *head; /* whose fields it follows */
     const struct kept_tier *tiers;
     size_t tier_count;

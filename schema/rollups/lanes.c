@@ -30,7 +30,7 @@ static bool is_near(double sum, double size, double scale) {
 }
 
 static bool suits(const struct roll *roll, double scale) {
-    const struct statistics *numbers = &roll->numbers;
+    const struct aggregate *numbers = &roll->numbers;
     double size = fmax(fabs(numbers->min), fabs(numbers->max));
     for (const struct spell *spell = roll->spells; spell < roll->spells + roll->spell_count;
          spell++)
@@ -140,8 +140,8 @@ bool lanes_to_numbers(const uint64_t *lanes, struct roll *roll, struct page_grid
     roll->flaws = lanes[LANE_TRAITS] & FLAWS_ALL;
     roll->numbers =
         lanes[LANE_NUMBERS] == 0
-            ? NO_STATISTICS
-            : (struct statistics){(int64_t)lanes[LANE_NUMBERS], real_of(lanes[LANE_MIN], decimals),
+            ? EMPTY_AGGREGATE
+            : (struct aggregate){(int64_t)lanes[LANE_NUMBERS], real_of(lanes[LANE_MIN], decimals),
                                   real_of(lanes[LANE_MIN] + lanes[LANE_MAX], decimals),
                                   real_of(sum_of(lanes), decimals)};
     return true;

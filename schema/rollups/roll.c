@@ -54,7 +54,7 @@ static void add_number(struct roll *roll, double number, const struct meter *met
         roll->increase += step.reset + step.rise;
     }
     roll->last_number = number;
-    statistics_merge(&roll->numbers, (struct statistics){1, number, number, number});
+    aggregate_add(&roll->numbers, number);
     if (number < ANGLE_MIN || number > ANGLE_MAX)
         roll->flaws |= FLAW_ANGLES;
     if (!(roll->flaws & FLAW_ANGLES)) {
@@ -65,7 +65,7 @@ static void add_number(struct roll *roll, double number, const struct meter *met
 
 void roll_begin(struct roll *roll, int64_t time, struct sample value, const struct meter *meter) {
     memset(roll, 0, offsetof(struct roll, spells));
-    roll->numbers = NO_STATISTICS;
+    roll->numbers = EMPTY_AGGREGATE;
     roll->first_ms = roll->last_ms = time;
     roll->first = roll->last = value;
     roll->values = 1;
@@ -100,7 +100,7 @@ bool roll_feed(const struct roll *roll, struct meter *meter, struct meter_step *
 }
 
 static void add_totals(struct roll *roll, const struct roll *more) {
-    statistics_merge(&roll->numbers, more->numbers);
+    aggregate_merge(&roll->numbers, more->numbers);
     roll->values += more->values;
     roll->sines += more->sines;
     roll->cosines += more->cosines;
@@ -133,7 +133,7 @@ static void append(struct roll *roll, const struct roll *later) {
 static void absorb(struct roll *roll, const struct roll *other, bool other_is_later) {
     bool is_steady =
         roll->changes == 0 && other->changes == 0 && samples_are_equal(roll->first, other->first);
-    struct statistics numbers = roll->numbers;
+    struct aggregate numbers = roll->numbers;
     struct roll edge;
     struct meter meter = {0};
     if (other->last_ms > roll->last_ms - other_is_later) {

@@ -31,7 +31,7 @@ struct spell {
 struct roll {
     int64_t first_ms;
     int64_t last_ms;
-    struct statistics numbers;
+    struct aggregate numbers;
     int64_t values; /* numbers and others */
     struct sample first;
     struct sample last;

@@ -205,6 +205,20 @@ void rollup_head_append(const struct rollup_head *head, bson_t *document) {
     bson_destroy(&list);
 }
 
+bool rollup_head_copy(struct rollup_head *copy, const struct rollup_head *head) {
+    *copy = *head;
+    copy->fields = NULL;
+    for (const struct known_field *field = head->fields; field; field = field->hh.next) {
+        struct known_field *added = rollup_head_field(copy, field->name, field->hh.keylen);
+        if (!added)
+            return false;
+        added->first_ms = field->first_ms;
+        added->last_ms = field->last_ms;
+        added->meter = field->meter;
+    }
+    return true;
+}
+
 void rollup_head_free(struct rollup_head *head) {
     HASH_DESTROY(head->fields, free);
     *head = EMPTY_ROLLUP_HEAD;

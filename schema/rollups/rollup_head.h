@@ -73,6 +73,8 @@ MUST_USE bool rollup_head_read(struct rollup_head *head, const bson_t *document,
                                struct error *error);
 /* Appends all but its device and series.  */
 void rollup_head_append(const struct rollup_head *head, bson_t *document);
+/* Into one that has no fields. False when out of memory; free the copy in any case. */
+MUST_USE bool rollup_head_copy(struct rollup_head *copy, const struct rollup_head *head);
 void rollup_head_free(struct rollup_head *head);
 
 /* Adds the field if it is new. NULL when out of memory. */

@@ -1,25 +1,93 @@
 #include "schema/values/json_text.h"
 
+#include <math.h>
+
 #include "schema/values/key.h"
 #include "schema/values/number_text.h"
 #include "schema/values/selection.h"
 #include "schema/values/timestamp.h"
 
-bool json_text_raw(struct buffer *out, const char *text) {
-    return buffer_append(out, text, strlen(text));
-}
-
 static int append_bytes(const char *bytes, size_t size, void *out) {
     return buffer_append(out, bytes, size) ? 0 : -1;
 }
 
-bool json_text_member(struct buffer *out, const char *key, json_t *value) {
-    json_t *name = json_string_nocheck(key);
-    bool ok = json_text_raw(out, out->data[out->size - 1] == '{' ? "" : ",") &&
-              json_text_append(out, name) && json_text_raw(out, ":") &&
-              json_text_append(out, value);
-    json_decref(name);
+bool json_text_string(struct buffer *out, const char *text, size_t length) {
+    bool is_plain = true;
+    for (size_t i = 0; i < length; i++)
+        is_plain &= (unsigned char)text[i] >= ' ' && text[i] != '"' && text[i] != '\\';
+    if (is_plain && buffer_reserve(out, length + 2)) {
+        out->data[out->size] = out->data[out->size + length + 1] = '"';
+        memcpy(out->data + out->size + 1, text, length);
+        out->size += length + 2;
+        return true;
+    }
+    json_t *string = json_stringn_nocheck(text, length);
+    bool ok = string && json_dump_callback(string, append_bytes, out, JSON_ENCODE_ANY) == 0;
+    json_decref(string);
     return ok;
+}
+
+bool json_text_key(struct buffer *out, const char *key, size_t length) {
+    return (out->data[out->size - 1] == '{' || json_text_raw(out, ",")) &&
+           json_text_string(out, key, length) && json_text_raw(out, ":");
+}
+
+bool json_text_member(struct buffer *out, const char *key, json_t *value) {
+    return json_text_key(out, key, strlen(key)) && json_text_append(out, value);
+}
+
+bool json_text_integer(struct buffer *out, int64_t integer) {
+    char text[REAL_TEXT_SIZE];
+    char *at = text + sizeof text;
+    uint64_t rest = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
+    do
+        *--at = (char)('0' + rest % 10);
+    while ((rest /= 10) > 0);
+    if (integer < 0)
+        *--at = '-';
+    return buffer_append(out, at, (size_t)(text + sizeof text - at));
+}
+
+bool json_text_real(struct buffer *out, double real) {
+    char text[REAL_TEXT_SIZE];
+    if (!isfinite(real))
+        return json_text_raw(out, "null");
+    number_format(real, text);
+    return json_text_raw(out, text) && (strpbrk(text, ".e") || json_text_raw(out, ".0"));
+}
+
+bool json_text_time(struct buffer *out, int64_t ms) {
+    char text[TIMESTAMP_TEXT_SIZE];
+    timestamp_format(ms, text);
+    return json_text_string(out, text, strlen(text));
+}
+
+bool json_text_value(struct buffer *out, const bson_iter_t *value) {
+    if (BSON_ITER_HOLDS_INT(value))
+        return json_text_integer(out, bson_iter_as_int64(value));
+    if (BSON_ITER_HOLDS_DOUBLE(value))
+        return json_text_real(out, bson_iter_double(value));
+    json_t *json = json_from_bson(value);
+    bool ok = json_text_append(out, json);
+    json_decref(json);
+    return ok;
+}
+
+static bool write_field(void *out, const char *name, size_t length, const bson_iter_t *value) {
+    return bson_utf8_validate(name, length, false) && json_text_key(out, name, length) &&
+           json_text_value(out, value);
+}
+
+bool json_text_row(struct buffer *out, const uint8_t *row, int64_t seq, json_t *names) {
+    bson_iter_t sent;
+    return json_text_raw(out, "{\"seq\":") && json_text_integer(out, seq) &&
+           json_text_raw(out, ",\"time\":") && json_text_time(out, row_time(row)) &&
+           (!row_clock(row, &sent) ||
+            (json_text_raw(out, ",\"" ROW_CLOCK "\":") && json_text_value(out, &sent))) &&
+           json_text_raw(out, ",\"fields\":{") &&
+           selection_visit_row(
+               &(struct selection){.names = names, .visit = write_field, .context = out}, row) &&
+           json_text_raw(out, "}}");
 }
 
 static bool append_object(struct buffer *out, json_t *object) {
@@ -43,11 +111,12 @@ bool json_text_append(struct buffer *out, json_t *value) {
                 json_text_raw(out, i ? "," : "") && json_text_append(out, json_array_get(value, i));
         return ok && json_text_raw(out, "]");
     }
-    if (!json_is_real(value))
-        return value && json_dump_callback(value, append_bytes, out, JSON_ENCODE_ANY) == 0;
-    char text[REAL_TEXT_SIZE];
-    number_format(json_real_value(value), text);
-    return json_text_raw(out, text) && (strpbrk(text, ".e") || json_text_raw(out, ".0"));
+    if (json_is_string(value))
+        return json_text_string(out, json_string_value(value), json_string_length(value));
+    if (json_is_number(value))
+        return json_is_real(value) ? json_text_real(out, json_real_value(value))
+                                   : json_text_integer(out, json_integer_value(value));
+    return value && json_dump_callback(value, append_bytes, out, JSON_ENCODE_ANY) == 0;
 }
 
 static json_t *convert(const bson_iter_t *value, int depth);

@@ -5,13 +5,30 @@
 
 #include <bson/bson.h>
 #include <jansson.h>
+#include <string.h>
 
 /* Appends compact JSON. Numbers get their shortest exact digits, which jansson does not give. */
 MUST_USE bool json_text_append(struct buffer *out, json_t *value);
 
 /* Appends a member to the object that `out` has begun, after a comma unless it is the first. */
 MUST_USE bool json_text_member(struct buffer *out, const char *key, json_t *value);
-MUST_USE bool json_text_raw(struct buffer *out, const char *text);
+static inline MUST_USE bool json_text_raw(struct buffer *out, const char *text) {
+    return buffer_append(out, text, strlen(text));
+}
+
+/* These write what json_text_append would, without a tree. */
+
+/* The text must be UTF-8. */
+MUST_USE bool json_text_string(struct buffer *out, const char *text, size_t length);
+/* The key of a member, as json_text_member writes it. */
+MUST_USE bool json_text_key(struct buffer *out, const char *key, size_t length);
+MUST_USE bool json_text_integer(struct buffer *out, int64_t integer);
+/* null for what is not finite. */
+MUST_USE bool json_text_real(struct buffer *out, double real);
+MUST_USE bool json_text_time(struct buffer *out, int64_t ms);
+MUST_USE bool json_text_value(struct buffer *out, const bson_iter_t *value);
+/* The same as json_from_row gives. */
+MUST_USE bool json_text_row(struct buffer *out, const uint8_t *row, int64_t seq, json_t *names);
 
 /* These return new references, or NULL when out of memory. */
 json_t *json_from_bson(const bson_iter_t *value);

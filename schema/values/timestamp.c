@@ -104,13 +104,33 @@ bool timestamp_parse(const char *text, const struct zone *zone, int64_t near_ms,
     return true;
 }
 
+static char *put_digits(char *at, int count, int64_t value, char after) {
+    for (int i = count; i-- > 0; value /= 10)
+        at[i] = (char)('0' + value % 10);
+    at[count] = after;
+    return at + count + 1;
+}
+
+/* Times mostly come day by day, and working out the date takes ten times as long as the rest. */
 void timestamp_format(int64_t ms, char text[TIMESTAMP_TEXT_SIZE]) {
-    int64_t fraction = ms % SECOND_MS;
-    time_t seconds = (time_t)(ms / SECOND_MS - (fraction < 0));
-    struct tm date;
-    if (!gmtime_r(&seconds, &date))
-        date = (struct tm){0};
-    text_format(text, TIMESTAMP_TEXT_SIZE, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ",
-                date.tm_year + 1900, date.tm_mon + 1, date.tm_mday, date.tm_hour, date.tm_min,
-                date.tm_sec, (int)(fraction < 0 ? fraction + SECOND_MS : fraction));
+    static _Thread_local struct {
+        int64_t day;
+        size_t length;
+        char text[TIMESTAMP_TEXT_SIZE - sizeof "00:00:00.000Z" + 1];
+    } last;
+    int64_t day = ms / DAY_MS - (ms % DAY_MS < 0);
+    int64_t of_day = (ms % DAY_MS + DAY_MS) % DAY_MS;
+    if (last.length == 0 || last.day != day) {
+        time_t seconds = (time_t)(day * (DAY_MS / SECOND_MS));
+        struct tm date;
+        if (!gmtime_r(&seconds, &date))
+            date = (struct tm){0};
+        last.day = day;
+        last.length = text_format(last.text, sizeof last.text, "%04d-%02d-%02dT",
+                                  date.tm_year + 1900, date.tm_mon + 1, date.tm_mday);
+    }
+    char *at = put_digits(mempcpy(text, last.text, last.length), 2, of_day / HOUR_MS, ':');
+    at = put_digits(at, 2, of_day / MINUTE_MS % 60, ':');
+    at = put_digits(at, 2, of_day / SECOND_MS % 60, '.');
+    *put_digits(at, 3, of_day % SECOND_MS, 'Z') = '\0';
 }

@@ -9,6 +9,7 @@
 #include "engine/journal/record.h"
 #include "tests/fuzz/fuzz.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
 #include <unistd.h>
@@ -74,7 +75,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size_t records = build_segment(data, size, &file);
     INVARIANT(mkdtemp(folder));
     text_format(path, sizeof path, "%s/%016x-%010d.journal", folder, JOURNAL_ID, SEGMENT);
-    INVARIANT(file_replace(path, file.data, file.size, &error));
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    INVARIANT(fd >= 0 && file_write_at(fd, file.data, file.size, 0));
+    file_close(fd);
     struct journal *journal =
         journal_open(&(struct journal_config){folder, MIB, 4 * KIB, 100, &LOG}, &error);
     INVARIANT(journal);

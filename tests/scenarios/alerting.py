@@ -8,6 +8,7 @@ import uuid
 import bson
 
 from stack.process import wait_for
+from stack.state import saved
 
 MARKER = ("marker", "--field", "marker", "--above", 0)
 
@@ -22,8 +23,8 @@ def add_rules(site, brokers, *rules):
 def wait_for_rules(site, brokers):
     rules = list(site.db.alerts.find({}, {"delivery": 0, "description": 0}).sort("_id"))
     for broker in brokers:
-        copy = broker.folder / "journal/alerts.bson"
-        wait_for(lambda: copy.exists() and bson.decode_all(copy.read_bytes()) == rules, "the rules")
+        wait_for(lambda: bson.decode_all(saved(broker.journal, "alert_rules") or b"") == rules,
+                 "the rules")
 
 
 class Listener:

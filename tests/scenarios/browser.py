@@ -4,7 +4,8 @@ import os
 import shutil
 
 from selenium import webdriver
-from selenium.common.exceptions import StaleElementReferenceException
+from selenium.common.exceptions import (ElementNotInteractableException,
+                                        StaleElementReferenceException)
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.actions.action_builder import ActionBuilder
 from selenium.webdriver.common.actions.pointer_input import PointerInput
@@ -60,7 +61,8 @@ class Browser:
     def wait_until(self, condition):
         """An element that the page has drawn anew meanwhile is only another try."""
         def holds():
-            with contextlib.suppress(StaleElementReferenceException):
+            with contextlib.suppress(StaleElementReferenceException,
+                                     ElementNotInteractableException):
                 return condition()
 
         try:

@@ -9,7 +9,7 @@ from stack.mongodb import Cluster, Mongod, ReplicaSet
 
 
 def pytest_generate_tests(metafunc):
-    if "form" in metafunc.fixturenames and not metafunc.definition.get_closest_marker("one_form"):
+    if metafunc.definition.get_closest_marker("both_forms"):
         metafunc.parametrize("form", ["plugin", "bridge"])
 
 

@@ -19,7 +19,7 @@ class Asker(Subscriber):
         broker.followers.append(self)
 
     def hurry(self):
-        """An idle broker passes replies on ten times a second; traffic makes it do so at once."""
+        """Traffic keeps TCP's delayed acknowledgements from holding up each reply."""
         def chatter():
             while self.client.publish("chatter").rc == 0:
                 time.sleep(0.002)

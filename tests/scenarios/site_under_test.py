@@ -232,6 +232,13 @@ class Site:
     def broker(self, *arguments, **options):
         return self.configure(*arguments, **options).start()
 
+    def second_writer(self):
+        """A broker that holds its lease for good, so that others must check their memory."""
+        self.run("alert", "add", "holds-the-lease", "--field", "none", "--above", 0)
+        broker = self.broker()
+        broker.store(numbered("elsewhere", [1]))
+        return broker
+
     def run(self, *arguments, **more):
         return ringstore(*arguments, "--mongodb-uri", self.uri, "--database", self.db.name, **more)
 

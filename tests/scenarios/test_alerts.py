@@ -12,7 +12,6 @@ from web import Client, add_viewer, serving
 FARM = [{"name": "probe", "topic": "farm/{gateway}/{device}"},
         {"name": "plain", "topic": "devices/{device}/data"}]
 WARM = ("warm", "--field", "temp", "--above", 8)
-one_form = pytest.mark.one_form
 
 
 def readings(device, field, values):
@@ -25,6 +24,7 @@ def listed(site, *arguments):
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_every_condition(site):
     broker = site.broker(FARM)
     add_rules(site, [broker], MARKER, (*WARM, "--clear", 5),
@@ -52,7 +52,6 @@ def test_every_condition(site):
     broker.wait_for_counter("alerts_resolved", 5)
 
 
-@one_form
 def test_scopes_follow_the_registry(site):
     broker = site.broker(FARM)
     site.run("gateway", "add", "cellar")
@@ -79,6 +78,7 @@ def test_scopes_follow_the_registry(site):
     assert {change["alert"] for change in listed(site, "firing")} == {"marker"}
 
 
+@pytest.mark.both_forms
 def test_for_and_silence_need_no_further_message(site):
     broker = site.broker(FARM)
     broker.store([("farm/north/dead", {"v": 1})])
@@ -96,7 +96,6 @@ def test_for_and_silence_need_no_further_message(site):
         == [("quiet", "dead", "resolved"), ("quiet", "dead", "firing")]
 
 
-@one_form
 def test_late_and_imported_points_raise_nothing(site):
     broker = site.broker(FARM)
     add_rules(site, [broker], MARKER, WARM)
@@ -115,7 +114,6 @@ def test_late_and_imported_points_raise_nothing(site):
                                        ("warm", "ahead", "resolved", 2)]
 
 
-@one_form
 def test_a_bad_rule_is_refused_and_a_doubtful_one_gets_a_warning(site):
     broker, admin = serving(site, FARM)
     broker.store([("devices/f/data", {"temp": 1, "mode": "eco"})])
@@ -149,7 +147,6 @@ def test_a_bad_rule_is_refused_and_a_doubtful_one_gets_a_warning(site):
     assert admin.ids("alerts") == ["c", "d", "e", "warm"]
 
 
-@one_form
 def test_who_may_read_and_publish(site):
     broker, admin = serving(site, FARM)
     add_rules(site, [broker], MARKER, WARM)
@@ -171,7 +168,6 @@ def test_who_may_read_and_publish(site):
     assert "ringstore_alerts_fired_total 3" in metrics and "ringstore_alerts_firing 3" in metrics
 
 
-@one_form
 def test_trying_a_rule_on_history(site):
     broker = site.broker(FARM)
     broker.store(("devices/f/data", {"ts": 1700000000 + 60 * minute, "temp": temp})

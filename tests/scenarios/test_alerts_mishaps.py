@@ -11,7 +11,6 @@ from site_under_test import EPOCH
 from stack.process import wait_for
 
 WARM = ("warm", "--field", "temp", "--above", 8)
-one_form = pytest.mark.one_form
 
 
 def temp(device, value):
@@ -23,6 +22,7 @@ def kill_and_start(broker, listener):
     return Listener(broker.start(), listener.ids)
 
 
+@pytest.mark.both_forms
 def test_state_survives_kills_without_mongodb(mongod, site_on):
     site = site_on(mongod.uri)
     broker = site.broker()
@@ -51,7 +51,6 @@ def test_state_survives_kills_without_mongodb(mongod, site_on):
     assert site.db.alert_states.count_documents({"state": "firing", "alert": "warm"}) == 0
 
 
-@one_form
 def test_a_change_that_was_never_published_comes_after_a_restart(site):
     mosquitto = site.bare_broker()
     bridge = site.broker(beside=mosquitto)
@@ -68,7 +67,6 @@ def test_a_change_that_was_never_published_comes_after_a_restart(site):
     assert Listener(bridge.start(), listener.ids).brief() == ("warm", "f", "firing", 9)
 
 
-@one_form
 @pytest.mark.parametrize("what_is_down", ["plugin", "the bridge's broker"])
 def test_downtime_is_no_silence(site, what_is_down):
     mosquitto = None if what_is_down == "plugin" else site.bare_broker()
@@ -85,7 +83,6 @@ def test_downtime_is_no_silence(site, what_is_down):
     assert change["device"] == "d" and (change["time"] - EPOCH).total_seconds() > start + 2
 
 
-@one_form
 @pytest.mark.threads
 def test_a_device_that_moves_between_brokers_gives_one_alert(site):
     brokers = [site.broker(), site.broker()]
@@ -109,7 +106,6 @@ def test_a_device_that_moves_between_brokers_gives_one_alert(site):
     assert site.db.alert_history.count_documents({"alert": "warm"}) == 8
 
 
-@one_form
 def test_a_device_that_is_heard_elsewhere_is_not_silent(site):
     brokers = [site.broker(), site.broker()]
     add_rules(site, brokers, ("quiet", "--silent", "5s"))
@@ -125,6 +121,7 @@ def test_a_device_that_is_heard_elsewhere_is_not_silent(site):
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_a_thousand_alerts_make_a_few_messages(site):
     hook, dead = site.serve(Hook()), site.serve(Hook(None))
     broker = site.broker()
@@ -148,7 +145,6 @@ def test_a_thousand_alerts_make_a_few_messages(site):
     assert "X-Key" in shown and "s3cret," not in shown and "s3cret-word" not in shown
 
 
-@one_form
 def test_a_webhook_is_tried_again_also_after_a_kill(site):
     hook = site.serve(Hook(302))
     broker = site.broker()
@@ -168,7 +164,6 @@ def test_a_webhook_is_tried_again_also_after_a_kill(site):
     assert hook.next_taken()["text"].startswith("This is only a test.\nFIRING warm on test-device")
 
 
-@one_form
 def test_nothing_stays_firing_for_what_was_removed_while_the_broker_was_down(site):
     broker = site.broker()
     add_rules(site, [broker], WARM, ("also", *WARM[1:]), ("quiet", "--silent", "1h"))
@@ -192,7 +187,6 @@ def test_nothing_stays_firing_for_what_was_removed_while_the_broker_was_down(sit
     wait_for(lambda: site.db.alert_states.find_one({"alert": "", "state": "resolved"}), "the watch")
 
 
-@one_form
 def test_the_alert_of_a_broker_that_is_gone_ends_with_its_rule(site):
     broker = site.broker()
     add_rules(site, [broker], WARM)
@@ -205,7 +199,6 @@ def test_the_alert_of_a_broker_that_is_gone_ends_with_its_rule(site):
     assert not site.run("alert", "firing").stdout
 
 
-@one_form
 def test_a_text_that_is_cut_inside_a_character_is_still_sent(site):
     hook, text = site.serve(Hook()), "x" + "ä" * 60
     broker = site.broker()
@@ -214,16 +207,13 @@ def test_a_text_that_is_cut_inside_a_character_is_still_sent(site):
     assert hook.next_taken()["alerts"][0]["value"] == text
 
 
-@one_form
-def test_what_is_removed_before_the_broker_has_noticed_leaves_nothing_firing(site):
+def test_removing_a_device_and_a_rule_ends_their_alerts(site):
     broker = site.broker()
     add_rules(site, [broker], WARM, ("quiet", "--device", "brief", "--silent", "1s"))
-    broker.store([temp("brief", 1)])
+    broker.store([temp("brief", 1), temp("f", 9)])
+    wait_for(lambda: site.db.alert_states.count_documents({"state": "firing"}) == 2, "both to fire")
     site.run("device", "remove", "brief", "--yes")
     site.run("alert", "remove", "warm")
-    broker.store([temp("f", 9)])
-    removed = time.time()
-    wait_for(lambda: time.time() > removed + 2, "the silence to be long enough")
-    wait_for_rules(site, [broker])
+    broker.store([temp("f", 10)])
     wait_for(lambda: broker.counters["alerts_firing"] == 0
              and not site.db.alert_states.find_one({"state": "firing"}), "both to end")

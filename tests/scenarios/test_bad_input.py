@@ -11,6 +11,7 @@ RANGED = [{"name": "t", "topic": "devices/{device}/data",
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_an_undecodable_payload_is_delivered_kept_and_logged_once(site):
     broker = site.broker()
     subscriber = broker.subscribe("devices/#")
@@ -33,7 +34,6 @@ def test_a_bad_field_is_left_out_and_its_message_kept(site):
 
 
 @pytest.mark.threads
-@pytest.mark.one_form
 def test_deny_refuses_an_invalid_message(site):
     broker = site.broker(RANGED, on_invalid="deny")
     subscriber = broker.subscribe("#")
@@ -45,6 +45,7 @@ def test_deny_refuses_an_invalid_message(site):
     assert site.values("d") == [20]
 
 
+@pytest.mark.both_forms
 def test_limits(site):
     broker = site.broker(max_payload="2KiB", max_devices=2)
     broker.store(numbered("a", [1]) + numbered("b", [1]))
@@ -58,7 +59,6 @@ def test_limits(site):
     assert site.values("a") == [1, 2]
 
 
-@pytest.mark.one_form
 @pytest.mark.parametrize("ids", [1, 1600], ids=["one device", "one client with many devices"])
 def test_a_flood_of_rubbish_pushes_out_only_its_own(site, ids):
     broker = site.broker()
@@ -108,17 +108,18 @@ def test_the_largest_points_fill_a_page(site):
     ({"journal_dir": "/proc/ringstore"}, "journal_dir: cannot create /proc/ringstore"),
     ({"settings": ["per_listener_settings true"]}, "line 1: per_listener_settings true"),
 ])
-@pytest.mark.one_form
 def test_a_bad_setting_stops_the_start(site_on, options, advice):
     log = site_on(NOWHERE).configure(**options).refusal()
     assert advice in log
     assert "hunter2" not in log
 
 
+@pytest.mark.both_forms
 def test_a_journal_in_use_stops_the_start(site):
     assert "in use by another" in site.configure(journal_dir=site.broker().journal).refusal()
 
 
+@pytest.mark.both_forms
 def test_options_may_be_quoted_and_the_uri_kept_in_a_file(site):
     (site.folder / "uri").write_text(site.uri + "\r\n")
     site.broker(mongodb_uri=None, mongodb_uri_file=f'"{site.folder}/uri"  ',

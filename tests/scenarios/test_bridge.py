@@ -16,8 +16,6 @@ from other_brokers import PUBACK, Aedes, Gate
 from site_under_test import NOWHERE, numbered, ringstore, timed
 from stack.process import ROOT, free_port, wait_for
 from wire import Publisher
-
-pytestmark = pytest.mark.one_form
 PUBLISH_AT_QOS_1 = 0x32
 UNLIMITED = ["max_queued_messages 0", "max_inflight_messages 0"]
 
@@ -278,7 +276,7 @@ def test_bridges_split_the_topics_and_each_answers_for_its_own(site):
 
 def test_it_warns_of_what_the_broker_drops(site):
     bridge = site.broker(beside=site.bare_broker("max_queued_messages 10", "sys_interval 1"))
-    wait_for(lambda: '"dropped": 0' in (bridge.journal / "session.json").read_text(), "the count")
+    wait_for(lambda: b'"dropped": 0' in bridge.session(), "the count")
     bridge.stop()
     send(bridge, numbered("d", range(100)))
     bridge.start().wait_for_counter("broker_dropped", 1)

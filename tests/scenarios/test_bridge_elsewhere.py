@@ -12,8 +12,6 @@ from site_under_test import numbered, ringstore, timed
 from stack.mosquitto import PROGRAM
 from stack.process import wait_for
 from wire import Publisher
-
-pytestmark = pytest.mark.one_form
 UNLIMITED = ["max_queued_messages 0", "max_inflight_messages 0"]
 NO_IDENTIFIERS = b"\x29\0"
 CROSSING = [{"name": "a", "topic": "t/{device}/x"}, {"name": "b", "topic": "t/d/{device}"}]

@@ -9,7 +9,7 @@ from stack.mosquitto import PROGRAM
 from stack.process import wait_for
 from weather import needs_weather, read_weather
 
-pytestmark = [pytest.mark.unsanitized, pytest.mark.one_form]
+pytestmark = pytest.mark.unsanitized
 
 
 def pages_by_shard(site, collection):

@@ -9,7 +9,7 @@ from pictures import CAMERA, jpeg
 from stack.process import wait_for
 from web import PASSWORD, add_viewer, quote, serving
 
-pytestmark = [pytest.mark.unsanitized, pytest.mark.one_form]
+pytestmark = pytest.mark.unsanitized
 TYPES = [CAMERA, {"name": "farm", "topic": "farm/{gateway}/{device...}",
                   "datatype": {"temp": {"type": "number", "unit": "°C", "max": 9000}}}]
 HTML = '<img src=x onerror="document.title=1"></b>'

@@ -11,7 +11,7 @@ from site_under_test import timed
 from stack.process import wait_for
 from web import PASSWORD, Client, Proxy, add_viewer, serving
 
-pytestmark = [pytest.mark.unsanitized, pytest.mark.one_form]
+pytestmark = pytest.mark.unsanitized
 TYPES = [{"name": "node", "topic": "farm/{gateway}/{device}", "datatype": {
     "volts": {"type": "number", "scale": 0.001, "unit": "V"}, "temp": "number"}}]
 

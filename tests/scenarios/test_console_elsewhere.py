@@ -11,7 +11,7 @@ from site_under_test import numbered
 from stack.process import wait_for
 from web import PASSWORD, Proxy, serving
 
-pytestmark = [pytest.mark.unsanitized, pytest.mark.one_form]
+pytestmark = pytest.mark.unsanitized
 
 
 def watch_and_edit(browser, broker, device):

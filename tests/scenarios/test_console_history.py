@@ -11,7 +11,7 @@ from pictures import CAMERA, jpeg, text_of
 from stack.process import wait_for
 from web import PASSWORD, serving
 
-pytestmark = [pytest.mark.unsanitized, pytest.mark.one_form]
+pytestmark = pytest.mark.unsanitized
 TYPES = [CAMERA, {"name": "home", "topic": "home/{device}", "datatype": {
     "kwh": {"type": "number", "kind": "counter", "unit": "kWh"}, "image": "media"}},
     {"name": "brief", "topic": "brief/{device}", "datafifo": {"m": 10, "n": 2},

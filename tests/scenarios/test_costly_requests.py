@@ -10,7 +10,7 @@ from influx import failure, rows
 from stack.process import wait_for
 from web import serving
 
-pytestmark = [pytest.mark.one_form, pytest.mark.unsanitized]
+pytestmark = pytest.mark.unsanitized
 START = 1700000000000
 
 
@@ -47,6 +47,7 @@ def test_a_request_ends_when_its_client_goes(mongod, site_on):
     site = site_on(mongod.uri)
     broker, admin = serving(site)
     broker.store([("devices/d/data", {"v": 1})])
+    site.second_writer()
     wait_for(lambda: busy_connections(broker) == 0, "no connection")
 
     def blocked():

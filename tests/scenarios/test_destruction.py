@@ -11,8 +11,6 @@ from site_under_test import numbered
 from stack.process import wait_for
 from statistics_model import HOUR
 from web import add_viewer, serving
-
-pytestmark = pytest.mark.one_form
 START = 20175 * DAY
 NOTHING = {"points": 0, "buckets": 0, "files": 0, "rejects": 0, "rules": 0}
 

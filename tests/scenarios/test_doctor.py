@@ -9,8 +9,6 @@ from mishaps import befall
 from site_under_test import NOWHERE, doctor, numbered, ringstore
 from stack.mosquitto import PLUGIN
 
-pytestmark = pytest.mark.one_form
-
 
 def test_a_sound_site_passes_and_nothing_is_changed(site):
     broker = site.configure()

@@ -26,7 +26,6 @@ def test_a_flood_into_a_tiny_ring(site):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.one_form
 def test_others_do_not_wait_for_a_backlog_that_takes_long(site):
     broker = site.broker(odd.TYPES, memory_max="16MiB")
     broker.publish(odd.batches("endless/hog", 1200000) + numbered("other", range(20)))
@@ -92,7 +91,6 @@ def test_deferred_points_keep_their_order_through_kills(site, seed):
 
 
 @pytest.mark.threads
-@pytest.mark.one_form
 def test_memory_fills_inside_messages_while_points_are_deferred(site):
     dice = random.Random(1)
     broker = site.broker(mongodb_uri=NOWHERE, memory_max="1MiB", ring_pages=0, page_points=50)
@@ -107,7 +105,6 @@ def test_memory_fills_inside_messages_while_points_are_deferred(site):
         assert site.values(device) == list(range(count)), device
 
 
-@pytest.mark.one_form
 def test_a_damaged_large_page_holds_only_its_own_device(site):
     broker = site.broker(memory_max="8MiB", page_points=40)
     broker.store(numbered("large", ["x" * 60000] * 39))
@@ -146,10 +143,12 @@ def test_a_packed_ring_takes_large_points_on_its_second_lap(site):
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_a_flood_of_requests_leaves_room_for_others(mongod, site_on):
     site = site_on(mongod.uri)
     broker = site.broker(settings=["max_queued_messages 0"])
-    broker.store(numbered("popular", [0]) + numbered("other", [1]))
+    # Only MongoDB can tell that "popular" is unknown, so requests about it wait.
+    broker.store(numbered("other", [1]))
     asker = Asker(broker, "other")
     mongod.send(signal.SIGSTOP)
     with Publisher(broker.port, client_id="flooder") as flooder:
@@ -162,7 +161,6 @@ def test_a_flood_of_requests_leaves_room_for_others(mongod, site_on):
     assert asker.reply()["points"][0]["fields"] == {"v": 1}
 
 
-@pytest.mark.one_form
 def test_the_lease_is_renewed_while_housekeeping_hangs(mongod, site_on):
     site = site_on(mongod.uri)
     broker = site.broker(mongodb_uri=site.uri + "/?socketTimeoutMS=600000")

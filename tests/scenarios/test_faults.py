@@ -7,6 +7,7 @@ from fault_harness import Harness
 
 
 @pytest.mark.unsanitized
+@pytest.mark.both_forms
 def test_faults_lose_and_double_nothing(own_cluster, site_on):
     site = site_on(own_cluster.uri)
     harness = Harness(own_cluster, site, int(os.environ.get("FAULT_SEED", 1)))

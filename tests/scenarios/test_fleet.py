@@ -8,8 +8,6 @@ import pytest
 from history import Asker
 from site_under_test import Subscriber, numbered, ringstore, timed
 from web import Client, add_viewer, serving
-
-pytestmark = pytest.mark.one_form
 FARM = [{"name": "probe", "topic": "farm/{gateway}/{device}"},
         {"name": "plain", "topic": "devices/{device}/data"}]
 READINGS = [("farm/north/n1", {"v": 1, "lat": 50, "lon": 8}), ("farm/north/n2", {"v": 2}),
@@ -102,10 +100,11 @@ def test_it_reads_in_bulk_and_lets_small_requests_by(mongod, site_on):
         assert finds() - before < count / 10, request
     assert [entry["value"] for entry in last["devices"]] == [5.5] * 10
 
-    mongod.admin("configureFailPoint", "failCommand", mode="alwaysOn", data={
-        "failCommands": ["find"], "namespace": f"{site.db.name}.devices", "blockConnection": True,
-        "blockTimeMS": 500})
     broker.store(numbered("small", [1]))
+    site.second_writer()
+    mongod.admin("configureFailPoint", "failCommand", mode="alwaysOn", data={
+        "failCommands": ["find"], "namespace": f"{site.db.name}.pages", "blockConnection": True,
+        "blockTimeMS": 500})
     askers = [Asker(broker, "small") for _ in range(3)]
     for number in range(12):
         askers[number % 3].send(None, json.dumps({"id": number, "devices": ["d1"]}))

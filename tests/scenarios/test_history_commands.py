@@ -13,8 +13,6 @@ from history import Asker
 from site_under_test import NOWHERE, numbered, ringstore
 from stack.mosquitto import PROGRAM
 
-pytestmark = pytest.mark.one_form
-
 
 def rows_of(done):
     return list(csv.DictReader(io.StringIO(done.stdout)))

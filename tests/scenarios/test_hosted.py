@@ -10,8 +10,6 @@ from site_under_test import doctor, ringstore, timed
 from stack.mongodb import Cluster
 from stack.process import free_port
 from web import PASSWORD, Client
-
-pytestmark = pytest.mark.one_form
 TYPES = [CAMERA, {"name": "plain", "topic": "devices/{device}/data", "retention": "3650d",
                   "datafifo": {"m": 5, "n": 0}}]
 

@@ -17,7 +17,6 @@ TYPES = [CAMERA, {"name": "plain", "topic": "devices/{device...}",
                   "datatype": {"v": {"type": "number", "unit": "m"}}}]
 
 
-@pytest.mark.one_form
 def test_the_openapi_file_has_every_route_method_and_parameter(site):
     _, admin = serving(site)
     assert admin.get("openapi.json") == SPEC
@@ -43,6 +42,7 @@ def test_the_openapi_file_has_every_route_method_and_parameter(site):
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_points_as_over_mqtt_as_files_and_live(site):
     device = "barn/<é> 1%"
     path = f"devices/{quote(device)}"
@@ -86,7 +86,6 @@ def test_points_as_over_mqtt_as_files_and_live(site):
     assert (shown["ring"]["end"], shown["prototype"]["v"]["unit"]) == (4501, "m")
 
 
-@pytest.mark.one_form
 def test_devices_by_text_page_and_place(site):
     broker, admin = serving(site)
     admin.request("POST", "apply", [
@@ -110,7 +109,6 @@ def test_devices_by_text_page_and_place(site):
     assert admin.get("overview")["devices"] == {"on": 1, "off": 2}
 
 
-@pytest.mark.one_form
 def test_files_have_ranges_and_are_never_pages(site):
     broker, admin = serving(site, TYPES)
     clip, page = video(1, 2500000), b"<script>alert(1)</script>"
@@ -137,7 +135,6 @@ def test_files_have_ranges_and_are_never_pages(site):
     admin.get(picture.replace("/c/", "/d/"), status=404)
 
 
-@pytest.mark.one_form
 def test_monitors_need_no_login_and_an_admin_sees_an_outage(mongod, site_on):
     site = site_on(mongod.uri)
     broker, admin = serving(site)

@@ -14,8 +14,6 @@ from pictures import jpeg, text_of
 from site_under_test import numbered
 from stack.process import free_port, wait_for
 from web import PASSWORD, SPEC, Client, add_viewer, next_event, serving
-
-pytestmark = pytest.mark.one_form
 FARM = [{"name": "farm", "topic": "farm/{gateway}/{device}", "datatype": {"image": "media"}},
         {"name": "batch", "topic": "batch", "device": "key", "datatype": {"v": "number"}}]
 

@@ -8,8 +8,6 @@ import pytest
 from site_under_test import ringstore
 from stack.process import wait_for
 from web import add_viewer, quote, serving
-
-pytestmark = pytest.mark.one_form
 FARM = [{"name": "orchard", "topic": "farm/{gateway}/{device}",
          "datatype": {"temp": "number", "hum": "number", "open": "boolean"}}]
 DAY = 86400

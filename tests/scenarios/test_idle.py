@@ -5,7 +5,7 @@ from history import Asker
 from site_under_test import numbered
 from stack.process import wait_for
 
-pytestmark = [pytest.mark.one_form, pytest.mark.threads]
+pytestmark = pytest.mark.threads
 
 
 def wait_for_rest(site, seconds):

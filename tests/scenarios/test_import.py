@@ -13,7 +13,6 @@ from stack.mosquitto import PROGRAM
 from stack.process import ROOT, wait_for
 
 DATA = ROOT.parent / "shared/data"
-pytestmark = pytest.mark.one_form
 
 
 def numbers_file(site, numbers):

@@ -1,6 +1,7 @@
 """InfluxQL where InfluxDB is no oracle: its clients, rights, limits, rollups and refusals."""
 import base64
 import json
+import re
 import os
 import subprocess
 
@@ -19,7 +20,6 @@ READINGS = [("farm/north/n1", {"ts": START, "v": 1, "mode": "eco", "open": True}
             ("farm/north/n2", {"ts": START + 1000, "v": 2}),
             ("farm/south/secret", {"ts": START + 2000, "v": 1000, "hidden": 1})]
 HOUR = 3600000
-one_form = pytest.mark.one_form
 
 
 def token_of(client):
@@ -57,7 +57,6 @@ def test_influxdbs_own_clients(site):
     assert "probe,1700000002,1000" in printed
 
 
-@one_form
 def test_tokens_and_what_a_viewer_sees(site):
     broker, admin = serving(site, FARM, settings=["log_type all"])
     broker.store(READINGS + numbered("d", [5]))
@@ -83,7 +82,6 @@ def test_tokens_and_what_a_viewer_sees(site):
     assert token not in broker.log
 
 
-@one_form
 def test_what_is_not_supported_is_named(site):
     broker, admin = serving(site, FARM)
     broker.store(READINGS)
@@ -124,7 +122,7 @@ def test_what_is_not_supported_is_named(site):
         == [["error", "statement_id"], ["series", "statement_id"]]
 
 
-@one_form
+@pytest.mark.both_forms
 def test_limits(site):
     broker, admin = serving(site, FARM, memory_max="64MiB")
     broker.store([(topic, {**point, "note": f"note {point['v']}"})
@@ -160,7 +158,6 @@ def test_limits(site):
         == [[0, 100000]]
 
 
-@one_form
 def test_many_series(site):
     broker, admin = serving(site, FARM, flush_budget=100000)
     broker.store(message for number in range(10001) for message in timed(f"d{number}", [number]))
@@ -172,7 +169,6 @@ def test_many_series(site):
     assert [row[1] for row in newest] == [9999, 9998, 9997]
 
 
-@one_form
 def test_shapes_that_influxdb_lacks(site):
     broker, admin = serving(site, FARM)
     broker.store(("devices/d/data", {"ts": START + ms, **fields}) for ms, fields in [
@@ -193,7 +189,6 @@ def test_shapes_that_influxdb_lacks(site):
     assert rows(admin, 'SELECT last(xy), last("xy.0") FROM plain') == [[0, None, 5]]
 
 
-@one_form
 def test_devices_of_one_type_that_differ(site):
     broker, admin = serving(site, FARM)
     site.run("device", "add", "unheard")
@@ -207,7 +202,6 @@ def test_devices_of_one_type_that_differ(site):
     assert every["series"][0]["columns"] == ["time", "device", "open"]
 
 
-@one_form
 def test_rollups_answer_for_what_the_ring_has_lost(site):
     broker, admin = serving(site, FARM, rollups="1h:1y", page_points=10, ring_pages=4)
     start = START - START % HOUR
@@ -226,7 +220,6 @@ def test_rollups_answer_for_what_the_ring_has_lost(site):
         assert result["series"] and words in result["messages"][0]["text"]
 
 
-@one_form
 def test_an_outage_is_an_error_and_not_an_empty_panel(site_on, mongod):
     broker, admin = serving(site_on(mongod.uri), FARM)
     broker.store(READINGS)
@@ -236,8 +229,10 @@ def test_an_outage_is_an_error_and_not_an_empty_panel(site_on, mongod):
     def refusal():
         with admin.open("GET", "/query", q="SELECT sum(v) FROM probe") as response:
             reply = json.load(response)
-        assert "MongoDB" in reply.get("results", [reply])[0].get("error", "") \
-            or "cannot be checked" in reply["error"]
+        result = reply.get("results", [reply])[0]
+        # For a moment, memory is still known to be up to date.
+        assert result["series"][0]["values"] == [["1970-01-01T00:00:00Z", 1003]] \
+            if "series" in result else re.search("MongoDB|cannot be checked", result["error"])
         return response.status == 503
 
     wait_for(refusal, "the outage to be known")

@@ -11,8 +11,6 @@ from stack.influxdb import InfluxDb
 from weather import needs_weather, read_weather
 from web import serving
 from site_under_test import EPOCH
-
-pytestmark = pytest.mark.one_form
 SEED = int(os.environ.get("ORACLE_SEED", 1))
 STATEMENTS = int(os.environ.get("ORACLE_STATEMENTS", 600))
 MINUTE, HOUR, DAY = 60000, 3600000, 86400000

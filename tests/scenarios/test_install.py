@@ -13,7 +13,7 @@ from stack.process import ROOT, Server, free_port, wait_for
 from web import Client
 from wire import Publisher
 
-pytestmark = [pytest.mark.unsanitized, pytest.mark.one_form]
+pytestmark = pytest.mark.unsanitized
 READINGS = [("devices/d1/data", v) for v in range(1, 11)]
 # All that Mosquitto 2.0 and 2.1 both export, of what a plugin like this one could want.
 PORTABLE = {"mosquitto_broker_publish", "mosquitto_callback_register", "mosquitto_calloc",

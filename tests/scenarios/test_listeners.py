@@ -11,8 +11,6 @@ from site_under_test import numbered, ringstore
 from stack.mosquitto import PLUGIN
 from stack.process import Server, free_port, wait_for
 from wire import Publisher
-
-pytestmark = pytest.mark.one_form
 VERSION = re.search(r"version (\d+)\.(\d+)",
                     subprocess.run(["mosquitto", "-h"], capture_output=True, text=True).stdout)
 needs_2_1 = pytest.mark.skipif(tuple(map(int, VERSION.groups())) < (2, 1),

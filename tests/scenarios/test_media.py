@@ -40,6 +40,7 @@ def get(site, *arguments):
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_every_way_of_sending_a_file_gives_the_same_bytes(site):
     broker = site.broker([CAMERA], flush_interval="1h")
     picture, large, clip = jpeg(1, 5000), jpeg(2, 2 * MIB), video(3, 3 * MIB)
@@ -89,7 +90,6 @@ def test_every_way_of_sending_a_file_gives_the_same_bytes(site):
     assert "Read 15 files" in site.run("verify").stdout
 
 
-@pytest.mark.one_form
 def test_bad_files_are_rejected_with_their_cause_and_lose_nothing_else(site):
     broker = site.broker([CAMERA], max_file="2MiB")
     picture = jpeg(1)
@@ -114,7 +114,6 @@ def test_bad_files_are_rejected_with_their_cause_and_lose_nothing_else(site):
     assert stored_files(site, "c") == [picture] and count_files(site) == 1
 
 
-@pytest.mark.one_form
 def test_small_files_share_bundles_and_go_when_the_ring_passes_them(site):
     broker = site.broker([{**CAMERA, "datafifo": {"m": 10, "n": 3}}], flush_interval="1h")
     files = [video(0, MIB + 1)] + [jpeg(seed, 290000) for seed in range(1, 30)]
@@ -140,7 +139,6 @@ def test_small_files_share_bundles_and_go_when_the_ring_passes_them(site):
     broker.start().wait_for_counter("files_reclaimed", 5)
 
 
-@pytest.mark.one_form
 def test_no_id_reaches_the_file_of_another_device(site):
     broker = site.broker([CAMERA, {"name": "plain", "topic": "devices/{device}/data",
                                    "datafifo": {"m": 1, "n": 1}, "datatype": {"own": "media"}}])
@@ -182,7 +180,6 @@ def test_parts_survive_a_crash_come_in_any_order_and_expire(site):
     assert len(site.rows("c")) == 1
 
 
-@pytest.mark.one_form
 def test_abandoned_files_make_way_for_new_ones(site):
     broker = site.broker([CAMERA], memory_max="1MiB", upload_timeout="1h")
     broker.publish([(f"cam/junk/part/{name}/1/1000000", b"x") for name in range(100)]
@@ -191,7 +188,6 @@ def test_abandoned_files_make_way_for_new_ones(site):
     assert stored_files(site, "c") == [video(1, 2 * MIB)] and "memory_max" in causes(site)[0]
 
 
-@pytest.mark.one_form
 def test_a_picture_sent_again_with_its_time_is_stored_once(site):
     broker = site.broker([{**CAMERA, "format": "json", "datatype": {"shots": ["media"]}}])
     messages = [("cam/c", {"ts": 1700000000, "shots": [text_of(jpeg(seed)), text_of(jpeg(9))]})
@@ -203,7 +199,6 @@ def test_a_picture_sent_again_with_its_time_is_stored_once(site):
     assert count_files(site) == 4
 
 
-@pytest.mark.one_form
 def test_waiting_files_are_readable_without_mongodb(site):
     broker = site.broker([CAMERA], mongodb_uri=NOWHERE)
     broker.wait_for_database("down")
@@ -214,7 +209,6 @@ def test_waiting_files_are_readable_without_mongodb(site):
     assert asker.ask("c", media="0" * 24 + "-00-000000")["error"]["code"] == "unavailable"
 
 
-@pytest.mark.one_form
 def test_readings_are_stored_while_files_cannot_be(mongod, site_on):
     site = site_on(mongod.uri)
     broker = site.broker([CAMERA, {"name": "plain", "topic": "devices/{device}/data"}])
@@ -232,7 +226,6 @@ def test_readings_are_stored_while_files_cannot_be(mongod, site_on):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.one_form
 def test_a_burst_and_a_file_of_256_mib_stay_within_memory_max(site):
     def peak():
         status = open(f"/proc/{broker.pid}/status").read()
@@ -253,7 +246,6 @@ def test_a_burst_and_a_file_of_256_mib_stay_within_memory_max(site):
     site.client.drop_database(site.db.name)
 
 
-@pytest.mark.one_form
 def test_put_export_and_verify(site, tmp_path):
     device = "../<cam>"
     files = {"a.jpg": jpeg(1), "b.CSV": b"a,b\n1,2\n", "c.mp4": video(1, 2 * MIB)}
@@ -287,7 +279,6 @@ def test_put_export_and_verify(site, tmp_path):
     assert "damaged" in site.run("media", "get", device, ids[0], code=1).stderr
 
 
-@pytest.mark.one_form
 def test_the_simulated_camera_put_through_a_broker_and_a_replay(site, tmp_path):
     def through_broker(*arguments):
         return subprocess.check_output([PROGRAM, *map(str, arguments), "--broker", broker.url])

@@ -14,7 +14,7 @@ from stack.process import wait_for
 from weather import needs_weather, read_weather
 from wire import Publisher
 
-pytestmark = [pytest.mark.unsanitized, pytest.mark.one_form]
+pytestmark = pytest.mark.unsanitized
 ALLOWED_MIB = 64 + 32
 
 

@@ -34,7 +34,6 @@ def test_a_write_of_unknown_outcome(replica_set, site, how):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.one_form
 def test_a_write_that_rolls_back_is_written_again(tmp_path, site_on):
     replicas = ReplicaSet(tmp_path, size=3)
     try:
@@ -87,7 +86,6 @@ def test_a_damaged_ring_waits_to_be_mended_and_blocks_no_other(site):
     assert (site.values("a"), site.values("b")) == ([0, 1], [0])
 
 
-@pytest.mark.one_form
 def test_a_resend_makes_no_second_point_even_after_a_restart(site):
     broker = site.broker(page_points=7)
     broker.store(timed("d", [*range(100), 99, 50]))

@@ -2,7 +2,6 @@
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -18,6 +17,7 @@ def move_to(broker, uri):
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_starts_without_mongodb_and_catches_up(mongod, site_on):
     site = site_on(mongod.uri)
     mongod.kill()
@@ -36,6 +36,7 @@ def test_starts_without_mongodb_and_catches_up(mongod, site_on):
 
 
 @pytest.mark.parametrize("sync", ["100ms", "always"])
+@pytest.mark.both_forms
 def test_sigkill_loses_no_unflushed_point(site, sync):
     broker = site.broker(flush_interval="1h", page_points=50, journal_sync=sync)
     broker.publish(numbered("d", range(120)) + [("devices/d/data", "bad")])
@@ -94,7 +95,6 @@ def test_damage_costs_only_the_damaged_message(site):
 
 
 @pytest.mark.parametrize("version", [4, 5])
-@pytest.mark.one_form
 def test_a_full_journal_disconnects_without_an_ack(site, version):
     broker = site.broker(mongodb_uri=NOWHERE, journal_max="64KiB")
     with Publisher(broker.port, version) as publisher:
@@ -111,6 +111,7 @@ def test_a_full_journal_disconnects_without_an_ack(site, version):
 
 
 @pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.both_forms
 def test_on_full_drop_counts_what_it_loses(site, version):
     broker = site.broker(mongodb_uri=NOWHERE, journal_max="64KiB", on_full="drop")
     broker.publish(numbered("d", range(2000)), version=version)
@@ -144,7 +145,6 @@ def small_disk(tmp_path):
 
 
 @pytest.mark.parametrize("version", [4, 5])
-@pytest.mark.one_form
 def test_a_full_disk_is_an_error_and_not_a_crash(small_disk, site, version):
     broker = site.broker(journal_dir=small_disk, journal_max="1MiB")
     with pytest.raises(OSError), open(small_disk / "ballast", "wb", buffering=0) as ballast:
@@ -182,20 +182,21 @@ def test_memory_stays_bounded_under_a_backlog_ten_times_its_size(mongod, site_on
 
 
 @pytest.mark.unsanitized
+@pytest.mark.both_forms
 def test_sigterm_does_not_wait_for_a_frozen_database(mongod, site_on):
-    site = site_on(mongod.uri)
+    # With an hour's patience, a broker that waited for MongoDB would not end within the test.
+    site = site_on(f"{mongod.uri}/?socketTimeoutMS=3600000&serverSelectionTimeoutMS=3600000")
     broker = site.broker()
     broker.store(numbered("d", range(10)))
     mongod.send(signal.SIGSTOP)
     broker.publish(numbered("d", range(10, 20)))
-    start = time.monotonic()
     assert broker.stop() == 0
-    assert time.monotonic() - start < 10
     mongod.send(signal.SIGCONT)
     broker.start().store(numbered("d", [20]))
     assert site.values("d") == list(range(21))
 
 
+@pytest.mark.both_forms
 def test_sighup_harms_nothing(site):
     broker = site.broker()
     broker.publish(numbered("d", range(10)))

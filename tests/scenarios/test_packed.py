@@ -7,8 +7,6 @@ import pytest
 from site_under_test import numbered
 from test_import import DATA
 
-pytestmark = pytest.mark.one_form
-
 
 def varied(count):
     dice = random.Random(1)

@@ -51,6 +51,7 @@ def needs_own_type(case):
     return case["family"] in FORMATS or case["name"] in SETTINGS
 
 
+@pytest.mark.both_forms
 def test_formats(site):
     cases = list(filter(needs_own_type, CASES))
     broker = site.broker([{"name": case["name"], "topic": case["name"] + "/{device}",
@@ -66,6 +67,7 @@ def test_formats(site):
 
 @pytest.mark.parametrize("case", [case for case in CASES if not needs_own_type(case)],
                          ids=lambda case: case["name"])
+@pytest.mark.both_forms
 def test_presets(site, case):
     if site.form == "bridge" and case["family"] == "thingsboard":
         pytest.skip("it needs the publisher's client id")

@@ -59,6 +59,7 @@ def wait_for_status(site, status):
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_a_device_that_says_it_is_offline(site):
     broker = site.broker(preset="tasmota,esphome", live="true")
     statuses = broker.subscribe("ringstore/v1/status/d")
@@ -78,7 +79,6 @@ def test_a_device_that_says_it_is_offline(site):
     broker.wait_for_log("tasmota and esphome both feed the device d")
 
 
-@pytest.mark.one_form
 def test_victron_is_kept_alive_and_a_wrong_clock_shows(site):
     broker = site.configure(victron_keepalive="c0619ab1", page_points=2, page_encoding="packed")
     keepalives = broker.start().subscribe("R/#")

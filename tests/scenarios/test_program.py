@@ -29,6 +29,7 @@ def test_mistakes_get_advice_and_an_exit_code(arguments, code, advice):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("qos", [0, 1, 2])
+@pytest.mark.both_forms
 def test_the_simulated_fleet_is_stored_and_counted(site, qos):
     broker = site.broker()
     ringstore("simulate", "--broker", broker.url, "--devices", 10, "--count", 5000, "--rate", 0,
@@ -40,6 +41,7 @@ def test_the_simulated_fleet_is_stored_and_counted(site, qos):
     assert re.search(r"database +up", status) and re.search(r"stored +5000", status)
 
 
+@pytest.mark.both_forms
 def test_status_fails_while_the_database_is_down(site):
     broker = site.broker(mongodb_uri=NOWHERE + "/?serverSelectionTimeoutMS=100")
     broker.wait_for_database("down")

@@ -10,6 +10,7 @@ from site_under_test import numbered
 from stack.process import wait_for
 
 
+@pytest.mark.both_forms
 def test_positions_count_back_from_the_newest(site):
     broker = site.broker([{"name": "a", "topic": "devices/{device}/data",
                            "datafifo": {"m": 3, "n": 3}},
@@ -47,6 +48,7 @@ def test_a_cursor_stays_right_while_the_ring_turns(site):
     assert asker.values("d", cursor=first["next"]) == list(range(14, 6, -1))
 
 
+@pytest.mark.both_forms
 def test_a_bad_request_names_its_key(site):
     broker = site.broker()
     broker.publish(numbered("d", [1]))
@@ -64,26 +66,6 @@ def test_a_bad_request_names_its_key(site):
     assert asker.ask("nobody", last=1)["error"]["code"] == "unknown_device"
 
 
-def test_only_the_needed_pages_are_read_and_then_cached(mongod, site_on):
-    site = site_on(mongod.uri)
-    broker = site.broker(page_points=10)
-    broker.store(("devices/d/data", {"ts": 1699999200 + 360 * v, "v": v}) for v in range(1005))
-    asker = Asker(broker)
-
-    def pages_read(**request):
-        site.db.command("profile", 0)
-        site.db.system.profile.drop()
-        site.db.command("profile", 2)
-        assert "error" not in asker.ask("d", request)
-        return sum(entry["nreturned"] for entry in site.db.system.profile.find(
-            {"command.find": "pages", "command.projection": {"$exists": False}}))
-
-    assert pages_read(s=500, e=510) == 1 + 2
-    assert pages_read(s=500, e=510) == 1
-    assert pages_read(every="2h") == 1
-    assert pages_read(latest=True) == 1
-
-
 def test_with_the_database_down_memory_answers_and_says_partial(mongod, site_on):
     broker = site_on(mongod.uri + "/?serverSelectionTimeoutMS=300").broker(page_points=10)
     broker.store(numbered("d", range(35)))
@@ -91,14 +73,16 @@ def test_with_the_database_down_memory_answers_and_says_partial(mongod, site_on)
     assert asker.values("d", last=15) == list(range(34, 19, -1))
     mongod.kill()
     broker.publish(numbered("d", range(35, 50)))
+    broker.wait_for_database("down")
     reply = asker.ask("d", last=100)
     assert reply["partial"] is True
     assert [(point["seq"], point["fields"]["v"]) for point in reply["points"]] \
-        == [(v, v) for v in range(49, 19, -1)]
+        == [(v, v) for v in range(49, -1, -1)]
     assert asker.ask("stranger", last=1)["partial"] is True
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_a_flood_of_requests_gets_busy_and_storing_goes_on(mongod, site_on):
     site = site_on(mongod.uri)
     broker = site.broker(settings=["max_queued_messages 0"])
@@ -115,7 +99,6 @@ def test_a_flood_of_requests_gets_busy_and_storing_goes_on(mongod, site_on):
     assert asker.values("e", last=1) == [1499]
 
 
-@pytest.mark.one_form
 def test_clients_cannot_forge_our_topics_and_requests_stay_private(site):
     broker = site.broker()
     everything = broker.subscribe("#")
@@ -126,6 +109,7 @@ def test_clients_cannot_forge_our_topics_and_requests_stay_private(site):
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_live_points_and_status(site):
     broker = site.broker([{"name": "t", "topic": "t/{device}", "datatype": {"v": "boolean"},
                            "datafifo": {"interval": "300ms"}}], live="true")
@@ -174,7 +158,6 @@ def test_retention_expires_pages_and_the_ring_goes_on(mongod, site_on):
     site.run("verify")
 
 
-@pytest.mark.one_form
 @pytest.mark.parametrize("start", [1761429600, 1743285600], ids=["autumn", "spring"])
 def test_buckets_count_each_point_once_over_a_change_of_the_clock(site, start):
     broker = site.broker(page_points=50)

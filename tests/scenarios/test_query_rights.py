@@ -12,7 +12,6 @@ from site_under_test import doctor, numbered, ringstore
 from stack.process import ROOT
 
 MANUAL = (ROOT / "docs/queries.md").read_text()
-pytestmark = pytest.mark.one_form
 
 
 def test_acl_file(site):

@@ -76,7 +76,6 @@ def test_without_its_interval_a_device_is_on(site):
 
 
 @pytest.mark.threads
-@pytest.mark.one_form
 def test_another_owners_gateway_cannot_feed_a_device(site):
     broker, admin = serving(site, FARM)
     broker.store((f"farm/{gateway}/{gateway}", 0) for gateway in ("north", "east", "south", "free"))

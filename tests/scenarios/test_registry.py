@@ -9,8 +9,6 @@ from site_under_test import numbered
 from stack.process import wait_for
 from web import Client, serving
 
-pytestmark = pytest.mark.one_form
-
 
 def shown(site, kind, name):
     return json.loads(site.run(kind, "show", name, "--format", "jsonl").stdout)

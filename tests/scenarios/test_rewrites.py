@@ -14,8 +14,6 @@ from site_under_test import numbered, timed
 from stack.mosquitto import PROGRAM
 from statistics_model import HOUR, spell
 from web import serving
-
-pytestmark = pytest.mark.one_form
 BASE = 1700000000
 
 

@@ -10,8 +10,6 @@ from rollup_model import MINUTE, START, write_points
 from site_under_test import timed
 from stack.mosquitto import PROGRAM
 from statistics_model import HOUR
-
-pytestmark = pytest.mark.one_form
 STEP = int(os.environ.get("CUT_STEP", 4))
 FIRST_HOUR = START // HOUR * HOUR
 

@@ -14,8 +14,6 @@ from site_under_test import EPOCH
 from stack.process import wait_for
 from statistics_model import HOUR, nearly, spell
 from weather import needs_weather, read_weather
-
-pytestmark = pytest.mark.one_form
 MIDNIGHT = START // DAY * DAY
 SMALL = {"page_points": 5, "ring_pages": 4}
 
@@ -262,7 +260,7 @@ def test_two_brokers_and_kills_count_each_point_once(site):
             broker.publish(readings(range(turn * 360 + index, turn * 360 + 360, 2)))
         brokers[turn % 2].kill()
         brokers[turn % 2].start()
-    wait_for(lambda: max(page["end"] for page in site.pages("d")) == 1440, "all points")
+    wait_for(lambda: any(page["end"] == 1440 for page in site.pages("d")), "all points")
     asker = Asker(brokers[0])
     assert counts(asker) == [1440] and counts(asker, every="1h") == [60] * 24
     site.run("verify")

@@ -7,7 +7,6 @@ from history import Asker
 from rollup_model import MINUTE, Device, check, invent_request
 
 
-@pytest.mark.one_form
 @pytest.mark.parametrize("form, seed, rollups", [("plugin", 1, "1h:5y"),
                                                  ("bridge", 2, "10m:1d,1h:5y,1d:50y")])
 def test_whole_buckets_are_as_if_no_point_was_ever_overwritten(site, seed, rollups):

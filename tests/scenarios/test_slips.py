@@ -81,6 +81,7 @@ def test_a_backlog_from_1970_does_not_expire(site):
 @pytest.mark.parametrize("slip", [{"topic": "devcies/{device}/data"}, {"format": "xml"},
                                   {"datatype": {"v": "boolean"}}, {"when": {"kind": "x"}}],
                          ids=lambda slip: next(iter(slip)))
+@pytest.mark.both_forms
 def test_a_slip_in_the_types_spares_the_backlog(site, slip):
     right = {**PLAIN, "datatype": {"image": "media"}}
     broker = site.broker([right], mongodb_uri=NOWHERE, memory_max="1MiB")
@@ -96,7 +97,6 @@ def test_a_slip_in_the_types_spares_the_backlog(site, slip):
         assert stored_files(site, "c") == [jpeg(1)]
 
 
-@pytest.mark.one_form
 def test_what_comes_while_a_topic_is_mistyped_can_be_replayed(site):
     broker = site.broker([PLAIN])
     broker.store(numbered("d", [0]))
@@ -143,7 +143,6 @@ def test_what_is_read_again_brings_nothing_back(site, holder):
 
 
 @pytest.mark.parametrize("one_after_the_other", [False, True])
-@pytest.mark.one_form
 def test_two_brokers_start_from_a_copied_journal(site, one_after_the_other):
     first, second = site.broker(mongodb_uri=NOWHERE, page_points=7), site.configure(page_points=7)
     first.publish(numbered("d", range(50)))
@@ -160,7 +159,6 @@ def test_two_brokers_start_from_a_copied_journal(site, one_after_the_other):
         *range(50), *range(100, 150 + one_after_the_other), *range(200, 250)]
 
 
-@pytest.mark.one_form
 def test_a_journal_is_copied_from_a_running_broker(site):
     first, second = site.broker(flush_interval="1h"), site.configure()
     first.publish(numbered("d", range(5)))
@@ -173,7 +171,6 @@ def test_a_journal_is_copied_from_a_running_broker(site):
     assert site.values("d") == [0, 1, 2, 3, 4, 100, 5, 6, 7, 8, 9]
 
 
-@pytest.mark.one_form
 def test_the_original_goes_on_after_its_copy_has_stored_their_backlog(site):
     first, second = site.broker(flush_interval="1h"), site.configure()
     first.publish(numbered("d", range(5)))
@@ -216,7 +213,6 @@ def test_a_restore_under_a_running_broker(site, names):
     site.run("verify")
 
 
-@pytest.mark.one_form
 @pytest.mark.parametrize("newer", [False, pytest.param(True, marks=pytest.mark.unsanitized)],
                          ids=["Debian's", "2.0.20"])
 def test_an_edge_broker_sends_its_retained_readings_again(site, newer):
@@ -259,7 +255,6 @@ def test_an_edge_broker_sends_its_retained_readings_again(site, newer):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.one_form
 def test_a_point_waits_while_its_message_cannot_be_read_for_rejects(site):
     broker = site.configure(auto_register="false")
     mishaps = befall(broker)

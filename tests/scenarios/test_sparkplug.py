@@ -28,6 +28,7 @@ def named(name, kind, value, **more):
     return {"name": name, "type": kind, "value": value, **more}
 
 
+@pytest.mark.both_forms
 def test_eclipses_client_as_the_edge_node(site):
     broker = site.broker(preset="sparkplug", sparkplug_rebirth="true")
     scalars = {"Int8": -5, "Int16": -300, "Int32": -70000, "UInt8": 250, "UInt16": 65000,
@@ -70,6 +71,7 @@ def test_eclipses_client_as_the_edge_node(site):
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_births_outlive_the_journal_and_each_message_keeps_its_own(site):
     broker = site.broker(preset="sparkplug")
     broker.store([birth(0, 0, "a"), birth(0, 0, "x", device="d"), data(1, -1)])
@@ -85,7 +87,6 @@ def test_births_outlive_the_journal_and_each_message_keeps_its_own(site):
     assert "alias 1" in site.db.rejects.find_one()["cause"]
 
 
-@pytest.mark.one_form
 def test_a_replay_uses_the_birth_of_its_time(site):
     strict = [{"extends": "sparkplug", "datatype": {"a": {"type": "number", "min": 0}}}]
     broker = site.broker(strict, on_invalid="deny")
@@ -100,7 +101,6 @@ def test_a_replay_uses_the_birth_of_its_time(site):
     assert commands.messages.empty()
 
 
-@pytest.mark.one_form
 def test_a_rebirth_is_asked_for_once_and_a_late_will_is_no_death(site):
     broker = site.broker(preset="sparkplug", sparkplug_rebirth="true", live="true")
     heard = broker.subscribe("spBv1.0/+/NCMD/+")
@@ -112,7 +112,6 @@ def test_a_rebirth_is_asked_for_once_and_a_late_will_is_no_death(site):
                                                       "ringstore/v1/status/g/n/d"]
 
 
-@pytest.mark.one_form
 def test_no_birth_explains_the_data_of_another_session(site):
     broker = site.broker(preset="sparkplug")
     broker.store([birth(0, 0, "a"), data(1, 1, device="d"), birth(2, 1, "a"),
@@ -123,7 +122,6 @@ def test_no_birth_explains_the_data_of_another_session(site):
     assert fields(site, "g/n") + fields(site, "g/n/d") == [{"b": 3}, {"b": 4}]
 
 
-@pytest.mark.one_form
 def test_births_of_format_1(site):
     broker = site.configure(preset="sparkplug")
     broker.journal.mkdir(parents=True, exist_ok=True)

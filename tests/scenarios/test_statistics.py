@@ -14,8 +14,6 @@ from history import Asker
 from site_under_test import ringstore
 from stack.process import ROOT
 from statistics_model import HOUR, spell
-
-pytestmark = pytest.mark.one_form
 TEN = 1747476000000
 MINUTE = 60000
 

@@ -101,7 +101,6 @@ def check_many(devices, asker, dice):
 
 
 @pytest.mark.threads
-@pytest.mark.one_form
 @pytest.mark.parametrize("form, seed", [("plugin", 1), ("bridge", 2)])
 def test_statistics_agree_with_a_model(site, seed):
     dice = random.Random(seed)

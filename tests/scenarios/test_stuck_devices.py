@@ -13,9 +13,8 @@ from relay import MongoRelay
 from site_under_test import NOWHERE, numbered, timed
 from stack.mosquitto import PROGRAM
 from stack.process import wait_for
+from stack.state import saved
 from wire import Publisher
-
-pytestmark = pytest.mark.one_form
 JOURNAL_MAX = 2 << 20
 OTHERS = 50
 FILLER = "x" * 1000
@@ -90,8 +89,7 @@ def test_waiting_messages_that_a_new_datatype_refuses_reach_rejects(site):
     broker.start().publish([("hub", {"id": "stuck", "v": f"text {v}"}) for v in range(10)])
     broker.wait_for_log("device stuck cannot be stored")
     site.run("device", "change", "stuck", "--datatype", '{"v": "number"}')
-    copy = broker.journal / "datatypes.bson"
-    wait_for(lambda: copy.exists() and b"stuck" in copy.read_bytes(), "the new datatype")
+    wait_for(lambda: b"stuck" in (saved(broker.journal, "datatypes") or b""), "the new datatype")
     send_rounds(site, broker, range(20))
     broker.stop()
     site.db.pages.update_one({"device": "stuck"}, {"$set": {"end": 1}})

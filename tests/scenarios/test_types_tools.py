@@ -71,6 +71,7 @@ def test_check_says_why_nothing_would_be_stored(tmp_path, topic, payload, cause)
 
 
 @pytest.mark.threads
+@pytest.mark.both_forms
 def test_a_changed_file_is_taken_up_and_a_broken_one_is_not(site):
     old = {"name": "old", "topic": "old/{device}"}
     broker = site.broker([old])
@@ -112,7 +113,6 @@ def test_replay_stores_each_reading_once(site):
     assert [reject["payload"] for reject in left] == ["not JSON"]
 
 
-@pytest.mark.one_form
 def test_infer_drafts_types_that_take_what_it_heard(site):
     heard = {
         "farm/w1/data": '{"ts": 1747476000, "temp": "8.5", "probe": {"type": "a", "wet": true}}',

@@ -51,11 +51,14 @@ def release(request):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.both_forms
 def test_an_upgrade_with_a_backlog(site, release, monkeypatch):
     parts = in_parts("cam/c", jpeg(2, 3000), 1000)
     with monkeypatch.context() as patch:
         patch.setattr(mosquitto, "PLUGIN", release / "plugin/mosquitto_ringstore.so")
         patch.setattr(bridge, "PROGRAM", release / "cli/ringstore")
+        patch.setattr(bridge.Bridge, "session",
+                      lambda self: (self.journal / "session.json").read_bytes())
         broker = site.broker(TYPES)
         broker.store([("aging/a", {"v": 1}), ("devices/d/data", "{1"), ("devices/d/data", "{2")])
         broker.restart(flush_interval="1h").publish(parts[:2] + numbered("d", range(30)))
@@ -77,7 +80,6 @@ def test_an_upgrade_with_a_backlog(site, release, monkeypatch):
     site.run("verify")
 
 
-@pytest.mark.one_form
 def test_leaving_the_capped_collections_can_be_cut_off_anywhere(mongod, site_on):
     site = site_on(mongod.uri)
     names = ("rejects", "alert_history", "births")
@@ -101,7 +103,6 @@ def test_leaving_the_capped_collections_can_be_cut_off_anywhere(mongod, site_on)
     assert commands == 12
 
 
-@pytest.mark.one_form
 def test_brokers_race_to_migrate_and_one_is_killed_halfway(mongod, site_on):
     site = site_on(mongod.uri)
     as_schema_1(site)
@@ -138,7 +139,6 @@ def test_a_broker_waits_at_a_newer_schema(site):
     wait_for(lambda: site.values("d") == [0, 1], "the backlog")
 
 
-@pytest.mark.one_form
 @pytest.mark.parametrize("pn", [1, 0], ids=["the newest page", "the next page"])
 def test_a_broker_waits_at_a_newer_page_even_with_a_full_journal(site, pn):
     broker = site.broker(journal_max="64KiB", on_full="drop", page_points=2, ring_pages=2)

@@ -74,6 +74,14 @@ static bool meets(const bson_t *page, const char *key, const bson_iter_t *condit
 static bool matches(const bson_t *page, const bson_t *filter) {
     bson_iter_t key;
     bson_iter_t condition;
+    bson_t branches;
+    bson_t branch;
+    if (document_child(filter, "$or", &branches)) {
+        for (bool more = bson_iter_init(&key, &branches); more && bson_iter_next(&key);)
+            if (document_at(&key, &branch) && matches(page, &branch))
+                return true;
+        return false;
+    }
     require(bson_iter_init(&key, filter));
     while (bson_iter_next(&key)) {
         if (strcmp(bson_iter_key(&key), "device") == 0)

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "engine/memory/blocks.h"
+#include "engine/memory/blocks/blocks.h"
 #include "tests/unit/decoding.h"
 
 enum { JOBS_MAX = 64, START = 1000000 };

@@ -6,6 +6,7 @@
 #include "engine/journal/reader.h"
 #include "tests/unit/unit.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
 #include <limits.h>
@@ -22,6 +23,12 @@ struct site {
     _Atomic int errors_logged;
     struct journal *journal;
 };
+
+static void write_file(const char *path, const void *content, size_t size) {
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    require(fd >= 0 && file_write_at(fd, content, size, 0));
+    file_close(fd);
+}
 
 static void count_errors(void *site, enum log_level level, const char *line) {
     (void)line;
@@ -126,14 +133,13 @@ static struct buffer write_sample(struct site *site, char path[PATH_MAX]) {
 /* The checkpoint goes too, so this also shows that a journal can do without it. */
 static struct reading read_with_content(struct site *site, const char *path, const void *content,
                                         size_t size) {
-    struct error error;
     char other[PATH_MAX];
     journal_close(site->journal);
     site->journal = NULL;
     while (find_files(site, "*.journal", other) > 0)
         require(unlink(other) == 0);
     require(find_files(site, "checkpoint", other) == 1 && unlink(other) == 0);
-    require(file_replace(path, content, size, &error));
+    write_file(path, content, size);
     reopen(site);
     return read_all(site);
 }
@@ -254,7 +260,7 @@ TEST(a_segment_of_another_folder_stops_the_start) {
     char *digit = strrchr(path, '/') + 1;
     *digit = *digit == '0' ? '1' : '0';
     digit[JOURNAL_ID_SIZE] = '0';
-    require(file_replace(path, content.data, content.size, &error));
+    write_file(path, content.data, content.size);
     assert_null(open_journal(site, &error));
     assert_says(error.message, "belongs to another journal");
     buffer_free(&content);

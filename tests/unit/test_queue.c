@@ -1,4 +1,4 @@
-#include "engine/memory/queue.h"
+#include "engine/memory/blocks/queue.h"
 #include "tests/unit/unit.h"
 
 struct pair {

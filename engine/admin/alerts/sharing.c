@@ -16,8 +16,7 @@ enum {
     OVERLAP_MS = 5000,
     HOLD_ALONE_MS = 40,
     HOLD_AMONG_PEERS_MS = 2000,
-    CENSUS_INTERVAL_MS = 4000,
-    CENSUS_IDLE_PARTS = 200,
+
     LOCK_PATIENCE_MS = 2000,
 };
 
@@ -172,58 +171,6 @@ static void write_deliveries(struct sharing *sharing) {
     json_decref(deliveries);
 }
 
-static bool meet_device(void *context, const bson_t *record, struct error *error) {
-    (void)error;
-    const struct sharing *sharing = context;
-    struct alerts *alerts = sharing->alerts;
-    mutex_lock(&alerts->lock);
-    const struct tracked *changed = revision_meet_device(&alerts->board, record, sharing->census);
-    if (changed && (changed->cases || changed->watch || changed->gateway))
-        ledger_note_device(&alerts->ledger, changed);
-    mutex_unlock(&alerts->lock);
-    return true;
-}
-
-static void follow_storing(struct sharing *sharing) {
-    if (journal_checkpoint(sharing->journal) < sharing->heard_before)
-        return;
-    sharing->stored_until = sharing->heard_until;
-    sharing->heard_until = clock_wall_ms();
-    sharing->heard_before = journal_tail(sharing->journal);
-}
-
-/* A broker that was down may have written their cases again. */
-static bool forget_devices(struct sharing *sharing, const struct buffer *ids, struct error *error) {
-    for (size_t at = 0; at < ids->size; at += strlen((const char *)ids->data + at) + 1)
-        if (!bulletin_forget_device(&sharing->link, (const char *)ids->data + at, error))
-            return false;
-    return true;
-}
-
-static bool take_census(struct sharing *sharing, struct error *error) {
-    struct alerts *alerts = sharing->alerts;
-    int64_t start = clock_steady_ms();
-    if (start < sharing->census_at)
-        return true;
-    sharing->census++;
-    follow_storing(sharing);
-    if (!mongo_find(&sharing->link, COLLECTION_DEVICES,
-                    BCON_NEW(DEVICE_REMOVED, "{", "$ne", BCON_BOOL(true), "}"),
-                    BCON_NEW("projection", "{", "type", BCON_INT32(1), "gateway", BCON_INT32(1),
-                             "}", "batchSize", BCON_INT32(5 * AT_ONCE)),
-                    meet_device, sharing, error))
-        return false;
-    struct buffer gone = {0};
-    alerts_lock(alerts);
-    revision_end_census(&alerts->board, sharing->census, sharing->stored_until, &gone);
-    alerts_unlock(alerts);
-    sharing->census_at =
-        start + MAX_OF(CENSUS_INTERVAL_MS, CENSUS_IDLE_PARTS * (clock_steady_ms() - start));
-    bool ok = forget_devices(sharing, &gone, error);
-    buffer_free(&gone);
-    return ok;
-}
-
 /* Whoever changed the rules has deleted their cases, but we may have written some since. */
 static bool delete_outdated(struct sharing *sharing, struct error *error) {
     struct alerts *alerts = sharing->alerts;
@@ -264,7 +211,7 @@ static bool do_round(struct sharing *sharing, struct parcel *parcel, bool *goes_
     struct alerts *alerts = sharing->alerts;
     uint64_t rules_count = atomic_load(&alerts->rules_count);
     if (rules_count != sharing->rules_count) {
-        sharing->read_until = sharing->census_at = 0;
+        sharing->read_until = 0;
         if (!delete_outdated(sharing, error))
             return false;
     }
@@ -287,8 +234,7 @@ static bool do_round(struct sharing *sharing, struct parcel *parcel, bool *goes_
     if (!has_more)
         alerts->notices.released = MAX_OF(alerts->notices.released, last_number);
     alerts_unlock(alerts);
-    if ((writes && !write_history(sharing, parcel, error)) ||
-        (has_rules && !take_census(sharing, error)))
+    if (writes && !write_history(sharing, parcel, error))
         return false;
     write_deliveries(sharing);
     alerts_lock(alerts);
@@ -327,7 +273,8 @@ bool sharing_start(struct sharing *sharing, struct error *error) {
     static const char *const SENDER_KEYS[] = {"device", "alert", NULL};
     sharing->history_quota =
         (struct quota){COLLECTION_ALERT_HISTORY, 16 * MIB, "time", SENDER_KEYS};
-    return ((sharing->parcel = calloc(1, sizeof *sharing->parcel)) || FAIL_MEMORY(error)) &&
+    return (sharing->parcel || (sharing->parcel = calloc(1, sizeof *sharing->parcel)) ||
+            FAIL_MEMORY(error)) &&
            thread_start(&sharing->thread, "rs-alerts", run, sharing, error);
 }
 

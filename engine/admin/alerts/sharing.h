@@ -1,6 +1,6 @@
 /* The thread that shares a broker's alerts through MongoDB. In each round it reads what other
  * brokers have decided, writes its own cases, lets the notices go that this has not made needless,
- * and stores them as history. Now and then it reads the registry's devices. */
+ * and stores them as history.  */
 #pragma once
 
 #include "engine/alerts/alerts.h"
@@ -12,7 +12,7 @@
 struct sharing {
     struct alerts *alerts;
     struct permit *permit;
-    struct journal *journal;
+
     struct mongo_link link;
 
     struct quota history_quota;
@@ -21,13 +21,7 @@ struct sharing {
     int64_t read_until; /* on MongoDB's clock; 0 to read all */
     uint64_t rules_count;
     struct parcel *parcel;
-    int64_t peers_at; /* these two are steady times */
-    int64_t census_at;
-    uint32_t census;
-    /* What was heard until this time lies before this position of the journal. */
-    int64_t heard_until;
-    uint64_t heard_before;
-    int64_t stored_until;
+    int64_t peers_at; /* steady time */
     struct log_limit limit;
 };
 

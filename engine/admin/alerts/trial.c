@@ -44,12 +44,6 @@ static bool has_enough(void *trial) {
     return json_array_size(((const struct trial *)trial)->list) >= CHANGES_SHOWN_MAX;
 }
 
-/* Pages are not passed over, as every point ends a silence. */
-static bool can_spare(void *trial, const char *name, struct statistics numbers, int64_t others) {
-    (void)trial, (void)name, (void)numbers, (void)others;
-    return false;
-}
-
 static struct rulebook *rules_for_any_device(const bson_t *record) {
     bson_t unscoped = BSON_INITIALIZER;
     bson_copy_to_excluding_noinit(record, &unscoped, "device", "gateway", "type", NULL);
@@ -70,8 +64,10 @@ bool alert_try(const struct query_sources *sources, const bson_t *record, const 
     request.is_streamed = true;
     bool ok = (trial.board.rules || FAIL_MEMORY(error)) &&
               query_member(sources, device, &request,
-                           &(struct answer_sink){&trial, begin, take_point,
-                                                 .has_enough = has_enough, can_spare},
+                           &(struct answer_sink){.context = &trial,
+                                                 .begin = begin,
+                                                 .point = take_point,
+                                                 .has_enough = has_enough},
                            answer, error);
     if (ok && has_enough(&trial))
         warnings_add(&answer->warnings, "these are only the first %d changes", CHANGES_SHOWN_MAX);

@@ -24,7 +24,7 @@ bool edition_open(struct view *view, struct query_sources *sources, struct mongo
                   const char *device, struct error *error) {
     *sources = (struct query_sources){
         .link = link, .reads_frozen = true, .memory = 4 * MIB, .deadline = NO_DEADLINE};
-    view_open(view, sources, device, 0);
+    view_open(view, sources, device);
     return edition_check(view, error) &&
            (view->link ||
             FAIL_AS(error, ERROR_UNKNOWN_DEVICE, "no device with this id has a ring"));

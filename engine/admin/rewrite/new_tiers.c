@@ -112,7 +112,7 @@ static struct folding *begin_folding(struct remake *remake, enum meeting meeting
 
     folding_free(&remake->folding);
     remake->folding =
-        (struct folding){rollups_page_source(&remake->store), &remake->fields, remake->tier, 1,
+        (struct folding){rollups_page_io(&remake->store), &remake->fields, remake->tier, 1,
                          head->through + head->offset,        meeting};
     return &remake->folding;
 }

@@ -29,7 +29,7 @@ bool staging_open(struct staging *staging, const struct options *options, struct
         return FAIL_SYSTEM(error, errno, "cannot create %s; TMPDIR chooses the place", path);
     memcpy(staging->folder, path, sizeof path);
     return scratch_open(&staging->spool, error) &&
-           (staging->prototypes = prototypes_open(staging->folder, log, error)) &&
+           (staging->prototypes = prototypes_open(NULL, log, error)) &&
            (!link || prototypes_refresh(staging->prototypes, link, error));
 }
 

@@ -53,7 +53,7 @@ bool stored_measure(struct mongo_link *link, struct staged_device *device, bool 
                     struct error *error) {
     struct query_sources sources = sources_on(link);
     struct view view;
-    view_open(&view, &sources, device->id, 0);
+    view_open(&view, &sources, device->id);
     struct ring_shape shape = view.state == VIEW_OPEN ? view.placement.shape : device->type->shape;
     device->capacity = shape.n > 0 ? shape.m * shape.n : INT64_MAX;
     device->held = view.state == VIEW_OPEN ? view.end - view.oldest : 0;
@@ -76,7 +76,7 @@ bool stored_scan(struct mongo_link *link, const char *device, struct time_range 
                  stored_visitor *visit, void *context, struct error *error) {
     struct query_sources sources = sources_on(link);
     struct view view;
-    view_open(&view, &sources, device, 0);
+    view_open(&view, &sources, device);
     if (view.state == VIEW_OPEN)
         scan_times(&view, &(struct time_scan){.rows = {visit, NULL, context},
                                               .from = range.min,

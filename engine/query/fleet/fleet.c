@@ -28,7 +28,7 @@ static enum step stop_at(struct run *run, const char *device, const char *range)
 }
 
 static enum step answer_device(void *context, const struct query_sources *sources,
-                               const struct fleet_member *member) {
+                               const struct device_record *member) {
     struct run *run = context;
     struct answer *whole = run->tour.answer;
     struct request request = *run->request;
@@ -55,11 +55,6 @@ static enum step answer_device(void *context, const struct query_sources *source
     return answer.next[0] ? stop_at(run, member->id, answer.next) : STEP_ON;
 }
 
-static bool begin_nothing(void *run, const struct answer *answer) {
-    (void)run, (void)answer;
-    return true;
-}
-
 static bool merge_bucket(void *run, int64_t time, const struct bucket *bucket,
                          const struct measures *measures) {
     (void)time, (void)measures;
@@ -67,11 +62,11 @@ static bool merge_bucket(void *run, int64_t time, const struct bucket *bucket,
 }
 
 static enum step combine_device(void *context, const struct query_sources *sources,
-                                const struct fleet_member *member) {
+                                const struct device_record *member) {
     struct run *run = context;
     struct answer answer;
     if (!tour_ask(&run->tour, sources, member->id, run->request,
-                  &(struct answer_sink){run, begin_nothing, .bucket = merge_bucket}, &answer))
+                  &(struct answer_sink){.context = run, .bucket = merge_bucket}, &answer))
         return STEP_FAILED;
     if (answer.next[0])
         run->combined.cutoff = MIN_OF(run->combined.cutoff, answer.cutoff);
@@ -86,14 +81,14 @@ static enum step tour_ranked(struct run *run, tour_step *step) {
     if (ranking_find(&run->tour, run->request, &best)) {
         struct buffer rest = best;
         for (; from && rest.size > 0 && strcmp(members_of(&rest)->id, from) != 0;
-             rest.size -= sizeof(struct fleet_member))
-            rest.data += sizeof(struct fleet_member);
+             rest.size -= sizeof(struct device_record))
+            rest.data += sizeof(struct device_record);
         if (from && rest.size == 0)
             error_set_as(run->tour.error, ERROR_BAD_REQUEST,
                          "the ranking has changed since this \"cursor\"; start again, with a "
                          "\"to\" in the past");
         else
-            outcome = tour_members(&run->tour, run->request, &rest, step, run);
+            outcome = tour_members(&run->tour, &rest, step, run);
     }
     buffer_free(&best);
     return outcome;
@@ -121,7 +116,7 @@ static void explain_by_first(struct run *run) {
     struct warnings warnings = {0};
     struct view view;
     sources_copy_block(&sources, run->tour.first);
-    view_open(&view, &sources, run->tour.first, 0);
+    view_open(&view, &sources, run->tour.first);
     explain(&view, run->request, whole->coverage, &warnings);
     view_close(&view);
     block_snapshot_free(&sources.block);
@@ -161,18 +156,21 @@ bool fleet_run(const struct query_sources *sources, const struct request *reques
     const struct device_choice *choice = &request->choice;
     if (!admit(sources, request, error))
         return false;
-    struct run run = {{*sources, answer, error, json_copy(choice->ids)},
-                      request,
-                      sink,
-                      clock_coarse_ms() + TURN_MS,
-                      buckets_for(request, sources->memory)};
+    struct run run = {.tour = {.sources = *sources,
+                               .answer = answer,
+                               .error = error,
+                               .unseen = json_copy(choice->ids)},
+                      .request = request,
+                      .sink = sink,
+                      .turn_end = clock_coarse_ms() + TURN_MS,
+                      .combined = buckets_for(request, sources->memory)};
     tour_step *step = choice->combines ? combine_device : answer_device;
     answer_reset(answer, query_kind_of(request), 0);
     answer->partial = !sources->link || sources->behind;
     enum step outcome =
         choice->ranking.count > 0
             ? tour_ranked(&run, step)
-            : tour_chosen(&run.tour, request,
+            : tour_chosen(&run.tour, choice,
                           request->fleet_cursor.device ? request->fleet_cursor.device : "", step,
                           &run);
     bool ok = outcome != STEP_FAILED &&

@@ -18,8 +18,8 @@ static bool take_bucket(void *context, int64_t time, const struct bucket *bucket
                         const struct measures *measures) {
     (void)time;
     struct contest *contest = context;
-    const struct cell *cell;
-    HASH_FIND_STR(bucket->cells, contest->request.choice.ranking.field, cell);
+    const char *field = contest->request.choice.ranking.field;
+    const struct cell *cell = bucket_find_cell(bucket, field, strlen(field));
     contest->has_value =
         cell && cell_number(cell, measures->list, &contest->value) && isfinite(contest->value);
     return true;
@@ -27,7 +27,7 @@ static bool take_bucket(void *context, int64_t time, const struct bucket *bucket
 
 /* Devices come by id, so that decides between equal values. */
 static enum step compete(void *context, const struct query_sources *sources,
-                         const struct fleet_member *member) {
+                         const struct device_record *member) {
     struct contest *contest = context;
     const struct ranking *ranking = &contest->request.choice.ranking;
     struct buffer *best = contest->best;
@@ -37,7 +37,7 @@ static enum step compete(void *context, const struct query_sources *sources,
         return STEP_FAILED;
     if (!contest->has_value)
         return STEP_ON;
-    struct fleet_member *list = members_of(best);
+    struct device_record *list = members_of(best);
     size_t place = members_count(best);
     while (place > 0 && (ranking->is_lowest_first ? contest->value < list[place - 1].value
                                                   : contest->value > list[place - 1].value))
@@ -58,14 +58,14 @@ bool ranking_find(struct tour *tour, const struct request *request, struct buffe
                             has_times ? range->high : UNBOUNDED, .every = PERIOD_ALL};
     /* A cursor of combined buckets has moved the start. */
     range->last_time = range->low = has_times ? request->range.last_time : range->low;
-    contest.request.outlook = ~XXH3_64bits(ranking->field, strlen(ranking->field));
+
     contest.request.measures = ranking->measure;
     contest.request.hold_ms = has_times ? request->hold_ms : UNBOUNDED;
     contest.request.fields = json_pack("[s]", ranking->field);
-    bool ok = ((contest.request.fields &&
-                buffer_reserve(best, (size_t)(ranking->count + 1) * sizeof(struct fleet_member))) ||
+    bool ok = ((contest.request.fields && buffer_reserve(best, (size_t)(ranking->count + 1) *
+                                                                   sizeof(struct device_record))) ||
                FAIL_MEMORY(tour->error)) &&
-              tour_chosen(tour, &contest.request, "", compete, &contest) == STEP_ON;
+              tour_chosen(tour, &request->choice, "", compete, &contest) == STEP_ON;
     json_decref(contest.request.fields);
     if (ok && best->size == 0 && tour->visited > 0)
         warnings_add(&tour->answer->warnings,

@@ -1,12 +1,44 @@
 #include "engine/query/fleet/tour.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/text.h"
+#include "engine/query/fleet/prefetch.h"
+#include "engine/query/reading/sources.h"
 
-static enum step visit(struct tour *tour, const struct shelf_slot *slot, tour_step *step,
-                       void *context) {
-    const struct fleet_member *member = slot->member;
-    (void)json_object_del(tour->unseen, member->id);
+enum { PREFETCH_FIRST = 32, PREFETCH_GROWTH = 4 };
+
+static void lose_database(struct tour *tour, const struct error *cause) {
+    if (error_is_outage(cause)) {
+        tour->sources.link = NULL;
+        tour->answer->cause = *cause;
+    }
+}
+
+/* A device that has had its prefetch reads by itself what it still lacks. */
+static void prefetch(void *context) {
+    struct tour *tour = context;
+    size_t left = (size_t)(tour->past - tour->current);
+    size_t *prefetched_left = &tour->prefetched_left[tour->request->range.kind];
+    size_t count = MIN_OF(left, tour->prefetch_count ? tour->prefetch_count : PREFETCH_FIRST);
+    struct error error;
+    if (left == 1 || left > *prefetched_left || !tour->sources.link)
+        return;
+    enum prefetch_outcome outcome = prefetch_run(&tour->sources, tour->current, count,
+                                                 prefetch_probe_request, tour->request, &error);
+    bool is_too_large = outcome == PREFETCH_TOO_LARGE;
+    tour->prefetch_count = is_too_large ? count / PREFETCH_GROWTH + 1
+                                        : MIN_OF(count * PREFETCH_GROWTH, PREFETCH_DEVICES_MAX);
+    *prefetched_left = left - (is_too_large ? 1 : count);
+    if (outcome == PREFETCH_FAILED)
+        lose_database(tour, &error);
+}
+
+static enum step visit(struct tour *tour, tour_step *step, void *context) {
+    const struct device_record *member = tour->current;
+    if (tour->unseen)
+        (void)json_object_del(tour->unseen, member->id);
     if (member->is_frozen) {
         tour->answer->partial = tour->answer->is_advised = true;
         warnings_add(&tour->answer->warnings,
@@ -15,37 +47,32 @@ static enum step visit(struct tour *tour, const struct shelf_slot *slot, tour_st
         return STEP_ON;
     }
     if (tour->visited++ == 0)
-        memcpy(tour->first, member->id, sizeof tour->first);
-    return step(context, &slot->sources, member);
+        memcpy(tour->first, member->id, strlen(member->id) + 1);
+    struct query_sources sources = tour->sources;
+    sources.record = member;
+    sources.on_miss =
+        (struct miss_handler){.handle = sources.cache ? prefetch : NULL, .context = tour};
+    sources_copy_block(&sources, member->id);
+    enum step outcome = step(context, &sources, member);
+    block_snapshot_free(&sources.block);
+    return outcome;
 }
 
-static enum step visit_all(struct tour *tour, struct shelf *shelf, const struct buffer *members,
-                           tour_step *step, void *context) {
+enum step tour_members(struct tour *tour, const struct buffer *members, tour_step *step,
+                       void *context) {
     enum step outcome = STEP_ON;
-    for (size_t done = 0; outcome == STEP_ON && done < members_count(members);
-         done += shelf->count) {
+    for (size_t i = 0; i < COUNT_OF(tour->prefetched_left); i++)
+        tour->prefetched_left[i] = SIZE_MAX;
+    for (size_t i = 0; outcome == STEP_ON && i < members_count(members); i++) {
         if (deadline_has_passed(tour->sources.deadline)) {
             error_set_as(tour->error, ERROR_TIMEOUT,
                          "the query took too long; ask for fewer devices, or a shorter time");
             return STEP_FAILED;
         }
-        if (!shelf_load(shelf, members_of(members) + done, members_count(members) - done)) {
-            error_set_memory(tour->error);
-            return STEP_FAILED;
-        }
-        if (!tour->sources.link && error_is_outage(&shelf->cause))
-            tour->answer->cause = shelf->cause;
-        for (size_t i = 0; outcome == STEP_ON && i < shelf->count; i++)
-            outcome = visit(tour, &shelf->slots[i], step, context);
+        tour->current = members_of(members) + i;
+        tour->past = members_of(members) + members_count(members);
+        outcome = visit(tour, step, context);
     }
-    return outcome;
-}
-
-enum step tour_members(struct tour *tour, const struct request *request,
-                       const struct buffer *members, tour_step *step, void *context) {
-    struct shelf shelf = {&tour->sources, request};
-    enum step outcome = visit_all(tour, &shelf, members, step, context);
-    shelf_free(&shelf);
     return outcome;
 }
 
@@ -61,16 +88,14 @@ static bool list_more(struct tour *tour, struct roster *roster) {
     return roster_next(roster, tour->error);
 }
 
-enum step tour_chosen(struct tour *tour, const struct request *request, const char *from,
+enum step tour_chosen(struct tour *tour, const struct device_choice *choice, const char *from,
                       tour_step *step, void *context) {
-    struct roster roster = {&tour->sources, &request->choice};
-    struct shelf shelf = {&tour->sources, request};
+    struct roster roster = {.sources = &tour->sources, .choice = choice};
     enum step outcome = STEP_ON;
     text_format(roster.from, sizeof roster.from, "%s", from);
     while (outcome == STEP_ON && !roster.is_done)
-        outcome = list_more(tour, &roster) ? visit_all(tour, &shelf, &roster.members, step, context)
+        outcome = list_more(tour, &roster) ? tour_members(tour, &roster.members, step, context)
                                            : STEP_FAILED;
-    shelf_free(&shelf);
     buffer_free(&roster.members);
     return outcome;
 }
@@ -79,8 +104,11 @@ bool tour_ask(struct tour *tour, const struct query_sources *sources, const char
               const struct request *request, const struct answer_sink *sink,
               struct answer *answer) {
     struct answer *whole = tour->answer;
+    tour->request = request;
     if (!query_member(sources, device, request, sink, answer, tour->error))
         return FAIL_AT(tour->error, "%s", device);
+    if (answer->partial)
+        lose_database(tour, &answer->cause);
     if (answer->partial && (!whole->partial || (whole->is_advised && !answer->is_advised))) {
         whole->is_advised = answer->is_advised;
         whole->cause = answer->cause.message[0] ? answer->cause : whole->cause;

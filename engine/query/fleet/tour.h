@@ -1,11 +1,12 @@
 /* Takes a request from one device to the next, and gathers what goes for all of them. */
 #pragma once
 
-#include "engine/query/fleet/shelf.h"
+#include "engine/query/fleet/roster.h"
 #include "engine/query/query.h"
 
 enum step { STEP_ON, STEP_STOP, STEP_FAILED };
 
+/* Set the first four, and zero the rest. */
 struct tour {
     struct query_sources sources;
     struct answer *answer; /* of the whole */
@@ -13,17 +14,23 @@ struct tour {
     json_t *unseen; /* ids that were named and have not come, as keys */
     size_t visited;
     char first[DEVICE_ID_MAX + 1];
+
+    const struct device_record *current;
+    const struct device_record *past; /* of the list that it is in */
+    const struct request *request;    /* that is being run on it */
+    size_t prefetch_count;            /* it follows what the devices take */
+    size_t prefetched_left[BY_FILE +
+                           1]; /* by kind of request: the devices after the prefetched ones */
 };
 
 typedef enum step tour_step(void *context, const struct query_sources *sources,
-                            const struct fleet_member *member);
+                            const struct device_record *member);
 
-/* The step is taken for each device but those that are being resized. `request` tells what to read
- * ahead. */
-enum step tour_members(struct tour *tour, const struct request *request,
-                       const struct buffer *members, tour_step *step, void *context);
-/* The same for all that the request chooses, from this id on. */
-enum step tour_chosen(struct tour *tour, const struct request *request, const char *from,
+/* The step is taken for each device but those that are being resized. */
+enum step tour_members(struct tour *tour, const struct buffer *members, tour_step *step,
+                       void *context);
+/* The same for all that are chosen, from this id on. */
+enum step tour_chosen(struct tour *tour, const struct device_choice *choice, const char *from,
                       tour_step *step, void *context);
 
 /* Runs the query for one device, and takes note of what its answer says beside its items. */

@@ -74,6 +74,36 @@ static bool reach(void *context, int64_t time) {
     return !ordering->has_enough && ordering->listed_before == INT64_MAX;
 }
 
+/* A sorted slice that ends before the next begins need not wait. */
+static enum slice_outcome take_slice(void *context, const struct slice *slice) {
+    struct ordering *ordering = context;
+    const struct scan *rows = &ordering->scan->rows;
+    const struct column_page *page = slice->page;
+    bool is_rising = ordering->sign > 0;
+    int64_t last_time = page->times[is_rising ? slice->past - 1 : slice->first];
+    if (ordering->has_enough)
+        return SLICE_TAKEN;
+    if (!page->is_sorted || picks_count(&ordering->waiting) > 0 || ordering->waiting.has_more ||
+        ordering->first.order > INT64_MIN ||
+        (is_rising ? last_time >= slice->next_edge : last_time <= slice->next_edge))
+        return SLICE_DECLINED;
+    enum slice_outcome outcome =
+        rows->take_slice && is_rising ? rows->take_slice(rows->context, slice) : SLICE_DECLINED;
+    uint8_t room[PLAIN_ROW_SIZE_MAX];
+    for (size_t done = 0;
+         outcome == SLICE_DECLINED && done < slice->past - slice->first && !ordering->has_enough;
+         done++) {
+        size_t index = is_rising ? slice->first + done : slice->past - 1 - done;
+        if (!rows->visit(rows->context, slice->first_seq + (int64_t)index,
+                         column_page_row(page, index, room)))
+            return SLICE_OUT_OF_MEMORY;
+        ordering->has_enough = rows->has_enough && rows->has_enough(rows->context);
+    }
+    ordering->has_enough =
+        ordering->has_enough || (rows->has_enough && rows->has_enough(rows->context));
+    return outcome == SLICE_DECLINED ? SLICE_TAKEN : outcome;
+}
+
 static enum page_choice choose(void *context, const struct page_outline *outline) {
     const struct time_scan *scan = ((struct ordering *)context)->scan;
     return scan->choose ? scan->choose(scan->rows.context, outline) : PAGE_READ;
@@ -124,7 +154,7 @@ void scan_in_order(struct view *view, const struct time_scan *scan) {
     struct ordering ordering = {view, scan, scan->newest_first ? -1 : 1,
                                 .first = {INT64_MIN, INT64_MIN}};
     struct time_scan pass = *scan;
-    pass.rows = (struct scan){take_row, NULL, &ordering};
+    pass.rows = (struct scan){.visit = take_row, .context = &ordering, .take_slice = take_slice};
     pass.choose = choose;
     pass.reach = reach;
     for (;;) {

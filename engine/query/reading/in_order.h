@@ -6,6 +6,7 @@
 
 #include "engine/query/reading/scan.h"
 
-/* `has_enough` is asked after each row, `reach` is not used, and `choose` may be NULL. It is asked
- * about a page some time before that page's turn. */
+/* `has_enough` is asked after each row and slice, slices come only with the oldest first, `reach`
+ * is not used, and `choose` may be NULL. It is asked about a page some time before that page's
+ * turn. */
 void scan_in_order(struct view *view, const struct time_scan *scan);

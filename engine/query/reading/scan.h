@@ -6,8 +6,17 @@
 #include "engine/query/reading/view.h"
 #include "engine/store/rings/page_search.h"
 
-/* Not every restore of a backup is noticed. */
-#define CACHED_MS (5 * MINUTE_MS)
+/* The points of a page from `first` up to `past`. They all belong to the scan. */
+struct slice {
+    const struct column_page *page;
+    size_t first;
+    size_t past;
+    int64_t first_seq; /* of the page's first point */
+    int64_t
+        next_edge; /* no point to come is before this time, or after it if the newest come first */
+};
+
+enum slice_outcome { SLICE_TAKEN, SLICE_DECLINED, SLICE_OUT_OF_MEMORY };
 
 struct scan {
     /* False means out of memory. A page's rows come in order of seq. */
@@ -15,6 +24,8 @@ struct scan {
     /* Asked between pages; may be NULL. */
     bool (*has_enough)(void *context);
     void *context;
+    /* Offered what it can be. The rows of a slice that it declines are visited. May be NULL. */
+    enum slice_outcome (*take_slice)(void *context, const struct slice *slice);
 };
 
 /* Visits low <= seq <= high, page by page from one end or the other. */
@@ -26,9 +37,10 @@ struct time_scan {
     struct scan rows;
     int64_t from; /* from <= time < to */
     int64_t to;
-    bool newest_first; /* pages come by falling time_max instead of rising time_min */
-    bool wants_summaries;
+    bool newest_first;     /* pages come by falling time_max instead of rising time_min */
+    bool ends_early;       /* probably within a few pages */
     int64_t points_wanted; /* a guess, for the size of a fetch */
+    /* For full pages. May be NULL. */
     enum page_choice (*choose)(void *context, const struct page_outline *outline);
     /* Says that no row to come is before this time, or after it if `newest_first`. False ends the
      * scan. May be NULL. */
@@ -36,9 +48,3 @@ struct time_scan {
 };
 
 void scan_times(struct view *view, const struct time_scan *scan);
-
-/* A full page never changes, and one that the ring has passed is simply not asked for again. */
-static inline struct cache_key full_page_key(const char *device, const struct placement *placement,
-                                             int64_t start, uint64_t generation) {
-    return (struct cache_key){device, {(uint64_t)placement->version, (uint64_t)start, generation}};
-}

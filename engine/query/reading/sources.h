@@ -14,7 +14,7 @@ struct live_sources {
     struct blocks *blocks;
     struct health *health;
     struct owners *owners;
-    struct cache *page_cache;
+    struct head *head;
     struct cache *file_cache;
     const struct retrieval_sources *files;
     struct alerts *alerts;
@@ -25,6 +25,12 @@ struct live_sources {
  * For a `device`, it also copies the block. */
 void sources_gather(struct live_sources *live, struct mongo_link *link, const char *device,
                     uint64_t tail, int64_t arrival, struct query_sources *sources);
+
+/* For a process without a broker. With a cache, many devices are read together. */
+struct query_sources sources_for_command(struct mongo_link *link, struct cache *cache);
+
+/* From now on, nothing that may have changed is taken from the cache. */
+void sources_distrust_cache(struct query_sources *sources);
 
 /* Free the copy afterwards. */
 void sources_copy_block(struct query_sources *sources, const char *device);

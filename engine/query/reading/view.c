@@ -1,14 +1,19 @@
 #include "engine/query/reading/view.h"
 
+#include <string.h>
+
 #include "engine/store/rings/page_search.h"
 #include "engine/store/rings/rings.h"
 #include "schema/values/document.h"
+#include "schema/values/period.h"
+
+/* Twice what the rollup thread lets wait. */
+enum { UNFOLDED_TOLERATED = 8192 };
 
 struct opening {
     struct view *view;
-    struct ring_head head;
+    const struct ring_head *head; /* the tail's, or else the block's */
     bool placed;
-    bool enough;
     bool checks_repeats;
     struct row_set seen; /* rows that a pending point may repeat */
 };
@@ -43,18 +48,134 @@ void view_leave_out_fields(struct view *view) {
                 "answer; name those that you need in \"fields\"");
 }
 
-bool documents_next(const struct buffer *documents, size_t *at, bson_t *document) {
-    if (*at >= documents->size ||
-        !bson_init_static(document, documents->data + *at, load_u32(documents->data + *at)))
-        return false;
-    *at += document->len;
-    return true;
+bool view_may_read(struct view *view) {
+    if (view->link && view->sources->misses && view->state == VIEW_OPEN)
+        view->state = VIEW_MISSED;
+    return view->link && view->state == VIEW_OPEN;
 }
 
-int64_t shelved_newest_start(const struct shelved *shelved) {
-    bson_t document;
-    return documents_next(&shelved->newest, &(size_t){0}, &document) ? page_start_of(&document)
-                                                                     : -1;
+struct page_request view_request(const struct view *view, enum cached_kind kind) {
+    return (struct page_request){
+        .kind = kind, .device = view->device, .placement = view->placement};
+}
+
+/* An older head of the rollups will do while the ring has all points that are not folded into it.
+ */
+static bool is_recent_enough(const struct view *view, const struct rollup_head *head) {
+    return view->placement.retention_ms == 0 && head->through >= view->oldest &&
+           view->end - head->through < UNFOLDED_TOLERATED;
+}
+
+static bool answers(const struct view *view, const struct page_request *request,
+                    const struct cache_item *item) {
+    const struct query_sources *sources = view->sources;
+    const struct cached_outlines *outlines = (const void *)item;
+    bool is_fresh =
+        !view->link || item->ticket > MAX_OF(sources->rings_since, sources->writes_since);
+    bool is_of_ring = is_fresh || item->ticket > sources->rings_since;
+    switch (request->kind) {
+    case CACHED_TAIL:
+        return is_fresh && ((const struct cached_tail *)item)->head.end >= request->start;
+    case CACHED_ROLLUP_HEAD:
+        return is_fresh ||
+               (is_of_ring &&
+                is_recent_enough(view, &((const struct cached_rollup_head *)item)->head));
+    case CACHED_OUTLINES:
+    case CACHED_OLDER_OUTLINES:
+        return is_of_ring && outlines->from <= request->from && outlines->to >= request->to &&
+               outlines->before >= request->start &&
+               outlines->before <= request->start + view->placement.shape.m;
+    default:
+        return is_of_ring || request->kind == CACHED_PAGE;
+    }
+}
+
+bool view_recall(const struct view *view, struct page_request *request) {
+    struct cache_item *item =
+        request->result ? NULL : cache_get(view->sources->cache, page_request_key(request));
+    if (item && answers(view, request, item)) {
+        request->result = item;
+    } else if (item && request->kind == CACHED_TAIL && !request->known &&
+               item->ticket > view->sources->rings_since &&
+               ((struct cached_tail *)item)->head.end >= request->start) {
+        request->known = (struct cached_tail *)item;
+        request->end = request->known->head.end;
+    } else {
+        cache_release(item);
+    }
+    return request->result != NULL;
+}
+
+/* Returns how many are left without a result. */
+static size_t recall_all(const struct view *view, struct page_request *requests, size_t count) {
+    size_t missing = 0;
+    for (size_t i = 0; i < count; i++)
+        missing += !view_recall(view, &requests[i]);
+    return missing;
+}
+
+static void note_misses(struct view *view, struct page_request *requests, size_t count) {
+    view->state = VIEW_MISSED;
+    for (size_t i = 0; i < count; i++)
+        if (!requests[i].result &&
+            buffer_append(view->sources->misses, &requests[i], sizeof *requests))
+            requests[i].known = NULL;
+}
+
+/* Returns whether the source was cut short. */
+static bool read_missing(struct view *view, struct page_request *requests, size_t count,
+                         bool wants_columns) {
+    const struct query_sources *sources = view->sources;
+    /* A long scan would only push out what others come back to. */
+    bool caches = requests->kind != CACHED_PAGE ||
+                  view->cached_size < cache_measure(sources->cache).memory_limit / 4;
+    struct page_source source = {.link = view->link,
+                                 .cache = caches ? sources->cache : NULL,
+                                 .reply_max = sources->reply_max,
+                                 .size_max = view_fields_memory(view),
+                                 .wants_columns = wants_columns};
+    struct page_request *missing = reallocarray(NULL, count, sizeof *missing);
+    size_t missing_count = 0;
+    for (size_t i = 0; missing && i < count; i++)
+        if (!requests[i].result)
+            missing[missing_count++] = requests[i];
+    if (!missing)
+        view->state = VIEW_OUT_OF_MEMORY;
+    else if (!page_source_fetch(&source, missing, missing_count, &view->cause))
+        view_lose_database(view);
+    for (const struct page_request *done = missing; done < missing + missing_count; done++) {
+        struct page_request *request = requests;
+        while (request->start != done->start)
+            request++;
+        *request = *done;
+        view->partial = view->partial || done->is_damaged;
+        view->cause = done->is_damaged ? source.damage : view->cause;
+    }
+    view->cached_size += source.size;
+    free(missing);
+    return source.is_cut;
+}
+
+size_t view_fetch(struct view *view, struct page_request *requests, size_t count,
+                  bool wants_columns) {
+    const struct query_sources *sources = view->sources;
+    if (recall_all(view, requests, count) == 0 || !view->link)
+        return count;
+    if (sources->misses) {
+        note_misses(view, requests, count);
+        return count;
+    }
+    if (sources->on_miss.handle) {
+        sources->on_miss.handle(sources->on_miss.context);
+        if (recall_all(view, requests, count) == 0)
+            return count;
+    }
+    if (!read_missing(view, requests, count, wants_columns) || count == 1)
+        return count;
+    size_t done = 0;
+    while (done < count && requests[done].result)
+        done++;
+    return done > 0 ? done : view_fetch(view, requests, 1, wants_columns);
 }
 
 static bool take_record(void *context, const bson_t *record, struct error *error) {
@@ -73,12 +194,16 @@ static void find_placement(struct opening *opening) {
     const struct block_snapshot *block = &view->sources->block;
     view->placement = block->found ? block->ring.placement : (struct placement){.shape = {1, 0}};
     opening->placed = block->ring.placed;
-    const struct shelved *shelved = view->sources->shelved;
-    if (!opening->placed && shelved && shelved->is_placed) {
-        view->placement = shelved->placement;
+    const struct device_record *record = view->sources->record;
+    struct device_record mirrored;
+    if (!opening->placed && !record && view->sources->mirror &&
+        mirror_find(view->sources->mirror, view->device, view->link != NULL, &mirrored))
+        record = &mirrored;
+    if (!opening->placed && record && record->is_placed) {
+        view->placement = record->placement;
         opening->placed = true;
     }
-    if (opening->placed || !view->link || shelved)
+    if (opening->placed || record || !view_may_read(view))
         return;
     view->state = VIEW_UNKNOWN_DEVICE;
     if (!mongo_find(view->link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(view->device)), NULL,
@@ -88,86 +213,53 @@ static void find_placement(struct opening *opening) {
         view->state = VIEW_OPEN;
 }
 
-static bool take_page(void *context, const bson_t *document, struct error *error) {
-    struct opening *opening = context;
+/* The request's `start` is how far the block has seen the ring come. */
+static void find_tail(struct opening *opening, int64_t reached) {
+    static const struct ring_head EMPTY = {0};
     struct view *view = opening->view;
-    if (view->newest.end == 0)
-        return page_read(&view->newest, document, view->placement.shape, error) &&
-               ring_head_from_page(&opening->head, &view->newest, document, view->placement.shape,
-                                   error);
-    opening->enough = view->prefetched.size > view->sources->memory ||
-                      !buffer_append(&view->prefetched, bson_get_data(document), document->len);
-    return !opening->enough;
-}
-
-static void read_newest(struct opening *opening, int64_t points_wanted) {
-    struct view *view = opening->view;
-    int64_t m = view->placement.shape.m;
-    int64_t pages = MAX_OF(1, (points_wanted - view->sources->block.count + m - 1) / m);
-    /* With a cache the older pages are likely to be there already. */
-    if (view->sources->cache)
-        pages = 1;
-    struct page_reader reader = view_reader(view);
-    view->newest.end = 0;
-    view->prefetched.size = 0;
-    opening->enough = false;
-    if (!pages_find_newest(&reader, pages, take_page, opening, &view->cause) && !opening->enough) {
+    const struct ring_state *ring = &view->sources->block.ring;
+    struct page_request request = view_request(view, CACHED_TAIL);
+    request.start = reached;
+    request.end = MAX_OF(view->placement.end_seen, ring->placed ? ring->head.end : 0);
+    if ((opening->placed || !view->link) && view->state == VIEW_OPEN)
+        (void)view_fetch(view, &request, 1, true);
+    if (request.is_damaged)
         view_lose_database(view);
-        view->newest.row_count = 0;
-        view->prefetched.size = 0;
-    }
-}
-
-static bool take_shelved_newest(struct opening *opening) {
-    struct view *view = opening->view;
-    const struct shelved *shelved = view->sources->shelved;
-    bson_t document;
-    if (!shelved || !shelved->has_newest)
-        return false;
-    if (documents_next(&shelved->newest, &(size_t){0}, &document) &&
-        !take_page(opening, &document, &view->cause)) {
-        view_lose_database(view);
-        view->newest.row_count = 0;
-    }
-    return true;
-}
-
-/* What the block remembers of the newest page. */
-static bool recall_newest(struct opening *opening) {
-    struct view *view = opening->view;
-    const struct ring_head *head = &view->sources->block.ring.head;
-    int64_t count = ring_index_of(view->placement.shape, head->end);
-    struct page remembered = {.start = head->end - count,
-                              .end = head->end,
-                              .row_count = head->rows.size > 0 ? count : 0,
-                              .rows = head->rows};
-    return page_copy(&view->newest, &remembered) && ring_head_copy(&opening->head, head);
+    request.start = ring->head.end;
+    if (!view->link)
+        (void)view_recall(view, &request);
+    cache_release(view->tail);
+    cache_release(view->previous_lap);
+    view->tail = cache_retain(request.result);
+    view->previous_lap = cache_retain(request.previous_lap);
+    opening->head = view->tail ? &view->tail->head : (view->link ? &EMPTY : &ring->head);
+    page_request_clear(&request);
 }
 
 /* The offset of the block's first point that the ring does not have. */
 static size_t find_unstored(const struct opening *opening) {
     const struct query_sources *sources = opening->view->sources;
     const struct buffer *points = &sources->block.points;
-    uint64_t mark = sources->lineage ? lineage_covered(sources->lineage, &opening->head.marks) : 0;
+    uint64_t mark = sources->lineage ? lineage_covered(sources->lineage, &opening->head->marks) : 0;
     size_t first = 0;
     while (first < points->size && pending_mark(pending_at(points, first)) <= mark)
         first += pending_size(pending_at(points, first));
     return first;
 }
 
-static void find_originals(struct opening *opening, int64_t points_wanted) {
+static void find_originals(struct opening *opening) {
     struct view *view = opening->view;
     struct suspects suspects = pending_find_suspects(
-        &view->sources->block.points, find_unstored(opening), opening->head.latest_ms);
+        &view->sources->block.points, find_unstored(opening), opening->head->latest_ms);
     struct page_reader reader = view_reader(view);
     opening->checks_repeats = suspects.any;
-    if (!suspects.any_stored || !view->link)
+    if (!suspects.any_stored || !opening->placed || !view_may_read(view))
         return;
-    if (!ring_load_recent(&reader, opening->head.end, &suspects, &opening->seen, &view->cause))
+    if (!ring_load_recent(&reader, opening->head->end, &suspects, &opening->seen, &view->cause))
         view_lose_database(view);
     /* A writer may have dropped a repeat and overwritten its original since the first look. */
     else if (view->placement.shape.n > 0)
-        read_newest(opening, points_wanted);
+        find_tail(opening, INT64_MAX);
 }
 
 /* Numbers the block's points as a writer would. */
@@ -176,9 +268,9 @@ static bool add_pending(struct opening *opening) {
     const struct block_snapshot *block = &view->sources->block;
     const struct buffer *points = &block->points;
     size_t first = find_unstored(opening);
-    struct page *pending = &view->pending;
-    pending->start = opening->head.end + (first == 0 ? block->left_out : 0);
-    bool ok = true;
+    struct buffer rows = {0};
+    int64_t count = 0;
+    bool ok = buffer_reserve(&rows, points->size - first);
     for (size_t at = 0; ok && at < points->size; at += pending_size(pending_at(points, at))) {
         const struct pending *point = pending_at(points, at);
         if ((opening->checks_repeats && point->may_repeat &&
@@ -187,58 +279,58 @@ static bool add_pending(struct opening *opening) {
              owners_differ(view->sources->owners, point->gateway, view->placement.gateway)))
             continue;
         ok = (!opening->checks_repeats || row_set_add(&opening->seen, point->row)) &&
-             (at < first || buffer_append(&pending->rows, point->row, row_size(point->row)));
-        pending->row_count += at >= first;
+             (at < first || buffer_append(&rows, point->row, row_size(point->row)));
+        count += at >= first;
     }
-    pending->end = pending->start + pending->row_count;
+    int64_t start = view->stored_end + (first == 0 ? block->left_out : 0);
+    view->end = start + count;
+    ok = ok && (count == 0 || (view->pending = cached_page_create(&view->placement, 0, rows.data,
+                                                                  start, count, true)));
+    buffer_free(&rows);
     return ok;
 }
 
-void view_open(struct view *view, const struct query_sources *sources, const char *device,
-               int64_t points_wanted) {
+void view_open(struct view *view, const struct query_sources *sources, const char *device) {
     const struct block_snapshot *block = &sources->block;
     *view = (struct view){.sources = sources,
                           .link = sources->link,
                           .device = device,
+                          .asked_from = -UNBOUNDED,
                           .read_from = INT64_MAX,
-                          .cache_generation = cache_generation(sources->cache),
                           .partial = sources->behind || !sources->link || block->left_out > 0};
     struct opening opening = {.view = view};
+    int64_t reached = block->ring.placed || !view->link ? block->ring.head.end : 0;
     find_placement(&opening);
-    if (opening.placed && view->link && view->state == VIEW_OPEN && !take_shelved_newest(&opening))
-        read_newest(&opening, points_wanted);
-    bool ok = view->link || recall_newest(&opening);
-    int64_t reached = block->ring.placed ? block->ring.head.end : 0;
-    opening.head.end = ring_end_after_expiry(&opening.head, view->placement.shape,
+    find_tail(&opening, reached);
+    find_originals(&opening);
+    view->newest_start = view->tail && view->tail->newest ? view->tail->newest->first_seq : 0;
+    view->stored_end = ring_end_after_expiry(opening.head, view->placement.shape,
                                              MAX_OF(view->placement.end_seen, reached));
     /* A new primary can briefly show less than the old one had confirmed. */
-    view->partial = view->partial || opening.head.end < reached;
-    if (ok)
-        find_originals(&opening, points_wanted);
-    if (!ok || !add_pending(&opening))
+    view->partial = view->partial || view->stored_end < reached;
+    if (!add_pending(&opening))
         view->state = VIEW_OUT_OF_MEMORY;
-    view->end = view->pending.end;
     view->oldest = ring_oldest(view->placement.shape, view->end);
     if (!opening.placed)
         view->link = NULL;
-    ring_head_free(&opening.head);
     row_set_free(&opening.seen);
 }
 
 void view_widen(struct view *view) {
-    view->oldest = ring_oldest(view->placement.shape, view->pending.start);
+    view->oldest =
+        ring_oldest(view->placement.shape, view->pending ? view->pending->first_seq : view->end);
 }
 
 bool view_was_overtaken(struct view *view) {
     struct ring_shape shape = view->placement.shape;
     /* A page that the view's own pending points fill replaces only what it counts as gone. */
     int64_t harmless =
-        MAX_OF(view->newest.start, MIN_OF(view->end, view->oldest + shape.m * shape.n) - shape.m);
+        MAX_OF(view->newest_start, MIN_OF(view->end, view->oldest + shape.m * shape.n) - shape.m);
     bool found = false;
     if (view->state == VIEW_OPEN && view->is_overtaken)
         return true;
-    if (view->state != VIEW_OPEN || view->read_from == INT64_MAX || !view->link ||
-        ring_lap_of(shape, view->end + shape.m) == 0)
+    if (view->state != VIEW_OPEN || view->read_from == INT64_MAX ||
+        ring_lap_of(shape, view->end + shape.m) == 0 || !view_may_read(view))
         return false;
     struct page_reader reader = view_reader(view);
     bool is_older = false;
@@ -250,8 +342,9 @@ bool view_was_overtaken(struct view *view) {
 }
 
 void view_close(struct view *view) {
-    buffer_free(&view->newest.rows);
-    buffer_free(&view->pending.rows);
-    buffer_free(&view->scratch.rows);
-    buffer_free(&view->prefetched);
+    cache_release(view->tail);
+    cache_release(view->previous_lap);
+    cache_release(view->pending);
+    view->tail = NULL;
+    view->previous_lap = view->pending = NULL;
 }

@@ -7,49 +7,39 @@
 #pragma once
 
 #include "base/cache.h"
+#include "engine/head/head.h"
+#include "engine/head/page_source.h"
 #include "engine/journal/lineage.h"
-#include "engine/memory/blocks.h"
+#include "engine/memory/blocks/blocks.h"
 #include "engine/memory/retrieval.h"
 #include "engine/query/reading/deadline.h"
 #include "engine/store/registry/owners.h"
 #include "engine/store/rings/page_reader.h"
 
-/* What was read of a device together with others, after its block was copied. Each buffer has page
- * documents, back to back. */
-struct shelved {
-    bool is_placed;
-    bool is_recalled; /* the ring still has that end, and so those latest values; nothing else is
-                         read */
-    bool has_newest;
-    bool has_outlines; /* all that meet `from` and `to` */
-    bool has_head;
-    struct placement placement;
-    int64_t recalled_end;
-    struct buffer recalled;
-    struct buffer newest; /* empty for an empty ring */
-    int64_t from;
-    int64_t to;
-    struct buffer outlines;
-    struct buffer pages;  /* some full ones */
-    struct buffer head;   /* of its rollups; empty if there is none */
-    int64_t rolled_every; /* these are all rollup pages of this tier that the request meets; or 0 */
-    struct buffer rolled;
-    int64_t rolled_from; /* the ring is probably not read for these times */
-    int64_t rolled_to;
+/* Called when the cache lacks something, so that it can be read for many devices at once. */
+struct miss_handler {
+    void (*handle)(void *context);
+    void *context;
 };
-
-/* -1 for an empty ring. */
-int64_t shelved_newest_start(const struct shelved *shelved);
 
 struct query_sources {
     struct mongo_link *link; /* NULL while MongoDB is known to be down */
     struct cache *cache;
+    /* Tickets of the cache. What is older than the first may be of a ring that has been rewritten
+     * since, and what is older than the second may lack another writer's points. */
+    uint64_t rings_since;
+    uint64_t writes_since;
+    struct mirror *mirror; /* or NULL */
+    bool is_only_writer;
     struct cache *file_cache;
     const struct retrieval_sources *waiting_files; /* for those of `block` */
     struct block_snapshot block;                   /* all zeros where there is no broker */
-    const struct shelved *shelved;                 /* or NULL */
-    struct blocks *blocks;                         /* NULL without a broker */
-    const char *viewer; /* who sees only the devices of these gateways; NULL for all */
+    const struct device_record *record;            /* if the device comes from a list */
+    struct miss_handler on_miss;
+    /* If set, MongoDB is not asked. What the cache lacks is added here as a struct page_request. */
+    struct buffer *misses;
+    struct blocks *blocks; /* NULL without a broker */
+    const char *viewer;    /* who sees only the devices of these gateways; NULL for all */
     json_t *gateways;
     const struct lineage *lineage; /* these three may be NULL without a broker */
     struct owners *owners;
@@ -62,7 +52,14 @@ struct query_sources {
     size_t text_max; /* of a reply as it is sent; 0 for any */
 };
 
-enum view_state { VIEW_OPEN, VIEW_UNKNOWN_DEVICE, VIEW_FROZEN, VIEW_TIMED_OUT, VIEW_OUT_OF_MEMORY };
+enum view_state {
+    VIEW_OPEN,
+    VIEW_UNKNOWN_DEVICE,
+    VIEW_FROZEN,
+    VIEW_TIMED_OUT,
+    VIEW_OUT_OF_MEMORY,
+    VIEW_MISSED,
+};
 
 struct view {
     const struct query_sources *sources;
@@ -72,23 +69,23 @@ struct view {
     bool partial;
     struct error cause; /* of being partial */
     const char *advice; /* the same, if the asker can mend it */
-    uint64_t cache_generation;
-
     struct placement placement;
     int64_t oldest; /* the ring holds oldest <= seq < end */
     int64_t end;
-    struct page newest;       /* stored; every other page is full */
-    struct page pending;      /* the unflushed points, as one long page */
-    struct buffer prefetched; /* page documents that came with the newest */
-    struct page scratch;
+    struct cached_tail *tail; /* or NULL */
+    int64_t newest_start;     /* of the newest stored page; every other one is full */
+    int64_t stored_end;
+    struct cached_page *previous_lap; /* in that page, once it has been needed */
+    struct cached_page *pending;      /* the unflushed points, as one long page; or NULL */
+    size_t cached_size;               /* that it has added to the cache */
+    int64_t
+        asked_from; /* no earlier time matters to the answer, not even for values that carry over */
     int64_t read_from; /* the earliest time for which a scan has asked MongoDB itself */
     bool is_overtaken; /* a scan has seen that points were overwritten before it came to them */
 };
 
-/* If the query will read the newest `points_wanted`, their pages come in the same round trip.
- * Call view_close in any case. */
-void view_open(struct view *view, const struct query_sources *sources, const char *device,
-               int64_t points_wanted);
+/* Call view_close in any case. */
+void view_open(struct view *view, const struct query_sources *sources, const char *device);
 void view_close(struct view *view);
 
 /* Takes in the stored points that its pending ones will overwrite, as rollups may not have them. */
@@ -98,8 +95,19 @@ void view_widen(struct view *view);
  * scan. The query should then start again, or say that it is partial. */
 bool view_was_overtaken(struct view *view);
 
-/* Sets `document` to the next in the buffer. Start with `at` 0. */
-bool documents_next(const struct buffer *documents, size_t *at, bson_t *document);
+/* Whether it may ask MongoDB by itself. Where misses are only noted, this ends the view. */
+bool view_may_read(struct view *view);
+
+/* For the view's device; set what else the kind needs. */
+struct page_request view_request(const struct view *view, enum cached_kind kind);
+
+/* Answers up to PAGES_A_FETCH_MAX requests of one kind, from the cache or else from MongoDB. It
+ * returns how many it has dealt with, which is at least the first. */
+size_t view_fetch(struct view *view, struct page_request *requests, size_t count,
+                  bool wants_columns);
+
+/* The same for one, from the cache alone. Returns whether it has a result. */
+bool view_recall(const struct view *view, struct page_request *request);
 
 struct page_reader view_reader(const struct view *view);
 

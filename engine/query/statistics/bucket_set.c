@@ -1,52 +1,69 @@
 #include "engine/query/statistics/bucket_set.h"
+#include "schema/values/period.h"
 
 #include <stdlib.h>
+#include <string.h>
 
-/* What uthash allocates for an empty table. */
-enum { TABLE_MEMORY = 600 };
+/* A table costs more than looking through a few cells. */
+enum { LISTED_CELLS_MAX = 16, TABLE_MEMORY = 600 };
 
 static void free_bucket(struct bucket *bucket) {
-    HASH_DESTROY(bucket->cells, cell_destroy);
+    HASH_CLEAR(hh, bucket->by_name);
+    for (struct cell *cell = bucket->cells, *next; cell; cell = next) {
+        next = cell->next;
+        cell_destroy(cell);
+    }
     free(bucket);
 }
 
-static int by_start(const struct bucket *a, const struct bucket *b) {
-    return (a->start > b->start) - (a->start < b->start);
+static void keep_first(struct bucket_set *set, size_t count) {
+    for (size_t i = count; i < bucket_set_count(set); i++)
+        free_bucket(bucket_set_at(set, i));
+    set->buckets.size = count * sizeof(struct bucket *);
 }
 
 static void trim(struct bucket_set *set) {
-    HASH_SORT(set->buckets, by_start);
-    int64_t kept = 0;
-    struct bucket *bucket;
-    struct bucket *next;
+    size_t kept = 0;
     set->memory = 0;
     set->current = NULL;
-    HASH_ITER (hh, set->buckets, bucket, next) {
-        if (kept < set->limit && set->memory < set->memory_max && bucket->start < set->cutoff) {
-            kept++;
-            set->memory += bucket->memory.used;
-        } else {
-            set->cutoff = MIN_OF(set->cutoff, bucket->start);
-            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's lists */
-            HASH_DELETE(hh, set->buckets, bucket);
-            free_bucket(bucket);
-        }
-    }
+    while (kept < MIN_OF(bucket_set_count(set), (size_t)set->limit) &&
+           set->memory < set->memory_max && bucket_set_at(set, kept)->start < set->cutoff)
+        set->memory += bucket_set_at(set, kept++)->memory.used;
+    if (kept < bucket_set_count(set))
+        set->cutoff = MIN_OF(set->cutoff, bucket_set_at(set, kept)->start);
+    keep_first(set, kept);
 }
 
-static struct bucket *add_bucket(struct bucket_set *set, int64_t start, int64_t time) {
-    struct bucket *bucket = malloc(sizeof *bucket);
-    if (!bucket)
-        return NULL;
-    *bucket = (struct bucket){start, period_end(set->period, set->zone, time), time,
-                              .memory = {sizeof *bucket + TABLE_MEMORY, set->bucket_memory_max}};
-    HASH_ADD(hh, set->buckets, start, sizeof start, bucket);
-    if (!HASH_WAS_ADDED(bucket)) {
-        free(bucket);
-        return NULL;
+/* Of the first bucket that ends after this time. It is mostly the next one, or the first. */
+static size_t index_of(const struct bucket_set *set, int64_t time) {
+    size_t high = bucket_set_count(set);
+    size_t low =
+        set->index < high && bucket_set_at(set, set->index)->end <= time ? set->index + 1 : 0;
+    while (low < high && bucket_set_at(set, low)->end <= time) {
+        size_t middle = low + (high - low) / 2;
+        if (bucket_set_at(set, middle)->end <= time)
+            low = middle + 1;
+        else
+            high = middle;
     }
+    return low;
+}
+
+static bool add_bucket(struct bucket_set *set, int64_t time) {
+    struct bucket *bucket =
+        buffer_reserve(&set->buckets, 8 * sizeof(struct bucket *)) ? malloc(sizeof *bucket) : NULL;
+    if (!bucket)
+        return false;
+    *bucket = (struct bucket){.start = period_start(set->period, set->zone, time),
+                              .end = period_end(set->period, set->zone, time),
+                              .earliest = time,
+                              .memory = {.used = sizeof *bucket, .most = set->bucket_memory_max}};
+    struct bucket **place = (struct bucket **)(void *)set->buckets.data + set->index;
+    memmove(place + 1, place, (bucket_set_count(set) - set->index) * sizeof(struct bucket *));
+    *place = bucket;
+    set->buckets.size += sizeof(struct bucket *);
     set->memory += bucket->memory.used;
-    return bucket;
+    return true;
 }
 
 bool bucket_set_switch(struct bucket_set *set, int64_t time) {
@@ -54,46 +71,60 @@ bool bucket_set_switch(struct bucket_set *set, int64_t time) {
         set->memory += set->current->memory.used - set->counted;
     set->current = NULL;
     set->recent = NULL;
-    if (HASH_COUNT(set->buckets) > 2 * set->limit ||
-        (set->memory > 2 * set->memory_max && HASH_COUNT(set->buckets) > 1))
+    if (bucket_set_count(set) > 2 * (size_t)set->limit ||
+        (set->memory > 2 * set->memory_max && bucket_set_count(set) > 1))
         trim(set);
     if (time >= set->cutoff)
         return true;
-    int64_t start = period_start(set->period, set->zone, time);
-    HASH_FIND(hh, set->buckets, &start, sizeof start, set->current);
-    if (!set->current && !(set->current = add_bucket(set, start, time)))
+    set->index = index_of(set, time);
+    if ((set->index == bucket_set_count(set) || bucket_set_at(set, set->index)->start > time) &&
+        !add_bucket(set, time))
         return false;
+    set->current = bucket_set_at(set, set->index);
     set->current->earliest = MIN_OF(set->current->earliest, time);
     set->counted = set->current->memory.used;
     return true;
 }
 
-/* Rows mostly repeat the order of their fields. */
-static struct cell *find_cell(const struct bucket_set *set, const char *name, size_t length) {
-    struct cell *cell =
-        set->recent && set->recent->hh.next ? set->recent->hh.next : set->current->cells;
-    if (cell && strcmp(cell->name, name) == 0)
-        return cell;
-    if (set->recent && strcmp(set->recent->name, name) == 0)
-        return set->recent;
-    HASH_FIND(hh, set->current->cells, name, length, cell);
+static bool is_named(const struct cell *cell, const char *name, size_t length) {
+    return cell->length == length && memcmp(cell->name, name, length) == 0;
+}
+
+struct cell *bucket_find_cell(const struct bucket *bucket, const char *name, size_t length) {
+    struct cell *cell = bucket->cells;
+    if (bucket->by_name)
+        HASH_FIND(hh, bucket->by_name, name, length, cell);
+    while (cell && !is_named(cell, name, length))
+        cell = cell->next;
     return cell;
+}
+
+static bool add_cell(struct bucket *bucket, struct cell *added) {
+    *(bucket->last ? &bucket->last->next : &bucket->cells) = added;
+    bucket->last = added;
+    if (++bucket->cell_count <= LISTED_CELLS_MAX)
+        return true;
+    bucket->memory.used += bucket->by_name ? 0 : TABLE_MEMORY;
+    for (struct cell *cell = bucket->by_name ? added : bucket->cells; cell; cell = cell->next) {
+        HASH_ADD_KEYPTR(hh, bucket->by_name, cell->name, cell->length, cell);
+        if (!HASH_WAS_ADDED(cell))
+            return false;
+    }
+    return true;
 }
 
 bool bucket_set_cell(struct bucket_set *set, const char *name, size_t length, struct cell **cell) {
     struct bucket *bucket = set->current;
-    if (!(*cell = bucket ? find_cell(set, name, length) : NULL) && bucket) {
+    /* Rows mostly repeat the order of their fields. */
+    *cell = set->recent ? set->recent->next : NULL;
+    if (!*cell || !is_named(*cell, name, length))
+        *cell = bucket ? bucket_find_cell(bucket, name, length) : NULL;
+    if (!*cell && bucket) {
         if (bucket->memory.was_short || bucket->memory.used > bucket->memory.most)
             return bucket->memory.was_short = true;
-        struct cell *added = cell_create(name, length, set->measures, &bucket->memory);
-        if (!added)
+        if (!(*cell = cell_create(name, length, set->measures, &bucket->memory)) ||
+            !add_cell(bucket, *cell))
             return false;
-        HASH_ADD_KEYPTR(hh, bucket->cells, added->name, length, added);
-        if (!HASH_WAS_ADDED(added)) {
-            cell_destroy(added);
-            return false;
-        }
-        *cell = added;
     }
     set->recent = *cell;
     return true;
@@ -102,9 +133,9 @@ bool bucket_set_cell(struct bucket_set *set, const char *name, size_t length, st
 bool bucket_set_merge(struct bucket_set *set, const struct bucket *bucket) {
     if (!bucket_set_open(set, bucket->earliest))
         return false;
-    for (const struct cell *more = bucket->cells; more && set->current; more = more->hh.next) {
+    for (const struct cell *more = bucket->cells; more && set->current; more = more->next) {
         struct cell *cell;
-        if (!bucket_set_cell(set, more->name, more->hh.keylen, &cell) ||
+        if (!bucket_set_cell(set, more->name, more->length, &cell) ||
             (cell && !cell_merge(cell, more, &set->current->memory)))
             return false;
     }
@@ -113,11 +144,12 @@ bool bucket_set_merge(struct bucket_set *set, const struct bucket *bucket) {
 
 void bucket_set_finish(struct bucket_set *set) {
     trim(set);
-    for (struct bucket *bucket = set->buckets; bucket; bucket = bucket->hh.next)
-        for (struct cell *cell = bucket->cells; cell; cell = cell->hh.next)
+    for (size_t i = 0; i < bucket_set_count(set); i++)
+        for (struct cell *cell = bucket_set_at(set, i)->cells; cell; cell = cell->next)
             cell_finish(cell);
 }
 
 void bucket_set_free(struct bucket_set *set) {
-    HASH_DESTROY(set->buckets, free_bucket);
+    keep_first(set, 0);
+    buffer_free(&set->buckets);
 }

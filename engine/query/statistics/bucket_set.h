@@ -10,11 +10,16 @@
 struct bucket {
     int64_t start;
     int64_t end;
-    int64_t earliest; /* time that it was opened for */
-    struct cell *cells;
+    int64_t earliest;   /* time that it was opened for */
+    struct cell *cells; /* in the order in which they came */
+    struct cell *last;
+    size_t cell_count;
+    struct cell *by_name; /* only if there are many */
     struct allowance memory;
-    UT_hash_handle hh;
 };
+
+/* NULL if it has none for the field. */
+struct cell *bucket_find_cell(const struct bucket *bucket, const char *name, size_t length);
 
 /* Set the first six, and `cutoff` to INT64_MAX. */
 struct bucket_set {
@@ -26,12 +31,21 @@ struct bucket_set {
     size_t bucket_memory_max; /* of one */
     int64_t cutoff;           /* the start of the first that is left out */
 
-    struct bucket *buckets;
+    struct buffer buckets;  /* pointers, by start */
+    size_t index;           /* of `current` */
     struct bucket *current; /* NULL for one that is left out */
     struct cell *recent;    /* in `current` */
     size_t memory;          /* as of when `current` was opened */
     size_t counted;         /* of that, for `current` */
 };
+
+static inline size_t bucket_set_count(const struct bucket_set *set) {
+    return set->buckets.size / sizeof(struct bucket *);
+}
+
+static inline struct bucket *bucket_set_at(const struct bucket_set *set, size_t index) {
+    return ((struct bucket **)(void *)set->buckets.data)[index];
+}
 
 MUST_USE bool bucket_set_switch(struct bucket_set *set, int64_t time);
 
@@ -48,6 +62,6 @@ MUST_USE bool bucket_set_cell(struct bucket_set *set, const char *name, size_t l
 
 MUST_USE bool bucket_set_merge(struct bucket_set *set, const struct bucket *bucket);
 
-/* Sorts the buckets, and readies their cells to be read. */
+/* Readies the cells to be read. */
 void bucket_set_finish(struct bucket_set *set);
 void bucket_set_free(struct bucket_set *set);

@@ -15,14 +15,15 @@ enum { TABLE_MEMORY = 600 };
 
 struct cell *cell_create(const char *name, size_t length, const struct measures *measures,
                          struct allowance *memory) {
-    struct cell *cell = calloc(1, sizeof *cell + length + 1);
+    struct cell *cell = malloc(sizeof *cell + length + 1);
     bool has_details = measures->set & ~(unsigned)STATS_USUAL;
-    if (!cell || (has_details && !(cell->details = calloc(1, sizeof *cell->details)))) {
+    struct cell_details *details = cell && has_details ? calloc(1, sizeof *details) : NULL;
+    if (!cell || (has_details && !details)) {
         free(cell);
         return NULL;
     }
-    cell->numbers = NO_STATISTICS;
-    memcpy(cell->name, name, length);
+    *cell = (struct cell){.numbers = EMPTY_AGGREGATE, .details = details, .length = length};
+    *(char *)mempcpy(cell->name, name, length) = '\0';
     memory->used += sizeof *cell + length + (has_details ? sizeof *cell->details : 0);
     return cell;
 }
@@ -79,7 +80,7 @@ bool cell_add(struct cell *cell, const struct measures *measures, struct moment 
         details->values++;
     if (value_is_number(value)) {
         double number = bson_iter_as_double(value);
-        statistics_merge(&cell->numbers, (struct statistics){1, number, number, number});
+        aggregate_add(&cell->numbers, number);
         if (measures_have(measures, STAT_CIRCULAR_MEAN)) {
             details->sines += sin(fmod(number, 360) * DEGREE);
             details->cosines += cos(fmod(number, 360) * DEGREE);
@@ -172,7 +173,7 @@ static unsigned lacking_in(const struct roll *roll) {
 bool cell_add_roll(struct cell *cell, const struct measures *measures, const struct roll *roll,
                    struct allowance *memory, unsigned *lacking) {
     struct cell_details *details = cell->details;
-    statistics_merge(&cell->numbers, roll->numbers);
+    aggregate_merge(&cell->numbers, roll->numbers);
     if (!details)
         return true;
     *lacking |= lacking_in(roll) & measures->set;
@@ -205,7 +206,7 @@ static bool merge_extreme(struct cell_details *details, enum statistic statistic
 bool cell_merge(struct cell *cell, const struct cell *more, struct allowance *memory) {
     struct cell_details *details = cell->details;
     const struct cell_details *added = more->details;
-    statistics_merge(&cell->numbers, more->numbers);
+    aggregate_merge(&cell->numbers, more->numbers);
     if (!details || !added)
         return true;
     details->has_rolls = details->has_rolls || added->has_rolls;
@@ -316,7 +317,7 @@ static double detail_of(const struct cell_details *details, const struct measure
 }
 
 bool cell_number(const struct cell *cell, const struct measure *measure, double *number) {
-    const struct statistics *numbers = &cell->numbers;
+    const struct aggregate *numbers = &cell->numbers;
     enum statistic statistic = measure->statistic;
     if (!cell_has(cell, measure) || statistic == STAT_DURATIONS)
         return false;

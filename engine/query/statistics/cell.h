@@ -54,8 +54,10 @@ struct cell_details {
 };
 
 struct cell {
-    struct statistics numbers;
+    struct aggregate numbers;
     struct cell_details *details; /* or NULL */
+    struct cell *next;            /* in its bucket */
+    size_t length;
     UT_hash_handle hh;
     char name[];
 };

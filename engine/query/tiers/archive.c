@@ -1,5 +1,7 @@
 #include "engine/query/tiers/archive.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "engine/query/reading/scan.h"
 #include "engine/store/rings/picks.h"
@@ -7,8 +9,7 @@
 
 #define STILL_BUILDING "its rollups are still being built; ask again later"
 
-/* A longer run of unfolded points is searched by time. */
-enum { TAIL_READ_WHOLE_MAX = 10000 };
+enum { UNFOLDED_POINTS_A_FETCH = 10000 };
 
 static struct rollup_store store_of(const struct view *view) {
     return (struct rollup_store){view->link, view->device};
@@ -25,14 +26,19 @@ void archive_fail(struct archive *archive, const struct error *error) {
     view->cause = *error;
 }
 
-static bool read_head(struct archive *archive, struct error *error) {
-    const struct shelved *shelved = archive->view->sources->shelved;
-    struct rollup_store store = store_of(archive->view);
-    bson_t document;
-    if (!shelved || !shelved->has_head)
-        return rollups_read_head(&store, &archive->head, error);
-    return !documents_next(&shelved->head, &(size_t){0}, &document) ||
-           rollup_head_read(&archive->head, &document, error);
+/* The view tells of a failure. */
+static void read_head(struct archive *archive) {
+    struct view *view = archive->view;
+    struct page_request request = view_request(view, CACHED_ROLLUP_HEAD);
+    (void)view_fetch(view, &request, 1, false);
+    const struct cached_rollup_head *cached = request.result;
+    struct error cause = request.is_damaged ? view->cause : (struct error){0};
+    if (request.is_damaged)
+        archive_fail(archive, &cause);
+    else if (cached && cached->head.revision > 0 &&
+             !rollup_head_copy(&archive->head, &cached->head))
+        view->state = VIEW_OUT_OF_MEMORY;
+    page_request_clear(&request);
 }
 
 static bool note_time(void *time, int64_t seq, const uint8_t *row) {
@@ -50,11 +56,25 @@ static int64_t find_oldest_time(struct view *view) {
     return oldest_ms;
 }
 
+/* The time of the oldest point is no later, and this is known without reading its page. */
+static int64_t bound_oldest_time(const struct view *view) {
+    struct ring_shape shape = view->placement.shape;
+    bool is_in_newest_page = view->tail && view->tail->previous_lap_max > -UNBOUNDED &&
+                             view->oldest < view->newest_start + shape.m - shape.m * shape.n;
+    return is_in_newest_page ? view->tail->previous_lap_max : UNBOUNDED;
+}
+
+/* For a range that begins after it, a horizon that is too late is as good as the exact one. */
 static int64_t find_horizon(const struct archive *archive) {
     struct view *view = archive->view;
-    int64_t oldest_ms = view->oldest > archive->head.began ? find_oldest_time(view) : UNBOUNDED;
+    int64_t oldest_ms = bound_oldest_time(view);
+    if (view->oldest > archive->head.began &&
+        (oldest_ms == UNBOUNDED ||
+         rollup_head_horizon(&archive->head, view->oldest, oldest_ms) >= view->asked_from))
+        oldest_ms = find_oldest_time(view);
     /* A head that is ahead of the view may have forgotten its late points. */
-    if (view->oldest > 0 && archive->head.through > view->pending.start)
+    if (view->oldest > 0 &&
+        archive->head.through > (view->pending ? view->pending->first_seq : view->end))
         view->is_overtaken = true;
     return rollup_head_horizon(&archive->head, view->oldest, oldest_ms);
 }
@@ -66,7 +86,7 @@ static void read_skipped(struct archive *archive) {
     struct rollup_head later = EMPTY_ROLLUP_HEAD;
     struct error error;
     if (archive->head.through >= view->oldest || view->placement.shape.n > SKIPPING_PAGES_MAX ||
-        !view->link)
+        !view_may_read(view))
         return;
     /* If there are none, they may have been folded since the head was read. */
     if (!skipped_read(&reader, archive->head.through, &archive->skipped, &error) ||
@@ -94,9 +114,9 @@ void archive_open(struct archive *archive, struct view *view, bool shuns_ring) {
         view_widen(view);
     if (!view->placement.has_rollups || !view->link)
         return;
-    bool ok = read_head(archive, &error) &&
-              (head->revision == 0 || head->ring >= view->placement.version ||
-               FAIL_AS(&error, ERROR_DAMAGED, "its rollups are those of another ring"));
+    read_head(archive);
+    bool ok = head->revision == 0 || head->ring >= view->placement.version ||
+              FAIL_AS(&error, ERROR_DAMAGED, "its rollups are those of another ring");
     if (!ok)
         archive_fail(archive, &error);
     else if (head->ring > view->placement.version)
@@ -156,6 +176,8 @@ static int64_t find_ring_horizon(const struct archive *archive) {
     bool may_have_expired = view->placement.shape.n == 0 && view->placement.had_retention;
     if (view->end == 0 || (view->oldest == 0 && !may_have_expired))
         return -UNBOUNDED;
+    if (bound_oldest_time(view) <= view->asked_from)
+        return bound_oldest_time(view) - 1;
     int64_t read_from = view->read_from;
     scan_seqs(view, view->oldest,
               view->placement.shape.n > 0 ? view->oldest + view->placement.shape.m : view->end,
@@ -179,17 +201,16 @@ int64_t archive_lost_until(const struct archive *archive) {
     return recorded != 0 ? MAX_OF(lost_until, recorded) : lost_until;
 }
 
-/* In the order in which MongoDB would give them. */
-static bool find_shelved(const struct buffer *documents, struct tier_range range,
-                         mongo_visitor *visit, void *context, struct error *error) {
+static bool visit_by_start(const struct buffer *documents, mongo_visitor *visit, void *context,
+                           struct error *error) {
     struct picks picks = {0};
     bson_t document;
     bool ok = true;
     for (size_t at = 0; ok && documents_next(documents, &at, &document);)
-        ok = !tier_range_holds(range, &document) ||
-             buffer_append(&picks.list,
-                           &(struct pick){rollup_start_of(&document), 0, at - document.len},
-                           sizeof(struct pick)) ||
+        ok = buffer_append(
+                 &picks.list,
+                 &(struct pick){.order = rollup_start_of(&document), .offset = at - document.len},
+                 sizeof(struct pick)) ||
              FAIL_MEMORY(error);
     picks_sort(picks_list(&picks), picks_count(&picks));
     for (size_t i = 0; ok && i < picks_count(&picks) &&
@@ -202,11 +223,21 @@ static bool find_shelved(const struct buffer *documents, struct tier_range range
 
 static bool find_stored(const struct archive *archive, struct tier_range range,
                         mongo_visitor *visit, void *context, struct error *error) {
-    const struct shelved *shelved = archive->view->sources->shelved;
-    struct rollup_store store = store_of(archive->view);
-    if (shelved && shelved->rolled_every == range.tier->every && !range.newest_first)
-        return find_shelved(&shelved->rolled, range, visit, context, error);
-    return !store.link || rollups_find_pages(&store, range, visit, context, error);
+    struct view *view = archive->view;
+    struct page_request request = view_request(view, CACHED_ROLLUP_PAGES);
+    request.end = archive->head.revision;
+    request.tier = *range.tier;
+    request.from = tier_page_start(range.tier, range.from);
+    request.to = tier_page_start(range.tier, range.to - 1) + 1;
+    if (!range.newest_first && view->sources->cache)
+        (void)view_fetch(view, &request, 1, false);
+    const struct cached_bytes *cached = request.result;
+    struct rollup_store store = store_of(view);
+    bool ok =
+        cached ? visit_by_start(&cached->bytes, visit, context, error)
+               : !view_may_read(view) || rollups_find_pages(&store, range, visit, context, error);
+    page_request_clear(&request);
+    return ok;
 }
 
 static bool read_page(void *page, const bson_t *document, struct error *error) {
@@ -303,12 +334,11 @@ void archive_catch_up(struct archive *archive, struct legs *legs) {
          pick < picks_list(&archive->skipped) + picks_count(&archive->skipped); pick++)
         if (!take_row(&tail, pick->tie, archive->skipped.rows.data + pick->offset))
             view->state = VIEW_OUT_OF_MEMORY;
-    if (view->sources->shelved || view->end - head->through > TAIL_READ_WHOLE_MAX)
-        scan_times(view, &(struct time_scan){scan, tail.from, tail.to,
-                                             .points_wanted = TAIL_READ_WHOLE_MAX,
-                                             .choose = choose_unfolded});
-    else
-        scan_seqs(view, head->through, view->end, true, &scan);
+    scan_times(view, &(struct time_scan){.rows = scan,
+                                         .from = tail.from,
+                                         .to = tail.to,
+                                         .points_wanted = UNFOLDED_POINTS_A_FETCH,
+                                         .choose = choose_unfolded});
     fold_rows(&tail);
     if (tail.has_failed || !folding_finish(&tail.folding, &tail.error))
         archive_fail(archive, &tail.error);
@@ -369,8 +399,8 @@ static bool has_moved_on(struct archive *archive, struct tier_range range) {
     struct rollup_store store = store_of(archive->view);
     struct rollup_head head = EMPTY_ROLLUP_HEAD;
     struct error error;
-    bool is_kept = !store.link;
-    if (store.link && !rollups_read_head(&store, &head, &error))
+    bool is_kept = !view_may_read(archive->view);
+    if (!is_kept && !rollups_read_head(&store, &head, &error))
         archive_fail(archive, &error);
     for (const struct kept_tier *tier = head.tiers; tier < head.tiers + head.tier_count; tier++)
         is_kept =

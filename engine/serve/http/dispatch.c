@@ -141,7 +141,8 @@ static enum MHD_Result run_with_link(struct exchange *exchange) {
         (needs & NEEDS_DATABASE || (needs & NEEDS_DEVICE && !exchange->principal.is_admin)))
         return reply_unavailable(exchange, NULL);
     if (needs & NEEDS_DEVICE &&
-        !principal_may_see(&exchange->principal, exchange->link, exchange->ids[0], &may, &error))
+        !principal_may_see(&exchange->principal, &exchange->http->sessions.head->mirror,
+                           exchange->link, exchange->ids[0], &may, &error))
         return reply_unavailable(exchange, &error);
     return may ? run_handler(exchange) : reply_error(exchange, 404, NO_SUCH_DEVICE);
 }

@@ -133,6 +133,7 @@ bool http_start(const struct http_context *context, const struct options *option
     http->connections.lock = http->sessions.lock = http->census.lock = http->changing_users =
         MUTEX_INIT;
     link_pool_init(&http->link_pool, context->mongo);
+    http->sessions.head = context->sources->head;
     bool ok = listener_prepare(&http->listener, options, error);
     if (ok && http->listener.is_wanted && (ok = secrets_init(error))) {
         attempts_init(&http->attempts);

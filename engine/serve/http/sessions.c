@@ -31,8 +31,7 @@ static void free_session(struct session *session) {
 static void copy_principal(struct principal *copy, const struct principal *principal) {
     principal_free(copy);
     *copy = *principal;
-    /* Without memory for the list, the viewer sees nothing. */
-    copy->gateways = json_deep_copy(principal->gateways);
+    json_incref(copy->gateways);
 }
 
 static void drop(struct sessions *sessions, struct session *session) {
@@ -188,7 +187,12 @@ enum recognition sessions_recognise(struct sessions *sessions, struct mongo_link
     bool is_known = recall(sessions, principal);
     if (!is_known && !principal->has_token)
         return UNRECOGNISED;
-    enum recognition outcome = look_up(link, principal);
+    bool is_checked = link && head_check(sessions->head, link, &(struct error){0});
+    uint64_t revision = sessions->head->rights_revision;
+    if (is_known && principal->rights_revision == revision + 1 && is_checked)
+        return RECOGNISED;
+    enum recognition outcome = look_up(is_checked ? link : NULL, principal);
+    principal->rights_revision = revision + 1;
     if (outcome == UNRECOGNISED)
         sessions_end(sessions, principal);
     if (outcome == RECOGNISED)
@@ -202,9 +206,12 @@ struct record_search principal_search(const struct principal *principal, enum re
                                   principal->gateways, id};
 }
 
-bool principal_may_see(const struct principal *principal, struct mongo_link *link,
-                       const char *device, bool *may, struct error *error) {
+bool principal_may_see(const struct principal *principal, struct mirror *mirror,
+                       struct mongo_link *link, const char *device, bool *may,
+                       struct error *error) {
     struct record_search search = principal_search(principal, RECORD_DEVICE, device);
-    *may = principal->is_admin;
+    struct device_record record;
+    *may = principal->is_admin || (mirror_find(mirror, device, true, &record) &&
+                                   json_object_get(principal->gateways, record.gateway));
     return *may || mongo_exists(link, COLLECTION_DEVICES, record_filter(&search), may, error);
 }

@@ -1,10 +1,11 @@
-/* Who is asking. Each request is checked against the registry, so a change of rights holds at once.
+/* Who is asking. Rights are looked up again whenever the head says that they may have changed.
  * While MongoDB is down the last answer stands, because that is when the console is needed most.
  *
  * Threads: safe from any. */
 #pragma once
 
 #include "base/thread.h"
+#include "engine/head/head.h"
 #include "engine/store/registry/audit.h"
 #include "engine/store/registry/records.h"
 #include "engine/store/registry/secrets.h"
@@ -18,7 +19,8 @@ struct principal {
     char password[PASSWORD_HASH_SIZE]; /* the hash that a login was checked against */
     char csrf[SECRET_SIZE];
     bool is_admin;
-    json_t *gateways; /* a viewer's */
+    json_t *gateways;         /* a viewer's; shared, and so never changed */
+    uint64_t rights_revision; /* one more than the head's, when they were looked up */
 };
 
 /* It borrows from the principal. */
@@ -28,6 +30,7 @@ static inline struct actor principal_as_actor(const struct principal *principal)
 
 struct sessions {
     pthread_mutex_t lock;
+    struct head *head;
     struct session *by_key;
 };
 
@@ -47,8 +50,9 @@ struct record_search principal_search(const struct principal *principal, enum re
                                       const char *id);
 
 /* Whether the device exists for it. An admin may see any, even one that is not registered yet. */
-MUST_USE bool principal_may_see(const struct principal *principal, struct mongo_link *link,
-                                const char *device, bool *may, struct error *error);
+MUST_USE bool principal_may_see(const struct principal *principal, struct mirror *mirror,
+                                struct mongo_link *link, const char *device, bool *may,
+                                struct error *error);
 
 /* A new object whose keys are the ids of its devices, or only `device` if that is one. */
 MUST_USE json_t *principal_devices(const struct principal *principal, struct mongo_link *link,

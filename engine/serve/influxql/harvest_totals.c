@@ -7,6 +7,7 @@ struct adding {
     struct task *task;
     const struct select_plan *plan;
     struct totals own;     /* of the device, as its query may begin again */
+    struct totals *target; /* of buckets */
     struct window *window; /* that the last point was in */
     int64_t window_end;
     int64_t latest_time;
@@ -84,6 +85,78 @@ static bool add_point(void *context, int64_t time, const struct value *point, bo
     return true;
 }
 
+static struct timed timed_at(const struct column_run *run, const struct column *column,
+                             size_t index) {
+    return (struct timed){.time = run->times[run->first + index],
+                          .value = number_value(column->numbers[run->first + index])};
+}
+
+/* For a column of numbers alone. The times of the extremes are looked up only if they count. */
+static void add_numbers(const struct adding *adding, struct total *total,
+                        const struct column_run *run, const struct column *column,
+                        const uint8_t *holds, size_t first, size_t past) {
+    double chosen[COLUMN_RUN_MAX];
+    const double *numbers = column->numbers + run->first;
+    size_t count = 0;
+    for (size_t i = first; i < past; i++) {
+        chosen[count] = numbers[i];
+        count += holds[i];
+    }
+    if (count == 0)
+        return;
+    struct aggregate all = aggregate_of(chosen, count);
+    struct total more = {.values = all.count, .numbers = all.count, .sum = all.sum};
+    while (!holds[first])
+        first++;
+    while (!holds[past - 1])
+        past--;
+    more.chosen[CALL_FIRST] = timed_at(run, column, first);
+    more.chosen[CALL_LAST] = timed_at(run, column, past - 1);
+    for (enum function function = CALL_MIN; function <= CALL_MAX; function++) {
+        double extreme = function == CALL_MIN ? all.min : all.max;
+        size_t at = first;
+        while (adding->plan->is_selector && at + 1 < past && !(holds[at] && numbers[at] == extreme))
+            at++;
+        more.chosen[function] =
+            (struct timed){.time = run->times[run->first + at], .value = number_value(extreme)};
+    }
+    total_merge(total, &more);
+}
+
+static void add_column(const struct adding *adding, size_t slot, const struct column_run *run,
+                       const uint8_t *holds, size_t first, size_t past) {
+    const struct column *column = run->columns[slot];
+    struct total *total = &adding->window->totals[slot - TAG_COUNT];
+    if (column->number_count == run->page_count) {
+        add_numbers(adding, total, run, column, holds, first, past);
+        return;
+    }
+    for (size_t i = first; i < past; i++) {
+        struct timed timed = timed_at(run, column, i);
+        uint8_t type = column->types[run->first + i];
+        timed.value.kind = type == BSON_TYPE_BOOL ? VALUE_BOOLEAN : VALUE_NUMBER;
+        if (holds[i] && type != 0)
+            merge_value(total, timed);
+    }
+}
+
+static bool add_run(void *context, const struct column_run *run, const uint8_t *holds) {
+    struct adding *adding = context;
+    const struct column_page times = {.times = (int64_t *)run->times + run->first};
+    for (size_t first = 0, past; first < run->count; first = past) {
+        past = first + 1;
+        if (!holds[first])
+            continue;
+        if (!enter_window(adding, times.times[first]))
+            return false;
+        past = column_page_seek(&times, past, run->count, adding->window_end);
+        for (size_t slot = TAG_COUNT; slot < adding->plan->kept_to; slot++)
+            if (adding->harvest->pass->reads[slot] && run->columns[slot])
+                add_column(adding, slot, run, holds, first, past);
+    }
+    return true;
+}
+
 /* NULL for a field that the pass does not read. */
 static struct total *total_named(const struct adding *adding, struct window *window,
                                  const char *name) {
@@ -122,7 +195,7 @@ static bool read_end(struct task *task, const struct timed_datum *end, struct ti
 
 static bool add_cell(struct task *task, struct total *total, const struct cell *cell,
                      int64_t time) {
-    const struct statistics *numbers = &cell->numbers;
+    const struct aggregate *numbers = &cell->numbers;
     const struct cell_details *details = cell->details;
     struct total more = {details ? details->values : 0, numbers->count, numbers->sum};
     if (numbers->count > 0) {
@@ -142,8 +215,8 @@ static bool add_bucket(void *context, int64_t time, const struct bucket *bucket,
     struct adding *adding = context;
     const struct times *times = &adding->plan->times;
     int64_t start = times->every ? bucket->start : window_start(times, 0);
-    struct window *window = totals_window(&adding->own, start);
-    for (const struct cell *cell = bucket->cells; window && cell; cell = cell->hh.next) {
+    struct window *window = totals_window(adding->target, start);
+    for (const struct cell *cell = bucket->cells; window && cell; cell = cell->next) {
         struct total *total = total_named(adding, window, cell->name);
         if (total && !add_cell(adding->task, total, cell, start))
             return false;
@@ -151,18 +224,12 @@ static bool add_bucket(void *context, int64_t time, const struct bucket *bucket,
     return window != NULL;
 }
 
-/* Buckets come only once the query cannot begin again. */
-static bool go_on(void *adding, const struct answer *answer) {
-    (void)adding, (void)answer;
-    return true;
-}
-
 static bool ask_buckets(struct adding *adding, const struct query_sources *sources,
                         const struct subject *subject, struct request request) {
     struct answer answer;
     do {
         if (!task_ask(adding->task, sources, subject->tags[TAG_DEVICE], &request,
-                      &(struct answer_sink){adding, go_on, .bucket = add_bucket}, &answer))
+                      &(struct answer_sink){.context = adding, .bucket = add_bucket}, &answer))
             return false;
         request.range.low = answer.cutoff;
     } while (answer.next[0]);
@@ -186,24 +253,10 @@ static bool ask_latest(struct adding *adding, const struct query_sources *source
         return false;
     if (!subject->placement.has_rollups || !lacks_a_field(adding))
         return true;
-    struct query_sources unshelved = *sources;
-    unshelved.shelved = NULL;
+
     request.range.kind = BY_BUCKET;
     start_over(adding);
-    return ask_buckets(adding, &unshelved, subject, request);
-}
-
-static void seek_again(void *adding) {
-    (void)adding;
-}
-
-/* For a second query of the times of the first, which was for buckets. */
-static struct query_sources again(const struct query_sources *sources,
-                                  const struct subject *subject) {
-    struct query_sources same = *sources;
-    if (subject->placement.has_rollups)
-        same.shelved = NULL;
-    return same;
+    return ask_buckets(adding, sources, subject, request);
 }
 
 static struct request stream_for(const struct adding *adding) {
@@ -233,11 +286,12 @@ static bool date_extreme(struct adding *adding, const struct query_sources *sour
              (function == CALL_MIN ? 1 : -1)))
         return true;
     struct request stream = stream_for(adding);
-    struct query_sources for_stream = again(sources, subject);
+
     stream.limit = 1;
-    return point_reader_run(
-        adding->harvest->reader, &for_stream, subject, &stream,
-        &(struct point_taker){adding, seek_again, find_extreme, &extreme->value.number});
+    return point_reader_run(adding->harvest->reader, sources, subject, &stream,
+                            &(struct point_taker){.context = adding,
+                                                  .take = find_extreme,
+                                                  .sought = &extreme->value.number});
 }
 
 static bool note_boolean(void *context, const struct latest_value *latest) {
@@ -278,20 +332,19 @@ static bool lacks_numbers(const struct adding *adding) {
 /* Buckets have no least and greatest of booleans, so those come from the points. */
 static bool ask_booleans(struct adding *adding, const struct query_sources *sources,
                          const struct subject *subject) {
-    struct query_sources same = again(sources, subject);
+    if (!lacks_numbers(adding))
+        return true;
     struct request stream = stream_for(adding);
     struct request latest =
         task_request(adding->task, BY_LATEST, stream.range.low, stream.range.high, stream.fields);
     struct answer answer;
-    if (!lacks_numbers(adding))
-        return true;
     if (subject->placement.has_rollups)
         latest = task_request(adding->task, BY_LATEST, -UNBOUNDED, UNBOUNDED, stream.fields);
-    return task_ask(adding->task, &same, subject->tags[TAG_DEVICE], &latest,
-                    &(struct answer_sink){adding, go_on, .latest = note_boolean}, &answer) &&
+    return task_ask(adding->task, sources, subject->tags[TAG_DEVICE], &latest,
+                    &(struct answer_sink){.context = adding, .latest = note_boolean}, &answer) &&
            (!adding->has_booleans ||
-            point_reader_run(adding->harvest->reader, &same, subject, &stream,
-                             &(struct point_taker){adding, seek_again, add_booleans}));
+            point_reader_run(adding->harvest->reader, sources, subject, &stream,
+                             &(struct point_taker){.context = adding, .take = add_booleans}));
 }
 
 static bool ask(struct adding *adding, const struct query_sources *sources,
@@ -299,20 +352,31 @@ static bool ask(struct adding *adding, const struct query_sources *sources,
     struct harvest *harvest = adding->harvest;
     if (harvest->pass->kind == PASS_LATEST)
         return ask_latest(adding, sources, subject);
+    /* Buckets come only once the query cannot begin again, and only extremes need a second look. */
+    if (harvest->pass->kind == PASS_BUCKETS &&
+        !(harvest->pass->functions & (1U << CALL_MIN | 1U << CALL_MAX)))
+        adding->target = &harvest->totals;
     if (harvest->pass->kind == PASS_BUCKETS)
         return ask_buckets(adding, sources, subject, harvest->request) &&
                date_extreme(adding, sources, subject) && ask_booleans(adding, sources, subject);
-    return point_reader_run(harvest->reader, sources, subject, &harvest->request,
-                            &(struct point_taker){adding, start_over, add_point}) &&
+    return point_reader_run(
+               harvest->reader, sources, subject, &harvest->request,
+               &(struct point_taker){
+                   .context = adding,
+                   .begin = start_over,
+                   .take = add_point,
+                   .take_run = harvest_points_wanted(adding->plan) == 1 ? NULL : add_run}) &&
            end_window(adding);
 }
 
 bool harvest_totals(struct harvest *harvest, const struct query_sources *sources,
                     const struct subject *subject) {
-    struct adding adding = {harvest,
-                            harvest->reader->task,
-                            harvest->reader->plan,
-                            {harvest->totals.arena, harvest->totals.field_count}};
+    struct adding adding = {
+        .harvest = harvest,
+        .task = harvest->reader->task,
+        .plan = harvest->reader->plan,
+        .own = {.arena = harvest->totals.arena, .field_count = harvest->totals.field_count}};
+    adding.target = &adding.own;
     bool ok = ask(&adding, sources, subject) && totals_merge(&harvest->totals, &adding.own);
     totals_clear(&adding.own);
     return ok;

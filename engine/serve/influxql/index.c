@@ -30,11 +30,6 @@ struct survey {
     const char *type;
 };
 
-static bool begin_nothing(void *survey, const struct answer *answer) {
-    (void)survey, (void)answer;
-    return true;
-}
-
 static bool add_kind(const struct survey *survey, const char *name, enum value_kind kind) {
     return kind == VALUE_NONE ||
            index_add(survey->index, (struct index_line){survey->type, name, KINDS[kind]});
@@ -65,7 +60,7 @@ static enum step survey_device(void *context, const struct query_sources *source
     struct answer answer;
     survey->type = subject->type;
     if (!task_ask(survey->index->task, sources, subject->tags[TAG_DEVICE], &survey->request,
-                  &(struct answer_sink){survey, begin_nothing, .latest = add_latest}, &answer))
+                  &(struct answer_sink){.context = survey, .latest = add_latest}, &answer))
         return STEP_FAILED;
     return survey->sought && best_kind(survey->index, survey->sought) >= survey->enough ? STEP_STOP
                                                                                         : STEP_ON;
@@ -74,7 +69,8 @@ static enum step survey_device(void *context, const struct query_sources *source
 bool index_add_fields(struct index *index, const struct buffer *subjects) {
     struct survey survey = {index,
                             task_request(index->task, BY_LATEST, -UNBOUNDED, UNBOUNDED, NULL)};
-    return population_tour(index->task, subjects, &survey.request, survey_device, &survey);
+    survey.request.wants_kinds = true;
+    return population_tour(index->task, subjects, survey_device, &survey);
 }
 
 bool index_find_kind(struct task *task, const struct buffer *subjects, const char *name,
@@ -83,8 +79,9 @@ bool index_find_kind(struct task *task, const struct buffer *subjects, const cha
     struct index index = {task};
     struct survey survey = {&index, task_request(task, BY_LATEST, -UNBOUNDED, UNBOUNDED, names),
                             name, enough};
+    survey.request.wants_kinds = enough == VALUE_NUMBER;
     bool ok = (names || FAIL_MEMORY(task->arena.error)) &&
-              population_tour(task, subjects, &survey.request, survey_device, &survey);
+              population_tour(task, subjects, survey_device, &survey);
     *kind = best_kind(&index, name);
     index_free(&index);
     json_decref(names);

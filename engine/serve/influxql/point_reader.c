@@ -16,7 +16,8 @@ static bool begin(void *context, const struct answer *answer) {
     struct point_reader *reader = context;
     reader->has_point = reader->has_enough = false;
     clear_fields(reader, reader->point);
-    reader->taker->begin(reader->taker->context);
+    if (reader->taker->begin)
+        reader->taker->begin(reader->taker->context);
     return true;
 }
 
@@ -79,11 +80,71 @@ static bool take_row(void *context, int64_t seq, const uint8_t *row, json_t *fie
     return true;
 }
 
+/* False if a field of the statement has texts or arrays here, or rows must be joined into points.
+ */
+static bool bind_columns(struct point_reader *reader, const struct column_page *page) {
+    memset(reader->columns, 0, width_of(reader) * sizeof(const struct column *));
+    for (const struct column *column = page->columns; column < page->columns + page->column_count;
+         column++) {
+        const struct named_field *field =
+            binding_find(&reader->plan->binding, column->name, column->length);
+        if (column->has_arrays && names_touch(reader->names, column->name))
+            return false;
+        for (size_t i = 0; field && column->value_count > column->number_count && i < page->count;
+             i++)
+            if (column->types[i] != 0 && column->types[i] != BSON_TYPE_BOOL &&
+                !type_is_number(column->types[i]))
+                return false;
+        if (field)
+            reader->columns[field->slot] = column;
+    }
+    return page->has_columns && !page->has_equal_times;
+}
+
+static bool give_run(struct point_reader *reader, const struct column_run *run) {
+    const struct point_taker *taker = reader->taker;
+    uint8_t holds[COLUMN_RUN_MAX];
+    bool ok = true;
+    condition_select(reader->plan->statement->condition, run, reader->point, holds);
+    if (taker->take_run)
+        ok = taker->take_run(taker->context, run, holds);
+    for (size_t i = 0; ok && !taker->take_run && i < run->count && !reader->has_enough; i++) {
+        column_run_read(run, i, reader->point);
+        bool has_value = false;
+        for (size_t slot = TAG_COUNT; slot < run->width; slot++)
+            has_value = has_value || reader->point[slot].kind != VALUE_NONE;
+        ok = !has_value || !holds[i] ||
+             taker->take(taker->context, run->times[run->first + i], reader->point,
+                         &reader->has_enough);
+    }
+    clear_fields(reader, reader->point);
+    return ok && task_may_go_on(reader->task);
+}
+
+/* No row before or after a slice has one of its times, so each of its rows is a point. */
+static enum slice_outcome take_slice(void *context, const struct slice *slice) {
+    struct point_reader *reader = context;
+    const struct column_page *page = slice->page;
+    if (!bind_columns(reader, page))
+        return SLICE_DECLINED;
+    bool ok = give_point(reader);
+    for (size_t first = slice->first; ok && first < slice->past && !reader->has_enough;
+         first += COLUMN_RUN_MAX)
+        ok = give_run(reader,
+                      &(struct column_run){.times = page->times,
+                                           .columns = reader->columns,
+                                           .width = width_of(reader),
+                                           .page_count = page->count,
+                                           .first = first,
+                                           .count = MIN_OF(slice->past - first, COLUMN_RUN_MAX)});
+    return ok ? SLICE_TAKEN : SLICE_OUT_OF_MEMORY;
+}
+
 static bool has_enough(void *reader) {
     return ((const struct point_reader *)reader)->has_enough;
 }
 
-static bool can_spare(void *context, const char *name, struct statistics numbers, int64_t others) {
+static bool can_spare(void *context, const char *name, struct aggregate numbers, int64_t others) {
     const struct point_reader *reader = context;
     const double *sought = reader->taker->sought;
     if (others == SAMENESS_ARRAYS)
@@ -100,6 +161,7 @@ static bool prepare(struct point_reader *reader) {
         reader->initials |= field->name[0] ? row_initial(field->name) : UINT64_MAX;
     return (reader->point = arena_take(arena, width * sizeof *reader->point)) &&
            (reader->row = arena_take(arena, width * sizeof *reader->row)) &&
+           (reader->columns = arena_take(arena, width * sizeof(const struct column *))) &&
            (reader->texts = arena_take(arena, width * sizeof *reader->texts));
 }
 
@@ -113,10 +175,14 @@ bool point_reader_run(struct point_reader *reader, const struct query_sources *s
     reader->names = request->fields;
     for (size_t tag = 0; tag < TAG_COUNT; tag++)
         reader->point[tag] = text_value(tag < TAG_UNKNOWN ? subject->tags[tag] : "");
-    return task_ask(
-               reader->task, sources, subject->tags[TAG_DEVICE], request,
-               &(struct answer_sink){reader, begin, take_row, .has_enough = has_enough, can_spare},
-               &answer) &&
+    return task_ask(reader->task, sources, subject->tags[TAG_DEVICE], request,
+                    &(struct answer_sink){.context = reader,
+                                          .begin = begin,
+                                          .point = take_row,
+                                          .has_enough = has_enough,
+                                          .can_spare = can_spare,
+                                          .slice = take_slice},
+                    &answer) &&
            give_point(reader);
 }
 

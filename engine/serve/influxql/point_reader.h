@@ -2,17 +2,20 @@
  * time make one point, unless they have a field in common. */
 #pragma once
 
+#include "engine/serve/influxql/plan/evaluate.h"
 #include "engine/serve/influxql/plan/select_plan.h"
 #include "engine/serve/influxql/population.h"
 
 struct point_taker {
     void *context;
-    /* All that it got since the last beginning for this device is void. */
+    /* All that it got since the last beginning for this device is void. May be NULL. */
     void (*begin)(void *context);
     /* The point and its texts are borrowed. Set `has_enough` to get no more. */
     bool (*take)(void *context, int64_t time, const struct value *point, bool *has_enough);
     /* If not NULL, only pages in which some field's numbers reach this one are needed. */
     const double *sought;
+    /* Takes, in place of `take`, those points of the run for which `holds` is 1. May be NULL. */
+    bool (*take_run)(void *context, const struct column_run *run, const uint8_t *holds);
 };
 
 /* Set the first two, and zero the rest. */
@@ -27,6 +30,7 @@ struct point_reader {
     struct value *point;  /* that more rows may be added to */
     struct buffer *texts; /* of that point, by slot */
     struct value *row;
+    const struct column **columns; /* of the slice in hand, by slot */
     bool has_point;
     bool has_enough;
 };

@@ -1,5 +1,7 @@
 #include "engine/serve/influxql/population.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "engine/serve/influxql/plan/evaluate.h"
 
@@ -22,7 +24,7 @@ static bool visit_roster(struct task *task, struct roster *roster, const struct 
                        : FAIL_AS(task->arena.error, ERROR_UNAVAILABLE,
                                  "MongoDB does not answer; try again later");
         for (size_t i = 0; i < members_count(&roster->members); i++) {
-            const struct fleet_member *member = &members_of(&roster->members)[i];
+            const struct device_record *member = &members_of(&roster->members)[i];
             const struct value tags[TAG_COUNT] = {text_value(member->id),
                                                   text_value(member->gateway), text_value("")};
             bool is_chosen = member->type[0] && is_measured(measurements, member->type) &&
@@ -46,7 +48,7 @@ bool population_visit(struct task *task, const struct node *measurements,
         choice.gateway = json_object_iter_key(json_object_iter(gateways));
     if (measurements && !measurements->next && !measurements->pattern)
         choice.type = measurements->text;
-    struct roster roster = {&task->tour.sources, &choice, true};
+    struct roster roster = {.sources = &task->tour.sources, .choice = &choice};
     bool ok = visit_roster(task, &roster, measurements, condition, visit, context);
     buffer_free(&roster.members);
     json_decref(gateways);
@@ -59,7 +61,7 @@ struct listing {
     struct buffer *subjects;
 };
 
-static bool enrol(void *context, const struct fleet_member *member) {
+static bool enrol(void *context, const struct device_record *member) {
     const struct listing *listing = context;
     struct task *task = listing->task;
     struct subject subject = {task_keep_text(task, member->type),
@@ -88,36 +90,40 @@ struct round {
 };
 
 static enum step take_step(void *context, const struct query_sources *sources,
-                           const struct fleet_member *member) {
+                           const struct device_record *member) {
     const struct round *round = context;
     return round->step(round->context, sources,
                        &round->subjects[member - members_of(&round->members)]);
 }
 
-static bool call_up(struct round *round, size_t count) {
+/* They get only what a query needs. */
+static bool make_members(struct round *round, size_t count) {
     round->members.size = 0;
-    for (const struct subject *subject = round->subjects; subject < round->subjects + count;
-         subject++) {
-        struct fleet_member member = {"", subject->is_registered, subject->is_placed,
-                                      subject->is_frozen, subject->placement};
-        text_format(member.id, sizeof member.id, "%s", subject->tags[TAG_DEVICE]);
-        if (!buffer_append(&round->members, &member, sizeof member))
-            return false;
+    if (!buffer_reserve(&round->members, count * sizeof(struct device_record)))
+        return false;
+    round->members.size = count * sizeof(struct device_record);
+    for (size_t i = 0; i < count; i++) {
+        const struct subject *subject = &round->subjects[i];
+        struct device_record *member = &members_of(&round->members)[i];
+        member->is_placed = subject->is_placed;
+        member->is_frozen = subject->is_frozen;
+        member->placement = subject->placement;
+        memcpy(member->id, subject->tags[TAG_DEVICE], strlen(subject->tags[TAG_DEVICE]) + 1);
     }
     return true;
 }
 
-bool population_tour(struct task *task, const struct buffer *subjects,
-                     const struct request *request, subject_step *step, void *context) {
+bool population_tour(struct task *task, const struct buffer *subjects, subject_step *step,
+                     void *context) {
     struct round round = {.step = step, context};
     size_t count = subjects_count(subjects);
     enum step outcome = STEP_ON;
     for (size_t done = 0; outcome == STEP_ON && done < count; done += MEMBERS_AT_ONCE) {
         round.subjects = subjects_of(subjects) + done;
-        outcome =
-            call_up(&round, MIN_OF(count - done, MEMBERS_AT_ONCE)) || FAIL_MEMORY(task->arena.error)
-                ? tour_members(&task->tour, request, &round.members, take_step, &round)
-                : STEP_FAILED;
+        outcome = make_members(&round, MIN_OF(count - done, MEMBERS_AT_ONCE)) ||
+                          FAIL_MEMORY(task->arena.error)
+                      ? tour_members(&task->tour, &round.members, take_step, &round)
+                      : STEP_FAILED;
     }
     buffer_free(&round.members);
     return outcome != STEP_FAILED || task_fail(task);

@@ -23,7 +23,7 @@ static inline size_t subjects_count(const struct buffer *subjects) {
 }
 
 /* Visits those of the measurements whose tags can meet the planned condition. Both may be NULL. */
-typedef bool member_visitor(void *context, const struct fleet_member *member);
+typedef bool member_visitor(void *context, const struct device_record *member);
 MUST_USE bool population_visit(struct task *task, const struct node *measurements,
                                const struct node *condition, member_visitor *visit, void *context);
 
@@ -31,8 +31,7 @@ MUST_USE bool population_visit(struct task *task, const struct node *measurement
 MUST_USE bool population_list(struct task *task, const struct node *measurements,
                               const struct node *condition, struct buffer *subjects);
 
-/* Takes the step for each, and reads ahead what the request needs of them. */
 typedef enum step subject_step(void *context, const struct query_sources *sources,
                                const struct subject *subject);
-MUST_USE bool population_tour(struct task *task, const struct buffer *subjects,
-                              const struct request *request, subject_step *step, void *context);
+MUST_USE bool population_tour(struct task *task, const struct buffer *subjects, subject_step *step,
+                              void *context);

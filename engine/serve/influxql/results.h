@@ -10,12 +10,14 @@ struct results {
     struct buffer *text;
     int64_t epoch_ns; /* the unit of times; 0 for RFC 3339 */
     size_t series_count;
-    bool has_rows; /* the series in hand */
+    bool has_tags; /* the series in hand, */
+    bool has_rows; /* and so far */
 };
 
-/* `name` and `tags` may be NULL. */
-MUST_USE bool results_begin_series(struct results *results, const char *name, json_t *tags,
-                                   json_t *columns);
+/* A series has a name, which may be NULL, then any tags, its columns and its rows. */
+MUST_USE bool results_begin_series(struct results *results, const char *name);
+MUST_USE bool results_add_tag(struct results *results, const char *key, const char *value);
+MUST_USE bool results_name_columns(struct results *results, json_t *columns);
 MUST_USE bool results_end_series(struct results *results);
 
 /* A row is a first item and some more. */

@@ -41,12 +41,8 @@ static bool make_request(const struct selecting *selecting, struct harvest *harv
     *request = task_request(selecting->task, KINDS[pass->kind], from, to, names);
     request->measures.set = statistics_for(pass->functions);
     if (plan->times.every && pass->kind == PASS_BUCKETS) {
-        char grid[128];
-        text_format(grid, sizeof grid, "%" PRId64 " %s", plan->times.offset,
-                    plan->statement->zone ? plan->statement->zone : "");
         request->range.every = plan->times.every;
         request->zone = plan->times.grid;
-        request->outlook = request_outlook(grid, names);
     }
     if (request->is_streamed) {
         int64_t wanted = harvest_points_wanted(plan);
@@ -100,10 +96,9 @@ static bool finish_series(struct selecting *selecting) {
     return ok;
 }
 
-static enum step read_subject(void *context, const struct query_sources *shelved,
+static enum step read_subject(void *context, const struct query_sources *sources,
                               const struct subject *subject) {
     struct selecting *selecting = context;
-    struct query_sources sources = *shelved;
     bool ok = !selecting->in_hand || series_order(selecting->in_hand, subject) == 0 ||
               finish_series(selecting);
     selecting->in_hand = subject;
@@ -111,17 +106,14 @@ static enum step read_subject(void *context, const struct query_sources *shelved
         struct harvest *harvest = &selecting->harvests[i];
         ok = task_may_go_on(selecting->task) &&
              (harvest->pass->kind == PASS_TRACES ? harvest_traces
-                                                 : harvest_totals)(harvest, &sources, subject);
-        /* What was read ahead is for the first pass. */
-        sources.shelved = NULL;
+                                                 : harvest_totals)(harvest, sources, subject);
     }
     return ok ? STEP_ON : STEP_FAILED;
 }
 
 static bool read_series(struct selecting *selecting) {
     bool ok = prepare_harvests(selecting) &&
-              population_tour(selecting->task, &selecting->subjects, &selecting->harvests->request,
-                              read_subject, selecting) &&
+              population_tour(selecting->task, &selecting->subjects, read_subject, selecting) &&
               finish_series(selecting);
     clear_harvests(selecting);
     for (size_t i = 0; i < selecting->harvest_count; i++)

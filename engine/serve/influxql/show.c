@@ -11,7 +11,7 @@ struct showing {
 
 /* Takes `columns` over. */
 static bool begin_series(struct results *results, const char *name, json_t *columns) {
-    bool ok = results_begin_series(results, name, NULL, columns);
+    bool ok = results_begin_series(results, name) && results_name_columns(results, columns);
     json_decref(columns);
     return ok;
 }
@@ -34,7 +34,7 @@ static bool is_shown(const struct statement *statement, const char *key) {
     return statement->negates_keys || !statement->keys;
 }
 
-static bool add_member(void *context, const struct fleet_member *member) {
+static bool add_member(void *context, const struct device_record *member) {
     struct showing *showing = context;
     enum statement_kind kind = showing->statement->kind;
     if (kind == SHOW_MEASUREMENTS)

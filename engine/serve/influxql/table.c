@@ -18,16 +18,11 @@ bool table_prepare(struct table *table) {
 
 static bool begin_series(const struct table *table, const struct subject *subject) {
     const struct select_plan *plan = table->plan;
-    json_t *tags = plan->key_count > 0 ? json_object() : NULL;
-    bool ok = true;
+    bool ok = results_begin_series(table->results, subject->type);
     for (const struct group_key *key = plan->keys; ok && key < plan->keys + plan->key_count; key++)
-        ok = json_object_set_new(
-                 tags, key->name,
-                 json_string(key->tag < TAG_UNKNOWN ? subject->tags[key->tag] : "")) == 0;
-    ok = (ok || FAIL_MEMORY(table->results->task->arena.error)) &&
-         results_begin_series(table->results, subject->type, tags, table->columns);
-    json_decref(tags);
-    return ok;
+        ok = results_add_tag(table->results, key->name,
+                             key->tag < TAG_UNKNOWN ? subject->tags[key->tag] : "");
+    return ok && results_name_columns(table->results, table->columns);
 }
 
 static const struct timed *head_of(const struct strand *strand) {

@@ -10,7 +10,10 @@ struct kept_text {
 void task_begin(struct task *task, const struct query_sources *sources, size_t memory,
                 const struct patterns *patterns, int64_t now_ms, struct error *error) {
     *task = (struct task){
-        {*sources, &task->answer, &task->query_error}, .arena = {memory, error}, patterns, now_ms};
+        .tour = {.sources = *sources, .answer = &task->answer, .error = &task->query_error},
+        .arena = {.most = memory, .error = error},
+        .patterns = patterns,
+        .now_ms = now_ms};
 }
 
 void task_free(struct task *task) {
@@ -51,8 +54,7 @@ struct request task_request(const struct task *task, enum request_kind kind, int
                             .is_streamed = kind == BY_TIME,
                             .skips_since = true,
                             .hold_ms = UNBOUNDED,
-                            .now_ms = task->now_ms,
-                            .outlook = request_outlook("", fields)};
+                            .now_ms = task->now_ms};
 }
 
 bool task_fail(struct task *task) {

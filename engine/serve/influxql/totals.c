@@ -48,9 +48,11 @@ static size_t window_size(const struct totals *totals) {
 }
 
 struct window *totals_window(struct totals *totals, int64_t start) {
-    struct window *window;
-    HASH_FIND(hh, totals->windows, &start, sizeof start, window);
-    if (window || !arena_charge(totals->arena, window_size(totals)))
+    /* Devices mostly have the same windows, in the same order. */
+    struct window *window = totals->recent ? totals->recent->hh.next : NULL;
+    if (!window || window->start != start)
+        HASH_FIND(hh, totals->windows, &start, sizeof start, window);
+    if ((totals->recent = window) || !arena_charge(totals->arena, window_size(totals)))
         return window;
     if ((window = calloc(1, window_size(totals)))) {
         window->start = start;
@@ -63,7 +65,11 @@ struct window *totals_window(struct totals *totals, int64_t start) {
     return NULL;
 }
 
-bool totals_merge(struct totals *totals, const struct totals *more) {
+bool totals_merge(struct totals *totals, struct totals *more) {
+    if (!totals->windows) {
+        totals->windows = more->windows;
+        more->windows = more->recent = NULL;
+    }
     for (const struct window *added = more->windows; added; added = added->hh.next) {
         struct window *window = totals_window(totals, added->start);
         if (!window)
@@ -85,4 +91,5 @@ void totals_sort(struct totals *totals) {
 void totals_clear(struct totals *totals) {
     totals->arena->used -= HASH_COUNT(totals->windows) * window_size(totals);
     HASH_DESTROY(totals->windows, free);
+    totals->recent = NULL;
 }

@@ -28,10 +28,12 @@ struct totals {
     struct arena *arena;
     size_t field_count;
     struct window *windows;
+    struct window *recent;
 };
 
 /* It is added if need be. NULL after a failure. */
 MUST_USE struct window *totals_window(struct totals *totals, int64_t start);
-MUST_USE bool totals_merge(struct totals *totals, const struct totals *more);
+/* It may take the windows of `more` over. */
+MUST_USE bool totals_merge(struct totals *totals, struct totals *more);
 void totals_sort(struct totals *totals);
 void totals_clear(struct totals *totals);

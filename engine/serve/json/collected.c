@@ -8,11 +8,8 @@
 struct collector {
     json_t *items;
     json_t *devices;
+    struct buffer text;
 };
-
-static json_t *items_of(void *collector) {
-    return ((struct collector *)collector)->items;
-}
 
 static bool begin(void *context, const struct answer *answer) {
     struct collector *collector = context;
@@ -22,28 +19,29 @@ static bool begin(void *context, const struct answer *answer) {
 }
 
 static bool add_point(void *collector, int64_t seq, const uint8_t *row, json_t *fields) {
-    return json_array_append_new(items_of(collector), json_from_row(row, seq, fields)) == 0;
+    return json_array_append_new(((struct collector *)collector)->items,
+                                 json_from_row(row, seq, fields)) == 0;
 }
 
-static bool add_bucket(void *collector, int64_t time, const struct bucket *bucket,
+/* A new reference to what has been written. */
+static json_t *take_text(struct collector *collector) {
+    json_t *json =
+        json_loadb((const char *)collector->text.data, collector->text.size, JSON_ALLOW_NUL, NULL);
+    collector->text.size = 0;
+    return json;
+}
+
+static bool add_bucket(void *context, int64_t time, const struct bucket *bucket,
                        const struct measures *measures) {
-    json_t *fields = json_object();
-    bool ok =
-        json_array_append_new(items_of(collector), json_pack("{sosO}", "time", json_from_time(time),
-                                                             "fields", fields)) == 0;
-    for (const struct cell *cell = bucket->cells; ok && cell; cell = cell->hh.next) {
-        json_t *statistics = describe_cell(cell, measures);
-        ok = statistics && (json_object_size(statistics) == 0 ||
-                            json_object_set_nocheck(fields, cell->name, statistics) == 0);
-        json_decref(statistics);
-    }
-    json_decref(fields);
-    return ok;
+    struct collector *collector = context;
+    return describe_bucket(&collector->text, time, bucket, measures) &&
+           json_array_append_new(collector->items, take_text(collector)) == 0;
 }
 
-static bool add_latest(void *collector, const struct latest_value *latest) {
-    return json_object_set_new_nocheck(items_of(collector), latest->name,
-                                       describe_latest(latest)) == 0;
+static bool add_latest(void *context, const struct latest_value *latest) {
+    struct collector *collector = context;
+    return describe_latest(&collector->text, latest) &&
+           json_object_set_new_nocheck(collector->items, latest->name, take_text(collector)) == 0;
 }
 
 static bool end_device(void *context, const struct answer *answer, const double *value) {
@@ -70,5 +68,6 @@ bool collect_answer(const struct query_sources *sources, const char *device, jso
     request_free(&parsed);
     json_decref(collector.items);
     json_decref(collector.devices);
+    buffer_free(&collector.text);
     return ok;
 }

@@ -6,53 +6,58 @@
 
 const char *const ANSWER_KEYS[] = {"points", "buckets", "latest"};
 
-/* A sum can overflow to infinity, which JSON cannot spell. */
-static json_t *number(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
+static bool describe_durations(struct buffer *out, const struct duration *duration) {
+    bool ok = json_text_raw(out, "{");
+    for (; ok && duration; duration = duration->hh.next)
+        ok = json_text_key(out, duration->text, duration->hh.keylen) &&
+             (duration->ms % SECOND_MS ? json_text_real(out, (double)duration->ms / SECOND_MS)
+                                       : json_text_integer(out, duration->ms / SECOND_MS));
+    return ok && json_text_raw(out, "}");
 }
 
-static json_t *describe_durations(const struct duration *duration) {
-    json_t *object = json_object();
-    for (; object && duration; duration = duration->hh.next) {
-        json_t *seconds = duration->ms % SECOND_MS ? json_real((double)duration->ms / SECOND_MS)
-                                                   : json_integer(duration->ms / SECOND_MS);
-        if (json_object_set_new_nocheck(object, duration->text, seconds) != 0) {
-            json_decref(object);
-            return NULL;
-        }
-    }
-    return object;
-}
-
-static json_t *describe_measure(const struct cell *cell, const struct measure *measure) {
+static bool describe_measure(struct buffer *out, const struct cell *cell,
+                             const struct measure *measure) {
     enum statistic statistic = measure->statistic;
     bson_iter_t value;
     double result;
     if (statistic == STAT_DURATIONS)
-        return describe_durations(cell->details->durations);
+        return describe_durations(out, cell->details->durations);
     if (statistic == STAT_FIRST || statistic == STAT_LAST)
         return datum_get(statistic == STAT_FIRST ? &cell->details->first.value
                                                  : &cell->details->last.value,
-                         &value)
-                   ? json_from_bson(&value)
-                   : NULL;
-    if (!cell_number(cell, measure, &result))
-        return NULL;
-    return statistic == STAT_COUNT || statistic == STAT_CHANGES ? json_integer((json_int_t)result)
-                                                                : number(result);
+                         &value) &&
+               json_text_value(out, &value);
+    return cell_number(cell, measure, &result) &&
+           (statistic == STAT_COUNT || statistic == STAT_CHANGES
+                ? json_text_integer(out, (int64_t)result)
+                : json_text_real(out, result));
 }
 
-json_t *describe_cell(const struct cell *cell, const struct measures *measures) {
-    json_t *object = json_object();
-    for (const struct measure *measure = measures->list;
-         object && measure < measures->list + measures->count; measure++)
-        if (cell_has(cell, measure) &&
-            json_object_set_new_nocheck(object, measure->name, describe_measure(cell, measure)) !=
-                0) {
-            json_decref(object);
-            return NULL;
-        }
-    return object;
+/* A field is left out if no statistic fits it. */
+static bool describe_cell(struct buffer *out, const struct cell *cell,
+                          const struct measures *measures) {
+    bool has_begun = false;
+    for (const struct measure *measure = measures->list; measure < measures->list + measures->count;
+         measure++) {
+        if (!cell_has(cell, measure))
+            continue;
+        if ((!has_begun &&
+             !(json_text_key(out, cell->name, cell->length) && json_text_raw(out, "{"))) ||
+            !json_text_key(out, measure->name, strlen(measure->name)) ||
+            !describe_measure(out, cell, measure))
+            return false;
+        has_begun = true;
+    }
+    return !has_begun || json_text_raw(out, "}");
+}
+
+bool describe_bucket(struct buffer *out, int64_t time, const struct bucket *bucket,
+                     const struct measures *measures) {
+    bool ok = json_text_raw(out, "{\"time\":") && json_text_time(out, time) &&
+              json_text_raw(out, ",\"fields\":{");
+    for (const struct cell *cell = bucket->cells; ok && cell; cell = cell->next)
+        ok = describe_cell(out, cell, measures);
+    return ok && json_text_raw(out, "}}");
 }
 
 json_t *describe_warnings(const struct warnings *warnings) {
@@ -65,16 +70,13 @@ json_t *describe_warnings(const struct warnings *warnings) {
     return list;
 }
 
-json_t *describe_latest(const struct latest_value *latest) {
-    json_t *object = json_object();
-    if (json_object_set_new_nocheck(object, "seq", json_integer(latest->seq)) == 0 &&
-        json_object_set_new_nocheck(object, "time", json_from_time(latest->time)) == 0 &&
-        json_object_set_new_nocheck(object, "value", json_from_bson(latest->value)) == 0 &&
-        (!latest->since ||
-         json_object_set_new_nocheck(object, "since", json_from_time(*latest->since)) == 0))
-        return object;
-    json_decref(object);
-    return NULL;
+bool describe_latest(struct buffer *out, const struct latest_value *latest) {
+    return json_text_raw(out, "{\"seq\":") && json_text_integer(out, latest->seq) &&
+           json_text_raw(out, ",\"time\":") && json_text_time(out, latest->time) &&
+           json_text_raw(out, ",\"value\":") && json_text_value(out, latest->value) &&
+           (!latest->since ||
+            (json_text_raw(out, ",\"since\":") && json_text_time(out, *latest->since))) &&
+           json_text_raw(out, "}");
 }
 
 json_t *describe_resolution(int64_t ms) {

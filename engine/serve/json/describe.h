@@ -1,4 +1,4 @@
-/* The items of an answer as JSON values. Each is a new reference, or NULL when out of memory. */
+/* The items of an answer as JSON. False and NULL mean that memory ran out. */
 #pragma once
 
 #include "engine/query/answer.h"
@@ -6,8 +6,11 @@
 /* The key of an answer's items, by its kind. */
 extern const char *const ANSWER_KEYS[];
 
-/* An empty object if no statistic fits the cell. */
-json_t *describe_cell(const struct cell *cell, const struct measures *measures);
+MUST_USE bool describe_bucket(struct buffer *out, int64_t time, const struct bucket *bucket,
+                              const struct measures *measures);
+MUST_USE bool describe_latest(struct buffer *out, const struct latest_value *latest);
+
+/* These two give new references. */
 json_t *describe_warnings(const struct warnings *warnings);
-json_t *describe_latest(const struct latest_value *latest);
+
 json_t *describe_resolution(int64_t ms);

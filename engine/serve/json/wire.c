@@ -64,34 +64,28 @@ static bool begin(void *context, const struct answer *answer) {
     bool ok = json_text_raw(out, out->size > 0 && out->data[out->size - 1] != '[' ? ",{" : "{") &&
               (writer->is_of_many ||
                json_text_member(out, "id", writer->id ? writer->id : json_null())) &&
-              (!answer->device || (put_member(out, "device", json_string(answer->device)) &&
-                                   put_member(out, "end", json_integer(answer->end))));
+              (!answer->device ||
+               (json_text_key(out, "device", strlen("device")) &&
+                json_text_string(out, answer->device, strlen(answer->device)) &&
+                json_text_raw(out, ",\"end\":") && json_text_integer(out, answer->end)));
     return ok && json_text_raw(out, ",\"") && json_text_raw(out, ANSWER_KEYS[answer->kind]) &&
            json_text_raw(out, answer->kind == ANSWER_LATEST ? "\":{" : "\":[");
 }
 
 static bool put_point(void *context, int64_t seq, const uint8_t *row, json_t *fields) {
     struct writer *writer = context;
-    return separate_item(writer) && put(writer->out, json_from_row(row, seq, fields));
+    return separate_item(writer) && json_text_row(writer->out, row, seq, fields);
 }
 
-/* Field by field, as a tree of them all would take many times the memory. */
 static bool put_bucket(void *context, int64_t time, const struct bucket *bucket,
                        const struct measures *measures) {
-    struct buffer *out = ((const struct writer *)context)->out;
-    bool ok = separate_item(context) && json_text_raw(out, "{") &&
-              put_member(out, "time", json_from_time(time)) && json_text_raw(out, ",\"fields\":{");
-    for (const struct cell *cell = bucket->cells; ok && cell; cell = cell->hh.next) {
-        json_t *statistics = describe_cell(cell, measures);
-        ok = statistics &&
-             (json_object_size(statistics) == 0 || json_text_member(out, cell->name, statistics));
-        json_decref(statistics);
-    }
-    return ok && json_text_raw(out, "}}");
+    struct writer *writer = context;
+    return separate_item(writer) && describe_bucket(writer->out, time, bucket, measures);
 }
 
 static bool put_latest(void *context, const struct latest_value *latest) {
-    return put_member(((const struct writer *)context)->out, latest->name, describe_latest(latest));
+    struct buffer *out = ((const struct writer *)context)->out;
+    return json_text_key(out, latest->name, strlen(latest->name)) && describe_latest(out, latest);
 }
 
 static bool put_resolution(struct buffer *out, const struct answer *answer) {

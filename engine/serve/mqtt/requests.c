@@ -111,12 +111,26 @@ static void refuse(struct requests *requests, const struct waiting_request *requ
     buffer_free(&reply);
 }
 
+static void *run(void *argument);
+
+/* False if there is none. */
+static bool start_threads(struct requests *requests) {
+    struct error error;
+    for (size_t i = 0; i < COUNT_OF(requests->threads); i++)
+        if (!requests->threads[i].started &&
+            !thread_start(&requests->threads[i], "rs-query", run, requests, &error))
+            return i > 0;
+    return true;
+}
+
 static void submit(struct requests *requests, const char *device, bool is_for_many,
                    const struct message *message, int qos) {
     counter_add(requests->counters, COUNTER_QUERIES, 1);
     bool is_withheld = atomic_load(&requests->are_withheld);
     struct waiting_request *request =
-        is_withheld ? NULL : make_request(requests, device, is_for_many, message, qos);
+        is_withheld || !start_threads(requests)
+            ? NULL
+            : make_request(requests, device, is_for_many, message, qos);
     if (!request) {
         refuse(requests,
                &(struct waiting_request){.qos = qos, is_for_many, message->payload_size, device},
@@ -220,21 +234,20 @@ static void *run(void *argument) {
     (void)setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
     struct waiting_request *request = NULL;
     do {
+        bool has_answered = request != NULL;
         if ((request = exchange(requests, request)))
             answer(requests, &link, request);
+        else if (has_answered)
+            outbox_hurry(requests->outbox);
     } while (event_wait(&requests->wake, request ? 0 : IDLE_MS));
     free(request);
     mongo_link_close(&link);
     return NULL;
 }
 
-bool requests_start(struct requests *requests, struct error *error) {
+void requests_open(struct requests *requests) {
     requests->lock = MUTEX_INIT;
     requests->wake = EVENT_INIT;
-    for (size_t i = 0; i < COUNT_OF(requests->threads); i++)
-        if (!thread_start(&requests->threads[i], "rs-query", run, requests, error))
-            return false;
-    return true;
 }
 
 void requests_stop(struct requests *requests) {

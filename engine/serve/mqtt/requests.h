@@ -34,8 +34,8 @@ struct requests {
     uint8_t running[ASKER_GROUPS];
 };
 
-/* Call requests_stop in any case. */
-MUST_USE bool requests_start(struct requests *requests, struct error *error);
+/* The threads start with the first request. */
+void requests_open(struct requests *requests);
 /* Takes a message on a topic under TOPIC_ROOT, and never waits. A request that finds the queue full
  * is answered `busy`. */
 enum verdict requests_route(struct requests *requests, const struct message *message, int qos);

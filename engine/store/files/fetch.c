@@ -1,5 +1,8 @@
 #include "engine/store/files/fetch.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -11,13 +14,16 @@
 #define CACHED_MS MINUTE_MS
 
 struct cached_file {
+    struct cache_item item;
     struct file_facts facts;
     uint32_t offset;
+    uint8_t bytes[];
 };
 
 struct search {
     struct file_piece *piece;
     struct cache *cache;
+    uint64_t ticket;
     char path[16];
     bool is_found;
     bool is_readable;
@@ -58,23 +64,31 @@ static bool take_bundle(void *context, const bson_t *bundle, struct error *error
     const uint8_t *data = document_binary(&entry, "data", &size);
     if (!search->is_readable || (int64_t)size != facts->size)
         return true;
-    struct cached_file head = {*facts, piece->id.offset};
-    cache_put(search->cache, media_cache_key(piece->device, &piece->id),
-              (struct cache_entry){&head, sizeof head, data, size, clock_wall_ms() + CACHED_MS});
+    struct cached_file *file = search->cache ? malloc(sizeof *file + size) : NULL;
+    if (file) {
+        *file = (struct cached_file){.item = {.size = sizeof *file + size,
+                                              .expires_ms = clock_wall_ms() + CACHED_MS,
+                                              .ticket = search->ticket},
+                                     .facts = *facts,
+                                     .offset = piece->id.offset};
+        memcpy(file->bytes, data, size);
+        cache_put(search->cache, media_cache_key(piece->device, &piece->id), &file->item);
+        cache_release(file);
+    }
     return buffer_append(&piece->bytes, data + MIN_OF(piece->offset, facts->size),
                          file_piece_size(piece)) ||
            FAIL_MEMORY(error);
 }
 
 static bool fetch_cached(struct cache *cache, struct file_piece *piece) {
-    struct cached_file head;
-    if (!cache_get(cache, media_cache_key(piece->device, &piece->id), &head, &piece->bytes))
-        return false;
-    bool found = head.offset == piece->id.offset;
-    piece->facts = head.facts;
-    if (piece->offset > 0)
-        buffer_drop_front(&piece->bytes, MIN_OF((size_t)piece->offset, piece->bytes.size));
-    piece->bytes.size = found ? file_piece_size(piece) : 0;
+    struct cached_file *file = cache_get(cache, media_cache_key(piece->device, &piece->id));
+    bool found = file && file->offset == piece->id.offset;
+    if (found) {
+        piece->facts = file->facts;
+        found = buffer_append(&piece->bytes, file->bytes + MIN_OF(piece->offset, file->facts.size),
+                              file_piece_size(piece));
+    }
+    cache_release(file);
     return found;
 }
 
@@ -85,7 +99,7 @@ bool media_fetch(struct mongo_link *link, struct cache *cache, struct file_piece
         return true;
     if (!link)
         return FAIL_AS(error, ERROR_UNAVAILABLE, "MongoDB does not answer");
-    struct search search = {piece, cache};
+    struct search search = {.piece = piece, .cache = cache, .ticket = cache_ticket(cache)};
     text_format(search.path, sizeof search.path, "files.%u", piece->id.number);
     if (!mongo_find(
             link, COLLECTION_MEDIA,

@@ -2,6 +2,7 @@
  * another device, and MongoDB sends only the one file. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/cache.h"
 #include "engine/mongo/mongo.h"
 #include "schema/media/file_row.h"

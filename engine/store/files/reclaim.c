@@ -93,7 +93,7 @@ static bool remove_large(struct mongo_link *link, const struct dead_files *dead,
 static void forget(struct cache *cache, const struct dead_files *dead) {
     for (struct file_id id = {dead->bundle}; id.number < BUNDLE_FILES_MAX; id.number++)
         if (dead->bits & file_id_bit(&id))
-            cache_remove(cache, media_cache_key(dead->device, &id));
+            cache_replace(cache, media_cache_key(dead->device, &id), NULL);
 }
 
 bool media_reclaim(struct mongo_link *link, struct cache *cache, const struct buffer *list,

@@ -13,13 +13,15 @@
 enum { COUNT_PATIENCE_MS = 1000 };
 
 struct batch {
+    struct record_listener on_record;
     struct enrolment *list; /* sorted by id */
     size_t count;
 };
 
 bson_t *placement_projection(void) {
-    static const char *const KEYS[] = {"collection", "datafifo",   "gateway",
-                                       "resized",    "registered", DEVICE_FROZEN};
+    static const char *const KEYS[] = {"collection",  "datafifo",    "gateway", "resized",
+                                       "registered",  "type",        "broker",  "status",
+                                       DEVICE_FROZEN, DEVICE_REMOVED};
     bson_t *projection = bson_new();
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         BCON_APPEND(projection, KEYS[i], BCON_INT32(1));
@@ -45,6 +47,14 @@ bool placement_read(struct placement *placement, const bson_t *device) {
     placement->lost_until = document_integer(device, DEVICE_LOST_UNTIL, 0);
     text_format(placement->collection, sizeof placement->collection, "%s", collection);
     return true;
+}
+
+const struct device_type *registry_own_type(const struct registry *registry,
+                                            const struct types *types, const bson_t *device) {
+    const char *name = document_text(device, "type");
+    const char *broker = document_text(device, "broker");
+    return name && (!broker || strcmp(broker, registry->broker) == 0) ? types_named(types, name)
+                                                                      : NULL;
 }
 
 struct tiers registry_tiers_of(const bson_t *device) {
@@ -102,6 +112,8 @@ static bool note_found(void *context, const bson_t *document, struct error *erro
     else
         found->outcome =
             placement_read(&found->placement, document) ? ENROLMENT_KNOWN : ENROLMENT_INCOMPLETE;
+    if (found->outcome == ENROLMENT_KNOWN)
+        batch->on_record.visit(batch->on_record.context, document);
     return true;
 }
 
@@ -111,13 +123,13 @@ static bool look_up(struct mongo_link *link, struct batch batch, struct error *e
     for (size_t i = 0; i < batch.count; i++)
         if (is_open(&batch.list[i]))
             BCON_APPEND(&ids, INDEX_KEY(count++), BCON_UTF8(batch.list[i].device->id));
-    bool ok =
-        count == 0 ||
-        mongo_find(link, COLLECTION_DEVICES, BCON_NEW("_id", "{", "$in", BCON_ARRAY(&ids), "}"),
-                   BCON_NEW("projection", "{", "datafifo", BCON_INT32(1), "collection",
-                            BCON_INT32(1), "registered", BCON_INT32(1), "resized", BCON_INT32(1),
-                            "gateway", BCON_INT32(1), DEVICE_FROZEN, BCON_INT32(1), "}"),
-                   note_found, &batch, error);
+    bson_t *projection = placement_projection();
+    bool ok = count == 0 || mongo_find(link, COLLECTION_DEVICES,
+                                       BCON_NEW("_id", "{", "$in", BCON_ARRAY(&ids), "}"),
+                                       BCON_NEW("projection", BCON_DOCUMENT(projection),
+                                                "batchSize", BCON_INT64((int64_t)count + 1)),
+                                       note_found, &batch, error);
+    bson_destroy(projection);
     bson_destroy(&ids);
     return ok;
 }
@@ -194,8 +206,10 @@ static bool write_records(struct registry *registry, struct mongo_link *link, st
     counter_add(registry->counters, COUNTER_REGISTRY_WRITES, ok ? (int64_t)count : 0);
     for (size_t i = 0; i < count; i++) {
         struct enrolment *enrolment = statements[i].owner;
-        if (statements[i].outcome == MONGO_APPLIED && which == ENROLMENT_PENDING)
+        if (statements[i].outcome == MONGO_APPLIED && which == ENROLMENT_PENDING) {
             enrolment->outcome = ENROLMENT_NEW;
+            batch.on_record.visit(batch.on_record.context, statements[i].document);
+        }
         if (statements[i].outcome == MONGO_REFUSED) {
             enrolment->outcome = ENROLMENT_REFUSED;
             text_format(enrolment->cause, sizeof enrolment->cause,
@@ -270,10 +284,10 @@ static bool add_gateways(struct mongo_link *link, struct batch batch, struct err
 }
 
 bool registry_enrol(struct registry *registry, struct mongo_link *link, struct enrolment *list,
-                    size_t count, struct error *error) {
+                    size_t count, struct record_listener on_record, struct error *error) {
     if (count == 0)
         return true;
-    struct batch batch = {list, count};
+    struct batch batch = {.on_record = on_record, .list = list, .count = count};
     qsort(list, count, sizeof *list, by_id);
     bool ok = look_up(link, batch, error);
     if (ok && !registry->auto_register)

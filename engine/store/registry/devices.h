@@ -78,16 +78,27 @@ struct enrolment {
     char cause[256]; /* when refused */
 };
 
+/* Hears of the record of each device that is placed. */
+struct record_listener {
+    void (*visit)(void *context, const bson_t *record);
+    void *context;
+};
+
 /* Looks the devices up, and registers those that are new. It may reorder `list`. */
 MUST_USE bool registry_enrol(struct registry *registry, struct mongo_link *link,
-                             struct enrolment *list, size_t count, struct error *error);
+                             struct enrolment *list, size_t count, struct record_listener on_record,
+                             struct error *error);
 
 /* False for a `devices` document whose placement is missing or not valid. */
 MUST_USE bool placement_read(struct placement *placement, const bson_t *device);
 
+/* NULL for a device of another broker, as that may have another type of the same name. */
+const struct device_type *registry_own_type(const struct registry *registry,
+                                            const struct types *types, const bson_t *device);
+
 /* None if the record names none, or they cannot be read. */
 struct tiers registry_tiers_of(const bson_t *device);
-/* A new projection of what that reads, and of whether the device is frozen. */
+/* A new projection of what those two read, and of a device's type, broker and state of change. */
 bson_t *placement_projection(void);
 
 /* Appends the changes that refresh a device's copy of its write position. */

@@ -1,13 +1,18 @@
 #include "engine/store/registry/lease.h"
 
+#include "base/clock.h"
+#include "base/thread.h"
 #include "schema/pages/collections.h"
 #include "schema/pages/marks.h"
 #include "schema/values/document.h"
 
 static bool note_epochs(void *epochs, const bson_t *document, struct error *error) {
     (void)error;
-    *(struct epochs *)epochs = (struct epochs){document_integer(document, "epoch", 0),
-                                               document_integer(document, "flushing", 0)};
+    *(struct epochs *)epochs =
+        (struct epochs){.current = document_integer(document, "epoch", 0),
+                        .flushing = document_integer(document, "flushing", 0),
+                        .registry = document_integer(document, "registry", 0),
+                        .writers = document_integer(document, "writers", 0)};
     return true;
 }
 
@@ -24,11 +29,11 @@ bool lease_renew(struct mongo_link *link, struct lease *lease, bool *was_lost,
     bson_t *filter = BCON_NEW("_id", BCON_UTF8(id));
     if (lease->renewals > 0)
         BCON_APPEND(filter, "renewals", "{", "$gte", BCON_INT64(lease->renewals), "}");
-    struct mongo_statement statement = {
-        BCON_NEW("q", BCON_DOCUMENT(filter), "upsert", BCON_BOOL(lease->renewals == 0), "u", "{",
-                 "$set", "{", "epoch", BCON_INT64(lease->confirmed_epoch), "}", "$max", "{",
-                 "renewals", BCON_INT64(lease->renewals + 1), "}", "$currentDate", "{", "alive",
-                 BCON_BOOL(true), "}", "}")};
+    struct mongo_statement statement = {BCON_NEW(
+        "q", BCON_DOCUMENT(filter), "upsert", BCON_BOOL(lease->renewals == 0), "u", "{", "$set",
+        "{", "epoch", BCON_INT64(lease->confirmed_epoch), "broker", BCON_UTF8(lease->broker), "}",
+        "$max", "{", "renewals", BCON_INT64(lease->renewals + 1), "}", "$currentDate", "{", "alive",
+        BCON_BOOL(true), "}", "}")};
     bool ok = mongo_try_one(link, MONGO_UPDATE, COLLECTION_JOURNALS, &statement, error);
     bson_destroy(filter);
     *was_lost = ok && statement.outcome != MONGO_APPLIED;
@@ -50,12 +55,12 @@ bool lease_is_known(struct mongo_link *link, uint64_t journal, int64_t renewals,
     return ok;
 }
 
-bool lease_end(struct mongo_link *link, uint64_t journal, struct error *error) {
+bool lease_end(struct mongo_link *link, uint64_t journal, const char *broker, struct error *error) {
     char id[JOURNAL_ID_SIZE];
     journal_id_format(journal, id);
     return mongo_write_one(link, MONGO_UPDATE, COLLECTION_JOURNALS,
-                           BCON_NEW("q", "{", "_id", BCON_UTF8(id), "}", "u", "{", "$unset", "{",
-                                    "alive", BCON_INT32(1), "}", "}"),
+                           BCON_NEW("q", "{", "_id", BCON_UTF8(id), "broker", BCON_UTF8(broker),
+                                    "}", "u", "{", "$unset", "{", "alive", BCON_INT32(1), "}", "}"),
                            error);
 }
 
@@ -92,6 +97,53 @@ bool lease_is_held(struct mongo_link *link, uint64_t journal, bool *held, struct
     journal_id_format(journal, id);
     return mongo_exists(link, COLLECTION_JOURNALS, if_alive(BCON_NEW("_id", BCON_UTF8(id))), held,
                         error);
+}
+
+static bson_t *other_than(uint64_t journal) {
+    char id[JOURNAL_ID_SIZE];
+    journal_id_format(journal, id);
+    return BCON_NEW("_id", "{", "$ne", BCON_UTF8(id), "}");
+}
+
+bool lease_count_others(struct mongo_link *link, uint64_t journal, int64_t *count,
+                        struct error *error) {
+    *count = 0;
+    return mongo_find(link, COLLECTION_JOURNALS, if_alive(other_than(journal)), NULL, count_one,
+                      count, error);
+}
+
+/* An idle broker lets its lease lapse, so any may be running that has not ended it. */
+static bool any_may_run(struct mongo_link *link, bson_t *filter, bool *found, struct error *error) {
+    BCON_APPEND(filter, "alive", "{", "$exists", BCON_BOOL(true), "}");
+    return mongo_exists(link, COLLECTION_JOURNALS, filter, found, error);
+}
+
+bool lease_await_readers(struct mongo_link *link, int64_t raised_at, struct error *error) {
+    bool found;
+    if (!any_may_run(link, bson_new(), &found, error))
+        return false;
+    thread_sleep(found ? raised_at + ANNOUNCEMENT_MS - clock_steady_ms() : 0);
+    return true;
+}
+
+static bool announce(struct mongo_link *link, const char *counter, struct error *error) {
+    return mongo_write_one(link, MONGO_UPDATE, COLLECTION_STATE,
+                           BCON_NEW("q", "{", "_id", "rings", "}", "upsert", BCON_BOOL(true), "u",
+                                    "{", "$inc", "{", counter, BCON_INT64(1), "}", "}"),
+                           error) &&
+           lease_await_readers(link, clock_steady_ms(), error);
+}
+
+bool lease_announce_registry(struct mongo_link *link, struct error *error) {
+    return announce(link, "registry", error) ||
+           FAIL_AT(error,
+                   "the change is made, but running brokers may take some minutes to notice");
+}
+
+bool lease_announce_writer(struct mongo_link *link, uint64_t journal, struct error *error) {
+    bool found;
+    return any_may_run(link, other_than(journal), &found, error) &&
+           (!found || announce(link, "writers", error));
 }
 
 bool lease_count_behind(struct mongo_link *link, int64_t epoch, int64_t *count,

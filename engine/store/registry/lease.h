@@ -9,8 +9,12 @@
 
 enum { LEASE_MS = 15000, LEASE_GIVEN_UP_MS = 2 * LEASE_MS };
 
+/* Within this time, a broker reads the counters in `state` or stops relying on its memory. */
+enum { ANNOUNCEMENT_MS = 400 };
+
 struct lease {
     uint64_t journal;
+    const char *broker; /* see struct registry */
     int64_t confirmed_epoch;
     int64_t renewals; /* that MongoDB has confirmed */
 };
@@ -19,6 +23,8 @@ struct epochs {
     int64_t current;
     int64_t
         flushing; /* the last before which brokers are to store all that they have acknowledged */
+    int64_t registry; /* counts the changes of users, gateways, devices and alerts */
+    int64_t writers;  /* counts the times that a process has begun to write beside others */
 };
 
 /* The lease runs from before this call. A database that has forgotten a renewal was dropped or
@@ -32,7 +38,22 @@ MUST_USE bool lease_read_epochs(struct mongo_link *link, struct epochs *epochs,
 /* Whether the database knows of that many renewals. */
 MUST_USE bool lease_is_known(struct mongo_link *link, uint64_t journal, int64_t renewals,
                              bool *known, struct error *error);
-MUST_USE bool lease_end(struct mongo_link *link, uint64_t journal, struct error *error);
+/* It ends only a lease of this broker, so it also serves for the journal ids of its earlier runs.
+ */
+MUST_USE bool lease_end(struct mongo_link *link, uint64_t journal, const char *broker,
+                        struct error *error);
+
+/* Both return once every running broker knows, or has stopped relying on its memory. The second is
+ * for a process that has just got its lease, and comes before its first write. */
+MUST_USE bool lease_announce_registry(struct mongo_link *link, struct error *error);
+MUST_USE bool lease_announce_writer(struct mongo_link *link, uint64_t journal, struct error *error);
+
+/* The same, for an epoch that was raised at this steady time. */
+MUST_USE bool lease_await_readers(struct mongo_link *link, int64_t raised_at, struct error *error);
+
+/* How many others hold a lease. */
+MUST_USE bool lease_count_others(struct mongo_link *link, uint64_t journal, int64_t *count,
+                                 struct error *error);
 
 MUST_USE bool lease_is_held(struct mongo_link *link, uint64_t journal, bool *held,
                             struct error *error);

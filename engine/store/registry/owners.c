@@ -31,9 +31,10 @@ static bool collect(void *gateways, const bson_t *record, struct error *error) {
     return buffer_append(gateways, &owned, sizeof owned) || FAIL_MEMORY(error);
 }
 
-bool owners_refresh(struct owners *owners, struct mongo_link *link, struct error *error) {
+bool owners_refresh(struct owners *owners, struct mongo_link *link, bool is_forced,
+                    struct error *error) {
     int64_t start = clock_steady_ms();
-    if (start < atomic_load(&owners->fresh_until))
+    if (!is_forced && start < atomic_load(&owners->fresh_until))
         return true;
     struct buffer gateways = {0};
     bool ok = mongo_find(
@@ -44,6 +45,7 @@ bool owners_refresh(struct owners *owners, struct mongo_link *link, struct error
     size_t count = gateways.size / sizeof *list;
     if (ok) {
         bool has_several = false;
+        owners->hash = XXH3_64bits(gateways.data, gateways.size);
         for (size_t i = 1; i < count; i++)
             has_several = has_several || list[i].owner != list[0].owner;
         if (has_several)

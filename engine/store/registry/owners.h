@@ -21,10 +21,12 @@ struct owners {
     struct buffer gateways;
     _Atomic bool has_several; /* owners; otherwise no gateway is foreign */
     _Atomic int64_t fresh_until;
+    _Atomic uint64_t hash; /* of who owns which */
 };
 
-/* Does nothing if it has only just been done. */
-MUST_USE bool owners_refresh(struct owners *owners, struct mongo_link *link, struct error *error);
+/* Unless it is `forced`, it does nothing if it has only just been done. */
+MUST_USE bool owners_refresh(struct owners *owners, struct mongo_link *link, bool is_forced,
+                             struct error *error);
 void owners_free(struct owners *owners);
 
 /* 0 also while there is only one owner. */

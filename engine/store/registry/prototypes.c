@@ -19,7 +19,7 @@ struct entry {
 
 struct prototypes {
     const struct log *log;
-    char path[PATH_MAX];
+    struct state_file *state;
     uint64_t digest; /* of the records that `entries` were made from */
     bool is_unsaved;
     struct log_limit save_limit;
@@ -80,7 +80,8 @@ static void adopt(struct prototypes *prototypes, const struct buffer *records) {
     HASH_DESTROY(outdated, free_entry);
 }
 
-struct prototypes *prototypes_open(const char *folder, const struct log *log, struct error *error) {
+struct prototypes *prototypes_open(struct state_file *state, const struct log *log,
+                                   struct error *error) {
     struct prototypes *prototypes = calloc(1, sizeof *prototypes);
     if (!prototypes) {
         (void)FAIL_MEMORY(error);
@@ -88,9 +89,9 @@ struct prototypes *prototypes_open(const char *folder, const struct log *log, st
     }
     prototypes->log = log;
     prototypes->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-    text_format(prototypes->path, sizeof prototypes->path, "%s/datatypes.bson", folder);
+    prototypes->state = state;
     struct buffer records = {0};
-    if (access(prototypes->path, F_OK) == 0 && !file_read(prototypes->path, GIB, &records, error))
+    if (!state_file_read(state, STATE_DATATYPES, &records, error))
         log_write(log, LOG_LEVEL_WARNING, "%s", error->message);
     adopt(prototypes, &records);
     buffer_free(&records);
@@ -114,8 +115,8 @@ bool prototypes_refresh(struct prototypes *prototypes, struct mongo_link *link,
         prototypes->is_unsaved = true;
     }
     if (ok && prototypes->is_unsaved &&
-        (prototypes->is_unsaved =
-             !file_replace(prototypes->path, records.data, records.size, error)))
+        (prototypes->is_unsaved = !state_file_put(prototypes->state, STATE_DATATYPES, records.data,
+                                                  records.size, error)))
         log_limited(prototypes->log, &prototypes->save_limit, LOG_LEVEL_WARNING, "%s",
                     error->message);
     buffer_free(&records);

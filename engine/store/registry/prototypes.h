@@ -1,16 +1,17 @@
-/* The devices that have a `datatype` of their own in the registry. A copy is kept in a file, so
- * that they decode the same when the broker starts without MongoDB.
+/* The devices that have a `datatype` of their own in the registry. A copy is kept in the state
+ * file, so that they decode the same when the broker starts without MongoDB.
  *
  * Threads: one thread refreshes; any may read between hold and release. */
 #pragma once
 
 #include "base/log.h"
+#include "engine/config/state_file.h"
 #include "engine/mongo/mongo.h"
 #include "schema/decode/decode.h"
 
 struct prototypes;
 
-MUST_USE struct prototypes *prototypes_open(const char *folder, const struct log *log,
+MUST_USE struct prototypes *prototypes_open(struct state_file *state, const struct log *log,
                                             struct error *error);
 MUST_USE bool prototypes_refresh(struct prototypes *prototypes, struct mongo_link *link,
                                  struct error *error);

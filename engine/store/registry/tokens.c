@@ -1,6 +1,7 @@
 #include "engine/store/registry/tokens.h"
 
 #include "base/clock.h"
+#include "engine/store/registry/lease.h"
 #include "schema/decode/identity.h"
 #include "schema/pages/collections.h"
 
@@ -14,7 +15,11 @@ static enum registry_outcome update_user(struct mongo_link *link, struct audit_e
         return REGISTRY_UNREACHABLE;
     if (statement.outcome != MONGO_APPLIED)
         return REGISTRY_MISSING;
-    return audit_store(link, audit_document(&entry), error) ? REGISTRY_DONE : REGISTRY_UNREACHABLE;
+    /* A broker looks up a token that it does not know, so only a revoked one needs announcing. */
+    return (strcmp(entry.action, "revoke") != 0 || lease_announce_registry(link, error)) &&
+                   audit_store(link, audit_document(&entry), error)
+               ? REGISTRY_DONE
+               : REGISTRY_UNREACHABLE;
 }
 
 static enum registry_outcome check_user(struct mongo_link *link, const char *user, const char *name,

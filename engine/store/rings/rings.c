@@ -22,7 +22,7 @@ enum ring_reading ring_load_head(const struct page_reader *reader, struct ring_h
                                  struct error *error) {
     struct ring_head found = {0};
     struct head_search search = {reader->placement->shape, &found, RING_UNREACHABLE};
-    if (!pages_find_newest(reader, 1, take_head, &search, error)) {
+    if (!pages_find_newest(reader, take_head, &search, error)) {
         ring_head_free(&found);
         return search.reading;
     }

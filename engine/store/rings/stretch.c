@@ -74,7 +74,7 @@ bool stretch_read(struct stretch *stretch, const struct page_reader *reader, str
     int64_t pages = (int64_t)MIN_OF(stretch->size_max / USUAL_POINT_SIZE / (size_t)shape.m + 1,
                                     PAGES_A_FETCH_MAX);
     stretch->reached = stretch->from;
-    bool ok = pages_find_newest(reader, 1, take_newest, &reading, error);
+    bool ok = pages_find_newest(reader, take_newest, &reading, error);
     while (ok && stretch->reached < stretch->end) {
         int64_t before = stretch->reached;
         ok = pages_find_between(reader, before - ring_index_of(shape, before), stretch->end - 1,

@@ -117,7 +117,7 @@ static bool fold_points(struct fold *fold, struct stretch *stretch, struct error
     if (note_gaps(head, stretch) && !rollups_save_head(&fold->store, head, error))
         return false;
     pass_points(head, stretch);
-    struct folding folding = {rollups_page_source(&fold->store), head, head->tiers,
+    struct folding folding = {rollups_page_io(&fold->store), head, head->tiers,
                               head->tier_count, head->through + head->offset};
     struct pick *picks = picks_list(&stretch->picks);
     bool ok = true;

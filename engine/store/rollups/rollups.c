@@ -126,8 +126,8 @@ static bool save_page(void *store, const struct kept_tier *tier, struct rollup_p
     return FAIL_MEMORY(error);
 }
 
-struct page_source rollups_page_source(struct rollup_store *store) {
-    return (struct page_source){store, load_page, save_page};
+struct rollup_page_io rollups_page_io(struct rollup_store *store) {
+    return (struct rollup_page_io){store, load_page, save_page};
 }
 
 static void append_range(bson_t *filter, struct tier_range range) {

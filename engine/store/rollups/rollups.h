@@ -24,7 +24,7 @@ MUST_USE bool rollups_stage_head(struct rollup_store *store, struct rollup_head 
                                  struct error *error);
 MUST_USE bool rollups_install_head(struct rollup_store *store, struct error *error);
 
-struct page_source rollups_page_source(struct rollup_store *store);
+struct rollup_page_io rollups_page_io(struct rollup_store *store);
 
 /* The pages of a tier that may have buckets with from <= time < to. */
 struct tier_range {

@@ -1,6 +1,7 @@
 #include "engine/serve/influxql/plan/evaluate.h"
 
 #include <math.h>
+#include <string.h>
 
 static double compute(enum operation operation, double a, double b) {
     switch (operation) {
@@ -60,6 +61,66 @@ bool condition_holds(const struct node *node, const struct value *point, bool ha
         return condition_holds(node->left, point, has_fields) ||
                condition_holds(node->right, point, has_fields);
     return (node->names_field && !has_fields) || compare(node, point);
+}
+
+#define COMPARE_ALL(operator)                                                                      \
+    for (size_t i = 0; i < count; i++)                                                             \
+    holds[i] = numbers[i] operator limit
+
+static void compare_numbers(enum operation operation, const double *numbers, double limit,
+                            size_t count, uint8_t *restrict holds) {
+    if (operation == OP_LESS)
+        COMPARE_ALL(<);
+    else if (operation == OP_AT_MOST)
+        COMPARE_ALL(<=);
+    else if (operation == OP_MORE)
+        COMPARE_ALL(>);
+    else if (operation == OP_AT_LEAST)
+        COMPARE_ALL(>=);
+    else if (operation == OP_EQUAL)
+        COMPARE_ALL(==);
+    else
+        COMPARE_ALL(!=);
+}
+
+void column_run_read(const struct column_run *run, size_t index, struct value *point) {
+    for (size_t slot = TAG_COUNT; slot < run->width; slot++) {
+        const struct column *column = run->columns[slot];
+        uint8_t type = column ? column->types[run->first + index] : 0;
+        point[slot] = type == 0
+                          ? (struct value){VALUE_NONE}
+                          : (struct value){type == BSON_TYPE_BOOL ? VALUE_BOOLEAN : VALUE_NUMBER,
+                                           .number = column->numbers[run->first + index]};
+    }
+}
+
+void condition_select(const struct node *node, const struct column_run *run, struct value *point,
+                      uint8_t holds[COLUMN_RUN_MAX]) {
+    bool is_binary = node && node->kind == NODE_BINARY;
+    if (is_binary && node->operation <= OP_AND) {
+        uint8_t other[COLUMN_RUN_MAX];
+        condition_select(node->left, run, point, holds);
+        condition_select(node->right, run, point, other);
+        for (size_t i = 0; i < run->count; i++)
+            holds[i] = node->operation == OP_AND ? holds[i] & other[i] : holds[i] | other[i];
+        return;
+    }
+    if (!is_binary || !node->names_field) {
+        memset(holds, condition_holds(node, point, true), run->count);
+        return;
+    }
+    const struct column *column = node->left->kind == NODE_NAME && node->left->slot >= TAG_COUNT
+                                      ? run->columns[node->left->slot]
+                                      : NULL;
+    if (column && column->number_count == run->page_count && node->right->kind == NODE_NUMBER) {
+        compare_numbers(node->operation, column->numbers + run->first, node->right->number,
+                        run->count, holds);
+        return;
+    }
+    for (size_t i = 0; i < run->count; i++) {
+        column_run_read(run, i, point);
+        holds[i] = compare(node, point);
+    }
 }
 
 bool condition_narrows(const struct node *node, size_t tag, json_t *values) {

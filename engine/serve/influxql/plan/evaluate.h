@@ -3,6 +3,7 @@
 
 #include "engine/serve/influxql/plan/value.h"
 #include "engine/serve/influxql/syntax/tree.h"
+#include "schema/pages/column_page.h"
 
 /* Arithmetic on anything but numbers gives none. */
 struct value evaluate(const struct node *node, const struct value *point,
@@ -10,6 +11,27 @@ struct value evaluate(const struct node *node, const struct value *point,
 
 /* NULL always holds. If the point has only its tags, comparisons of fields are taken to hold. */
 bool condition_holds(const struct node *node, const struct value *point, bool has_fields);
+
+enum { COLUMN_RUN_MAX = 256 };
+
+/* Some points of a page whose fields, as far as the statement names them, hold only numbers and
+ * booleans. */
+struct column_run {
+    const int64_t *times;          /* of the whole page, like the columns */
+    const struct column **columns; /* by slot; NULL for a field that the page lacks */
+    size_t width;
+    size_t page_count;
+    size_t first;
+    size_t count;
+};
+
+/* Sets the fields of the point to those of the run's point at `index`. */
+void column_run_read(const struct column_run *run, size_t index, struct value *point);
+
+/* Says for each point of the run whether the condition holds. `point` has the tags, and its fields
+ * are overwritten. */
+void condition_select(const struct node *condition, const struct column_run *run,
+                      struct value *point, uint8_t holds[COLUMN_RUN_MAX]);
 
 /* Whether the condition holds only for some values of the tag. It then has added those as keys. */
 bool condition_narrows(const struct node *node, size_t tag, json_t *values);

@@ -1,0 +1,79 @@
+/* The records of `devices` in memory, as far as queries need them.
+ *
+ * A scan of the collection fills it, and writers add the devices that they register. After a change
+ * by anyone else it is out of date, and answers nothing until the next scan has ended.
+ *
+ * Threads: safe from any, but one thread scans. */
+#pragma once
+
+#include "base/buffer.h"
+#include "engine/store/registry/devices.h"
+#include "schema/values/limits.h"
+
+#include <jansson.h>
+#include <pthread.h>
+
+struct device_record {
+    bool is_registered;
+    bool is_placed;
+    bool is_frozen;
+    struct placement placement;
+    double value; /* that a query ranks it by */
+    char id[DEVICE_ID_MAX + 1];
+    char type[TYPE_NAME_MAX + 1];
+    char gateway[DEVICE_ID_MAX + 1];
+};
+
+/* For a device that is only known by its points. */
+struct device_record device_record_of(const struct device_identity *device);
+
+/* False for a document without an id. */
+MUST_USE bool device_record_read(struct device_record *record, const bson_t *document);
+
+/* All zeros, beside `from`, lets every device through. */
+struct device_filter {
+    const char *from; /* the least id */
+    bool excludes_from;
+    json_t *ids; /* as keys */
+    const char *type;
+    const char *gateway;
+    bool is_limited; /* to `gateways` */
+    json_t *gateways;
+};
+
+bool device_filter_passes(const struct device_filter *filter, const char *id, const char *type,
+                          const char *gateway);
+
+/* Set the first two, and zero the rest. */
+struct mirror {
+    pthread_mutex_t lock;
+    size_t memory_limit; /* past it, it gives up until the next scan */
+    _Atomic size_t memory;
+    _Atomic uint64_t generation; /* rises whenever it goes out of date */
+    struct buffer entries;       /* pointers, by id */
+    uint64_t scans;
+    uint64_t scanned_generation; /* at which the last scan began */
+    bool is_complete;            /* that scan has ended */
+    bool has_overflowed;
+};
+
+void mirror_free(struct mirror *mirror);
+void mirror_outdate(struct mirror *mirror);
+/* Whether it has gone out of date since the last scan began. */
+bool mirror_wants_scan(struct mirror *mirror);
+
+void mirror_begin_scan(struct mirror *mirror);
+void mirror_add_scanned(struct mirror *mirror, const bson_t *document);
+void mirror_end_scan(struct mirror *mirror);
+
+/* For a record that a writer has read or made, when the mirror had this generation. */
+void mirror_add_written(struct mirror *mirror, uint64_t generation, const bson_t *document);
+
+/* False if MongoDB must be asked. That includes a frozen device, which thaws unannounced. Without
+ * `must_be_current`, it gives what it has. */
+MUST_USE bool mirror_find(struct mirror *mirror, const char *id, bool must_be_current,
+                          struct device_record *record);
+
+/* Appends up to `most` records, by id. False, with none appended, if MongoDB must be asked. */
+MUST_USE bool mirror_list(struct mirror *mirror, const struct device_filter *filter, size_t most,
+                          struct buffer *records);

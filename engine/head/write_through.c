@@ -1,0 +1,121 @@
+#include "engine/head/write_through.h"
+#include "schema/values/period.h"
+
+/* Building the columns again at each write would cost more than the write. */
+enum { UNFILLED_ROWS_SIZE_MAX = 512 * 1024 };
+
+static struct cache_key key_of(struct written_ring ring, enum cached_kind kind) {
+    return cached_key(ring.device, ring.placement, kind, 0);
+}
+
+/* Takes the item over. */
+static void replace(struct written_ring ring, enum cached_kind kind, void *item) {
+    cache_replace(ring.cache, key_of(ring, kind), item);
+    cache_release(item);
+}
+
+void write_through_new_ring(struct written_ring ring) {
+    replace(ring, CACHED_TAIL,
+            cached_tail_create(ring.ticket, &(struct ring_head){0}, NULL, -UNBOUNDED));
+    replace(ring, CACHED_OUTLINES, cached_outlines_create(ring.ticket, 0, -UNBOUNDED, UNBOUNDED));
+    write_through_rollups(ring, &EMPTY_ROLLUP_HEAD);
+}
+
+/* Of the points that the page at `start` is overwriting. */
+static int64_t find_previous_lap_max(struct written_ring ring, int64_t start) {
+    struct ring_shape shape = ring.placement->shape;
+    if (ring_lap_of(shape, start) == 0)
+        return -UNBOUNDED;
+    struct cached_tail *tail = cache_get(ring.cache, key_of(ring, CACHED_TAIL));
+    bool is_same_page = tail && tail->newest && tail->newest->first_seq == start;
+    int64_t time_max = is_same_page ? tail->previous_lap_max : UNBOUNDED;
+    struct cached_outlines *outlines =
+        is_same_page ? NULL : cache_get(ring.cache, key_of(ring, CACHED_OUTLINES));
+    /* A page that is not in the list ends before the list's `from`. */
+    if (outlines && outlines->before == start && tail && tail->head.end == start) {
+        const struct listed_outline *list = cached_outlines_list(outlines);
+        time_max = outlines->from > -UNBOUNDED ? outlines->from - 1 : UNBOUNDED;
+        for (size_t i = 0; i < cached_outlines_count(outlines); i++)
+            time_max = list[i].start == start - shape.m * shape.n ? list[i].time_max : time_max;
+    }
+    cache_release(outlines);
+    cache_release(tail);
+    return time_max;
+}
+
+/* A list that grows too large gives up its older half. */
+static struct cached_outlines *extend(struct written_ring ring,
+                                      const struct cached_outlines *old,
+                                      const struct page_outline *added) {
+    struct ring_shape shape = ring.placement->shape;
+    size_t count = cached_outlines_count(old);
+    const struct listed_outline *list = cached_outlines_list(old);
+    int64_t from = old->item.size > CACHED_LIST_SIZE_MAX && count > 0
+                       ? list[old->falling[count / 2]].time_max + 1
+                       : old->from;
+    int64_t oldest = ring_oldest(shape, added->start + shape.m);
+    struct cached_outlines *outlines =
+        cached_outlines_create(old->item.ticket, added->start + shape.m, from, UNBOUNDED);
+    bool ok = outlines && buffer_reserve(&outlines->list, old->list.size + sizeof *list) &&
+              buffer_reserve(&outlines->documents, old->documents.size + added->document->len);
+    for (size_t i = 0; ok && i < count; i++) {
+        bson_t room;
+        struct page_outline kept = cached_outline(old, &list[i], &room);
+        ok = kept.start < oldest || kept.time_max < from || cached_outlines_add(outlines, &kept);
+    }
+    if (ok && (added->time_max < from || cached_outlines_add(outlines, added)) &&
+        cached_outlines_finish(outlines)) {
+        outlines->item.expires_ms = old->item.expires_ms;
+        return outlines;
+    }
+    cache_release(outlines);
+    return NULL;
+}
+
+static void add_outline(struct written_ring ring, int64_t start, const bson_t *sealed) {
+    struct cached_outlines *old = cache_get(ring.cache, key_of(ring, CACHED_OUTLINES));
+    if (old && old->before == start) {
+        bson_t *document = page_outline_document(start, sealed);
+        struct page_outline outline = page_outline_of(document);
+        replace(ring, CACHED_OUTLINES, extend(ring, old, &outline));
+        bson_destroy(document);
+    }
+    cache_release(old);
+}
+
+void write_through_tail(struct written_ring ring, const struct ring_head *head,
+                        const bson_t *sealed) {
+    int64_t last = MAX_OF(head->end, 1) - 1;
+    int64_t start = last - ring_index_of(ring.placement->shape, last);
+    struct cached_page *newest = NULL;
+    if (!ring.cache)
+        return;
+    if (head->rows.size > 0 && (sealed || head->rows.size <= UNFILLED_ROWS_SIZE_MAX))
+        newest = cached_page_create(ring.placement, ring.ticket, head->rows.data, start,
+                                    head->end - start, true);
+    int64_t previous_lap_max = sealed || !newest ? -UNBOUNDED : find_previous_lap_max(ring, start);
+    if (newest && sealed)
+        cache_put(ring.cache,
+                  cached_key(ring.device, ring.placement, CACHED_PAGE, (uint64_t)start),
+                  &newest->item);
+    if (sealed)
+        add_outline(ring, start, sealed);
+    replace(ring, CACHED_TAIL,
+            newest ? cached_tail_create(ring.ticket, head, newest, previous_lap_max) : NULL);
+    cache_release(newest);
+}
+
+void write_through_end(struct written_ring ring, int64_t end) {
+    struct cached_tail *tail = cache_get(ring.cache, key_of(ring, CACHED_TAIL));
+    if (!tail || tail->head.end != end)
+        replace(ring, CACHED_TAIL, NULL);
+    cache_release(tail);
+}
+
+void write_through_rollups(struct written_ring ring, const struct rollup_head *head) {
+    struct cached_rollup_head *cached =
+        head && ring.cache ? cached_rollup_head_create(ring.ticket, head) : NULL;
+    cache_replace_unless_raced(ring.cache, key_of(ring, CACHED_ROLLUP_HEAD),
+                               cached ? &cached->item : NULL);
+    cache_release(cached);
+}

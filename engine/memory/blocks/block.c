@@ -1,0 +1,128 @@
+#include "engine/memory/blocks/block.h"
+
+#include "engine/store/registry/owners.h"
+#include "schema/values/row.h"
+
+/* What malloc, the table and the heaps take for a block, beyond its own size. */
+enum { BLOCK_OVERHEAD = 160 };
+
+static const char *keep_text(char **at, const char *text) {
+    const char *copy = *at;
+    *at = stpcpy(*at, text) + 1;
+    return copy;
+}
+
+static size_t texts_size(const char *id, const char *gateway, const char *type) {
+    return strlen(id) + strlen(gateway) + strlen(type) + 3;
+}
+
+void block_follow_type(struct block *block, const struct device_type *type) {
+    block->device.interval_ms = type->interval_ms;
+    block->device.retention_ms = type->retention_ms;
+    block->device.encoding = type->encoding;
+    block->device.rollups = type->rollups;
+}
+
+struct block *block_create(const struct point *point) {
+    const struct device_type *type = point->type;
+    struct block *block =
+        calloc(1, sizeof *block + texts_size(point->device, point->gateway, type->name));
+    if (!block)
+        return NULL;
+    char *at = block->texts;
+    block->device.id = keep_text(&at, point->device);
+    block->device.gateway = keep_text(&at, point->gateway);
+    block->device.type = keep_text(&at, type->name);
+    block->device.kind = type->kind;
+    block->device.is_named_by_payload = type->id_needs_payload;
+    block_follow_type(block, type);
+    block->ring.placement.gateway = tag_of(point->gateway);
+    block->device.shape = block->ring.placement.shape = type->shape;
+    return block;
+}
+
+void block_destroy(struct block *block) {
+    queue_drop_through(&block->points, UINT64_MAX);
+    ring_head_free(&block->ring.head);
+    free(block);
+}
+
+size_t block_memory(const struct block *block) {
+    size_t texts = (size_t)(block->device.type - block->texts) + TYPE_NAME_MAX / 4;
+    return sizeof *block + BLOCK_OVERHEAD + texts + block->points.memory +
+           block->ring.head.rows.capacity;
+}
+
+bool block_append(struct block *block, const struct point *point, uint64_t position,
+                  int64_t arrival_ms) {
+    struct pending header = {position, (uint64_t)MAX_OF(arrival_ms, 0) & TAG_MASK,
+                             tag_of(point->gateway) & TAG_MASK, point->index & INT32_MAX,
+                             point_may_repeat(point)};
+    if (pending_mark(&header) <= block->known_mark)
+        return true;
+    if (!queue_push(&block->points, &header, point->row))
+        return false;
+    block->known_mark = pending_mark(&header);
+    block->latest_ms = MAX_OF(block->latest_ms, row_time(point->row));
+    return true;
+}
+
+const struct pending *block_oldest(const struct block *block) {
+    return queue_oldest(&block->points);
+}
+
+bool block_can_fill_page(const struct block *block) {
+    struct ring_shape shape = block->ring.placement.shape;
+    return block->points.count >= shape.m - ring_index_of(shape, block->ring.head.end);
+}
+
+static int64_t pages_for_run(const struct block *block, const struct blocks_config *config) {
+    struct ring_shape shape = block->ring.placement.shape;
+    size_t page_size = (size_t)shape.m * (block->points.size / (size_t)block->points.count);
+    int64_t pages = MIN_OF((int64_t)(config->run_size / page_size), block->points.count / shape.m);
+    /* Of a short ring, a run writes only the last laps. */
+    if (shape.n == 0 || shape.n > RUN_PAGES_MAX / 3)
+        pages = MIN_OF(pages, RUN_PAGES_MAX);
+    /* Each lap of its own would cost a fold. */
+    bool skips_folds =
+        shape.n > 0 && pages >= 2 * shape.n && ring_has_rollups(&block->ring, &block->device);
+    return ring_may_run(&block->ring) && block->lane == LANE_READINGS &&
+                   (pages >= config->run_pages_min || skips_folds)
+               ? MAX_OF(pages, 1)
+               : 1;
+}
+
+bool block_start_job(struct block *block, struct job *job, const struct blocks_config *config,
+                     bool may_run) {
+    int64_t pages = may_run ? pages_for_run(block, config) : 1;
+    job->block = block;
+    job->device = block->device;
+    job->may_run = pages > 1;
+    job->ring = block->ring;
+    job->ring.head = (struct ring_head){0};
+    if (ring_head_copy(&job->ring.head, &block->ring.head) &&
+        queue_copy(&block->points, block->ring.placement.shape.m * pages, config->page_size_max,
+                   &job->points))
+        return true;
+    job_free(job);
+    return false;
+}
+
+void block_finish_job(struct block *block, struct job *job, size_t rows_size_max) {
+    struct ring_head outdated = block->ring.head;
+    block->ring = job->ring;
+    job->ring.head = outdated;
+    bool keep_rows = block->ring.head.rows.size <= rows_size_max;
+    /* Dropping nothing still gives back spare capacity. */
+    buffer_drop_front(&block->ring.head.rows, keep_rows ? 0 : block->ring.head.rows.size);
+
+    block->known_mark = MAX_OF(block->known_mark, job->done_mark);
+    queue_drop_through(&block->points, job->done_mark);
+    job_free(job);
+}
+
+void job_free(struct job *job) {
+    buffer_free(&job->points);
+    ring_head_free(&job->ring.head);
+    *job = (struct job){0};
+}

@@ -1,0 +1,253 @@
+#include "engine/memory/blocks/blocks.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "engine/memory/blocks/table.h"
+#include "schema/media/file_row.h"
+
+#include <utlist.h>
+
+#define IDLE_LIFE_MS (10 * MINUTE_MS)
+
+struct blocks *blocks_create(const struct blocks_config *config) {
+    struct blocks *blocks = calloc(1, sizeof *blocks);
+    if (blocks) {
+        blocks->config = *config;
+        blocks->lock = MUTEX_INIT;
+        blocks->offered = WATERMARK_INIT;
+        blocks->work[LANE_READINGS] = blocks->work[LANE_FILES] = EVENT_INIT;
+    }
+    return blocks;
+}
+
+void blocks_destroy(struct blocks *blocks) {
+    if (!blocks)
+        return;
+    HASH_DESTROY(blocks->by_id, block_destroy);
+    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+        heap_free(&blocks->waiting[lane]);
+        heap_free(&blocks->ready[lane]);
+    }
+    free(blocks);
+}
+
+bool blocks_have_files(struct blocks *blocks) {
+    return blocks->has_files;
+}
+
+bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t *row) {
+    blocks->has_files = true;
+    mutex_lock(&blocks->lock);
+    struct block *block = table_find_or_create(blocks, point);
+    if (block && block->lane != LANE_FILES) {
+        table_leave(blocks, block);
+        block->lane = LANE_FILES;
+        table_enter(blocks, block, block->state);
+    }
+    /* Adding to a stored bundle would make MongoDB write all of it again. */
+    if (block && block->points.count == 0)
+        block->next_file = (struct file_id){0};
+    if (block)
+        row_name_files(row, &block->next_file, blocks->config.bundle_size);
+    mutex_unlock(&blocks->lock);
+    return block != NULL;
+}
+
+uint64_t blocks_find_gateway(struct blocks *blocks, const char *device) {
+    mutex_lock(&blocks->lock);
+    const struct block *block = table_find(blocks, device);
+    uint64_t gateway = block ? block->ring.placement.gateway : 0;
+    mutex_unlock(&blocks->lock);
+    return gateway;
+}
+
+struct block_news blocks_find_news(struct blocks *blocks, const char *device) {
+    mutex_lock(&blocks->lock);
+    const struct block *block = table_find(blocks, device);
+    struct block_news news = block
+                                 ? (struct block_news){block->latest_ms, block->device.interval_ms}
+                                 : (struct block_news){0};
+    mutex_unlock(&blocks->lock);
+    return news;
+}
+
+void blocks_follow_types(struct blocks *blocks, const struct types *types) {
+    mutex_lock(&blocks->lock);
+    for (struct block *block = blocks->by_id; block; block = block->hh.next) {
+        const struct device_type *type = types_named(types, block->device.type);
+        if (type)
+            block_follow_type(block, type);
+    }
+    blocks->revision++;
+    mutex_unlock(&blocks->lock);
+}
+
+void blocks_forget_positions(struct blocks *blocks) {
+    mutex_lock(&blocks->lock);
+    while (blocks->unannounced)
+        table_set_unannounced(blocks, blocks->unannounced, 0);
+    mutex_unlock(&blocks->lock);
+}
+
+void blocks_forget_rings(struct blocks *blocks) {
+    mutex_lock(&blocks->lock);
+    blocks->generation++;
+    blocks->revision++;
+    mutex_unlock(&blocks->lock);
+}
+
+uint64_t blocks_revision(struct blocks *blocks) {
+    return blocks->revision;
+}
+
+bool blocks_have_forgotten(struct blocks *blocks) {
+    bool forgotten = true;
+    const struct block *block;
+    mutex_lock(&blocks->lock);
+    DL_FOREACH (blocks->claimed, block)
+        forgotten = forgotten && block->generation == blocks->generation;
+    mutex_unlock(&blocks->lock);
+    return forgotten;
+}
+
+void blocks_reclaim(struct blocks *blocks, int64_t now) {
+    mutex_lock(&blocks->lock);
+    for (struct block *block = blocks->idle, *next; block; block = next) {
+        next = block->next;
+        bool is_short = table_is_above(blocks, RECLAIM_ABOVE);
+        /* Positions are announced in about the same order, so the later ones wait too. */
+        if (!is_short && (now - block->since < IDLE_LIFE_MS || block->unannounced_since))
+            break;
+        if (!block->deferred_from)
+            table_discard(blocks, block);
+    }
+    mutex_unlock(&blocks->lock);
+}
+
+size_t blocks_take_positions(struct blocks *blocks, size_t most, int64_t written_before,
+                             position_visitor *visit, void *context) {
+    size_t count = 0;
+    mutex_lock(&blocks->lock);
+    for (; count < most && blocks->unannounced &&
+           blocks->unannounced->unannounced_since < written_before;
+         count++) {
+        struct block *block = blocks->unannounced;
+        if (block->ring.head.end > 0)
+            visit(context, &block->device, &block->ring);
+        table_set_unannounced(blocks, block, 0);
+    }
+    mutex_unlock(&blocks->lock);
+    return count;
+}
+
+void blocks_put_back_position(struct blocks *blocks, const char *device, int64_t now) {
+    mutex_lock(&blocks->lock);
+    struct block *block = table_find(blocks, device);
+    if (block)
+        table_set_unannounced(blocks, block, now);
+    mutex_unlock(&blocks->lock);
+}
+
+bool blocks_need(struct blocks *blocks, const char *device, uint64_t position) {
+    mutex_lock(&blocks->lock);
+    const struct block *block = table_find(blocks, device);
+    bool is_needed =
+        block && ((block->points.count > 0 && block_oldest(block)->position <= position) ||
+                  (block->deferred_from && block->deferred_from <= position));
+    mutex_unlock(&blocks->lock);
+    return is_needed;
+}
+
+uint64_t blocks_oldest_prompt(struct blocks *blocks) {
+    enum { PROMPT_PAGES = 4 };
+    uint64_t oldest = UINT64_MAX;
+    mutex_lock(&blocks->lock);
+    for (const struct block *block = blocks->by_id; block; block = block->hh.next)
+        if (block->points.count > 0 && block->failures == 0 && !block->deferred_from &&
+            block->points.count <= PROMPT_PAGES * block->ring.placement.shape.m)
+            oldest = MIN_OF(oldest, block_oldest(block)->position);
+    mutex_unlock(&blocks->lock);
+    return oldest;
+}
+
+void blocks_note_offered(struct blocks *blocks, uint64_t before_position) {
+    watermark_raise(&blocks->offered, before_position);
+}
+
+uint64_t blocks_offered_before(struct blocks *blocks) {
+    return blocks->offered.value;
+}
+
+bool blocks_await_offered(struct blocks *blocks, uint64_t before_position, int64_t timeout_ms) {
+    return watermark_await(&blocks->offered, before_position, timeout_ms);
+}
+
+void blocks_visit_devices(struct blocks *blocks, bool all, identity_visitor *visit, void *context) {
+    mutex_lock(&blocks->lock);
+    for (const struct block *block = blocks->by_id; block && (all || blocks->unplaced_count > 0);
+         block = block->hh.next)
+        if (all || (!block->ring.placed && block->points.count > 0))
+            visit(context, &block->device);
+    mutex_unlock(&blocks->lock);
+}
+
+bool blocks_snapshot(struct blocks *blocks, const char *device, size_t size_max,
+                     struct block_snapshot *snapshot) {
+    bool ok = true;
+    mutex_lock(&blocks->lock);
+    const struct block *block = table_find(blocks, device);
+    if (block) {
+        *snapshot = (struct block_snapshot){
+            .found = true, .ring = block->ring, .has_deferred = block->deferred_from != 0};
+        snapshot->ring.placed = block->ring.placed && block->generation == blocks->generation;
+        snapshot->ring.placement.has_rollups = ring_has_rollups(&block->ring, &block->device);
+        snapshot->ring.head.marks = (struct marks){0};
+        snapshot->ring.head.rows = (struct buffer){0};
+        ok = marks_copy(&snapshot->ring.head.marks, &block->ring.head.marks) &&
+             queue_copy_newest(&block->points, size_max, &snapshot->points, &snapshot->count);
+        snapshot->left_out = block->points.count - snapshot->count;
+    }
+    mutex_unlock(&blocks->lock);
+    if (!ok)
+        block_snapshot_free(snapshot);
+    return ok;
+}
+
+void block_snapshot_free(struct block_snapshot *snapshot) {
+    ring_head_free(&snapshot->ring.head);
+    buffer_free(&snapshot->points);
+    *snapshot = (struct block_snapshot){0};
+}
+
+static void note_oldest(struct blocks_status *status, const struct block *block) {
+    if (block && block_oldest(block)->position < status->oldest_position) {
+        status->oldest_position = block_oldest(block)->position;
+        status->oldest_arrival_ms = (int64_t)block_oldest(block)->arrival_ms;
+    }
+}
+
+struct blocks_status blocks_measure(struct blocks *blocks) {
+    mutex_lock(&blocks->lock);
+    struct blocks_status status = {blocks->memory, HASH_COUNT(blocks->by_id),
+                                   blocks->deferred != NULL, .oldest_position = UINT64_MAX};
+    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
+        note_oldest(&status, (struct block *)heap_top(&blocks->ready[lane]));
+        note_oldest(&status, (struct block *)heap_top(&blocks->waiting[lane]));
+    }
+    const struct block *block;
+    DL_FOREACH (blocks->claimed, block)
+        note_oldest(&status, block);
+    DL_FOREACH (blocks->resting, block)
+        note_oldest(&status, block);
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        DL_FOREACH (blocks->retrying[lane], block)
+            note_oldest(&status, block);
+    DL_FOREACH2 (blocks->deferred, block, deferred_next) {
+        if (block->deferred_from < status.oldest_position) {
+            status.oldest_position = block->deferred_from;
+            status.oldest_arrival_ms = block->deferred_arrival_ms;
+        }
+    }
+    mutex_unlock(&blocks->lock);
+    return status;
+}

@@ -1,0 +1,21 @@
+#include "engine/memory/blocks/pending.h"
+
+struct suspects pending_find_suspects(const struct buffer *points, size_t offset,
+                                      int64_t latest_ms) {
+    struct suspects suspects = {.time_min = INT64_MAX, .time_max = INT64_MIN};
+    int64_t running_latest = latest_ms;
+    for (size_t at = offset; at < points->size; at += pending_size(pending_at(points, at))) {
+        const struct pending *point = pending_at(points, at);
+        int64_t time = row_time(point->row);
+        if (!point->may_repeat)
+            continue;
+        suspects.any = suspects.any || time <= running_latest;
+        running_latest = MAX_OF(running_latest, time);
+        if (time <= latest_ms) {
+            suspects.any_stored = true;
+            suspects.time_min = MIN_OF(suspects.time_min, time);
+            suspects.time_max = MAX_OF(suspects.time_max, time);
+        }
+    }
+    return suspects;
+}

@@ -1,0 +1,22 @@
+/* Finishes or undoes the rewrites and removals whose command has died, so that no device stays
+ * frozen. It judges by how long it has seen a record unchanged, and so needs no agreement of
+ * clocks. */
+#pragma once
+
+#include "engine/upkeep/job.h"
+#include "engine/write/permit.h"
+
+#include <jansson.h>
+
+/* Set the first two, and zero the rest. */
+struct recovery {
+    const struct log *log;
+    struct permit *permit;
+
+    struct log_limit log_limit;
+    json_t
+        *sightings; /* by device: [its last sign of life, the steady time at which that was seen] */
+};
+
+/* A job for a struct recovery. It watches until no device is frozen or being removed. */
+int64_t recovery_run(void *context, struct background_job *job);
