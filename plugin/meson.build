@@ -1,6 +1,6 @@
 plugin = shared_module(
   'mosquitto_ringstore',
-  files('broker_check.c', 'log_queue.c', 'plugin.c', 'publish.c', 'rule_watch.c', 'sys_topics.c'),
+  files('broker_check.c', 'log_queue.c', 'plugin.c', 'publish.c', 'rule_watch.c', 'sys_topics.c', 'waker.c'),
   name_prefix: '',
   dependencies: ringstore,
   gnu_symbol_visibility: 'hidden',

@@ -11,6 +11,7 @@
 #include "plugin/publish.h"
 #include "plugin/rule_watch.h"
 #include "plugin/sys_topics.h"
+#include "plugin/waker.h"
 
 #include <stdlib.h>
 
@@ -27,6 +28,7 @@ struct plugin {
     mosquitto_plugin_id_t *id;
     struct engine *engine;
     struct rule_watch rules;
+    struct waker waker;
     struct log_queue lines;
     struct log log;
     struct log_limit publish_limit;
@@ -124,6 +126,8 @@ static bool start(struct plugin *plugin, const struct mosquitto_opt *given, int 
     options_free(&options);
     if (!ok)
         return false;
+    waker_install(&plugin->waker);
+    engine_set_waker(plugin->engine, waker_wake, &plugin->waker);
     if (mosquitto_callback_register(plugin->id, MOSQ_EVT_MESSAGE, on_message, NULL, plugin) !=
             MOSQ_ERR_SUCCESS ||
         mosquitto_callback_register(plugin->id, MOSQ_EVT_TICK, on_tick, NULL, plugin) !=
@@ -151,6 +155,7 @@ int mosquitto_plugin_cleanup(void *userdata, struct mosquitto_opt *options, int 
     if (plugin->engine)
         engine_note_published(plugin->engine);
     bool stopped = !plugin->engine || engine_stop(plugin->engine);
+    waker_remove(&plugin->waker);
     log_queue_flush(&plugin->lines);
     /* A thread that still waits for MongoDB may yet log. */
     if (stopped)
