@@ -8,8 +8,8 @@
  * Threads: safe from any. NULL is a cache that holds nothing. */
 #pragma once
 
-#include "base/macros.h"
 #include "base/hash.h"
+#include "base/macros.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

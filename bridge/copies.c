@@ -23,8 +23,9 @@ bool copies_follow(struct copies *copies, const json_t *wanted, const struct fol
     }
     text_format(copies->probe_topic, sizeof copies->probe_topic, TOPIC_BRIDGE "%s/probe",
                 client_id);
-    return !copies_are_possible(copies) || copies->words.count > 0 ||
-           words_open(&copies->words, folder, "copies", FIRST_SLOT + SLOTS * SLOT_WORDS, error);
+    return !copies_are_possible(copies) || copies->counter_file.count > 0 ||
+           counter_file_open(&copies->counter_file, folder, "copies",
+                             FIRST_SLOT + SLOTS * SLOT_WORDS, error);
 }
 
 bool copies_are_possible(const struct copies *copies) {
@@ -60,8 +61,8 @@ bool copies_take_probe(struct copies *copies, const struct mosquitto_message *me
     if (strcmp(level, "/both") == 0)
         copies->probe_arrivals++;
     else
-        words_put(&copies->words, COPIED_FOR,
-                  copies->probe_arrivals > 1 ? copies->filters_hash : 0);
+        counter_file_put(&copies->counter_file, COPIED_FOR,
+                         copies->probe_arrivals > 1 ? copies->filters_hash : 0);
     return true;
 }
 
@@ -87,14 +88,15 @@ bool copies_recognise(const struct copies *copies, const struct mosquitto_messag
     sighting->at = FIRST_SLOT + (size_t)(topic_hash % SLOTS) * SLOT_WORDS;
     sighting->hash =
         XXH3_64bits_withSeed(message->payload, (size_t)message->payloadlen, topic_hash);
-    uint64_t state = words_get(&copies->words, sighting->at + 1);
+    uint64_t state = counter_file_get(&copies->counter_file, sighting->at + 1);
     uint32_t id = identifier_of(properties);
     uint32_t first_id = (uint32_t)state;
     bool is_for_another =
         id ? first_id && id != first_id && id != SEVERAL_IDS
-           : is_replayed_twice || words_get(&copies->words, COPIED_FOR) == copies->filters_hash;
+           : is_replayed_twice ||
+                 counter_file_get(&copies->counter_file, COPIED_FOR) == copies->filters_hash;
     bool is_copy = is_for_another && state >> COUNT_SHIFT < matches &&
-                   words_get(&copies->words, sighting->at) == sighting->hash;
+                   counter_file_get(&copies->counter_file, sighting->at) == sighting->hash;
     sighting->state = (is_copy ? state : id) + (UINT64_C(1) << COUNT_SHIFT);
     return is_copy;
 }
@@ -102,11 +104,11 @@ bool copies_recognise(const struct copies *copies, const struct mosquitto_messag
 void copies_remember(struct copies *copies, const struct sighting *sighting) {
     if (sighting->at == 0)
         return;
-    words_put(&copies->words, sighting->at + 1, sighting->state);
-    words_put(&copies->words, sighting->at, sighting->hash);
+    counter_file_put(&copies->counter_file, sighting->at + 1, sighting->state);
+    counter_file_put(&copies->counter_file, sighting->at, sighting->hash);
 }
 
 void copies_close(struct copies *copies) {
-    words_close(&copies->words);
+    counter_file_close(&copies->counter_file);
     json_decref(copies->filters);
 }

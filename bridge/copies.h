@@ -11,13 +11,13 @@
 
 #include "bridge/client.h"
 #include "bridge/session.h"
-#include "engine/journal/words.h"
+#include "engine/journal/counter_file.h"
 #include "engine/memory/outbox.h"
 #include "engine/memory/topics.h"
 
 /* Start from all zeros. */
 struct copies {
-    struct words words;
+    struct counter_file counter_file;
     json_t *filters; /* that overlap */
     uint64_t filters_hash;
     char probe_topic[sizeof TOPIC_BRIDGE + CLIENT_ID_MAX + sizeof "/probe"];

@@ -5,7 +5,7 @@
 #include "cli/common/broker.h"
 #include "cli/common/database.h"
 #include "engine/memory/topics.h"
-#include "engine/memory/unmatched.h"
+#include "engine/memory/unmatched_copy.h"
 #include "schema/values/document.h"
 
 #include <string.h>

@@ -32,7 +32,7 @@ struct engine {
     struct catalog catalog;
 
     struct journal *journal;
-    struct deaths deaths;
+    struct poison_messages poison;
     struct state_file *state; /* NULL for a command */
 
     struct mongo *mongo;
@@ -50,13 +50,13 @@ struct engine {
     struct presence presence;
     struct nodes nodes;
     struct keepalive keepalive;
-    struct strays strays;
+    struct unmatched_topics unmatched_topics;
     struct feed feed;
     struct live live;
     struct alerts alerts;
     struct observers observers;
     struct retrieval_sources files;
-    struct permit permit;
+    struct write_lease write_lease;
     struct live_sources sources;
 
     struct reception reception;
@@ -74,7 +74,7 @@ static bool open_journal(struct engine *engine, const struct options *options,
                                     (int64_t)engine->memory.segment, options->journal_sync,
                                     &engine->log};
     struct journal *journal = engine->journal = journal_open(&config, error);
-    if (!journal || !deaths_open(&engine->deaths, journal_folder(journal), error))
+    if (!journal || !poison_messages_open(&engine->poison, journal_folder(journal), error))
         return FAIL_AT(error, "journal_dir");
     if (engine->is_command)
         return true;
@@ -130,7 +130,7 @@ static bool open_memory(struct engine *engine, const struct options *options, st
     engine->head =
         (struct head){.mirror = {.lock = MUTEX_INIT,
                                  .memory_limit = engine->is_command ? 0 : engine->memory.mirror},
-                      .changed = &engine->permit.granted,
+                      .changed = &engine->write_lease.granted,
                       .lock = MUTEX_INIT};
     engine->outbox = (struct outbox){.lock = MUTEX_INIT, .limit = engine->memory.outbox};
     return (engine->prototypes = prototypes_open(engine->state, &engine->log, error)) &&
@@ -176,7 +176,7 @@ static void wire_observers(struct engine *engine, const struct options *options)
     observers_add(&engine->observers, feed_observer(&engine->feed));
     if (!engine->is_command)
         observers_add(&engine->observers, alerts_observer(&engine->alerts));
-    observers_add(&engine->observers, permit_observer(&engine->permit));
+    observers_add(&engine->observers, write_lease_observer(&engine->write_lease));
     if (options->live)
         observers_add(&engine->observers, live_observer(&engine->live));
     engine->keepalive =
@@ -186,15 +186,16 @@ static void wire_observers(struct engine *engine, const struct options *options)
 }
 
 static void wire_ingest(struct engine *engine, const struct options *options) {
-    engine->strays.lock = MUTEX_INIT;
-    engine->reception = (struct reception){&engine->log,     &engine->counters,  engine->journal,
-                                           &engine->catalog, engine->prototypes, &engine->strays};
+    engine->unmatched_topics.lock = MUTEX_INIT;
+    engine->reception =
+        (struct reception){&engine->log,     &engine->counters,  engine->journal,
+                           &engine->catalog, engine->prototypes, &engine->unmatched_topics};
     engine->ingest =
         (struct ingest){.intake = {.log = &engine->log,
                                    .counters = &engine->counters,
                                    .memory = &engine->memory,
                                    .journal = engine->journal,
-                                   .deaths = &engine->deaths,
+                                   .poison = &engine->poison,
                                    .catalog = &engine->catalog,
                                    .prototypes = engine->prototypes,
                                    .owners = &engine->owners,
@@ -210,26 +211,26 @@ static void wire_ingest(struct engine *engine, const struct options *options) {
                         .flush_interval_ms = options->flush_interval,
                         .compactor = {.intake = &engine->ingest.intake,
                                       .renewed_at = &engine->leaseholder.renewed_at,
-                                      .renewal_wanted = &engine->permit.renewal_wanted}};
+                                      .renewal_wanted = &engine->write_lease.renewal_wanted}};
     engine->files = (struct retrieval_sources){&engine->log, engine->journal, &engine->catalog,
                                                engine->prototypes, &engine->uploads};
 }
 
 static void wire_writing(struct engine *engine, const struct options *options) {
-    engine->permit = (struct permit){.journal_id = journal_id(engine->journal),
-                                     .blocks = engine->blocks,
-                                     .head = &engine->head,
-                                     .file_cache = engine->file_cache,
-                                     .renewal_wanted = EVENT_INIT,
-                                     .granted = EVENT_INIT};
+    engine->write_lease = (struct write_lease){.journal_id = journal_id(engine->journal),
+                                               .blocks = engine->blocks,
+                                               .head = &engine->head,
+                                               .file_cache = engine->file_cache,
+                                               .renewal_wanted = EVENT_INIT,
+                                               .granted = EVENT_INIT};
     engine->writers.writing = (struct writing){.log = &engine->log,
                                                .counters = &engine->counters,
                                                .memory = &engine->memory,
                                                .journal = engine->journal,
-                                               .deaths = &engine->deaths,
+                                               .poison = &engine->poison,
                                                .blocks = engine->blocks,
                                                .head = &engine->head,
-                                               .permit = &engine->permit,
+                                               .write_lease = &engine->write_lease,
                                                .health = &engine->health,
                                                .mongo = engine->mongo,
                                                .registry = &engine->registry,
@@ -238,7 +239,7 @@ static void wire_writing(struct engine *engine, const struct options *options) {
                                                .files = &engine->files};
     engine->leaseholder = (struct leaseholder){.log = &engine->log,
                                                .journal = engine->journal,
-                                               .permit = &engine->permit,
+                                               .write_lease = &engine->write_lease,
                                                .health = &engine->health,
                                                .clock = &engine->clock,
                                                .rejects = &engine->rejects,
@@ -246,19 +247,20 @@ static void wire_writing(struct engine *engine, const struct options *options) {
                                                .registry = &engine->registry,
                                                .is_command = engine->is_command,
                                                .link.mongo = engine->mongo};
-    engine->scheduler = (struct scheduler){
-        .writers = &engine->writers,
-        .prototypes = engine->prototypes,
-        .births = &engine->nodes.births,
-        .unmatched = {.strays = &engine->strays, .broker = engine->registry.broker},
-        .status = {.counters = &engine->counters,
-                   .registry = &engine->registry,
-                   .blocks = engine->blocks,
-                   .presence = &engine->presence},
-        .catalog = &engine->catalog,
-        .sources = engine->is_command ? NULL : &engine->sources,
-        .flush_budget = options->flush_budget,
-        .link.mongo = engine->mongo};
+    engine->scheduler =
+        (struct scheduler){.writers = &engine->writers,
+                           .prototypes = engine->prototypes,
+                           .births = &engine->nodes.births,
+                           .unmatched = {.unmatched_topics = &engine->unmatched_topics,
+                                         .broker = engine->registry.broker},
+                           .status = {.counters = &engine->counters,
+                                      .registry = &engine->registry,
+                                      .blocks = engine->blocks,
+                                      .presence = &engine->presence},
+                           .catalog = &engine->catalog,
+                           .sources = engine->is_command ? NULL : &engine->sources,
+                           .flush_budget = options->flush_budget,
+                           .link.mongo = engine->mongo};
 }
 
 static bool start_serving(struct engine *engine, const struct options *options,
@@ -283,7 +285,7 @@ static bool start_serving(struct engine *engine, const struct options *options,
                                 .health = &engine->health,
                                 .feed = &engine->feed,
                                 .presence = &engine->presence,
-                                .strays = &engine->strays,
+                                .unmatched_topics = &engine->unmatched_topics,
                                 .sources = &engine->sources};
     requests_open(&engine->requests);
     return http_start(&http, options, &engine->http, error);
@@ -303,7 +305,7 @@ static void free_engine(struct engine *engine) {
     prototypes_close(engine->prototypes);
     rejects_free(&engine->rejects);
     owners_free(&engine->owners);
-    words_close(&engine->deaths.words);
+    counter_file_close(&engine->poison.counter_file);
     state_file_close(engine->state);
     journal_close(engine->journal);
     mongo_close(engine->mongo);

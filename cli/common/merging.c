@@ -49,8 +49,8 @@ static bool plan_device(struct merging *merging, const struct staging *staging,
     task->is_confirmed = true;
     if (!rewrite_preview(link, task, &(struct warnings){0}, error))
         return false;
-    if (task->tally.has_rollups || task->tally.surplus < additions->count ||
-        task->tally.replaced > 0)
+    if (task->counts.has_rollups || task->counts.surplus < additions->count ||
+        task->counts.replaced > 0)
         merging->count++;
     else
         report->surplus += additions->count;
@@ -80,13 +80,13 @@ bool merging_run(struct merging *merging, struct mongo_link *link, struct store_
                                                  progress_sink_of(&progress), &done, error);
     progress_clear(&progress);
     for (const struct rewrite *task = merging->tasks; task < merging->tasks + done; task++) {
-        const struct rewrite_tally *tally = &task->tally;
+        const struct rewrite_counts *counts = &task->counts;
         int64_t left_out =
-            tally->has_rollups ? MIN_OF(tally->yielded, tally->surplus) : tally->surplus;
-        *(tally->has_rollups ? &report->yielded : &report->surplus) += left_out;
+            counts->has_rollups ? MIN_OF(counts->yielded, counts->surplus) : counts->surplus;
+        *(counts->has_rollups ? &report->yielded : &report->surplus) += left_out;
         report->stored += task->additions->count - left_out;
-        report->rolled += tally->surplus - left_out;
-        report->replaced += tally->replaced;
+        report->rolled += counts->surplus - left_out;
+        report->replaced += counts->replaced;
     }
     if (!ok && error_is_outage(error))
         error_prefix(error, "run the same command again to store the rest");

@@ -17,7 +17,7 @@ struct merging {
 MUST_USE bool merging_prepare(const struct staging *staging, struct mongo_link *link,
                               struct error *error);
 
-/* Afterwards each task has its tally. Points that would change nothing are only reported. */
+/* Afterwards each task has its counts. Points that would change nothing are only reported. */
 MUST_USE bool merging_plan(struct merging *merging, const struct staging *staging,
                            struct mongo_link *link, struct store_report *report,
                            struct error *error);

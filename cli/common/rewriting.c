@@ -8,7 +8,7 @@ bool rewriting_recover(struct mongo_link *link, struct rewrite *task, bool *is_d
     struct progress progress = {0};
     bool ok = rewrite_recover(link, task, progress_sink_of(&progress), is_done, error);
     progress_clear(&progress);
-    if (ok && task->tally.was_resumed)
+    if (ok && task->counts.was_resumed)
         log_write(&TERMINAL_LOG, LOG_LEVEL_INFO, "finished an interrupted change of %s",
                   task->device);
     return ok;
@@ -22,8 +22,8 @@ static bool confirm(const struct invocation *invocation, struct rewrite *tasks, 
     bool is_needed = false;
     bool is_given = flag_text(invocation, "yes") || flag_text(invocation, "dry-run");
     for (size_t i = 0; i < count; i++) {
-        loss_add(&loss, tasks[i].tally.loss);
-        is_needed = is_needed || tasks[i].tally.needs_confirmation;
+        loss_add(&loss, tasks[i].counts.loss);
+        is_needed = is_needed || tasks[i].counts.needs_confirmation;
     }
     loss_format(loss, text);
     if (is_needed)

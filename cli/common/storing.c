@@ -87,9 +87,9 @@ static struct overflow warn_of_overflow(const struct staging *staging,
     }
     for (const struct rewrite *task = merging->tasks; task < merging->tasks + merging->count;
          task++) {
-        warn_of_ring(staging_find(staging, task->device), task->tally.dropped, task->tally.surplus,
-                     &overflow.rings);
-        overflow.lost += task->tally.dropped;
+        warn_of_ring(staging_find(staging, task->device), task->counts.dropped,
+                     task->counts.surplus, &overflow.rings);
+        overflow.lost += task->counts.dropped;
     }
     if (overflow.rings > OVERFLOWS_SHOWN)
         log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "and so will %zu more rings",

@@ -13,7 +13,7 @@ static bool print_plan(struct mongo_link *link, struct rewrite *task, struct err
         return false;
     timestamp_format(task->erasure->from, from);
     timestamp_format(task->erasure->to, to);
-    if (!task->tally.matches_nothing)
+    if (!task->counts.matches_nothing)
         printf("%s: from %s to before %s%s.\n", task->device, from, to,
                task->erasure->fields ? ", only those fields" : "");
     return true;
@@ -21,12 +21,12 @@ static bool print_plan(struct mongo_link *link, struct rewrite *task, struct err
 
 static void print_outcome(const struct rewrite *task, bool is_dry) {
     char loss[LOSS_TEXT_SIZE];
-    loss_format(task->tally.loss, loss);
-    if (task->tally.matches_nothing)
+    loss_format(task->counts.loss, loss);
+    if (task->counts.matches_nothing)
         puts("Nothing matches, so nothing is deleted.");
     else if (!is_dry)
         printf("Deleted %s%s. The ring holds %" PRId64 ".\n",
-               task->erasure->fields ? "those fields from " : "", loss, task->tally.kept);
+               task->erasure->fields ? "those fields from " : "", loss, task->counts.kept);
 }
 
 static enum exit_code delete_points(struct mongo_link *link, const struct invocation *invocation,

@@ -36,8 +36,8 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
         {change, 2, 2, "from to limit"},
         {change, 2, 2, "from to limit"},
         {change, 2, 2, "from to limit"},
-        {alert_bulletin, 1, 2, CONDITION_FLAGS " from to"},
-        {alert_bulletin, 1, 2, CONDITION_FLAGS " from to"},
+        {alert_listing, 1, 2, CONDITION_FLAGS " from to"},
+        {alert_listing, 1, 2, CONDITION_FLAGS " from to"},
         {alert_trial, 1, 3, "limit if-version"},
         {alert_test, 2, 2, CONDITION_FLAGS " device from to limit"},
     };

@@ -5,8 +5,8 @@
 #include "cli/registry/registry.h"
 #include "engine/admin/alerts/settings.h"
 #include "engine/admin/alerts/trial.h"
-#include "engine/alerts/bulletin.h"
 #include "engine/alerts/call.h"
+#include "engine/alerts/listing.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 #include "schema/values/json_text.h"
@@ -68,18 +68,19 @@ static enum exit_code print_changes(struct records *records, json_t *list, bool 
     return records_close(records, exit_code_of(ok, error), error);
 }
 
-enum exit_code alert_bulletin(struct mongo_link *link, const struct invocation *invocation,
-                              struct error *error) {
+enum exit_code alert_listing(struct mongo_link *link, const struct invocation *invocation,
+                             struct error *error) {
     bool is_history = strcasecmp(operand(invocation, 0), "history") == 0;
-    struct bulletin_search search = {is_history, flag_text(invocation, "device"),
-                                     operand(invocation, 1),
-                                     .limit = is_history ? BULLETIN_DEFAULT : INT32_MAX};
+    struct alert_listing_search search = {is_history, flag_text(invocation, "device"),
+                                          operand(invocation, 1),
+                                          .limit = is_history ? ALERT_LISTING_DEFAULT : INT32_MAX};
     struct records records;
     if (!flag_integer(invocation, "limit", 1, INT32_MAX, &search.limit, error) ||
         !records_open(&records, invocation, is_history ? "history" : "firing", error))
         return EXIT_USAGE;
     json_t *list = json_array();
-    return print_changes(&records, list, bulletin_read(NULL, link, &search, list, error), error);
+    return print_changes(&records, list, alert_listing_read(NULL, link, &search, list, error),
+                         error);
 }
 
 /* The stored rule of this name, if there is one, as the flags would change it. */

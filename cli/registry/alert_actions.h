@@ -3,4 +3,4 @@
 
 #include "cli/common/database.h"
 
-database_task alert_list, alert_bulletin, alert_trial, alert_test;
+database_task alert_list, alert_listing, alert_trial, alert_test;

@@ -50,24 +50,24 @@ static json_t *describe_fill(struct ring_shape shape, int64_t end) {
 /* The position is read from the ring, because the registry's copy lags. */
 static bool add_ring(struct survey *survey, const bson_t *record, json_t *fields,
                      struct error *error) {
-    struct placement placement;
-    struct ring_head head = {0};
+    struct ring_location location;
+    struct newest_page newest_page = {0};
     const char *device = document_text(record, "_id");
-    if (!device || !placement_read(&placement, record))
+    if (!device || !ring_location_read(&location, record))
         return true;
-    enum ring_reading reading =
-        ring_load_head(&(struct page_reader){survey->link, device, &placement}, &head, error);
-    struct ring_shape shape = placement.shape;
-    int64_t end = ring_end_after_expiry(&head, shape, placement.end_seen);
+    enum ring_reading reading = ring_load_newest(
+        &(struct page_reader){survey->link, device, &location}, &newest_page, error);
+    struct ring_shape shape = location.shape;
+    int64_t end = ring_end_after_expiry(&newest_page, shape, location.end_seen);
     json_t *ring =
         reading != RING_READ
             ? json_pack("{ss}", "status", reading == RING_NEWER ? "newer format" : "damaged")
-            : json_pack("{sIsIsIsIsIsoso}", "m", (json_int_t)shape.m, "n", (json_int_t)shape.n,
-                        "pj", (json_int_t)ring_page_of(shape, end), "di",
-                        (json_int_t)ring_index_of(shape, end), "end", (json_int_t)end, "fill",
-                        describe_fill(shape, end), "newest",
-                        head.end > 0 ? json_from_time(head.newest_ms) : json_string(""));
-    ring_head_free(&head);
+            : json_pack(
+                  "{sIsIsIsIsIsoso}", "m", (json_int_t)shape.m, "n", (json_int_t)shape.n, "pj",
+                  (json_int_t)ring_page_of(shape, end), "di", (json_int_t)ring_index_of(shape, end),
+                  "end", (json_int_t)end, "fill", describe_fill(shape, end), "newest",
+                  newest_page.end > 0 ? json_from_time(newest_page.newest_ms) : json_string(""));
+    newest_page_free(&newest_page);
     return (json_object_update_new(fields, ring) == 0 || FAIL_MEMORY(error)) &&
            reading != RING_UNREACHABLE;
 }

@@ -12,17 +12,17 @@
 #include <inttypes.h>
 
 static void print_shape(const struct rewrite *task, bool names_device, bool is_done) {
-    const struct rewrite_tally *tally = &task->tally;
-    int64_t dropped = tally->dropped + tally->surplus;
+    const struct rewrite_counts *counts = &task->counts;
+    int64_t dropped = counts->dropped + counts->surplus;
     printf("%s%s ring %s m = %" PRId64 " and n = %" PRId64 ", and %s %" PRId64 " points.",
            names_device ? task->device : "The", names_device ? ": the" : "",
-           is_done ? "has" : "would have", tally->shape.m, tally->shape.n,
-           is_done ? "holds" : "hold", tally->kept);
+           is_done ? "has" : "would have", counts->shape.m, counts->shape.n,
+           is_done ? "holds" : "hold", counts->kept);
     if (dropped > 0)
         printf(" The oldest %" PRId64 " %s dropped%s.", dropped, is_done ? "were" : "would be",
-               tally->unrolled == 0 ? " from it, and stay in the rollups" : "");
-    if (tally->has_rollups && tally->unrolled > 0)
-        printf(" Of those, %" PRId64 " are too old for its rollups.", tally->unrolled);
+               counts->unrolled == 0 ? " from it, and stay in the rollups" : "");
+    if (counts->has_rollups && counts->unrolled > 0)
+        printf(" Of those, %" PRId64 " are too old for its rollups.", counts->unrolled);
     putchar('\n');
 }
 
@@ -84,7 +84,7 @@ static bool resize_all(struct resizing *resizing, json_t *ids, const struct invo
     bool asks = !flag_text(invocation, "yes");
     for (const struct rewrite *task = resizing->tasks; task < resizing->tasks + resizing->count;
          task++)
-        if (resizing->is_dry || (asks && task->tally.dropped > 0))
+        if (resizing->is_dry || (asks && task->counts.dropped > 0))
             print_shape(task, resizing->is_of_many, false);
     size_t done;
     bool ok =

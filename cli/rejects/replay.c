@@ -7,7 +7,7 @@
 #include "cli/common/terminal.h"
 #include "engine/admin/staging/stored.h"
 #include "engine/config/catalog.h"
-#include "engine/sparkplug/keeping.h"
+#include "engine/sparkplug/birth_store.h"
 #include "engine/store/registry/owners.h"
 #include "schema/pages/collections.h"
 #include "schema/types/part.h"
@@ -31,8 +31,8 @@ struct replay {
 
     struct owners owners;
     struct births births;
-    struct moment moment; /* of the message in hand */
-    json_t *homes;        /* device: the tag of its gateway */
+    struct message_stamp stamp; /* of the message in hand */
+    json_t *homes;              /* device: the tag of its gateway */
 
     bool is_foreign;      /* the message in hand has a point for another owner's device */
     bool is_partial;      /* some of the message in hand was stored at the time */
@@ -126,7 +126,7 @@ static bool copy_unstored(struct remainder *remainder, bson_iter_t *iter, size_t
 static bool stage_remainder(struct replay *replay, struct point point) {
     int64_t ms = row_time(point.row);
     replay->stored.size = 0;
-    if (!stored_scan(replay->link, point.device, (struct time_range){ms, ms}, note_row,
+    if (!stored_scan(replay->link, point.device, (struct time_bounds){ms, ms}, note_row,
                      &replay->stored, replay->error))
         return false;
     struct remainder remainder = {replay, point.type->kind == KIND_LOCATION, point.files};
@@ -175,7 +175,7 @@ static bool accept_point(void *context, const struct point *point) {
 
 static const struct birth *find_birth(void *context, const struct sparkplug_address *sender) {
     const struct replay *replay = context;
-    const struct birth_version *version = births_find(&replay->births, sender, replay->moment);
+    const struct birth_version *version = births_find(&replay->births, sender, replay->stamp);
     return version ? version->birth : NULL;
 }
 
@@ -199,8 +199,8 @@ static bool take_reject(void *context, const bson_t *reject, struct error *error
     replay->is_partial = bson_iter_init_find(&iter, reject, "partial") && bson_iter_as_bool(&iter);
     replay->is_foreign = false;
     const char *position = strchr(text_in(reject, "_id"), '-');
-    replay->moment =
-        (struct moment){message.arrival_ms, position ? strtoull(position + 1, NULL, 16) : 0};
+    replay->stamp =
+        (struct message_stamp){message.arrival_ms, position ? strtoull(position + 1, NULL, 16) : 0};
     replay->error = error;
     struct decode_result result;
     if (part_parse(replay->types, message.topic, &(struct part){0})) {

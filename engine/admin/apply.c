@@ -7,7 +7,7 @@
 #include "engine/admin/alerts/settings.h"
 #include "engine/admin/freeze.h"
 #include "engine/admin/removal.h"
-#include "engine/alerts/rulebook.h"
+#include "engine/alerts/rule_index.h"
 #include "engine/store/registry/lease.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"

@@ -56,8 +56,7 @@ static bool check_file(void *context, int64_t seq, const struct file_reference *
     struct ring_files again = checking->ring;
     again.visit = note_same;
     again.context = &look;
-    if (!ring_files_visit_page(check->link, &again, ring_page_of(again.placement.shape, seq),
-                               error))
+    if (!ring_files_visit_page(check->link, &again, ring_page_of(again.location.shape, seq), error))
         return false;
     if (look.is_referred_to)
         log_write(&check->problems, LOG_LEVEL_ERROR, "device %s: file %s of point %" PRId64 ": %s",
@@ -67,7 +66,7 @@ static bool check_file(void *context, int64_t seq, const struct file_reference *
 }
 
 bool file_check_device(struct file_check *check, const char *device,
-                       const struct placement *placement, struct error *error) {
-    struct checking checking = {check, {device, *placement, 1, check_file, &checking}};
+                       const struct ring_location *location, struct error *error) {
+    struct checking checking = {check, {device, *location, 1, check_file, &checking}};
     return ring_files_visit(check->link, &checking.ring, error);
 }

@@ -13,4 +13,4 @@ struct file_check {
 };
 
 MUST_USE bool file_check_device(struct file_check *check, const char *device,
-                                const struct placement *placement, struct error *error);
+                                const struct ring_location *location, struct error *error);

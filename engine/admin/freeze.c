@@ -20,7 +20,7 @@ bool freeze_read(struct freeze *freeze) {
     bool ok =
         mongo_find_one(freeze->link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(freeze->device)),
                        NULL, &freeze->record, freeze->error);
-    freeze->has_ring = freeze->record && placement_read(&freeze->old, freeze->record);
+    freeze->has_ring = freeze->record && ring_location_read(&freeze->old, freeze->record);
     return ok;
 }
 

@@ -30,7 +30,7 @@ struct freeze {
     bool refused;               /* the failure is not MongoDB's */
     bson_t *record;             /* NULL if there is none */
     bool has_ring;
-    struct placement old;
+    struct ring_location old;
     int64_t token; /* in the record while it is ours */
     int64_t alive_at;
 };

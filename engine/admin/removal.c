@@ -1,7 +1,7 @@
 #include "engine/admin/removal.h"
 
 #include "engine/admin/sweep.h"
-#include "engine/alerts/bulletin.h"
+#include "engine/alerts/listing.h"
 #include "engine/store/registry/tombstones.h"
 #include "engine/store/rejects/following.h"
 #include "engine/store/rings/rings.h"
@@ -16,17 +16,18 @@
 enum { DEVICES_AT_ONCE = 200 };
 
 static bool count_points(struct mongo_link *link, const char *device,
-                         const struct placement *placement, int64_t *points, struct error *error) {
-    struct ring_head head = {0};
+                         const struct ring_location *location, int64_t *points,
+                         struct error *error) {
+    struct newest_page head = {0};
     bool has_wrapped =
-        placement->shape.n > 0 &&
-        ring_load_head(&(struct page_reader){link, device, placement, PAGE_READ_SMALL}, &head,
-                       error) == RING_READ &&
-        ring_oldest(placement->shape, head.end) > 0;
-    ring_head_free(&head);
-    *points = placement->shape.m * placement->shape.n;
+        location->shape.n > 0 &&
+        ring_load_newest(&(struct page_reader){link, device, location, PAGE_READ_SMALL}, &head,
+                         error) == RING_READ &&
+        ring_oldest(location->shape, head.end) > 0;
+    newest_page_free(&head);
+    *points = location->shape.m * location->shape.n;
     return has_wrapped ||
-           mongo_sum(link, placement->collection, BCON_NEW("device", BCON_UTF8(device)),
+           mongo_sum(link, location->collection, BCON_NEW("device", BCON_UTF8(device)),
                      BCON_NEW("$subtract", "[", "$end", "$start", "]"), points, error);
 }
 
@@ -56,7 +57,7 @@ bool removal_count(struct mongo_link *link, const char *device, struct loss *los
                                  "}", "]", "}", "}"),
                         &loss->files, error) &&
               rejects_count(link, device, -UNBOUNDED, UNBOUNDED, &loss->rejects, error) &&
-              bulletin_count_rules(link, device, &loss->rules, error);
+              alert_listing_count_rules(link, device, &loss->rules, error);
     bson_destroy(record.record);
     return ok;
 }
@@ -89,13 +90,13 @@ static bool keep_alive(void *freeze, const char *device) {
 }
 
 static bool erase_ring(struct freeze *freeze) {
-    struct ring_head head = {0};
+    struct newest_page head = {0};
     /* A damaged ring has no marks to keep, and must still be removable. */
-    bool ok = ring_load_head(&(struct page_reader){freeze->link, freeze->device, &freeze->old,
-                                                   PAGE_READ_SMALL},
-                             &head, freeze->error) != RING_UNREACHABLE &&
+    bool ok = ring_load_newest(&(struct page_reader){freeze->link, freeze->device, &freeze->old,
+                                                     PAGE_READ_SMALL},
+                               &head, freeze->error) != RING_UNREACHABLE &&
               tombstones_add(freeze->link, freeze->device, &head.marks, freeze->error);
-    ring_head_free(&head);
+    newest_page_free(&head);
     return ok && freeze_delete_pages(freeze, freeze->old.collection);
 }
 
@@ -108,7 +109,7 @@ static bool erase(struct freeze *freeze) {
             rollups_delete_all(&(struct rollup_store){freeze->link, freeze->device},
                                freeze->error) &&
             rejects_delete(freeze->link, freeze->device, -UNBOUNDED, UNBOUNDED, freeze->error) &&
-            bulletin_forget_device(freeze->link, freeze->device, freeze->error) &&
+            alert_listing_forget_device(freeze->link, freeze->device, freeze->error) &&
             sweep_everything_of(&sweep, freeze->device, freeze->error) &&
             mongo_write_one(freeze->link, MONGO_DELETE, COLLECTION_DEVICES,
                             BCON_NEW("q", "{", "_id", BCON_UTF8(freeze->device),

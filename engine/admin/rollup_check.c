@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/query/reading/scan.h"
-#include "engine/query/tiers/archive.h"
+#include "engine/query/tiers/rollup_reader.h"
 #include "engine/store/rollups/adoption.h"
 
 #include <xxhash.h>
@@ -13,12 +13,12 @@ enum { TRIES_MAX = 5 };
 
 /* It changes with the number of values that any field has in any bucket. */
 struct checksum {
-    struct archive *archive;
-    struct leg span;
+    struct rollup_reader *rollup_reader;
+    struct time_range span;
     int64_t time; /* of the row in hand */
     uint64_t sum;
     bool is_cut;
-    struct rolls rolls;
+    struct tier_aggregates aggregates;
 };
 
 static void add(struct checksum *checksum, const char *name, size_t length, int64_t time,
@@ -47,43 +47,44 @@ static bool add_page(void *context, const struct rollup_page *page) {
     struct error error;
     checksum->is_cut = checksum->is_cut || page->is_cut;
     for (const struct page_field *field = page->fields; field; field = field->hh.next) {
-        if (!rollup_page_get(page, field->name, true, &checksum->rolls, &error)) {
-            archive_fail(checksum->archive, &error);
+        if (!rollup_page_get(page, field->name, true, &checksum->aggregates, &error)) {
+            rollup_reader_fail(checksum->rollup_reader, &error);
             return false;
         }
-        for (const struct roll *roll = checksum->rolls.list;
-             roll < checksum->rolls.list + checksum->rolls.count; roll++)
-            add(checksum, field->name, field->hh.keylen, roll->first_ms, roll->values);
+        for (const struct tier_aggregate *aggregate = checksum->aggregates.list;
+             aggregate < checksum->aggregates.list + checksum->aggregates.count; aggregate++)
+            add(checksum, field->name, field->hh.keylen, aggregate->first_ms, aggregate->values);
     }
     return true;
 }
 
 /* A NULL source is the ring. */
 static uint64_t sum_up(struct checksum *checksum, const struct kept_tier *source) {
-    struct view *view = checksum->archive->view;
+    struct view *view = checksum->rollup_reader->view;
     checksum->sum = 0;
     if (source)
-        archive_visit(checksum->archive, (struct tier_range){source, tier_begin(source), UNBOUNDED},
-                      add_page, checksum);
+        rollup_reader_visit(checksum->rollup_reader,
+                            (struct tier_range){source, tier_begin(source), UNBOUNDED}, add_page,
+                            checksum);
     else
         scan_seqs(view, 0, view->end, true, &(struct scan){add_row, NULL, checksum});
     return checksum->sum;
 }
 
 static void compare_tiers(struct checksum *checksum, struct error *problem) {
-    struct archive *archive = checksum->archive;
-    const struct rollup_head *head = &archive->head;
-    struct legs all = {head->tier_count};
+    struct rollup_reader *rollup_reader = checksum->rollup_reader;
+    const struct rollup_head *head = &rollup_reader->head;
+    struct time_ranges all = {head->tier_count};
     for (size_t i = 0; i < head->tier_count; i++)
-        all.list[i] = (struct leg){&head->tiers[i], -UNBOUNDED, UNBOUNDED};
-    archive_catch_up(archive, &all);
+        all.list[i] = (struct time_range){&head->tiers[i], -UNBOUNDED, UNBOUNDED};
+    rollup_reader_catch_up(rollup_reader, &all);
     for (const struct kept_tier *tier = head->tiers; tier < head->tiers + head->tier_count;
          tier++) {
-        const struct kept_tier *finer = adoption_best_source(head, tier, archive->horizon);
-        int64_t from = MAX_OF(tier->from, finer ? finer->from : archive->horizon + 1);
+        const struct kept_tier *finer = adoption_best_source(head, tier, rollup_reader->horizon);
+        int64_t from = MAX_OF(tier->from, finer ? finer->from : rollup_reader->horizon + 1);
         char span[TIERS_TEXT_SIZE];
-        checksum->span =
-            (struct leg){tier, ceil_to(from, tier->every), floor_to(head->latest_ms, tier->every)};
+        checksum->span = (struct time_range){tier, ceil_to(from, tier->every),
+                                             floor_to(head->latest_ms, tier->every)};
         keep_format(tier->every, span, sizeof span);
         uint64_t expected = sum_up(checksum, finer);
         if (sum_up(checksum, tier) != expected && !checksum->is_cut && !problem->message[0])
@@ -94,18 +95,18 @@ static void compare_tiers(struct checksum *checksum, struct error *problem) {
 
 /* False if the device is frozen or gone by now. */
 static bool look(struct view *view, struct checksum *checksum, struct error *problem) {
-    struct archive archive;
-    archive_open(&archive, view, false);
-    checksum->archive = &archive;
+    struct rollup_reader rollup_reader;
+    rollup_reader_open(&rollup_reader, view, false);
+    checksum->rollup_reader = &rollup_reader;
     problem->message[0] = '\0';
-    if (archive.head.through > view->end)
+    if (rollup_reader.head.through > view->end)
         error_set(problem, "its rollups have points that its ring has not reached");
     else if (view->state == VIEW_OPEN)
         compare_tiers(checksum, problem);
     if (view->partial)
         error_set(problem, "its rollups cannot be checked: %s", view->cause.message);
-    checksum->archive = NULL;
-    archive_close(&archive);
+    checksum->rollup_reader = NULL;
+    rollup_reader_close(&rollup_reader);
     return view->state == VIEW_OPEN;
 }
 

@@ -112,12 +112,13 @@ static void keep_dead(struct lot *lot) {
 
 enum ring_state_seen { RING_ABSENT, RING_FROZEN, RING_STEADY };
 
-static bool look_at_ring(struct mongo_link *link, const char *device, struct placement *placement,
-                         enum ring_state_seen *state, struct error *error) {
+static bool look_at_ring(struct mongo_link *link, const char *device,
+                         struct ring_location *location, enum ring_state_seen *state,
+                         struct error *error) {
     bson_t *record;
     bool ok = mongo_find_one(link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(device)), NULL,
                              &record, error);
-    *state = record && placement_read(placement, record) ? RING_STEADY : RING_ABSENT;
+    *state = record && ring_location_read(location, record) ? RING_STEADY : RING_ABSENT;
     if (record && bson_has_field(record, DEVICE_FROZEN))
         *state = RING_FROZEN;
     bson_destroy(record);
@@ -141,18 +142,18 @@ static bool has_pages(struct mongo_link *link, const char *device, bool *found,
 static bool spare_files(struct sweep *sweep, struct lot *lot, struct error *error) {
     struct ring_files ring = {
         .device = lot->device, .pages_at_once = PAGES_AT_ONCE, .visit = spare_file, .context = lot};
-    struct placement after;
+    struct ring_location after;
     enum ring_state_seen state;
     bool in_doubt = true;
-    bool ok = look_at_ring(sweep->link, lot->device, &ring.placement, &state, error);
+    bool ok = look_at_ring(sweep->link, lot->device, &ring.location, &state, error);
     if (ok && state == RING_ABSENT) {
         ok = has_pages(sweep->link, lot->device, &in_doubt, error);
         sweep->strangers += in_doubt;
     } else if (ok && state == RING_STEADY) {
         ok = ring_files_visit(sweep->link, &ring, error) &&
              look_at_ring(sweep->link, lot->device, &after, &state, error);
-        in_doubt = !ok || state != RING_STEADY || after.version != ring.placement.version ||
-                   ring.damaged || (after.shape.n > 0 && ring.end < ring.placement.end_seen);
+        in_doubt = !ok || state != RING_STEADY || after.version != ring.location.version ||
+                   ring.damaged || (after.shape.n > 0 && ring.end < ring.location.end_seen);
     }
     if (in_doubt)
         lot->bundles.size = 0;

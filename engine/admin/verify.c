@@ -18,7 +18,7 @@ struct verification {
     char *last; /* the id of the device in hand, or of the one before */
     const char *device;
     bool has_files;
-    struct placement placement;
+    struct ring_location location;
     int64_t end;  /* of the ring, when its check began */
     bool expires; /* so pages may be missing */
     int64_t next_pn;
@@ -37,7 +37,7 @@ static void report(struct verification *verification, const struct error *proble
 }
 
 static void expect_pages_up_to(struct verification *verification, int64_t pn) {
-    struct ring_shape shape = verification->placement.shape;
+    struct ring_shape shape = verification->location.shape;
     int64_t page_count = ring_lap_of(shape, verification->end) > 0
                              ? shape.n
                              : (verification->end + shape.m - 1) / shape.m;
@@ -62,7 +62,7 @@ static bool check_page(void *context, const bson_t *document, struct error *erro
     (void)error;
     struct verification *verification = context;
     struct page *page = &verification->page;
-    struct ring_shape shape = verification->placement.shape;
+    struct ring_shape shape = verification->location.shape;
     struct error problem;
     bool sound = page_audit(page, document, shape, &problem);
     expect_pages_up_to(verification, page->pn);
@@ -97,7 +97,7 @@ static bool check_device(void *context, const bson_t *record, struct error *erro
     if (!verification->device || !bson_has_field(record, "collection") ||
         bson_has_field(record, DEVICE_REMOVED))
         return true;
-    if (!placement_read(&verification->placement, record)) {
+    if (!ring_location_read(&verification->location, record)) {
         report(verification, &(struct error){"its record has no valid collection, m and n"});
         return true;
     }
@@ -108,18 +108,18 @@ static bool check_device(void *context, const bson_t *record, struct error *erro
         return true;
     }
     verification->expires =
-        verification->placement.shape.n == 0 && bson_has_field(record, "datafifo.retention");
-    struct ring_head head = {0};
+        verification->location.shape.n == 0 && bson_has_field(record, "datafifo.retention");
+    struct newest_page newest_page = {0};
     enum ring_reading reading =
-        ring_load_head(&(struct page_reader){verification->task->link, verification->device,
-                                             &verification->placement},
-                       &head, error);
-    verification->end = head.end;
+        ring_load_newest(&(struct page_reader){verification->task->link, verification->device,
+                                               &verification->location},
+                         &newest_page, error);
+    verification->end = newest_page.end;
     verification->next_pn = 0;
     verification->has_files = false;
-    ring_head_free(&head);
+    newest_page_free(&newest_page);
     if (reading == RING_UNREACHABLE ||
-        !pages_find_all(verification->task->link, verification->placement.collection,
+        !pages_find_all(verification->task->link, verification->location.collection,
                         verification->device, check_page, verification, error))
         return false;
     expect_pages_up_to(verification, INT64_MAX);
@@ -133,13 +133,13 @@ static bool check_device(void *context, const bson_t *record, struct error *erro
         report(verification, &problem);
     }
     struct error problem = {""};
-    if (verification->placement.has_rollups && verification->task->problems == problems &&
+    if (verification->location.has_rollups && verification->task->problems == problems &&
         !rollup_check_device(verification->task->link, verification->device, &problem, error))
         return false;
     if (problem.message[0])
         report(verification, &problem);
     return !verification->has_files || !verification->task->reads_files ||
-           file_check_device(&verification->files, verification->device, &verification->placement,
+           file_check_device(&verification->files, verification->device, &verification->location,
                              error);
 }
 

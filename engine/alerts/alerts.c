@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "engine/alerts/hearing.h"
+#include "engine/alerts/evaluation.h"
 #include "engine/alerts/revision.h"
-#include "engine/alerts/verdicts.h"
+#include "engine/alerts/transitions.h"
 #include "engine/memory/topics.h"
 #include "schema/pages/collections.h"
 #include "schema/values/json_text.h"
@@ -20,15 +20,15 @@ enum {
     CATCHING_UP_MS = 1000,
     /* A longer gap between two looks means that we were stopped, or that the clock has jumped. */
     PAUSE_MS = 5000,
-    NOTICES_SHARE = 4,
+    NOTIFICATIONS_SHARE = 4,
 };
 
 void alerts_settle(struct alerts *alerts, uint64_t number, unsigned channels) {
-    struct notice *notice = notices_find(&alerts->notices, number);
-    if (!notice)
+    struct notification *notification = notifications_find(&alerts->notifications, number);
+    if (!notification)
         return;
-    ledger_note_settled(&alerts->ledger, number, channels);
-    notices_settle(&alerts->notices, notice, channels);
+    state_log_note_settled(&alerts->state_log, number, channels);
+    notifications_settle(&alerts->notifications, notification, channels);
 }
 
 static void note_overflow(void *context) {
@@ -41,57 +41,58 @@ static void note_overflow(void *context) {
 static uint64_t announce(void *context, const struct alert_change *change,
                          const struct rule *rule) {
     struct alerts *alerts = context;
-    struct notices *notices = &alerts->notices;
-    while (notices->list && notices->memory > notices->memory_limit) {
-        alerts_settle(alerts, notices->list->number, CHANNELS_ALL);
+    struct notifications *notifications = &alerts->notifications;
+    while (notifications->list && notifications->memory > notifications->memory_limit) {
+        alerts_settle(alerts, notifications->list->number, CHANNELS_ALL);
         note_overflow(alerts);
     }
-    const struct notice *notice =
-        notices_add(notices, notices->last_number + 1, change,
-                    CHANNEL_MQTT | (alerts->board.is_erasing ? 0 : CHANNEL_HISTORY) |
-                        (rule->webhook ? CHANNEL_WEBHOOK : 0),
-                    alerts->board.now);
-    if (!notice) {
+    const struct notification *notification =
+        notifications_add(notifications, notifications->last_number + 1, change,
+                          CHANNEL_MQTT | (alerts->table.is_erasing ? 0 : CHANNEL_HISTORY) |
+                              (rule->webhook ? CHANNEL_WEBHOOK : 0),
+                          alerts->table.now);
+    if (!notification) {
         note_overflow(alerts);
         return 0;
     }
-    ledger_note_notice(&alerts->ledger, notice);
+    state_log_note_notification(&alerts->state_log, notification);
     if (alerts->is_replaying)
         alerts->quiet_until = alerts->started + RECONNECTING_MS;
-    return notice->number;
+    return notification->number;
 }
 
 static bool withdraw(void *context, uint64_t number) {
     struct alerts *alerts = context;
-    if (number > alerts->notices.released)
+    if (number > alerts->notifications.released)
         alerts_settle(alerts, number, CHANNELS_ALL);
-    return number > alerts->notices.released;
+    return number > alerts->notifications.released;
 }
 
-static void note_case(void *context, const struct alert_case *changed) {
+static void note_instance(void *context, const struct alert_instance *changed) {
     struct alerts *alerts = context;
-    ledger_note_case(&alerts->ledger, changed);
-    if (changed == alerts->board.unshared)
+    state_log_note_instance(&alerts->state_log, changed);
+    if (changed == alerts->table.unshared)
         event_raise(&alerts->work_to_share);
 }
 
 static void release_overdue(struct alerts *alerts) {
-    struct notices *notices = &alerts->notices;
+    struct notifications *notifications = &alerts->notifications;
     int64_t hold_ms = atomic_load(&alerts->hold_ms);
-    for (; notices->released < notices->last_number; notices->released++) {
-        const struct notice *notice = notices_find(notices, notices->released + 1);
-        if (notice && llabs(alerts->board.now - notice->made) < hold_ms)
+    for (; notifications->released < notifications->last_number; notifications->released++) {
+        const struct notification *notification =
+            notifications_find(notifications, notifications->released + 1);
+        if (notification && llabs(alerts->table.now - notification->made) < hold_ms)
             break;
     }
 }
 
-static bool post(struct alerts *alerts, struct notice *notice) {
-    json_t *json = change_describe(&notice->change);
+static bool post(struct alerts *alerts, struct notification *notification) {
+    json_t *json = change_describe(&notification->change);
     struct buffer text = {0};
     bool ok = json_text_append(&text, json) &&
               outbox_post(alerts->outbox, (struct outgoing){TOPIC_ALERT, text.data, text.size, 1},
-                          notice->change.device);
-    notice->ticket = outbox_ticket(alerts->outbox);
+                          notification->change.device);
+    notification->ticket = outbox_ticket(alerts->outbox);
     json_decref(json);
     buffer_free(&text);
     return ok;
@@ -104,11 +105,13 @@ static void settle_published(struct alerts *alerts) {
     if (hang_ups != alerts->hang_ups_seen)
         alerts->posted = alerts->published;
     alerts->hang_ups_seen = hang_ups;
-    for (const struct notice *notice;
-         (notice = notices_next(&alerts->notices, CHANNEL_MQTT, &alerts->published)) &&
-         notice->number <= alerts->posted && notice->ticket <= confirmed;) {
+    for (const struct notification *notification;
+         (notification =
+              notifications_next(&alerts->notifications, CHANNEL_MQTT, &alerts->published)) &&
+         notification->number <= alerts->posted && notification->ticket <= confirmed;) {
         counter_add(alerts->counters,
-                    notice->change.is_firing ? COUNTER_ALERTS_FIRED : COUNTER_ALERTS_RESOLVED, 1);
+                    notification->change.is_firing ? COUNTER_ALERTS_FIRED : COUNTER_ALERTS_RESOLVED,
+                    1);
         alerts_settle(alerts, ++alerts->published, CHANNEL_MQTT);
     }
 }
@@ -116,29 +119,31 @@ static void settle_published(struct alerts *alerts) {
 static void post_released(struct alerts *alerts) {
     if (atomic_load(&alerts->is_deaf) || clock_steady_ms() < alerts->quiet_until)
         return;
-    for (struct notice *notice;
+    for (struct notification *notification;
          !outbox_is_full(alerts->outbox) &&
-         (notice = notices_next(&alerts->notices, CHANNEL_MQTT, &alerts->posted)) &&
-         post(alerts, notice);)
+         (notification =
+              notifications_next(&alerts->notifications, CHANNEL_MQTT, &alerts->posted)) &&
+         post(alerts, notification);)
         alerts->posted++;
 }
 
 void alerts_lock(struct alerts *alerts) {
     mutex_lock(&alerts->lock);
-    alerts->board.now = clock_wall_ms();
+    alerts->table.now = clock_wall_ms();
     alerts->is_replaying = false;
 }
 
 void alerts_unlock(struct alerts *alerts) {
     settle_published(alerts);
-    ledger_write(&alerts->ledger);
+    state_log_write(&alerts->state_log);
     release_overdue(alerts);
     post_released(alerts);
-    counter_set(alerts->counters, COUNTER_ALERTS_FIRING, alerts->board.firing_count);
-    counter_set(alerts->counters, COUNTER_WEBHOOKS_WAITING, alerts->notices.webhook_count);
-    if (alerts->notices.webhook_count > 0 && alerts->notices.released != alerts->offered)
+    counter_set(alerts->counters, COUNTER_ALERTS_FIRING, alerts->table.firing_count);
+    counter_set(alerts->counters, COUNTER_WEBHOOKS_WAITING, alerts->notifications.webhook_count);
+    if (alerts->notifications.webhook_count > 0 &&
+        alerts->notifications.released != alerts->offered)
         event_raise(&alerts->work_for_webhooks);
-    alerts->offered = alerts->notices.released;
+    alerts->offered = alerts->notifications.released;
     mutex_unlock(&alerts->lock);
 }
 
@@ -151,43 +156,44 @@ static void hear(void *context, const struct heard_point *heard) {
          (judged.position == alerts->replayed.position && judged.index <= alerts->replayed.index)))
         return;
     mutex_lock(&alerts->lock);
-    alerts->ledger.judged = judged;
+    alerts->state_log.judged = judged;
     alerts->is_replaying = !heard->is_live;
-    alerts->board.now = MAX_OF(alerts->board.now, heard->arrival_ms);
-    if (alerts->board.rules->by_name)
-        hearing_run(&alerts->board,
-                    &(struct alert_point){point->device, point->gateway, point->type->name,
-                                          point->row, heard->arrival_ms, point->has_device_time});
+    alerts->table.now = MAX_OF(alerts->table.now, heard->arrival_ms);
+    if (alerts->table.rules->by_name)
+        evaluation_run(&alerts->table, &(struct alert_point){
+                                           point->device, point->gateway, point->type->name,
+                                           point->row, heard->arrival_ms, point->has_device_time});
     mutex_unlock(&alerts->lock);
 }
 
-/* The journal is released after this, so the ledger has all that the released points have done. */
+/* The journal is released after this, so the state log has all that the released points have done.
+ */
 static void pass_time(void *context, int64_t heard_until, int64_t taking_since) {
     struct alerts *alerts = context;
-    struct board *board = &alerts->board;
+    struct state_table *table = &alerts->table;
     alerts_lock(alerts);
-    if (atomic_load(&alerts->is_deaf) || llabs(board->now - alerts->looked_at) > PAUSE_MS)
-        board->listening_since = board->now;
-    alerts->looked_at = board->now;
-    board->listening_since = MIN_OF(MAX_OF(board->listening_since, taking_since), board->now);
-    if (heard_until >= board->listening_since + CATCHING_UP_MS)
-        verdict_pass_time(board, heard_until);
-    board_make_room(board);
-    ledger_sync(&alerts->ledger);
+    if (atomic_load(&alerts->is_deaf) || llabs(table->now - alerts->looked_at) > PAUSE_MS)
+        table->listening_since = table->now;
+    alerts->looked_at = table->now;
+    table->listening_since = MIN_OF(MAX_OF(table->listening_since, taking_since), table->now);
+    if (heard_until >= table->listening_since + CATCHING_UP_MS)
+        transition_pass_time(table, heard_until);
+    state_table_make_room(table);
+    state_log_sync(&alerts->state_log);
     alerts_unlock(alerts);
 }
 
 bool alerts_are_in_use(struct alerts *alerts) {
     mutex_lock(&alerts->lock);
-    bool is_used = alerts->board.rules->by_name || alerts->board.unshared || alerts->notices.list ||
-                   alerts->rules_count > 0;
+    bool is_used = alerts->table.rules->by_name || alerts->table.unshared ||
+                   alerts->notifications.list || alerts->rules_count > 0;
     mutex_unlock(&alerts->lock);
     return is_used;
 }
 
 bool alerts_have_rules(struct alerts *alerts) {
     mutex_lock(&alerts->lock);
-    bool has_any = alerts->board.rules->by_name != NULL;
+    bool has_any = alerts->table.rules->by_name != NULL;
     mutex_unlock(&alerts->lock);
     return has_any;
 }
@@ -210,15 +216,15 @@ static bool collect(void *records, const bson_t *record, struct error *error) {
 }
 
 static bool adopt_rules(struct alerts *alerts, const struct buffer *records, struct error *error) {
-    struct rulebook *rules = rulebook_create(records, alerts->log);
+    struct rule_index *rules = rule_index_create(records, alerts->log);
     if (!rules)
         return FAIL_MEMORY(error);
     alerts_lock(alerts);
-    struct rulebook *earlier = alerts->board.rules;
-    revision_follow_rules(&alerts->board, rules);
-    ledger_start_anew(&alerts->ledger);
+    struct rule_index *earlier = alerts->table.rules;
+    revision_follow_rules(&alerts->table, rules);
+    state_log_start_anew(&alerts->state_log);
     alerts_unlock(alerts);
-    rulebook_destroy(earlier);
+    rule_index_destroy(earlier);
     alerts->are_rules_unsaved = true;
     alerts->rules_digest = XXH3_64bits(records->data, records->size);
     atomic_fetch_add(&alerts->rules_count, 1);
@@ -251,36 +257,37 @@ static bool recall_rules(struct alerts *alerts, struct error *error) {
     if (!state_file_read(alerts->state, STATE_ALERT_RULES, &records, error))
         log_write(alerts->log, LOG_LEVEL_WARNING, "%s", error->message);
     alerts->rules_digest = XXH3_64bits(records.data, records.size);
-    alerts->board.rules = rulebook_create(&records, alerts->log);
+    alerts->table.rules = rule_index_create(&records, alerts->log);
     buffer_free(&records);
-    return alerts->board.rules || FAIL_MEMORY(error);
+    return alerts->table.rules || FAIL_MEMORY(error);
 }
 
 static bool has_something_to_tell(const struct alerts *alerts) {
-    for (const struct alert_case *open = alerts->board.unshared; open; open = open->next)
-        if (open->rule && open->state == CASE_PENDING)
+    for (const struct alert_instance *open = alerts->table.unshared; open; open = open->next)
+        if (open->rule && open->state == INSTANCE_PENDING)
             return true;
-    return notices_next(&alerts->notices, CHANNEL_MQTT, &(uint64_t){0}) != NULL;
+    return notifications_next(&alerts->notifications, CHANNEL_MQTT, &(uint64_t){0}) != NULL;
 }
 
 bool alerts_open(struct alerts *alerts, const char *folder, size_t memory, struct error *error) {
-    struct board *board = &alerts->board;
+    struct state_table *table = &alerts->table;
     alerts->lock = MUTEX_INIT;
     alerts->work_to_share = alerts->work_for_webhooks = EVENT_INIT;
     alerts->started = clock_steady_ms();
-    alerts->notices.memory_limit = memory / NOTICES_SHARE;
-    alerts->ledger = (struct ledger){alerts->log, board, &alerts->notices};
-    *board = (struct board){.listener = {alerts, announce, withdraw, note_case, note_overflow},
-                            .memory_limit = memory - alerts->notices.memory_limit,
-                            .now = clock_wall_ms()};
-    board->listening_since = alerts->looked_at = board->now;
-    if (getentropy(&board->broker, sizeof board->broker) != 0)
+    alerts->notifications.memory_limit = memory / NOTIFICATIONS_SHARE;
+    alerts->state_log = (struct state_log){alerts->log, table, &alerts->notifications};
+    *table =
+        (struct state_table){.listener = {alerts, announce, withdraw, note_instance, note_overflow},
+                             .memory_limit = memory - alerts->notifications.memory_limit,
+                             .now = clock_wall_ms()};
+    table->listening_since = alerts->looked_at = table->now;
+    if (getentropy(&table->broker, sizeof table->broker) != 0)
         return FAIL_SYSTEM(error, errno, "cannot draw an id");
     if (!((alerts->deliveries = json_object()) || FAIL_MEMORY(error)) ||
-        !recall_rules(alerts, error) || !ledger_open(&alerts->ledger, folder, error))
+        !recall_rules(alerts, error) || !state_log_open(&alerts->state_log, folder, error))
         return false;
-    alerts->replayed = alerts->ledger.judged;
-    alerts->notices.released = alerts->notices.last_number;
+    alerts->replayed = alerts->state_log.judged;
+    alerts->notifications.released = alerts->notifications.last_number;
     if (has_something_to_tell(alerts))
         alerts->quiet_until = alerts->started + RECONNECTING_MS;
     return true;
@@ -288,15 +295,15 @@ bool alerts_open(struct alerts *alerts, const char *folder, size_t memory, struc
 
 void alerts_finish(struct alerts *alerts) {
     alerts_lock(alerts);
-    /* So that the ledger says how far points are judged. */
-    alerts->board.has_passed_over = alerts->board.rules->by_name != NULL;
+    /* So that the state log says how far points are judged. */
+    alerts->table.has_passed_over = alerts->table.rules->by_name != NULL;
     alerts_unlock(alerts);
 }
 
 void alerts_close(struct alerts *alerts) {
-    ledger_close(&alerts->ledger);
-    notices_free(&alerts->notices);
-    board_free(&alerts->board);
-    rulebook_destroy(alerts->board.rules);
+    state_log_close(&alerts->state_log);
+    notifications_free(&alerts->notifications);
+    state_table_free(&alerts->table);
+    rule_index_destroy(alerts->table.rules);
     json_decref(alerts->deliveries);
 }

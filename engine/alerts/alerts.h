@@ -1,13 +1,13 @@
 /* A running broker's alerts. The engine thread judges points and timers, and posts to MQTT. One
- * thread shares cases and history through MongoDB, and one calls the webhooks.
+ * thread shares instances and history through MongoDB, and one calls the webhooks.
  *
- * Threads: safe from any. `lock` covers the board, the notices and the ledger, and is held across
- * writes to the disk. The host's thread never takes it. */
+ * Threads: safe from any. `lock` covers the state table, the notifications and the state log, and
+ * is held across writes to the disk. The host's thread never takes it. */
 #pragma once
 
 #include "base/counters.h"
 #include "base/thread.h"
-#include "engine/alerts/ledger.h"
+#include "engine/alerts/state_log.h"
 #include "engine/config/state_file.h"
 #include "engine/memory/observers.h"
 #include "engine/memory/outbox.h"
@@ -22,7 +22,7 @@ struct alerts {
 
     struct event work_to_share;
     struct event work_for_webhooks;
-    _Atomic int64_t hold_ms;      /* for how long a new notice waits for MongoDB */
+    _Atomic int64_t hold_ms;      /* for how long a new notification waits for MongoDB */
     _Atomic bool is_deaf;         /* a bridge has no connection */
     _Atomic uint64_t hang_ups;    /* each may have lost what was posted */
     _Atomic uint64_t rules_count; /* of changes to them */
@@ -32,11 +32,11 @@ struct alerts {
     uint64_t rules_digest; /* only for the thread that refreshes them */
 
     pthread_mutex_t lock;
-    struct board board;
-    struct notices notices;
-    struct ledger ledger;
+    struct state_table table;
+    struct notifications notifications;
+    struct state_log state_log;
     struct judged replayed; /* the last point that an earlier run has judged */
-    uint64_t posted;        /* these four are numbers of notices */
+    uint64_t posted;        /* these four are numbers of notifications */
     uint64_t published;
     uint64_t stored;
     uint64_t offered; /* to the webhooks */
@@ -68,8 +68,8 @@ MUST_USE bool alerts_refresh_rules(struct alerts *alerts, struct mongo_link *lin
 /* For a bridge, on its own thread. */
 void alerts_note_connection(struct alerts *alerts, bool is_connected);
 
-/* For the parts of this folder. Unlocking writes the ledger, and then passes on what is due. */
+/* For the parts of this folder. Unlocking writes the state log, and then passes on what is due. */
 void alerts_lock(struct alerts *alerts);
 void alerts_unlock(struct alerts *alerts);
-/* The notice has reached these channels, or is given up for them. */
+/* The notification has reached these channels, or is given up for them. */
 void alerts_settle(struct alerts *alerts, uint64_t number, unsigned channels);

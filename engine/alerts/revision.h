@@ -1,15 +1,16 @@
-/* Keeps the board in step with the registry: its rules, and its devices. */
+/* Keeps the state table in step with the registry: its rules, and its devices. */
 #pragma once
 
-#include "engine/alerts/board.h"
+#include "engine/alerts/state_table.h"
 
-/* A case goes on if its rule is still about the same. The caller frees the earlier rules. */
-void revision_follow_rules(struct board *board, struct rulebook *rules);
+/* An instance goes on if its rule is still about the same. The caller frees the earlier rules. */
+void revision_follow_rules(struct state_table *table, struct rule_index *rules);
 
 /* For each record of `devices`, in a census with a new number. Returns the device if what is known
  * of it has changed. */
-struct tracked *revision_meet_device(struct board *board, const bson_t *record, uint32_t census);
-/* Ends the cases of the devices that it has not met, and appends their ids, each with its NUL. All
- * that was heard before `stored_until` was in MongoDB when it began. */
-void revision_end_census(struct board *board, uint32_t census, int64_t stored_until,
+struct tracked *revision_meet_device(struct state_table *table, const bson_t *record,
+                                     uint32_t census);
+/* Ends the instances of the devices that it has not met, and appends their ids, each with its NUL.
+ * All that was heard before `stored_until` was in MongoDB when it began. */
+void revision_end_census(struct state_table *table, uint32_t census, int64_t stored_until,
                          struct buffer *gone);

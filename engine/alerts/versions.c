@@ -1,7 +1,7 @@
 #include "engine/alerts/versions.h"
 
 #include "base/text.h"
-#include "engine/alerts/verdicts.h"
+#include "engine/alerts/transitions.h"
 #include "schema/values/document.h"
 
 static const char *const STATES[] = {"resolved", "pending", "firing", NULL};
@@ -9,14 +9,14 @@ static const char *const STATES[] = {"resolved", "pending", "firing", NULL};
 struct version {
     struct alert_change change;
     struct rule *rule;
-    enum case_state state;
+    enum instance_state state;
     int64_t due;
     int64_t stamp;
     uint64_t broker;
 };
 
-void version_append(bson_t *document, const struct alert_case *written) {
-    struct alert_change change = case_as_change(written);
+void version_append(bson_t *document, const struct alert_instance *written) {
+    struct alert_change change = instance_as_change(written);
     change_append(document, &change);
     BCON_APPEND(document, "state", BCON_UTF8(STATES[written->state]), "due",
                 BCON_DATE_TIME((int64_t)written->timer.key), "stamp", BCON_INT64(written->stamp),
@@ -25,13 +25,13 @@ void version_append(bson_t *document, const struct alert_case *written) {
 }
 
 /* False also for one whose rule is not in force. */
-static bool read_version(struct version *version, const struct board *board,
+static bool read_version(struct version *version, const struct state_table *table,
                          const bson_t *document) {
     if (!change_read(&version->change, document))
         return false;
     int state = text_find_word(STATES, document_text(document, "state"));
-    version->rule = rulebook_rule(board->rules, version->change.alert);
-    version->state = (enum case_state)MAX_OF(state, 0);
+    version->rule = rule_index_rule(table->rules, version->change.alert);
+    version->state = (enum instance_state)MAX_OF(state, 0);
     version->due = document_integer(document, "due", 0);
     version->stamp = document_integer(document, "stamp", 0);
     version->broker = (uint64_t)document_integer(document, "broker", 0);
@@ -40,113 +40,117 @@ static bool read_version(struct version *version, const struct board *board,
                           : !version->change.alert[0]);
 }
 
-static struct alert_case *find_case(const struct board *board, const struct version *version) {
-    const struct tracked *device = board_find(board, version->change.device);
-    return device ? tracked_case(device, version->rule) : NULL;
+static struct alert_instance *find_instance(const struct state_table *table,
+                                            const struct version *version) {
+    const struct tracked *device = state_table_find(table, version->change.device);
+    return device ? tracked_instance(device, version->rule) : NULL;
 }
 
-static struct alert_case *assume(struct board *board, const struct version *version) {
-    if (!version->rule && !board->rules->silence)
+static struct alert_instance *assume(struct state_table *table, const struct version *version) {
+    if (!version->rule && !table->rules->silence)
         return NULL;
-    struct tracked *device = board_track(board, version->change.device);
-    struct alert_case *open = device ? board_open_case(board, device, version->rule) : NULL;
+    struct tracked *device = state_table_track(table, version->change.device);
+    struct alert_instance *open =
+        device ? state_table_open_instance(table, device, version->rule) : NULL;
     if (!open) {
-        verdict_note_overflow(board);
+        transition_note_overflow(table);
         return NULL;
     }
-    case_assume(board, open, version->state, version->broker);
+    instance_assume(table, open, version->state, version->broker);
     open->timer.key = (uint64_t)MAX_OF(version->due, 0);
     open->value_kind = version->change.value.kind;
     open->value = version->change.value.number;
     open->episode = version->change.episode;
     open->time = version->change.time;
     open->stamp = version->stamp;
-    open->notice = 0;
-    if (open->state == CASE_PENDING && open->owner == board->broker)
-        case_set_timer(board, open, open->rule ? version->due : 0);
+    open->notification = 0;
+    if (open->state == INSTANCE_PENDING && open->owner == table->broker)
+        instance_set_timer(table, open, open->rule ? version->due : 0);
     return open;
 }
 
-void version_restore(struct board *board, const bson_t *document) {
+void version_restore(struct state_table *table, const bson_t *document) {
     struct version version;
-    struct alert_case *open =
-        read_version(&version, board, document) ? assume(board, &version) : NULL;
-    if (open && open->owner == board->broker)
-        case_mark_unshared(board, open);
+    struct alert_instance *open =
+        read_version(&version, table, document) ? assume(table, &version) : NULL;
+    if (open && open->owner == table->broker)
+        instance_mark_unshared(table, open);
     else if (open)
-        case_note_shared(board, open);
+        instance_note_shared(table, open);
 }
 
-struct alert_case *version_find(const struct board *board, const bson_t *document) {
+struct alert_instance *version_find(const struct state_table *table, const bson_t *document) {
     struct version version;
-    struct alert_case *open =
-        read_version(&version, board, document) ? find_case(board, &version) : NULL;
+    struct alert_instance *open =
+        read_version(&version, table, document) ? find_instance(table, &version) : NULL;
     return open && open->stamp == version.stamp && open->owner == version.broker ? open : NULL;
 }
 
-static bool withdraw(const struct board *board, const struct alert_case *open) {
-    return open->state == CASE_FIRING && open->notice != 0 &&
-           board->listener.withdraw(board->listener.context, open->notice);
+static bool withdraw(const struct state_table *table, const struct alert_instance *open) {
+    return open->state == INSTANCE_FIRING && open->notification != 0 &&
+           table->listener.withdraw(table->listener.context, open->notification);
 }
 
 /* Of two episodes, the one goes on that people have heard of, or else the one that was shared. */
-static bool prevails(const struct board *board, const struct version *theirs,
-                     const struct alert_case *ours) {
+static bool prevails(const struct state_table *table, const struct version *theirs,
+                     const struct alert_instance *ours) {
     if (!ours->rule)
         return theirs->stamp >= ours->stamp;
-    if (ours->state == CASE_FIRING)
-        return theirs->state == CASE_FIRING ? withdraw(board, ours) || theirs->stamp > ours->stamp
-                                            : theirs->stamp > ours->stamp;
+    if (ours->state == INSTANCE_FIRING)
+        return theirs->state == INSTANCE_FIRING
+                   ? withdraw(table, ours) || theirs->stamp > ours->stamp
+                   : theirs->stamp > ours->stamp;
     return theirs->stamp > ours->stamp ||
-           (ours->prev && theirs->state >= ours->state && theirs->state != CASE_RESOLVED &&
+           (ours->prev && theirs->state >= ours->state && theirs->state != INSTANCE_RESOLVED &&
             theirs->change.episode != ours->episode);
 }
 
 /* The device was heard elsewhere, so a silence that nobody has been told of was none. */
-static void yield_silence(struct board *board, struct tracked *device) {
-    for (struct alert_case *open = device->cases; open; open = open->sibling)
-        if (open->rule->test == TEST_SILENT && withdraw(board, open))
-            case_decide(board, open, CASE_RESOLVED);
+static void yield_silence(struct state_table *table, struct tracked *device) {
+    for (struct alert_instance *open = device->instances; open; open = open->sibling)
+        if (open->rule->test == TEST_SILENT && withdraw(table, open))
+            instance_decide(table, open, INSTANCE_RESOLVED);
 }
 
-static void take_over(struct board *board, const struct version *theirs, struct alert_case *ours) {
-    if (ours && ours->state == CASE_FIRING && theirs->state != CASE_FIRING) {
-        if (ours->episode != theirs->change.episode && ours->owner == board->broker &&
-            !withdraw(board, ours))
-            verdict_close(board, ours);
+static void take_over(struct state_table *table, const struct version *theirs,
+                      struct alert_instance *ours) {
+    if (ours && ours->state == INSTANCE_FIRING && theirs->state != INSTANCE_FIRING) {
+        if (ours->episode != theirs->change.episode && ours->owner == table->broker &&
+            !withdraw(table, ours))
+            transition_close(table, ours);
     }
-    struct alert_case *open = assume(board, theirs);
+    struct alert_instance *open = assume(table, theirs);
     if (!open)
         return;
     open->seen = theirs->stamp;
-    board->listener.note_case(board->listener.context, open);
+    table->listener.note_instance(table->listener.context, open);
     if (open->rule) {
-        verdict_weigh_again(board, open);
+        transition_weigh_again(table, open);
     } else {
-        verdict_watch(board, open->device);
-        if (open->owner != board->broker)
-            yield_silence(board, open->device);
+        transition_watch(table, open->device);
+        if (open->owner != table->broker)
+            yield_silence(table, open->device);
     }
     if (open->stamp == theirs->stamp)
-        case_note_shared(board, open);
+        instance_note_shared(table, open);
 }
 
-void version_meet(struct board *board, const bson_t *document) {
+void version_meet(struct state_table *table, const bson_t *document) {
     struct version theirs;
-    if (!read_version(&theirs, board, document))
+    if (!read_version(&theirs, table, document))
         return;
-    struct alert_case *ours = find_case(board, &theirs);
+    struct alert_instance *ours = find_instance(table, &theirs);
     if (!ours) {
-        if (theirs.state != CASE_RESOLVED)
-            take_over(board, &theirs, NULL);
+        if (theirs.state != INSTANCE_RESOLVED)
+            take_over(table, &theirs, NULL);
     } else if (ours->stamp == theirs.stamp && ours->owner == theirs.broker) {
-        case_note_shared(board, ours);
-    } else if (theirs.broker == board->broker) {
+        instance_note_shared(table, ours);
+    } else if (theirs.broker == table->broker) {
         if (theirs.stamp > ours->stamp)
-            take_over(board, &theirs, ours);
+            take_over(table, &theirs, ours);
     } else if (theirs.stamp != ours->seen) {
         ours->seen = theirs.stamp;
-        if (prevails(board, &theirs, ours))
-            take_over(board, &theirs, ours);
+        if (prevails(table, &theirs, ours))
+            take_over(table, &theirs, ours);
     }
 }

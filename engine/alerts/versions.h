@@ -1,4 +1,4 @@
-/* A case as a document, for the broker's own file and for other brokers:
+/* An instance as a document, for the broker's own file and for other brokers:
  *
  *   {alert, device, episode, time, value, due, stamp, broker, rule,
  *    state: "pending" | "firing" | "resolved"}
@@ -6,16 +6,16 @@
  * `rule` is the rule's essence. A watch has the alert "". */
 #pragma once
 
-#include "engine/alerts/board.h"
+#include "engine/alerts/state_table.h"
 
-void version_append(bson_t *document, const struct alert_case *written);
+void version_append(bson_t *document, const struct alert_instance *written);
 
 /* From the broker's own file, where the last version counts. */
-void version_restore(struct board *board, const bson_t *document);
+void version_restore(struct state_table *table, const bson_t *document);
 
 /* From MongoDB. If it prevails over ours, what this broker has heard since is weighed against it.
  */
-void version_meet(struct board *board, const bson_t *document);
+void version_meet(struct state_table *table, const bson_t *document);
 
-/* The case of a document that this broker has written, unless it has changed since; or NULL. */
-struct alert_case *version_find(const struct board *board, const bson_t *document);
+/* The instance of a document that this broker has written, unless it has changed since; or NULL. */
+struct alert_instance *version_find(const struct state_table *table, const bson_t *document);

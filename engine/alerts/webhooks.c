@@ -22,7 +22,7 @@ struct endpoint {
     bool is_wanted;
     bool is_gathering;
     struct hook_call call;
-    struct buffer numbers; /* of the notices in the call */
+    struct buffer numbers; /* of the notifications in the call */
     UT_hash_handle hh;
 };
 
@@ -56,8 +56,8 @@ static bool may_call(const struct webhooks *webhooks, const struct endpoint *end
            webhooks->calls < (endpoint->retry_ms > 0 ? CALLS_MAX / 2 : CALLS_MAX);
 }
 
-static void offer(struct webhooks *webhooks, const struct notice *notice, const struct rule *rule,
-                  int64_t now) {
+static void offer(struct webhooks *webhooks, const struct notification *notification,
+                  const struct rule *rule, int64_t now) {
     struct endpoint *endpoint = open_endpoint(webhooks, rule->endpoint, now);
     if (!endpoint)
         return;
@@ -69,8 +69,8 @@ static void offer(struct webhooks *webhooks, const struct notice *notice, const 
         webhooks->calls += endpoint->call.request != NULL;
     }
     if (endpoint->is_gathering && endpoint->call.count < CALL_CHANGES_MAX &&
-        !(ok && call_add(&endpoint->call, rule, &notice->change) &&
-          buffer_append(&endpoint->numbers, &notice->number, sizeof notice->number))) {
+        !(ok && call_add(&endpoint->call, rule, &notification->change) &&
+          buffer_append(&endpoint->numbers, &notification->number, sizeof notification->number))) {
         end_call(webhooks, endpoint);
         endpoint->due = now + FIRST_RETRY_MS;
     }
@@ -79,19 +79,20 @@ static void offer(struct webhooks *webhooks, const struct notice *notice, const 
 static void gather(struct webhooks *webhooks, int64_t now) {
     struct alerts *alerts = webhooks->alerts;
     alerts_lock(alerts);
-    for (struct notice *notice = alerts->notices.list, *next;
-         notice && notice->number <= alerts->notices.released; notice = next) {
-        next = notice->hh.next;
-        if (!(notice->channels & CHANNEL_WEBHOOK))
+    for (struct notification *notification = alerts->notifications.list, *next;
+         notification && notification->number <= alerts->notifications.released;
+         notification = next) {
+        next = notification->hh.next;
+        if (!(notification->channels & CHANNEL_WEBHOOK))
             continue;
-        const struct rule *rule = rulebook_rule(alerts->board.rules, notice->change.alert);
+        const struct rule *rule = rule_index_rule(alerts->table.rules, notification->change.alert);
         bool is_wanted = rule && rule->webhook;
-        if (is_wanted && alerts->board.now - notice->made < GIVE_UP_MS) {
-            offer(webhooks, notice, rule, now);
+        if (is_wanted && alerts->table.now - notification->made < GIVE_UP_MS) {
+            offer(webhooks, notification, rule, now);
             continue;
         }
         counter_add(alerts->counters, COUNTER_ALERTS_DROPPED, is_wanted);
-        alerts_settle(alerts, notice->number, CHANNEL_WEBHOOK);
+        alerts_settle(alerts, notification->number, CHANNEL_WEBHOOK);
     }
     alerts_unlock(alerts);
 }
@@ -127,18 +128,19 @@ static void conclude(struct webhooks *webhooks, struct endpoint *endpoint, CURLc
     bool is_taken = call_judge(&endpoint->call, code, &error);
     alerts_lock(alerts);
     for (size_t i = 0; i < endpoint->numbers.size / sizeof *numbers; i++) {
-        const struct notice *notice = notices_find(&alerts->notices, numbers[i]);
-        if (!notice)
+        const struct notification *notification =
+            notifications_find(&alerts->notifications, numbers[i]);
+        if (!notification)
             continue;
         (void)json_object_set_new(
-            alerts->deliveries, notice->change.alert,
-            json_pack("[Is*]", (json_int_t)alerts->board.now, is_taken ? NULL : error.message));
+            alerts->deliveries, notification->change.alert,
+            json_pack("[Is*]", (json_int_t)alerts->table.now, is_taken ? NULL : error.message));
         if (is_taken)
             alerts_settle(alerts, numbers[i], CHANNEL_WEBHOOK);
         else if (i == 0)
             log_limited(alerts->log, &webhooks->limit, LOG_LEVEL_WARNING,
                         "the webhook of the alert %s fails, and is tried again: %s",
-                        notice->change.alert, error.message);
+                        notification->change.alert, error.message);
     }
     alerts_unlock(alerts);
     event_raise(&alerts->work_to_share);
@@ -166,7 +168,7 @@ static bool go_on_calling(struct webhooks *webhooks) {
 
 static uint64_t news_of(struct alerts *alerts) {
     mutex_lock(&alerts->lock);
-    uint64_t news = alerts->notices.released + atomic_load(&alerts->rules_count);
+    uint64_t news = alerts->notifications.released + atomic_load(&alerts->rules_count);
     mutex_unlock(&alerts->lock);
     return news;
 }

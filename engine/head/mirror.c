@@ -8,7 +8,7 @@
 enum { MALLOC_OVERHEAD = 16 };
 
 struct entry {
-    struct placement placement;
+    struct ring_location location;
     uint64_t scan; /* the last during which it was known to be there */
     bool is_placed;
     bool is_frozen;
@@ -35,8 +35,8 @@ bool device_record_read(struct device_record *record, const bson_t *document) {
     const char *id = document_text(document, "_id");
     record->is_registered = !bson_has_field(document, DEVICE_REMOVED);
     record->is_frozen = bson_has_field(document, DEVICE_FROZEN);
-    record->placement = (struct placement){0};
-    record->is_placed = placement_read(&record->placement, document);
+    record->location = (struct ring_location){0};
+    record->is_placed = ring_location_read(&record->location, document);
     copy_text(record->id, sizeof record->id, id);
     copy_text(record->type, sizeof record->type, document_text(document, "type"));
     copy_text(record->gateway, sizeof record->gateway, document_text(document, "gateway"));
@@ -109,7 +109,7 @@ static struct entry *create_entry(struct mirror *mirror, const struct device_rec
     struct entry *entry = mirror->memory + size <= mirror->memory_limit ? malloc(size) : NULL;
     if (!entry)
         return NULL;
-    *entry = (struct entry){.placement = record->placement,
+    *entry = (struct entry){.location = record->location,
                             .scan = mirror->scans,
                             .is_placed = record->is_placed,
                             .is_frozen = record->is_frozen,
@@ -205,7 +205,7 @@ static void copy_entry(const struct entry *entry, struct device_record *record) 
     record->is_registered = true;
     record->is_placed = entry->is_placed;
     record->is_frozen = entry->is_frozen;
-    record->placement = entry->placement;
+    record->location = entry->location;
     copy_text(record->id, sizeof record->id, entry->id);
     copy_text(record->type, sizeof record->type, entry->id + entry->type);
     copy_text(record->gateway, sizeof record->gateway, entry->id + entry->gateway);

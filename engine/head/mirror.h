@@ -17,7 +17,7 @@ struct device_record {
     bool is_registered;
     bool is_placed;
     bool is_frozen;
-    struct placement placement;
+    struct ring_location location;
     double value; /* that a query ranks it by */
     char id[DEVICE_ID_MAX + 1];
     char type[TYPE_NAME_MAX + 1];

@@ -12,13 +12,13 @@ struct group {
     struct page_request *requests;
     size_t count;
     uint64_t ticket;
-    struct placement widest;
+    struct ring_location widest;
 
     struct page page; /* the one in hand */
 };
 
 struct cache_key page_request_key(const struct page_request *request) {
-    struct ring_shape shape = request->placement.shape;
+    struct ring_shape shape = request->location.shape;
     const int64_t range[] = {request->end, request->tier.series, request->tier.every, request->from,
                              request->to};
     uint64_t number = 0;
@@ -26,7 +26,7 @@ struct cache_key page_request_key(const struct page_request *request) {
         number = (uint64_t)(request->start - (request->wants_previous_lap ? shape.m * shape.n : 0));
     else if (request->kind == CACHED_ROLLUP_PAGES)
         number = XXH3_64bits(range, sizeof range);
-    return cached_key(request->device, &request->placement, request->kind, number);
+    return cached_key(request->device, &request->location, request->kind, number);
 }
 
 void page_request_clear(struct page_request *request) {
@@ -43,7 +43,7 @@ static int by_command(const struct page_request *a, const struct page_request *b
     for (size_t i = 0; i < (a->kind == CACHED_ROLLUP_PAGES ? COUNT_OF(left) : 1); i++)
         if (left[i] != right[i])
             return ORDER_OF(left[i], right[i]);
-    return strcmp(a->placement.collection, b->placement.collection);
+    return strcmp(a->location.collection, b->location.collection);
 }
 
 static int by_page(const void *left, const void *right) {
@@ -86,13 +86,13 @@ static bool note_damage(struct group *group, struct page_request *request,
 static struct cached_page *take_lap(struct group *group, const struct page_request *request,
                                     bool is_previous_lap) {
     const struct page *page = &group->page;
-    struct ring_shape shape = request->placement.shape;
+    struct ring_shape shape = request->location.shape;
     struct cache *cache = group->source->cache;
     struct cached_page *lap =
-        cached_page_from(&request->placement, group->ticket, page, is_previous_lap,
+        cached_page_from(&request->location, group->ticket, page, is_previous_lap,
                          cache || group->source->wants_columns);
     struct cache_key key =
-        cached_key(request->device, &request->placement, CACHED_PAGE,
+        cached_key(request->device, &request->location, CACHED_PAGE,
                    (uint64_t)(page->start - (is_previous_lap ? shape.m * shape.n : 0)));
     /* A page that is cached already has at least as much of that lap. */
     void *cached = is_previous_lap ? cache_get(cache, key) : NULL;
@@ -108,7 +108,7 @@ static bool take_page(void *context, const bson_t *document, struct error *error
     struct page_request *request = request_for(group, document);
     if (!request || request->result)
         return true;
-    if (!page_read(&group->page, document, request->placement.shape, error))
+    if (!page_read(&group->page, document, request->location.shape, error))
         return note_damage(group, request, error);
     request->result = take_lap(group, request, request->wants_previous_lap);
     return (request->result || FAIL_MEMORY(error)) && count_size(group, 0);
@@ -119,19 +119,19 @@ static bool take_tail(void *context, const bson_t *document, struct error *error
     struct group *group = context;
     struct page_request *request = request_for(group, document);
     const struct page *page = &group->page;
-    struct ring_head head = {0};
+    struct newest_page head = {0};
     if (!request)
         return true;
-    struct ring_shape shape = request->placement.shape;
+    struct ring_shape shape = request->location.shape;
     if (!page_read(&group->page, document, shape, error) ||
-        !ring_head_from_page(&head, page, document, shape, error)) {
-        ring_head_free(&head);
+        !newest_page_from_page(&head, page, document, shape, error)) {
+        newest_page_free(&head);
         return note_damage(group, request, error);
     }
     const struct cached_tail *later = request->result;
     struct cached_page *newest = take_lap(group, request, false);
     bool ok = newest != NULL;
-    if (ok && !(later && later->head.end > head.end)) {
+    if (ok && !(later && later->newest_page.end > head.end)) {
         bool has_two_laps =
             ring_lap_of(shape, page->start) > 0 && page->end - page->start < shape.m;
         page_request_clear(request);
@@ -141,7 +141,7 @@ static bool take_tail(void *context, const bson_t *document, struct error *error
                   has_two_laps ? request->previous_lap->points.time_max : -UNBOUNDED));
     }
     cache_release(newest);
-    ring_head_free(&head);
+    newest_page_free(&head);
     return (ok || FAIL_MEMORY(error)) && (group->count == 1 || count_size(group, 0));
 }
 
@@ -158,12 +158,12 @@ static bool limit_list(struct group *group, struct page_request *request, const 
            !(group->source->is_cut = !request->result && group->count == 1);
 }
 
-static bool take_outline(void *context, const bson_t *document, struct error *error) {
+static bool take_header(void *context, const bson_t *document, struct error *error) {
     struct page_request *request = request_for(context, document);
-    struct cached_outlines *outlines = request ? request->result : NULL;
-    struct page_outline outline = page_outline_of(document);
-    return !outlines || outline.start >= outlines->before ||
-           ((cached_outlines_add(outlines, &outline) || FAIL_MEMORY(error)) &&
+    struct cached_page_headers *headers = request ? request->result : NULL;
+    struct page_header header = page_header_of(document);
+    return !headers || header.start >= headers->before ||
+           ((cached_headers_add(headers, &header) || FAIL_MEMORY(error)) &&
             limit_list(context, request, document));
 }
 
@@ -205,7 +205,7 @@ static bool take_rollup_page(void *group, const bson_t *document, struct error *
 /* False for a request that the command leaves out. */
 static bool span_for(enum span_kind kind, const struct page_request *request,
                      struct page_span *span) {
-    struct ring_shape shape = request->placement.shape;
+    struct ring_shape shape = request->location.shape;
     int64_t last = MAX_OF(request->end, 1) - 1;
     int64_t last_start = last - ring_index_of(shape, last);
     *span = (struct page_span){
@@ -231,13 +231,13 @@ static bool find_pages(struct group *group, enum span_kind kind, mongo_visitor *
     for (const struct page_request *request = group->requests;
          request < group->requests + group->count; request++) {
         if (kind == SPAN_OF_STARTS && count > 0 && spans[count - 1].device == request->device &&
-            spans[count - 1].high + request->placement.shape.m == request->start)
+            spans[count - 1].high + request->location.shape.m == request->start)
             spans[count - 1].high = request->start;
         else
             count += span_for(kind, request, &spans[count]);
     }
     bool ok = pages_find_spans(&(struct page_reader){.link = source->link,
-                                                     .placement = &group->widest,
+                                                     .location = &group->widest,
                                                      .size_max = source->reply_max},
                                kind, spans, count, visit, group, error);
     free(spans);
@@ -265,7 +265,7 @@ static bool find_tails(struct group *group, struct error *error) {
     bool is_alone = group->count == 1 && !first->known;
     if (!(is_alone ? pages_find_newest(&(struct page_reader){.link = source->link,
                                                              .device = first->device,
-                                                             .placement = &first->placement,
+                                                             .location = &first->location,
                                                              .size_max = source->reply_max},
                                        take_tail, group, error)
                    : find_pages(group, SPAN_OF_CHANGES, take_tail, error)))
@@ -276,8 +276,8 @@ static bool find_tails(struct group *group, struct error *error) {
             drop_result(request);
         } else if (request->known) {
             request->known->item.ticket = MAX_OF(request->known->item.ticket, group->ticket);
-        } else if (!request->result && (is_alone || request->end <= request->placement.shape.m) &&
-                   !(request->result = cached_tail_create(group->ticket, &(struct ring_head){0},
+        } else if (!request->result && (is_alone || request->end <= request->location.shape.m) &&
+                   !(request->result = cached_tail_create(group->ticket, &(struct newest_page){0},
                                                           NULL, -UNBOUNDED))) {
             return FAIL_MEMORY(error);
         }
@@ -294,8 +294,8 @@ static bool begin_result(const struct group *group, struct page_request *request
     else if (request->kind == CACHED_ROLLUP_PAGES)
         request->result = cached_bytes_create(group->ticket);
     else
-        request->result = cached_outlines_create(
-            group->ticket, request->end - ring_index_of(request->placement.shape, request->end),
+        request->result = cached_headers_create(
+            group->ticket, request->end - ring_index_of(request->location.shape, request->end),
             request->from, request->to);
     return request->result != NULL;
 }
@@ -310,17 +310,18 @@ static bool run_command(struct group *group, struct error *error) {
     case CACHED_ROLLUP_PAGES:
         return find_rollups(group, error);
     default:
-        /* A ring that has begun a page meanwhile has hidden its oldest one from the outlines. */
-        return find_pages(group, SPAN_OF_TIMES, take_outline, error) &&
+        /* A ring that has begun a page meanwhile has hidden its oldest one from the page headers.
+         */
+        return find_pages(group, SPAN_OF_TIMES, take_header, error) &&
                find_pages(group, SPAN_OF_NEWER, take_newer, error);
     }
 }
 
 static void finish_result(struct group *group, struct page_request *request, bool is_whole) {
-    bool has_outlines = request->kind == CACHED_OUTLINES || request->kind == CACHED_OLDER_OUTLINES;
+    bool has_headers = request->kind == CACHED_HEADERS || request->kind == CACHED_OLDER_HEADERS;
     if (request->kind == CACHED_PAGE)
         return;
-    if (!is_whole || (has_outlines && request->result && !cached_outlines_finish(request->result)))
+    if (!is_whole || (has_headers && request->result && !cached_headers_finish(request->result)))
         drop_result(request);
     else if (request->result)
         cache_put(group->source->cache, page_request_key(request), request->result);
@@ -332,7 +333,7 @@ static bool fetch_group(struct group *group, struct error *error) {
     struct page_request *past = group->requests + group->count;
     bool ok = true;
     for (struct page_request *request = group->requests; ok && request < past; request++) {
-        group->widest.shape.m = MAX_OF(group->widest.shape.m, request->placement.shape.m);
+        group->widest.shape.m = MAX_OF(group->widest.shape.m, request->location.shape.m);
         ok = begin_result(group, request) || FAIL_MEMORY(error);
     }
     ok = ok && run_command(group, error);
@@ -352,7 +353,7 @@ bool page_source_fetch(struct page_source *source, struct page_request *requests
                                          .requests = requests + first,
                                          .count = past - first,
                                          .ticket = cache_ticket(source->cache),
-                                         .widest = requests[first].placement},
+                                         .widest = requests[first].location},
                          error))
             return false;
     }

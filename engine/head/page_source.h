@@ -9,19 +9,19 @@
 struct page_request {
     enum cached_kind kind;
     const char *device;
-    struct placement placement;
-    /* Of the page that is wanted. For outlines, that of the ring's newest page. */
+    struct ring_location location;
+    /* Of the page that is wanted. For page headers, that of the ring's newest page. */
     int64_t start;
     /* Of the ring, as far as is known. For rollup pages, the revision of their head. */
     int64_t end;
-    int64_t from; /* times, for outlines and rollup pages */
+    int64_t from; /* times, for page headers and rollup pages */
     int64_t to;
     struct kept_tier tier;
     bool wants_previous_lap;   /* what is left of it in the page */
     struct cached_tail *known; /* a reference; it is the result if the ring has not moved */
 
-    /* NULL if there is no such page, or if it is damaged or too large. For outlines, also if the
-     * ring has begun another page. */
+    /* NULL if there is no such page, or if it is damaged or too large. For page headers, also if
+     * the ring has begun another page. */
     void *result;
     struct cached_page *previous_lap; /* comes with a tail */
     bool is_damaged;

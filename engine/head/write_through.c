@@ -5,7 +5,7 @@
 enum { UNFILLED_ROWS_SIZE_MAX = 512 * 1024 };
 
 static struct cache_key key_of(struct written_ring ring, enum cached_kind kind) {
-    return cached_key(ring.device, ring.placement, kind, 0);
+    return cached_key(ring.device, ring.location, kind, 0);
 }
 
 /* Takes the item over. */
@@ -16,90 +16,89 @@ static void replace(struct written_ring ring, enum cached_kind kind, void *item)
 
 void write_through_new_ring(struct written_ring ring) {
     replace(ring, CACHED_TAIL,
-            cached_tail_create(ring.ticket, &(struct ring_head){0}, NULL, -UNBOUNDED));
-    replace(ring, CACHED_OUTLINES, cached_outlines_create(ring.ticket, 0, -UNBOUNDED, UNBOUNDED));
+            cached_tail_create(ring.ticket, &(struct newest_page){0}, NULL, -UNBOUNDED));
+    replace(ring, CACHED_HEADERS, cached_headers_create(ring.ticket, 0, -UNBOUNDED, UNBOUNDED));
     write_through_rollups(ring, &EMPTY_ROLLUP_HEAD);
 }
 
 /* Of the points that the page at `start` is overwriting. */
 static int64_t find_previous_lap_max(struct written_ring ring, int64_t start) {
-    struct ring_shape shape = ring.placement->shape;
+    struct ring_shape shape = ring.location->shape;
     if (ring_lap_of(shape, start) == 0)
         return -UNBOUNDED;
     struct cached_tail *tail = cache_get(ring.cache, key_of(ring, CACHED_TAIL));
     bool is_same_page = tail && tail->newest && tail->newest->first_seq == start;
     int64_t time_max = is_same_page ? tail->previous_lap_max : UNBOUNDED;
-    struct cached_outlines *outlines =
-        is_same_page ? NULL : cache_get(ring.cache, key_of(ring, CACHED_OUTLINES));
+    struct cached_page_headers *headers =
+        is_same_page ? NULL : cache_get(ring.cache, key_of(ring, CACHED_HEADERS));
     /* A page that is not in the list ends before the list's `from`. */
-    if (outlines && outlines->before == start && tail && tail->head.end == start) {
-        const struct listed_outline *list = cached_outlines_list(outlines);
-        time_max = outlines->from > -UNBOUNDED ? outlines->from - 1 : UNBOUNDED;
-        for (size_t i = 0; i < cached_outlines_count(outlines); i++)
+    if (headers && headers->before == start && tail && tail->newest_page.end == start) {
+        const struct listed_header *list = cached_headers_list(headers);
+        time_max = headers->from > -UNBOUNDED ? headers->from - 1 : UNBOUNDED;
+        for (size_t i = 0; i < cached_headers_count(headers); i++)
             time_max = list[i].start == start - shape.m * shape.n ? list[i].time_max : time_max;
     }
-    cache_release(outlines);
+    cache_release(headers);
     cache_release(tail);
     return time_max;
 }
 
 /* A list that grows too large gives up its older half. */
-static struct cached_outlines *extend(struct written_ring ring,
-                                      const struct cached_outlines *old,
-                                      const struct page_outline *added) {
-    struct ring_shape shape = ring.placement->shape;
-    size_t count = cached_outlines_count(old);
-    const struct listed_outline *list = cached_outlines_list(old);
+static struct cached_page_headers *extend(struct written_ring ring,
+                                          const struct cached_page_headers *old,
+                                          const struct page_header *added) {
+    struct ring_shape shape = ring.location->shape;
+    size_t count = cached_headers_count(old);
+    const struct listed_header *list = cached_headers_list(old);
     int64_t from = old->item.size > CACHED_LIST_SIZE_MAX && count > 0
                        ? list[old->falling[count / 2]].time_max + 1
                        : old->from;
     int64_t oldest = ring_oldest(shape, added->start + shape.m);
-    struct cached_outlines *outlines =
-        cached_outlines_create(old->item.ticket, added->start + shape.m, from, UNBOUNDED);
-    bool ok = outlines && buffer_reserve(&outlines->list, old->list.size + sizeof *list) &&
-              buffer_reserve(&outlines->documents, old->documents.size + added->document->len);
+    struct cached_page_headers *headers =
+        cached_headers_create(old->item.ticket, added->start + shape.m, from, UNBOUNDED);
+    bool ok = headers && buffer_reserve(&headers->list, old->list.size + sizeof *list) &&
+              buffer_reserve(&headers->documents, old->documents.size + added->document->len);
     for (size_t i = 0; ok && i < count; i++) {
         bson_t room;
-        struct page_outline kept = cached_outline(old, &list[i], &room);
-        ok = kept.start < oldest || kept.time_max < from || cached_outlines_add(outlines, &kept);
+        struct page_header kept = cached_header(old, &list[i], &room);
+        ok = kept.start < oldest || kept.time_max < from || cached_headers_add(headers, &kept);
     }
-    if (ok && (added->time_max < from || cached_outlines_add(outlines, added)) &&
-        cached_outlines_finish(outlines)) {
-        outlines->item.expires_ms = old->item.expires_ms;
-        return outlines;
+    if (ok && (added->time_max < from || cached_headers_add(headers, added)) &&
+        cached_headers_finish(headers)) {
+        headers->item.expires_ms = old->item.expires_ms;
+        return headers;
     }
-    cache_release(outlines);
+    cache_release(headers);
     return NULL;
 }
 
-static void add_outline(struct written_ring ring, int64_t start, const bson_t *sealed) {
-    struct cached_outlines *old = cache_get(ring.cache, key_of(ring, CACHED_OUTLINES));
+static void add_header(struct written_ring ring, int64_t start, const bson_t *sealed) {
+    struct cached_page_headers *old = cache_get(ring.cache, key_of(ring, CACHED_HEADERS));
     if (old && old->before == start) {
-        bson_t *document = page_outline_document(start, sealed);
-        struct page_outline outline = page_outline_of(document);
-        replace(ring, CACHED_OUTLINES, extend(ring, old, &outline));
+        bson_t *document = page_header_document(start, sealed);
+        struct page_header header = page_header_of(document);
+        replace(ring, CACHED_HEADERS, extend(ring, old, &header));
         bson_destroy(document);
     }
     cache_release(old);
 }
 
-void write_through_tail(struct written_ring ring, const struct ring_head *head,
+void write_through_tail(struct written_ring ring, const struct newest_page *head,
                         const bson_t *sealed) {
     int64_t last = MAX_OF(head->end, 1) - 1;
-    int64_t start = last - ring_index_of(ring.placement->shape, last);
+    int64_t start = last - ring_index_of(ring.location->shape, last);
     struct cached_page *newest = NULL;
     if (!ring.cache)
         return;
     if (head->rows.size > 0 && (sealed || head->rows.size <= UNFILLED_ROWS_SIZE_MAX))
-        newest = cached_page_create(ring.placement, ring.ticket, head->rows.data, start,
+        newest = cached_page_create(ring.location, ring.ticket, head->rows.data, start,
                                     head->end - start, true);
     int64_t previous_lap_max = sealed || !newest ? -UNBOUNDED : find_previous_lap_max(ring, start);
     if (newest && sealed)
-        cache_put(ring.cache,
-                  cached_key(ring.device, ring.placement, CACHED_PAGE, (uint64_t)start),
+        cache_put(ring.cache, cached_key(ring.device, ring.location, CACHED_PAGE, (uint64_t)start),
                   &newest->item);
     if (sealed)
-        add_outline(ring, start, sealed);
+        add_header(ring, start, sealed);
     replace(ring, CACHED_TAIL,
             newest ? cached_tail_create(ring.ticket, head, newest, previous_lap_max) : NULL);
     cache_release(newest);
@@ -107,7 +106,7 @@ void write_through_tail(struct written_ring ring, const struct ring_head *head,
 
 void write_through_end(struct written_ring ring, int64_t end) {
     struct cached_tail *tail = cache_get(ring.cache, key_of(ring, CACHED_TAIL));
-    if (!tail || tail->head.end != end)
+    if (!tail || tail->newest_page.end != end)
         replace(ring, CACHED_TAIL, NULL);
     cache_release(tail);
 }

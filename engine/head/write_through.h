@@ -8,7 +8,7 @@ struct written_ring {
     struct cache *cache;
     uint64_t ticket;
     const char *device;
-    const struct placement *placement;
+    const struct ring_location *location;
 };
 
 /* For a device that has just been registered. */
@@ -17,7 +17,7 @@ void write_through_new_ring(struct written_ring ring);
 /* One write has taken the ring to `head`. That has the rows of its newest page, or else none.
  * `sealed` has the times and the summary of the page if the write has filled it, and is NULL
  * otherwise. */
-void write_through_tail(struct written_ring ring, const struct ring_head *head,
+void write_through_tail(struct written_ring ring, const struct newest_page *head,
                         const bson_t *sealed);
 
 /* The ring has turned out to end here, by writes whose pages are not at hand. */

@@ -209,7 +209,7 @@ static void rest(struct ingest *ingest, bool is_idle) {
 
 static void *run(void *argument) {
     struct ingest *ingest = argument;
-    ingest->intake.watch = death_watch_open(ingest->intake.deaths);
+    ingest->intake.watch = crash_watch_open(ingest->intake.poison);
     thread_give_way();
     journal_reader_init(&ingest->reader, ingest->intake.journal,
                         journal_checkpoint(ingest->intake.journal), ingest->intake.log);

@@ -43,7 +43,7 @@ static void tell_observers(struct intake *intake, const struct point *point) {
     uint64_t owner;
     if (is_foreign(intake, point->gateway, point->device, &owner))
         return;
-    namesakes_check(&intake->namesakes, point, intake->log);
+    id_collisions_check(&intake->id_collisions, point, intake->log);
     observers_tell(intake->observers,
                    &(struct heard_point){point, intake->message->arrival_ms, owner,
                                          is_of_this_run(intake), intake->position});
@@ -74,8 +74,8 @@ static bool enqueue_reject(struct intake *intake, const struct message *message,
 
 static const struct birth *find_birth(void *context, const struct sparkplug_address *sender) {
     const struct intake *intake = context;
-    const struct birth_version *version =
-        births_find(&intake->nodes->births, sender, (struct moment){.position = intake->position});
+    const struct birth_version *version = births_find(
+        &intake->nodes->births, sender, (struct message_stamp){.position = intake->position});
     return version ? version->birth : NULL;
 }
 
@@ -138,7 +138,7 @@ static bool take_part(struct intake *intake, const struct types *types, struct m
 static bool set_aside(struct intake *intake) {
     struct error cause;
     error_set(&cause, "it is set aside, because the process died %d times while working on it",
-              DEATHS_MAX);
+              CRASHES_MAX);
     if (!rejects_enqueue(intake->rejects, &(struct reject){intake->position, intake->message, "",
                                                            cause.message, true}))
         return false;
@@ -173,12 +173,12 @@ bool intake_take(struct intake *intake, const struct message *message, uint64_t 
         return blocks_add(intake->blocks, &point, position, intake->round_began_ms);
     }
     struct message mended = begin(intake, message, position);
-    if (deaths_count(intake->deaths, position) >= DEATHS_MAX)
+    if (poison_messages_count(intake->poison, position) >= CRASHES_MAX)
         return is_settled(intake) || set_aside(intake);
     intake->points_met = 0;
-    death_watch_begin(&intake->watch, position);
+    crash_watch_begin(&intake->watch, position);
     bool is_done = take(intake, &mended);
-    death_watch_end(&intake->watch);
+    crash_watch_end(&intake->watch);
     intake->unfinished_position = is_done ? 0 : position;
     intake->points_taken = is_done ? 0 : MAX_OF(intake->points_taken, intake->points_met);
     return is_done;
@@ -220,11 +220,11 @@ static bool take_again(struct intake *intake, struct message *message) {
 
 bool intake_take_again(struct intake *intake, const struct message *message, uint64_t position) {
     struct message mended = begin(intake, message, position);
-    if (deaths_count(intake->deaths, position) >= DEATHS_MAX || is_settled(intake))
+    if (poison_messages_count(intake->poison, position) >= CRASHES_MAX || is_settled(intake))
         return true;
-    death_watch_begin(&intake->watch, position);
+    crash_watch_begin(&intake->watch, position);
     bool is_done = take_again(intake, &mended);
-    death_watch_end(&intake->watch);
+    crash_watch_end(&intake->watch);
     return is_done;
 }
 
@@ -245,7 +245,7 @@ bool intake_needs(struct intake *intake, const struct message *message, uint64_t
     struct decode_result result;
     struct part part;
     /* Such a message must not be decoded again. */
-    if ((*is_needed = deaths_count(intake->deaths, position) > 0))
+    if ((*is_needed = poison_messages_count(intake->poison, position) > 0))
         return true;
     const struct types *types = choice_of_types(
         intake->catalog, prototypes_for_sink(intake->prototypes), &mended, position, true);

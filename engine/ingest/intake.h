@@ -5,8 +5,8 @@
 
 #include "engine/config/memory_plan.h"
 #include "engine/ingest/arrival.h"
-#include "engine/ingest/namesakes.h"
-#include "engine/journal/deaths.h"
+#include "engine/ingest/id_collisions.h"
+#include "engine/journal/poison_messages.h"
 #include "engine/memory/blocks/blocks.h"
 #include "engine/memory/observers.h"
 #include "engine/memory/uploads.h"
@@ -19,7 +19,7 @@ struct intake {
     struct counters *counters;
     const struct memory_plan *memory;
     struct journal *journal;
-    struct deaths *deaths;
+    struct poison_messages *poison;
     struct catalog *catalog;
     struct prototypes *prototypes;
     struct owners *owners;
@@ -30,8 +30,8 @@ struct intake {
     struct nodes *nodes;
     bool takes_points; /* the journal holds decoded points, not messages; see carrier.h */
 
-    struct death_watch watch;
-    struct namesakes namesakes;
+    struct crash_watch watch;
+    struct id_collisions id_collisions;
     struct clock_lag lag;
     int64_t round_began_ms;
     uint64_t first_prototypes; /* their version when reading began */

@@ -22,7 +22,7 @@ bool reception_open(struct reception *reception, const struct options *options,
 }
 
 void reception_close(struct reception *reception) {
-    echoes_close(reception->echoes);
+    retained_duplicates_close(reception->duplicates);
     receipts_close(reception->receipts);
 }
 
@@ -104,17 +104,17 @@ static bool append_slices(struct reception *reception, const struct message *mes
 
 enum verdict reception_submit(struct reception *reception, struct message *message, int qos) {
     if (message->topic[0] == '$' && !reception->receipts)
-        echoes_note_announcement(&reception->echoes, journal_folder(reception->journal), message,
-                                 reception->log);
+        retained_duplicates_note_announcement(
+            &reception->duplicates, journal_folder(reception->journal), message, reception->log);
     const struct types *types = catalog_for_host(reception->catalog);
     bool is_former = false;
     if (!types_route(types, message->topic, NULL) && !is_part(types, message)) {
-        strays_note(reception->strays, message->topic);
+        unmatched_topics_note(reception->unmatched_topics, message->topic);
         if (!catalog_took_formerly(reception->catalog, message->topic))
             return VERDICT_PASS;
         is_former = true;
     }
-    if (message->is_retained && echoes_recognise(reception->echoes, message)) {
+    if (message->is_retained && retained_duplicates_recognise(reception->duplicates, message)) {
         counter_add(reception->counters, COUNTER_REPEATS, 1);
         return VERDICT_PASS;
     }
@@ -137,7 +137,7 @@ enum verdict reception_submit(struct reception *reception, struct message *messa
     bool journalled =
         sliced ? append_slices(reception, message) : journal_append(reception->journal, message);
     if (journalled && message->is_retained)
-        echoes_note_journalled(reception->echoes, message);
+        retained_duplicates_note_journalled(reception->duplicates, message);
     if (journalled && gets_receipt)
         receipts_add(reception->receipts, receipt);
     bool refused = !journalled && !denied && qos > 0 && !reception->drop_when_full;

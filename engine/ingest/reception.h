@@ -5,10 +5,10 @@
 
 #include "engine/config/catalog.h"
 #include "engine/ingest/verdict.h"
-#include "engine/journal/echoes.h"
 #include "engine/journal/journal.h"
 #include "engine/journal/receipts.h"
-#include "engine/memory/strays.h"
+#include "engine/journal/retained_duplicates.h"
+#include "engine/memory/unmatched_topics.h"
 #include "engine/memory/uploads.h"
 #include "engine/store/registry/prototypes.h"
 
@@ -19,10 +19,10 @@ struct reception {
     struct journal *journal;
     struct catalog *catalog;
     struct prototypes *prototypes;
-    struct strays *strays;
+    struct unmatched_topics *unmatched_topics;
 
-    struct receipts *receipts; /* for a subscriber */
-    struct echoes *echoes;     /* once an edge broker has announced itself */
+    struct receipts *receipts;              /* for a subscriber */
+    struct retained_duplicates *duplicates; /* once an edge broker has announced itself */
     size_t max_payload;
     size_t kept_max; /* of a larger payload, which is journalled for `rejects` */
     size_t slice_size;

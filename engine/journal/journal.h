@@ -1,5 +1,5 @@
 /* The queue on disk between the broker and the engine. A message that was appended survives the
- * death of the process at once, and a power cut after the next sync.
+ * crash of the process at once, and a power cut after the next sync.
  *
  * No position is ever used twice: each run starts a new segment, and a segment's number is at
  * least the current Unix time. Each run also has a new id, so MongoDB's marks cannot cover new

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "engine/journal/words.h"
+#include "engine/journal/counter_file.h"
 
 enum { NEW_IN_A_ROW = 2000, BOOT_WORD = 1 + RECEIPTS_KEPT, ID_BITS = 16, ID_COUNT = 1 << ID_BITS };
 /* More than we let a broker have in flight, and far fewer than one round of its ids. */
@@ -11,7 +11,7 @@ enum { IDS_TRUSTED = 1 << 14 };
 #define AMBIGUOUS UINT64_MAX
 
 struct receipts {
-    struct words words;
+    struct counter_file counter_file;
     uint64_t seed;
     uint64_t count;
     uint64_t *expected; /* sorted, or NULL */
@@ -34,16 +34,17 @@ static uint64_t hash_boot_id(void) {
 struct receipts *receipts_open(const struct folder *folder, const char *database,
                                struct error *error) {
     struct receipts *receipts = calloc(1, sizeof *receipts);
-    if (!(receipts ? words_open(&receipts->words, folder, "receipts", BOOT_WORD + 1, error)
-                   : FAIL_MEMORY(error))) {
+    if (!(receipts
+              ? counter_file_open(&receipts->counter_file, folder, "receipts", BOOT_WORD + 1, error)
+              : FAIL_MEMORY(error))) {
         receipts_close(receipts);
         return NULL;
     }
-    receipts->count = words_get(&receipts->words, 0);
+    receipts->count = counter_file_get(&receipts->counter_file, 0);
     uint64_t boot = hash_boot_id();
-    if (boot == 0 || boot != words_get(&receipts->words, BOOT_WORD))
+    if (boot == 0 || boot != counter_file_get(&receipts->counter_file, BOOT_WORD))
         receipts_clear(receipts);
-    words_put(&receipts->words, BOOT_WORD, boot);
+    counter_file_put(&receipts->counter_file, BOOT_WORD, boot);
     receipts->seed = XXH3_64bits(database, strlen(database));
     return receipts;
 }
@@ -51,7 +52,7 @@ struct receipts *receipts_open(const struct folder *folder, const char *database
 void receipts_close(struct receipts *receipts) {
     if (!receipts)
         return;
-    words_close(&receipts->words);
+    counter_file_close(&receipts->counter_file);
     free(receipts->expected);
     free(receipts);
 }
@@ -64,8 +65,8 @@ uint64_t receipts_make(const struct receipts *receipts, const struct message *me
 }
 
 void receipts_add(struct receipts *receipts, uint64_t receipt) {
-    words_put(&receipts->words, 1 + receipts->count % RECEIPTS_KEPT, receipt);
-    words_put(&receipts->words, 0, ++receipts->count);
+    counter_file_put(&receipts->counter_file, 1 + receipts->count % RECEIPTS_KEPT, receipt);
+    counter_file_put(&receipts->counter_file, 0, ++receipts->count);
 }
 
 static void stop_expecting(struct receipts *receipts) {
@@ -85,7 +86,7 @@ void receipts_expect_again(struct receipts *receipts) {
     if (count == 0 || !(receipts->expected = calloc(count + ID_COUNT, sizeof(uint64_t))))
         return;
     for (size_t i = 0; i < count; i++)
-        receipts->expected[i] = words_get(&receipts->words, 1 + i);
+        receipts->expected[i] = counter_file_get(&receipts->counter_file, 1 + i);
     receipts->by_id = receipts->expected + count;
     for (size_t age = 1; age <= MIN_OF(count, IDS_TRUSTED); age++) {
         uint64_t receipt = receipts->expected[(receipts->count - age) % RECEIPTS_KEPT];
@@ -120,5 +121,5 @@ enum receipt_match receipts_find(struct receipts *receipts, uint64_t receipt) {
 void receipts_clear(struct receipts *receipts) {
     stop_expecting(receipts);
     receipts->count = 0;
-    words_put(&receipts->words, 0, 0);
+    counter_file_put(&receipts->counter_file, 0, 0);
 }

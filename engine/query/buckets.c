@@ -7,7 +7,7 @@
     "some fields are left out, or their percentiles or durations, as they are too many or too "    \
     "large for one bucket; name those that you need in \"fields\", or choose a shorter \"every\""
 
-/* Cells take more room than the text that they become. */
+/* Aggregates take more room than the text that they become. */
 enum { MEMORY_TO_TEXT = 2 };
 
 struct bucket_set buckets_for(const struct request *request, size_t memory) {
@@ -26,16 +26,17 @@ static struct request narrowed(const struct request *request, unsigned statistic
     return part;
 }
 
-static void merge_part(struct archive *archive, const struct request *part, bool counts_numbers,
-                       struct bucket_set *set, struct answer *answer) {
-    struct view *view = archive->view;
+static void merge_part(struct rollup_reader *rollup_reader, const struct request *part,
+                       bool counts_numbers, struct bucket_set *set, struct answer *answer) {
+    struct view *view = rollup_reader->view;
     struct bucket_set found = buckets_for(part, view->sources->memory);
-    gathering_run(archive, part, &found, answer);
+    gathering_run(rollup_reader, part, &found, answer);
     set->cutoff = MIN_OF(set->cutoff, found.cutoff);
     for (size_t i = 0; i < bucket_set_count(&found); i++) {
         struct bucket *bucket = bucket_set_at(&found, i);
-        for (struct cell *cell = bucket->cells; cell && !counts_numbers; cell = cell->next)
-            cell->numbers = EMPTY_AGGREGATE;
+        for (struct bucket_aggregate *field = bucket->fields; field && !counts_numbers;
+             field = field->next)
+            field->numbers = EMPTY_AGGREGATE;
         if (!bucket_set_merge(set, bucket))
             view->state = VIEW_OUT_OF_MEMORY;
         else if (set->current)
@@ -45,22 +46,23 @@ static void merge_part(struct archive *archive, const struct request *part, bool
 }
 
 /* What only the ring can tell is gathered apart from the rest. */
-static void gather_apart(struct archive *archive, const struct request *request,
+static void gather_apart(struct rollup_reader *rollup_reader, const struct request *request,
                          struct bucket_set *set, struct answer *answer) {
     unsigned ring_only = request_ring_only(request);
     struct request rest = narrowed(request, ~ring_only);
     struct request own = narrowed(request, ring_only);
-    struct archive none = {archive->view, EMPTY_ROLLUP_HEAD, -UNBOUNDED};
+    struct rollup_reader none = {rollup_reader->view, EMPTY_ROLLUP_HEAD, -UNBOUNDED};
     char time[TIMESTAMP_TEXT_SIZE];
     if (rest.measures.set)
-        merge_part(archive, &rest, true, set, answer);
+        merge_part(rollup_reader, &rest, true, set, answer);
     merge_part(&none, &own, !rest.measures.set, set, answer);
     for (size_t i = 0;
-         i < bucket_set_count(set) && bucket_set_at(set, i)->start <= archive->horizon; i++)
-        for (struct cell *cell = bucket_set_at(set, i)->cells; cell; cell = cell->next)
-            if (cell->details->number_held_ms == 0)
-                cell->details->given_up |= ring_only & 1U << STAT_INTEGRAL;
-    timestamp_format(archive->horizon + 1, time);
+         i < bucket_set_count(set) && bucket_set_at(set, i)->start <= rollup_reader->horizon; i++)
+        for (struct bucket_aggregate *field = bucket_set_at(set, i)->fields; field;
+             field = field->next)
+            if (field->details->number_held_ms == 0)
+                field->details->given_up |= ring_only & 1U << STAT_INTEGRAL;
+    timestamp_format(rollup_reader->horizon + 1, time);
     struct error advice;
     error_set(&advice,
               "percentiles and \"hold\" cover the ring only, which has every point from %s on",
@@ -68,36 +70,36 @@ static void gather_apart(struct archive *archive, const struct request *request,
     answer_advise(answer, advice.message);
 }
 
-static bool needs_tiers(const struct archive *archive, const struct request *request) {
-    struct itinerary itinerary;
-    (void)gathering_plan(&itinerary, archive, request, false);
-    return itinerary.is_forced;
+static bool needs_tiers(const struct rollup_reader *rollup_reader, const struct request *request) {
+    struct query_plan query_plan;
+    (void)gathering_plan(&query_plan, rollup_reader, request, false);
+    return query_plan.is_forced;
 }
 
 void buckets_gather(struct view *view, const struct request *request, bool may_retry,
                     struct bucket_set *set, struct answer *answer) {
-    struct archive archive;
-    archive_open(&archive, view, !may_retry && !request_ring_only(request));
+    struct rollup_reader rollup_reader;
+    rollup_reader_open(&rollup_reader, view, !may_retry && !request_ring_only(request));
     if (view->state == VIEW_OPEN) {
-        int64_t lost_until = archive_lost_until(&archive);
+        int64_t lost_until = rollup_reader_lost_until(&rollup_reader);
         answer->lacks_history = lost_until > -UNBOUNDED && request->range.low <= lost_until;
         answer->kept_from = lost_until + 1;
     }
     if (view->state == VIEW_OPEN)
-        (request_ring_only(request) && needs_tiers(&archive, request)
+        (request_ring_only(request) && needs_tiers(&rollup_reader, request)
              ? gather_apart
-             : gathering_run)(&archive, request, set, answer);
-    archive_close(&archive);
+             : gathering_run)(&rollup_reader, request, set, answer);
+    rollup_reader_close(&rollup_reader);
 }
 
 static void cover(const struct bucket *bucket, const struct request *request,
                   struct coverage *coverage) {
-    for (const struct cell *cell = bucket->cells;
-         cell && coverage->numeric != coverage_of_all(request->fields); cell = cell->next) {
-        if (cell_is_numeric(cell))
-            coverage_add(&coverage->numeric, request->fields, cell->name);
-        if (cell_is_numeric(cell) || request->measures.set & STATS_OF_ANY_VALUE)
-            coverage_add(&coverage->answered, request->fields, cell->name);
+    for (const struct bucket_aggregate *field = bucket->fields;
+         field && coverage->numeric != coverage_of_all(request->fields); field = field->next) {
+        if (bucket_aggregate_is_numeric(field))
+            coverage_add(&coverage->numeric, request->fields, field->name);
+        if (bucket_aggregate_is_numeric(field) || request->measures.set & STATS_OF_ANY_VALUE)
+            coverage_add(&coverage->answered, request->fields, field->name);
     }
 }
 

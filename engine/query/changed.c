@@ -55,7 +55,7 @@ static bool take_row(void *context, int64_t seq, const uint8_t *row) {
         return answer_give_point(answer, search->sink, search->request, seq, row);
     rest.low = row_time(row);
     rest.low_seq = seq;
-    cursor_format(&rest, search->view->placement.version, answer->next);
+    cursor_format(&rest, search->view->location.version, answer->next);
     return true;
 }
 
@@ -68,7 +68,7 @@ bool changed_give(struct view *view, const struct request *request, const struct
     struct search search = {
         view, request, sink, answer, {request->fields, false, compare, &search}, json_object()};
     bool ok = search.hashes &&
-              newest_carry(view, request->range.low, &search.selection, &(struct moment){0});
+              newest_carry(view, request->range.low, &search.selection, &(struct point_order){0});
     if (ok)
         scan_in_order(view, &(struct time_scan){{take_row, is_full, &search},
                                                 request->range.low,

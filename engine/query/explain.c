@@ -86,7 +86,7 @@ static void explain_name(const struct newest *fields, const struct request *requ
         bson_iter_t value;
         if (!is_named(field, name))
             continue;
-        newest = newest && newest->moment.time > field->moment.time ? newest : field;
+        newest = newest && newest->order.time > field->order.time ? newest : field;
         has_numbers = has_numbers || (datum_get(&field->value, &value) && value_is_number(&value));
     }
     if (!newest && name)
@@ -94,13 +94,13 @@ static void explain_name(const struct newest *fields, const struct request *requ
     if (!newest || request->range.kind <= BY_SEQ_RISING)
         return;
     bool is_explained = false;
-    bool may_be_in_range = newest->moment.time >= request->range.low;
+    bool may_be_in_range = newest->order.time >= request->range.low;
     for (const struct newest *field = fields; may_be_in_range && field; field = field->hh.next)
         if (is_named(field, name) &&
             explain_kind(field, request, is_answered || has_numbers, warnings))
             is_explained = !has_numbers;
     char time[TIMESTAMP_TEXT_SIZE];
-    timestamp_format(newest->moment.time, time);
+    timestamp_format(newest->order.time, time);
     if (!is_explained && !is_answered)
         warnings_add(warnings, "%s%s%.100s%s in this range%s; the newest %s is from %s",
                      request->only_changes ? "nothing changes" : "there is nothing",

@@ -2,7 +2,7 @@
 
 #include "engine/query/newest.h"
 #include "engine/query/reading/in_order.h"
-#include "engine/query/tiers/pouring.h"
+#include "engine/query/tiers/tier_merge.h"
 #include "schema/pages/summary.h"
 
 struct search {
@@ -12,27 +12,28 @@ struct search {
     struct timeline timeline;
 
     struct selection selection;
-    struct moment moment; /* of the row in hand */
+    struct point_order order; /* of the row in hand */
 };
 
 static bool add_value(void *context, const char *name, size_t length, const bson_iter_t *value) {
     struct search *search = context;
     struct bucket_set *set = search->set;
-    struct cell *cell;
-    return bucket_set_cell(set, name, length, &cell) &&
-           (!cell || cell_add(cell, set->measures, search->moment, value, &set->current->memory));
+    struct bucket_aggregate *field;
+    return bucket_set_field(set, name, length, &field) &&
+           (!field || bucket_aggregate_add(field, set->measures, search->order, value,
+                                           &set->current->memory));
 }
 
 static bool follow_value(void *context, const char *name, size_t length, const bson_iter_t *value) {
     struct search *search = context;
-    return timeline_add(&search->timeline, name, length, search->moment, value);
+    return timeline_add(&search->timeline, name, length, search->order, value);
 }
 
 static bool add_row(void *context, int64_t seq, const uint8_t *row) {
     struct search *search = context;
-    search->moment = (struct moment){row_time(row), seq};
-    bool is_in_range = search->moment.time >= search->request->range.low;
-    if (is_in_range && !bucket_set_open(search->set, search->moment.time))
+    search->order = (struct point_order){row_time(row), seq};
+    bool is_in_range = search->order.time >= search->request->range.low;
+    if (is_in_range && !bucket_set_open(search->set, search->order.time))
         return false;
     return (!search->set->current && !search->timeline.set) ||
            selection_visit_row(&search->selection, row);
@@ -52,14 +53,14 @@ static bool add_column(struct search *search, const struct column *column, size_
         }
     }
     bool counts_values = measures_have(search->set->measures, STAT_VALUES);
-    struct cell *cell = NULL;
+    struct bucket_aggregate *field = NULL;
     if ((counts_values ? values > 0 : numbers.count > 0) &&
-        !bucket_set_cell(search->set, column->name, column->length, &cell))
+        !bucket_set_field(search->set, column->name, column->length, &field))
         return false;
-    if (cell)
-        aggregate_merge(&cell->numbers, numbers);
-    if (cell && counts_values)
-        cell->details->values += (int64_t)values;
+    if (field)
+        aggregate_merge(&field->numbers, numbers);
+    if (field && counts_values)
+        field->details->values += (int64_t)values;
     return true;
 }
 
@@ -104,12 +105,12 @@ static enum slice_outcome add_slice(void *context, const struct slice *slice) {
 static bool add_summary(void *context, const char *name, struct aggregate numbers, int64_t others) {
     (void)others;
     struct search *search = context;
-    struct cell *cell = NULL;
+    struct bucket_aggregate *field = NULL;
     if (numbers.count > 0 && names_select(search->request->fields, name) &&
-        !bucket_set_cell(search->set, name, strlen(name), &cell))
+        !bucket_set_field(search->set, name, strlen(name), &field))
         search->view->state = VIEW_OUT_OF_MEMORY;
-    if (cell)
-        aggregate_merge(&cell->numbers, numbers);
+    if (field)
+        aggregate_merge(&field->numbers, numbers);
     return true;
 }
 
@@ -120,35 +121,35 @@ static bool hides_no_numbers(void *fields, const char *name, struct aggregate nu
 }
 
 /* Whether the page's summary stands for its points, as far as the request goes. */
-static bool takes_summary(const struct request *request, const struct page_outline *outline) {
+static bool takes_summary(const struct request *request, const struct page_header *header) {
     const struct range *range = &request->range;
-    return !(request->measures.set & ~(unsigned)STATS_USUAL) && outline->time_min >= range->low &&
-           outline->time_max < range->high &&
-           period_start(range->every, request->zone, outline->time_min) ==
-               period_start(range->every, request->zone, outline->time_max) &&
-           summary_visit(outline->document, hides_no_numbers, request->fields);
+    return !(request->measures.set & ~(unsigned)STATS_USUAL) && header->time_min >= range->low &&
+           header->time_max < range->high &&
+           period_start(range->every, request->zone, header->time_min) ==
+               period_start(range->every, request->zone, header->time_max) &&
+           summary_visit(header->document, hides_no_numbers, request->fields);
 }
 
-static enum page_choice choose_page(void *context, const struct page_outline *outline) {
+static enum page_choice choose_page(void *context, const struct page_header *header) {
     struct search *search = context;
-    if (outline->time_min >= search->set->cutoff)
+    if (header->time_min >= search->set->cutoff)
         return PAGE_STOP;
-    if (outline->start < search->view->oldest || !takes_summary(search->request, outline) ||
-        !bucket_set_open(search->set, outline->time_min))
+    if (header->start < search->view->oldest || !takes_summary(search->request, header) ||
+        !bucket_set_open(search->set, header->time_min))
         return PAGE_READ;
-    if (search->set->current && !summary_visit(outline->document, add_summary, search))
+    if (search->set->current && !summary_visit(header->document, add_summary, search))
         search->view->partial = true;
     return PAGE_SKIP;
 }
 
 static bool is_past(void *context) {
     const struct search *search = context;
-    return timeline_is_past(&search->timeline, search->moment.time);
+    return timeline_is_past(&search->timeline, search->order.time);
 }
 
 static bool carry_value(void *context, const char *name, size_t length, const bson_iter_t *value) {
     struct search *search = context;
-    return timeline_carry(&search->timeline, name, length, search->moment.time, value);
+    return timeline_carry(&search->timeline, name, length, search->order.time, value);
 }
 
 /* Newest first, as the first of equal times is kept. */
@@ -156,132 +157,133 @@ static bool carry_skipped(struct search *search, const struct picks *skipped, in
     bool ok = true;
     for (size_t i = picks_count(skipped); ok && i-- > 0;) {
         const struct pick *pick = &picks_list(skipped)[i];
-        search->moment = (struct moment){.time = pick->order, .seq = pick->tie};
+        search->order = (struct point_order){.time = pick->order, .seq = pick->tie};
         ok = pick->order >= before ||
              selection_visit_row(&search->selection, skipped->rows.data + pick->offset);
     }
     return ok;
 }
 
-static void follow(struct search *search, struct pouring *pouring) {
+static void follow(struct search *search, struct tier_merge *merge) {
     const struct request *request = search->request;
-    const struct legs *legs = pouring->legs;
+    const struct time_ranges *time_ranges = merge->time_ranges;
     struct view *view = search->view;
     search->timeline = (struct timeline){search->set,
                                          request->range.low,
                                          MIN_OF(request->range.high, request->now_ms),
                                          request->hold_ms,
                                          {.most = view_fields_memory(view)},
-                                         legs};
-    pouring->timeline = &search->timeline;
+                                         time_ranges};
+    merge->timeline = &search->timeline;
     search->selection.visit = carry_value;
-    int64_t start = MAX_OF(floor_to(legs->list[0].from, leg_grain(legs->list)), -UNBOUNDED);
-    if (!newest_carry(view, start, &search->selection, &search->moment) ||
-        !carry_skipped(search, &pouring->archive->skipped, start))
+    int64_t start = MAX_OF(floor_to(time_ranges->list[0].from, time_range_grain(time_ranges->list)),
+                           -UNBOUNDED);
+    if (!newest_carry(view, start, &search->selection, &search->order) ||
+        !carry_skipped(search, &merge->rollup_reader->skipped, start))
         view->state = VIEW_OUT_OF_MEMORY;
-    pouring_carry(pouring, start);
+    tier_merge_carry(merge, start);
     search->selection.visit = follow_value;
-    for (const struct leg *leg = legs->list;
-         leg < legs->list + legs->count && view->state == VIEW_OPEN &&
-         !timeline_is_past(&search->timeline, leg->from);
-         leg++)
-        if (leg->tier)
-            pouring_add_leg(pouring, leg);
+    for (const struct time_range *time_range = time_ranges->list;
+         time_range < time_ranges->list + time_ranges->count && view->state == VIEW_OPEN &&
+         !timeline_is_past(&search->timeline, time_range->from);
+         time_range++)
+        if (time_range->tier)
+            tier_merge_add_time_range(merge, time_range);
         else
             scan_in_order(view, &(struct time_scan){{add_row, is_past, search},
-                                                    leg->from,
-                                                    leg->to,
+                                                    time_range->from,
+                                                    time_range->to,
                                                     .points_wanted = LIMIT_MAX});
     if (view->state == VIEW_OPEN && !timeline_finish(&search->timeline))
         view->state = VIEW_OUT_OF_MEMORY;
     if (search->timeline.memory.was_short)
         view_leave_out_fields(view);
-    pouring->resolution = MAX_OF(pouring->resolution, search->timeline.resolution);
+    merge->resolution = MAX_OF(merge->resolution, search->timeline.resolution);
     timeline_free(&search->timeline);
 }
 
-static void add_up_ring(struct search *search, const struct leg *leg) {
+static void add_up_ring(struct search *search, const struct time_range *time_range) {
     const struct request *whole = search->request;
     struct request part = *whole;
-    part.range.low = leg->from;
-    part.range.high = leg->to;
+    part.range.low = time_range->from;
+    part.range.high = time_range->to;
     search->request = &part;
     scan_times(
         search->view,
         &(struct time_scan){.rows = {.visit = add_row, .context = search, .take_slice = add_slice},
-                            .from = leg->from,
-                            .to = leg->to,
+                            .from = time_range->from,
+                            .to = time_range->to,
                             .points_wanted = LIMIT_MAX,
                             .choose = choose_page});
     search->request = whole;
 }
 
-static void add_up(struct search *search, struct pouring *pouring) {
-    const struct legs *legs = pouring->legs;
-    for (const struct leg *leg = legs->list;
-         leg < legs->list + legs->count && search->view->state == VIEW_OPEN &&
-         leg->from < search->set->cutoff;
-         leg++)
-        if (leg->tier)
-            pouring_add_leg(pouring, leg);
+static void add_up(struct search *search, struct tier_merge *merge) {
+    const struct time_ranges *time_ranges = merge->time_ranges;
+    for (const struct time_range *time_range = time_ranges->list;
+         time_range < time_ranges->list + time_ranges->count && search->view->state == VIEW_OPEN &&
+         time_range->from < search->set->cutoff;
+         time_range++)
+        if (time_range->tier)
+            tier_merge_add_time_range(merge, time_range);
         else
-            add_up_ring(search, leg);
+            add_up_ring(search, time_range);
 }
 
-bool gathering_plan(struct itinerary *itinerary, const struct archive *archive,
+bool gathering_plan(struct query_plan *query_plan, const struct rollup_reader *rollup_reader,
                     const struct request *request, bool may_shorten) {
     const struct range *range = &request->range;
     unsigned set = request->measures.set;
-    itinerary_plan(itinerary, archive, MIN_OF(range->last_time, range->low), range->high);
+    query_plan_plan(query_plan, rollup_reader, MIN_OF(range->last_time, range->low), range->high);
     bool is_shorter =
         may_shorten && request_ring_only(request) == 0 &&
-        itinerary_shorten(itinerary, archive,
-                          (struct shortcut){range->every, request->zone, request->fields,
-                                            set & STATS_WEIGHTED ? request->now_ms : UNBOUNDED});
+        query_plan_shorten(query_plan, rollup_reader,
+                           (struct shortcut){range->every, request->zone, request->fields,
+                                             set & STATS_WEIGHTED ? request->now_ms : UNBOUNDED});
     /* How a counter's value counts can depend on all before it, also on those of earlier replies.
      */
     if (!(set & 1U << STAT_INCREASE))
-        itinerary_skip(itinerary, range->low);
+        query_plan_skip(query_plan, range->low);
     return is_shorter;
 }
 
 /* False if a shortcut was taken that a finer source may answer better. */
-static bool try_gathering(struct archive *archive, const struct request *request, bool may_shorten,
-                          struct bucket_set *set, struct answer *answer) {
-    struct view *view = archive->view;
-    struct itinerary itinerary;
-    bool is_shorter = gathering_plan(&itinerary, archive, request, may_shorten);
+static bool try_gathering(struct rollup_reader *rollup_reader, const struct request *request,
+                          bool may_shorten, struct bucket_set *set, struct answer *answer) {
+    struct view *view = rollup_reader->view;
+    struct query_plan query_plan;
+    bool is_shorter = gathering_plan(&query_plan, rollup_reader, request, may_shorten);
     struct search search = {view, request, set,
                             .selection = {request->fields, true, add_value, &search}};
-    struct pouring pouring = {archive,
-                              &itinerary.legs,
-                              set,
-                              NULL,
-                              request->fields,
-                              request->range.low,
-                              request->range.high,
-                              itinerary.resolution};
-    archive_catch_up(archive, &itinerary.legs);
-    (request->measures.set & STATS_ORDERED ? follow : add_up)(&search, &pouring);
-    bool is_done = !is_shorter || !pouring_is_flawed(&pouring) || view->state != VIEW_OPEN;
+    struct tier_merge merge = {rollup_reader,
+                               &query_plan.time_ranges,
+                               set,
+                               NULL,
+                               request->fields,
+                               request->range.low,
+                               request->range.high,
+                               query_plan.resolution};
+    rollup_reader_catch_up(rollup_reader, &query_plan.time_ranges);
+    (request->measures.set & STATS_ORDERED ? follow : add_up)(&search, &merge);
+    bool is_done = !is_shorter || !tier_merge_is_inexact(&merge) || view->state != VIEW_OPEN;
     if (is_done) {
-        answer->resolution = MAX_OF(answer->resolution, pouring.resolution);
-        pouring_report(&pouring, &answer->warnings);
+        answer->resolution = MAX_OF(answer->resolution, merge.resolution);
+        tier_merge_report(&merge, &answer->warnings);
     }
-    pouring_free(&pouring);
+    tier_merge_free(&merge);
     return is_done;
 }
 
-void gathering_run(struct archive *archive, const struct request *request, struct bucket_set *set,
-                   struct answer *answer) {
+void gathering_run(struct rollup_reader *rollup_reader, const struct request *request,
+                   struct bucket_set *set, struct answer *answer) {
     const struct bucket_set empty = *set;
-    for (bool may_shorten = true; !try_gathering(archive, request, may_shorten, set, answer);
+    for (bool may_shorten = true; !try_gathering(rollup_reader, request, may_shorten, set, answer);
          may_shorten = false) {
         bucket_set_free(set);
         *set = empty;
         /* The points on top have moved its meters on. */
-        bool shuns_ring = archive->horizon == SHUNNED_RING;
-        archive_close(archive);
-        archive_open(archive, archive->view, shuns_ring);
+        bool shuns_ring = rollup_reader->horizon == SHUNNED_RING;
+        rollup_reader_close(rollup_reader);
+        rollup_reader_open(rollup_reader, rollup_reader->view, shuns_ring);
     }
 }

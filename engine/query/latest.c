@@ -22,8 +22,8 @@ static bool give_value(const struct newest *newest, const struct request *reques
     return sink->latest(
         sink->context,
         &(struct latest_value){.name = newest->name,
-                               .seq = newest->moment.seq,
-                               .time = newest->moment.time,
+                               .seq = newest->order.seq,
+                               .time = newest->order.time,
                                .value = &value,
                                .since = newest->state == SINCE_FOUND ? &newest->since : NULL,
                                .had_number = newest->had_number});

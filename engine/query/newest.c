@@ -37,9 +37,9 @@ static bool add(struct newest_search *search, const char *name, size_t length,
     if (!newest)
         return false;
     bool fits = search->memory < view_fields_memory(search->view);
-    *newest = (struct newest){search->moment,
+    *newest = (struct newest){search->order,
                               .state = search->wants_since && fits ? SINCE_OPEN : SINCE_UNKNOWN,
-                              search->moment.time,
+                              search->order.time,
                               {INT64_MIN, 0},
                               value_is_number(value)};
     memcpy(newest->name, name, length);
@@ -66,17 +66,17 @@ static bool go_back(void *context, const char *name, size_t length, const bson_i
     if (!is_open(newest))
         return true;
     if (datum_equals(&newest->value, value)) {
-        newest->since = search->moment.time;
+        newest->since = search->order.time;
     } else {
         set_state(search, newest, newest->state == SINCE_OPEN ? SINCE_FOUND : SINCE_VAGUE);
-        newest->other = search->moment;
+        newest->other = search->order;
     }
     return true;
 }
 
 static bool visit(struct newest_search *search, int64_t seq, const uint8_t *row,
                   row_visitor *visitor) {
-    search->moment = (struct moment){row_time(row), seq};
+    search->order = (struct point_order){row_time(row), seq};
     search->selection.visit = visitor;
     return search->keeps_arrays || !search->names ? row_visit(row, visitor, search)
                                                   : selection_visit_row(&search->selection, row);
@@ -158,23 +158,22 @@ static bool adds_nothing(void *context, const char *name, struct aggregate numbe
         newest->state = SINCE_SKIPPED;
         return true;
     }
-    search->points_for_since += search->view->placement.shape.m;
+    search->points_for_since += search->view->location.shape.m;
     if (search->points_for_since > POINTS_FOR_SINCE_MAX)
         set_state(search, newest, SINCE_UNKNOWN);
     return !is_open(newest);
 }
 
-static enum page_choice choose_backwards(void *context, const struct page_outline *outline) {
+static enum page_choice choose_backwards(void *context, const struct page_header *header) {
     struct newest_search *search = context;
-    int64_t end = outline->start + search->view->placement.shape.m;
-    if (!summary_visit(outline->document, adds_nothing, search))
+    int64_t end = header->start + search->view->location.shape.m;
+    if (!summary_visit(header->document, adds_nothing, search))
         return PAGE_READ;
     /* A page may be asked about twice, and must count once. */
-    if (search->known_names && outline->start < search->skipped_from)
+    if (search->known_names && header->start < search->skipped_from)
         search->new_points -= MAX_OF(
-            end - MAX_OF(MAX_OF(outline->start, search->known_names->end), search->view->oldest),
-            0);
-    search->skipped_from = MIN_OF(search->skipped_from, outline->start);
+            end - MAX_OF(MAX_OF(header->start, search->known_names->end), search->view->oldest), 0);
+    search->skipped_from = MIN_OF(search->skipped_from, header->start);
     return PAGE_SKIP;
 }
 
@@ -182,9 +181,10 @@ static bool go_forward(void *context, const char *name, size_t length, const bso
     (void)value;
     struct newest_search *search = context;
     struct newest *newest = find(search, name, length);
-    if (newest && newest->state == SINCE_VAGUE && moment_is_before(newest->other, search->moment)) {
+    if (newest && newest->state == SINCE_VAGUE &&
+        point_order_is_before(newest->other, search->order)) {
         newest->state = SINCE_FOUND;
-        newest->since = search->moment.time;
+        newest->since = search->order.time;
         search->vague_count--;
     }
     return true;
@@ -206,10 +206,10 @@ static bool starts_no_run(void *context, const char *name, struct aggregate numb
     return !newest || newest->state != SINCE_VAGUE || search->time_max < newest->other.time;
 }
 
-static enum page_choice choose_forwards(void *context, const struct page_outline *outline) {
+static enum page_choice choose_forwards(void *context, const struct page_header *header) {
     struct newest_search *search = context;
-    search->time_max = outline->time_max;
-    return summary_visit(outline->document, starts_no_run, search) ? PAGE_SKIP : PAGE_READ;
+    search->time_max = header->time_max;
+    return summary_visit(header->document, starts_no_run, search) ? PAGE_SKIP : PAGE_READ;
 }
 
 /* Where pages were passed over, the value began with the first after the newest other one. */
@@ -243,7 +243,7 @@ static void remember_names(const struct newest_search *search, uint64_t ticket) 
     if (ok) {
         names->end = view->stored_end;
         cache_put(view->sources->cache,
-                  cached_key(view->device, &view->placement, CACHED_FIELD_NAMES, 0), &names->item);
+                  cached_key(view->device, &view->location, CACHED_FIELD_NAMES, 0), &names->item);
     }
     cache_release(names);
 }
@@ -285,7 +285,7 @@ void newest_free(struct newest_search *search) {
 }
 
 bool newest_carry(struct view *view, int64_t before, struct selection *selection,
-                  struct moment *moment) {
+                  struct point_order *order) {
     struct newest_search search = {view, selection->names, -UNBOUNDED, before,
                                    .keeps_arrays = true};
     bool ok = true;
@@ -293,7 +293,7 @@ bool newest_carry(struct view *view, int64_t before, struct selection *selection
         newest_find(&search);
     for (const struct newest *newest = search.fields; ok && newest; newest = newest->hh.next) {
         bson_iter_t value;
-        *moment = newest->moment;
+        *order = newest->order;
         ok = !datum_get(&newest->value, &value) ||
              selection_visit(selection, newest->name, newest->hh.keylen, &value);
     }

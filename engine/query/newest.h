@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/query/reading/view.h"
-#include "engine/query/statistics/cell.h"
+#include "engine/query/statistics/bucket_aggregate.h"
 #include "schema/values/selection.h"
 
 enum since_state {
@@ -14,12 +14,12 @@ enum since_state {
 };
 
 struct newest {
-    struct moment moment;
+    struct point_order order;
     struct datum value; /* none if it did not fit */
     enum since_state state;
     int64_t since;
-    struct moment other; /* of the newest other value */
-    bool had_number;     /* at any time that was searched */
+    struct point_order other; /* of the newest other value */
+    bool had_number;          /* at any time that was searched */
     UT_hash_handle hh;
     char name[];
 };
@@ -38,7 +38,7 @@ struct newest_search {
     struct newest *expected;
     struct selection selection;
     size_t memory;
-    struct moment moment; /* of the row or page in hand */
+    struct point_order order; /* of the row or page in hand */
     int64_t time_max;
     int64_t points_for_since; /* read for that alone */
     size_t vague_count;
@@ -54,7 +54,7 @@ struct newest_search {
 void newest_find(struct newest_search *search);
 void newest_free(struct newest_search *search);
 
-/* Gives the selection each field's last value before this time, and sets `moment` for each. False
+/* Gives the selection each field's last value before this time, and sets `order` for each. False
  * when out of memory. */
 MUST_USE bool newest_carry(struct view *view, int64_t before, struct selection *selection,
-                           struct moment *moment);
+                           struct point_order *order);

@@ -2,7 +2,7 @@
 
 #include "engine/query/reading/in_order.h"
 #include "engine/query/reading/scan.h"
-#include "engine/query/tiers/itinerary.h"
+#include "engine/query/tiers/query_plan.h"
 #include "engine/query/track.h"
 #include "schema/pages/summary.h"
 #include "schema/values/timestamp.h"
@@ -50,21 +50,21 @@ static bool has_enough(void *context) {
     return search->picks->has_more || picks_count(search->picks) > (size_t)search->limit;
 }
 
-static enum page_choice choose_page(void *context, const struct page_outline *outline) {
+static enum page_choice choose_page(void *context, const struct page_header *header) {
     struct search *search = context;
     /* Should trimming fail here, it fails again at the end, and is reported there. */
     if (picks_count(search->picks) > (size_t)search->limit)
         (void)trim(search);
-    if (search->picks->has_more && outline->time_min > search->picks->next.order)
+    if (search->picks->has_more && header->time_min > search->picks->next.order)
         return PAGE_STOP;
-    return !search->request->has_area || summary_may_meet(outline->document, search->request->box)
+    return !search->request->has_area || summary_may_meet(header->document, search->request->box)
                ? PAGE_READ
                : PAGE_SKIP;
 }
 
 /* A page holds at most two runs of seq: one of each lap. */
 static void scan_one_page(struct view *view, const struct range *range, const struct scan *scan) {
-    struct ring_shape shape = view->placement.shape;
+    struct ring_shape shape = view->location.shape;
     if ((shape.n > 0 && range->page >= shape.n) || range->page > view->end / shape.m ||
         range->index >= shape.m)
         return;
@@ -141,7 +141,7 @@ bool points_give(struct view *view, const struct request *request, const struct 
         *(rest->kind == BY_SEQ ? &rest->high : &rest->low) = next->tie;
     }
     if (picks.has_more || count < picks_count(&picks))
-        cursor_format(rest, view->placement.version, answer->next);
+        cursor_format(rest, view->location.version, answer->next);
     picks_free(&picks);
     return ok;
 }
@@ -166,26 +166,26 @@ static bool sink_has_enough(void *context) {
     return sink->has_enough(sink->context);
 }
 
-static enum page_choice choose_for_sink(void *context, const struct page_outline *outline) {
+static enum page_choice choose_for_sink(void *context, const struct page_header *header) {
     const struct answer_sink *sink = ((const struct streaming *)context)->sink;
-    return sink->can_spare && summary_visit(outline->document, sink->can_spare, sink->context)
+    return sink->can_spare && summary_visit(header->document, sink->can_spare, sink->context)
                ? PAGE_SKIP
                : PAGE_READ;
 }
 
 static void warn_of_rollups(struct view *view, const struct range *range, struct answer *answer) {
-    struct archive archive;
-    struct itinerary itinerary;
+    struct rollup_reader rollup_reader;
+    struct query_plan query_plan;
     char time[TIMESTAMP_TEXT_SIZE];
-    archive_open(&archive, view, false);
-    itinerary_plan(&itinerary, &archive, range->low, range->high);
-    if (itinerary.is_forced || itinerary.resolution > 0) {
-        timestamp_format(archive.horizon + 1, time);
+    rollup_reader_open(&rollup_reader, view, false);
+    query_plan_plan(&query_plan, &rollup_reader, range->low, range->high);
+    if (query_plan.is_forced || query_plan.resolution > 0) {
+        timestamp_format(rollup_reader.horizon + 1, time);
         warnings_add(&answer->warnings,
                      "this needs single points, and the ring has all of those only from %s on",
                      time);
     }
-    archive_close(&archive);
+    rollup_reader_close(&rollup_reader);
 }
 
 bool points_stream(struct view *view, const struct request *request, const struct answer_sink *sink,
@@ -201,7 +201,7 @@ bool points_stream(struct view *view, const struct request *request, const struc
                                             .ends_early = request->limit < LIMIT_MAX,
                                             .points_wanted = request->limit,
                                             .choose = choose_for_sink});
-    if (view->state == VIEW_OPEN && view->placement.has_rollups &&
+    if (view->state == VIEW_OPEN && view->location.has_rollups &&
         !(request->newest_first && sink->has_enough(sink->context)))
         warn_of_rollups(view, &request->range, answer);
     return true;

@@ -54,14 +54,14 @@ static bool give(struct view *view, const struct request *request, bool may_retr
     struct bucket_set set = buckets_for(request, view->sources->memory);
     buckets_gather(view, request, may_retry, &set, answer);
     bool ok = view->state != VIEW_OPEN || (may_retry && view_was_overtaken(view)) ||
-              buckets_give(&set, request, view->placement.version, sink, answer);
+              buckets_give(&set, request, view->location.version, sink, answer);
     bucket_set_free(&set);
     return ok;
 }
 
 static bool is_outdated(const struct request *request, const struct view *view) {
-    return view->state == VIEW_OPEN && request->range.version > 0 && view->placement.version > 0 &&
-           request->range.version != view->placement.version;
+    return view->state == VIEW_OPEN && request->range.version > 0 && view->location.version > 0 &&
+           request->range.version != view->location.version;
 }
 
 bool query_is_in_time(const struct query_sources *sources, struct error *error) {

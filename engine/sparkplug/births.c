@@ -42,13 +42,13 @@ struct sender *births_add_sender(struct births *births, const char *node, const 
     return sender && device ? add_to(births, &sender->devices, device) : sender;
 }
 
-static bool is_after(const struct births *births, struct moment a, struct moment b) {
+static bool is_after(const struct births *births, struct message_stamp a, struct message_stamp b) {
     return births->goes_by_time && a.time_ms != b.time_ms ? a.time_ms > b.time_ms
                                                           : a.position > b.position;
 }
 
-static const struct birth_version *version_at(const struct births *births,
-                                              const struct sender *sender, struct moment moment) {
+static const struct birth_version *
+version_at(const struct births *births, const struct sender *sender, struct message_stamp stamp) {
     size_t high;
     const struct birth_version *versions = sender_versions(sender, &high);
     for (size_t low = 0; low < high;) {
@@ -57,7 +57,7 @@ static const struct birth_version *version_at(const struct births *births,
         if (is_after(births,
                      births->goes_by_time && version->awaited.position ? version->awaited
                                                                        : version->born,
-                     moment))
+                     stamp))
             high = middle;
         else
             low = middle + 1;
@@ -67,13 +67,13 @@ static const struct birth_version *version_at(const struct births *births,
 
 const struct birth_version *births_find(const struct births *births,
                                         const struct sparkplug_address *address,
-                                        struct moment moment) {
+                                        struct message_stamp stamp) {
     const struct sender *node = find_in(births->nodes, address->node);
-    const struct birth_version *of_node = version_at(births, node, moment);
+    const struct birth_version *of_node = version_at(births, node, stamp);
     if (!node || !address->device)
         return of_node && of_node->is_death ? NULL : of_node;
     const struct birth_version *own =
-        version_at(births, find_in(node->devices, address->device), moment);
+        version_at(births, find_in(node->devices, address->device), stamp);
     return own && of_node && is_after(births, of_node->born, own->born) ? NULL : own;
 }
 

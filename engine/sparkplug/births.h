@@ -10,14 +10,14 @@
 #include "schema/sparkplug/birth.h"
 
 /* When a message came. All zeros is never. */
-struct moment {
+struct message_stamp {
     int64_t time_ms;
     uint64_t position;
 };
 
 struct birth_version {
-    struct moment born;
-    struct moment awaited; /* since when data has come that only this birth explains */
+    struct message_stamp born;
+    struct message_stamp awaited; /* since when data has come that only this birth explains */
     int64_t session;
     bool is_death;       /* which ends the birth before, and shares its table with it */
     struct birth *birth; /* NULL for one that could not be read or kept; neighbours may share it */
@@ -27,7 +27,7 @@ struct birth_version {
 /* A node, or a device of one. */
 struct sender {
     struct buffer versions; /* oldest first */
-    struct moment waits_since;
+    struct message_stamp waits_since;
     struct sender *devices;
     bool is_unsaved;
     bool is_dead;       /* with all its devices */
@@ -63,7 +63,7 @@ struct sender *births_add_sender(struct births *births, const char *node, const 
  */
 const struct birth_version *births_find(const struct births *births,
                                         const struct sparkplug_address *address,
-                                        struct moment moment);
+                                        struct message_stamp stamp);
 
 /* Adds the newest. Its own `birth` is ignored. Without room for the table, it adds one that has
  * none, so that the one before does not go on holding, and returns false. */

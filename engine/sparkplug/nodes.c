@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "engine/sparkplug/keeping.h"
+#include "engine/sparkplug/birth_store.h"
 #include "schema/sparkplug/unpack.h"
 
 enum {
@@ -16,7 +16,7 @@ enum {
 
 struct sighting {
     const struct message *message;
-    struct moment moment;
+    struct message_stamp stamp;
     struct sparkplug_address address;
     struct sender *node;
     struct sender *sender;
@@ -43,7 +43,7 @@ void nodes_open(struct nodes *nodes, uint64_t first_of_run) {
 
 static void note_change(struct nodes *nodes, const struct sighting *seen) {
     if (nodes->unsaved_from == 0)
-        nodes->unsaved_from = seen->moment.position;
+        nodes->unsaved_from = seen->stamp.position;
 }
 
 static void warn_of_memory(struct nodes *nodes, const struct sighting *seen) {
@@ -57,14 +57,14 @@ static void warn_of_memory(struct nodes *nodes, const struct sighting *seen) {
 static bool is_news(const struct sighting *seen) {
     size_t count;
     const struct birth_version *versions = sender_versions(seen->sender, &count);
-    return seen->sender->waits_since.position < seen->moment.position &&
-           (count == 0 || versions[count - 1].born.position < seen->moment.position);
+    return seen->sender->waits_since.position < seen->stamp.position &&
+           (count == 0 || versions[count - 1].born.position < seen->stamp.position);
 }
 
 static void stop_waiting(struct nodes *nodes, const struct sighting *seen, struct sender *sender) {
-    if (sender->waits_since.position == 0 || sender->waits_since.position > seen->moment.position)
+    if (sender->waits_since.position == 0 || sender->waits_since.position > seen->stamp.position)
         return;
-    sender->waits_since = (struct moment){0};
+    sender->waits_since = (struct message_stamp){0};
     sender->is_unsaved = true;
     note_change(nodes, seen);
 }
@@ -89,7 +89,7 @@ static void end_session(struct nodes *nodes, const struct sighting *seen) {
 }
 
 static void follow_birth(struct nodes *nodes, const struct sighting *seen) {
-    struct birth_version version = {seen->moment};
+    struct birth_version version = {seen->stamp};
     struct buffer table = {0};
     struct error cause;
     if (!read_table(seen, &table, &version.session, &cause)) {
@@ -98,7 +98,7 @@ static void follow_birth(struct nodes *nodes, const struct sighting *seen) {
                     "the aliases of %.300s are unknown, as its birth cannot be read: %s",
                     seen->result->device, cause.message);
     }
-    const struct birth_version *before = births_find(&nodes->births, &seen->address, seen->moment);
+    const struct birth_version *before = births_find(&nodes->births, &seen->address, seen->stamp);
     if (before && before->session != version.session)
         end_session(nodes, seen);
     version.awaited = seen->sender->waits_since;
@@ -117,27 +117,27 @@ static void follow_birth(struct nodes *nodes, const struct sighting *seen) {
 /* A broker may send a node's will just after the node has connected again. Some nodes count
  * wrongly, so a lower bdSeq alone does not show that. */
 static bool is_of_earlier_session(const struct nodes *nodes, const struct sighting *seen) {
-    const struct birth_version *birth = births_find(&nodes->births, &seen->address, seen->moment);
+    const struct birth_version *birth = births_find(&nodes->births, &seen->address, seen->stamp);
     struct buffer table = {0};
     int64_t session;
     bool is_read = read_table(seen, &table, &session, &(struct error){""});
     buffer_free(&table);
     /* bdSeq counts from 0 to 255 and round. A later one means that we missed a birth. */
-    return is_read && birth && seen->moment.time_ms - birth->born.time_ms < LATE_WILL_MS &&
+    return is_read && birth && seen->stamp.time_ms - birth->born.time_ms < LATE_WILL_MS &&
            session != NO_SESSION && birth->session != NO_SESSION &&
            (uint8_t)(birth->session - session - 1) < 128;
 }
 
 static void end_birth(struct nodes *nodes, const struct sighting *seen) {
-    const struct birth_version *birth = births_find(&nodes->births, &seen->address, seen->moment);
+    const struct birth_version *birth = births_find(&nodes->births, &seen->address, seen->stamp);
     if (!birth)
         return;
     size_t size;
     const uint8_t *table = birth_table(birth->birth, &size);
     if (!births_add(
             &nodes->births, seen->sender,
-            (struct birth_version){seen->moment, .session = birth->session, .is_death = true},
-            table, size))
+            (struct birth_version){seen->stamp, .session = birth->session, .is_death = true}, table,
+            size))
         warn_of_memory(nodes, seen);
     note_change(nodes, seen);
 }
@@ -158,7 +158,7 @@ static void follow_death(struct nodes *nodes, const struct sighting *seen) {
             DEVICE_ID_MAX)
             presence_declare(
                 nodes->presence, id,
-                (struct presence_word){false, 0, seen->moment.time_ms, seen->moment.position});
+                (struct presence_word){false, 0, seen->stamp.time_ms, seen->stamp.position});
     }
     seen->sender->is_dead = true;
 }
@@ -168,7 +168,7 @@ static void ask_for_rebirth(struct nodes *nodes, const struct sighting *seen) {
     /* Behind an old message, the birth may be waiting in the journal already. */
     if (!nodes->outbox || now < nodes->may_ask_at || now < seen->node->may_ask_at ||
         outbox_is_full(nodes->outbox) ||
-        clock_wall_ms() - seen->moment.time_ms > ASK_A_NODE_EVERY_MS)
+        clock_wall_ms() - seen->stamp.time_ms > ASK_A_NODE_EVERY_MS)
         return;
     char topic[ADDRESS_SIZE + 8];
     uint8_t command[REBIRTH_SIZE];
@@ -184,7 +184,7 @@ static void ask_for_rebirth(struct nodes *nodes, const struct sighting *seen) {
 
 static void follow_gap(struct nodes *nodes, const struct sighting *seen) {
     if (seen->sender->waits_since.position == 0) {
-        seen->sender->waits_since = seen->moment;
+        seen->sender->waits_since = seen->stamp;
         seen->sender->is_unsaved = true;
         note_change(nodes, seen);
     }

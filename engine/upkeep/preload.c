@@ -1,6 +1,6 @@
 #include "engine/upkeep/preload.h"
+#include "engine/query/fleet/device_list.h"
 #include "engine/query/fleet/prefetch.h"
-#include "engine/query/fleet/roster.h"
 #include "engine/query/reading/scan.h"
 #include "engine/query/reading/sources.h"
 #include "schema/values/row.h"
@@ -19,8 +19,8 @@ static enum slice_outcome note_slice(void *from, const struct slice *slice) {
     return SLICE_TAKEN;
 }
 
-static enum page_choice read_none(void *context, const struct page_outline *outline) {
-    (void)context, (void)outline;
+static enum page_choice read_none(void *context, const struct page_header *header) {
+    (void)context, (void)header;
     return PAGE_STOP;
 }
 
@@ -31,7 +31,7 @@ static void probe(const void *context, const struct query_sources *sources, cons
     struct scan scan = {.visit = note_row, .context = &from, .take_slice = note_slice};
     view_open(&view, sources, device);
     struct page_request rollups = view_request(&view, CACHED_ROLLUP_HEAD);
-    if (view.state == VIEW_OPEN && view.placement.has_rollups)
+    if (view.state == VIEW_OPEN && view.location.has_rollups)
         (void)view_fetch(&view, &rollups, 1, false);
     scan_seqs(&view, view.end - POINTS, view.end, true, &scan);
     scan_times(&view, &(struct time_scan){.rows = scan,
@@ -49,19 +49,19 @@ static bool has_room(struct cache *cache) {
 
 int64_t preload_run(void *context, struct background_job *job) {
     struct query_sources sources;
-    struct roster roster = {.sources = &sources, .choice = &(struct device_choice){0}};
+    struct device_list device_list = {.sources = &sources, .choice = &(struct device_choice){0}};
     struct error error;
     sources_gather(context, &job->link, NULL, 0, clock_steady_ms(), &sources);
     sources.deadline = NO_DEADLINE;
-    for (bool ok = sources.link != NULL; ok && !roster.is_done;) {
-        ok = roster_next(&roster, &error);
-        for (size_t i = 0, count = members_count(&roster.members); ok && i < count;
+    for (bool ok = sources.link != NULL; ok && !device_list.is_done;) {
+        ok = device_list_next(&device_list, &error);
+        for (size_t i = 0, count = members_count(&device_list.members); ok && i < count;
              i += DEVICES_AT_ONCE)
             ok = job_goes_on(job) && has_room(sources.cache) &&
-                 prefetch_run(&sources, members_of(&roster.members) + i,
+                 prefetch_run(&sources, members_of(&device_list.members) + i,
                               MIN_OF(count - i, DEVICES_AT_ONCE), probe, NULL,
                               &error) == PREFETCH_DONE;
     }
-    buffer_free(&roster.members);
+    buffer_free(&device_list.members);
     return INT64_MAX / 2;
 }

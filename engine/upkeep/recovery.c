@@ -44,7 +44,8 @@ static void recover(struct recovery *recovery, struct mongo_link *link, const ch
     struct error error;
     if (rewrite_recover(link, &task, (struct progress_sink){0}, &(bool){false}, &error))
         log_write(recovery->log, LOG_LEVEL_WARNING, "an interrupted change of device %s was %s",
-                  device, task.tally.was_resumed ? "finished" : "ended, and it takes points again");
+                  device,
+                  task.counts.was_resumed ? "finished" : "ended, and it takes points again");
     else
         log_limited(recovery->log, &recovery->log_limit, LOG_LEVEL_ERROR,
                     "an interrupted change cannot be ended yet: %s", error.message);
@@ -77,12 +78,12 @@ static bool go_round(struct recovery *recovery, struct background_job *job) {
 
 int64_t recovery_run(void *context, struct background_job *job) {
     struct recovery *recovery = context;
-    while ((!permit_holds(recovery->permit) || go_round(recovery, job)) &&
+    while ((!write_lease_holds(recovery->write_lease) || go_round(recovery, job)) &&
            event_wait(job->stopping, POLL_MS))
         continue;
     json_decref(recovery->sightings);
     recovery->sightings = NULL;
     /* The mirror still has them as frozen. */
-    mirror_outdate(&recovery->permit->head->mirror);
+    mirror_outdate(&recovery->write_lease->head->mirror);
     return 0;
 }

@@ -4,14 +4,14 @@
 #pragma once
 
 #include "engine/upkeep/job.h"
-#include "engine/write/permit.h"
+#include "engine/write/write_lease.h"
 
 #include <jansson.h>
 
 /* Set the first two, and zero the rest. */
 struct recovery {
     const struct log *log;
-    struct permit *permit;
+    struct write_lease *write_lease;
 
     struct log_limit log_limit;
     json_t

@@ -109,7 +109,7 @@ bool registry_scan_step(struct registry_scan *scan, struct mongo_link *link, str
     struct step step = {.scan = scan};
     if (!registry_scan_is_under_way(scan))
         begin(scan);
-    bson_t *projection = placement_projection();
+    bson_t *projection = ring_location_projection();
     bool ok = mongo_find(
         link, COLLECTION_DEVICES, BCON_NEW("_id", "{", "$gt", BCON_UTF8(scan->after), "}"),
         BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT64(RECORDS_A_STEP),

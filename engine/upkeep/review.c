@@ -9,7 +9,7 @@
 enum { LOCK_PATIENCE_MS = 5000, RETRY_MS = 1000 };
 
 struct record_changes {
-    struct placement placement;
+    struct ring_location location;
     int64_t wanted_ms;    /* the type's retention, */
     int64_t retention_ms; /* and the one that is to be in force */
     int64_t expiry_ms;    /* after which MongoDB deletes pages by itself */
@@ -22,27 +22,26 @@ struct record_changes {
 static bool find_changes(const struct review *review, const struct types *types,
                          const bson_t *record, struct record_changes *changes) {
     const struct device_type *type = registry_own_type(review->sources->registry, types, record);
-    const struct placement *placement = &changes->placement;
+    const struct ring_location *location = &changes->location;
     *changes = (struct record_changes){0};
     if (!type || bson_has_field(record, DEVICE_FROZEN) ||
-        !placement_read(&changes->placement, record))
+        !ring_location_read(&changes->location, record))
         return false;
     changes->ends_interval =
         type->interval_ms == 0 && document_integer(record, "datafifo.interval", 0) > 0;
     changes->wanted_ms = type->retention_ms;
     /* That of a ring that wraps is not in force. It waits for a resize to n = 0. */
-    changes->retention_ms = placement->shape.n > 0
+    changes->retention_ms = location->shape.n > 0
                                 ? type->retention_ms
-                                : retention_widened(placement->retention_ms, type->retention_ms);
+                                : retention_widened(location->retention_ms, type->retention_ms);
     changes->sets_retention =
         document_integer(record, DEVICE_RETENTION, 0) != changes->retention_ms;
     /* With rollups, pages are deleted once they are folded, and not by MongoDB. */
     changes->expiry_ms =
-        placement->has_rollups || tiers_count(&type->rollups) > 0 ? 0 : changes->retention_ms;
-    changes->sets_expiry =
-        placement->shape.n == 0 &&
-        changes->expiry_ms !=
-            document_integer(record, "datafifo.expiry", placement->had_retention ? -1 : 0);
+        location->has_rollups || tiers_count(&type->rollups) > 0 ? 0 : changes->retention_ms;
+    changes->sets_expiry = location->shape.n == 0 &&
+                           changes->expiry_ms != document_integer(record, "datafifo.expiry",
+                                                                  location->had_retention ? -1 : 0);
     return changes->ends_interval || changes->sets_retention || changes->sets_expiry;
 }
 
@@ -66,9 +65,9 @@ bool review_is_due(struct review *review, const struct types *types, const bson_
 static bool make_changes(struct review *review, struct mongo_link *link, const char *device,
                          const struct record_changes *changes, struct error *error) {
     if (changes->sets_expiry &&
-        !pages_set_expiry(link, device, &changes->placement, changes->expiry_ms, error))
+        !pages_set_expiry(link, device, &changes->location, changes->expiry_ms, error))
         return false;
-    bson_t *filter = registry_ring_filter(device, &changes->placement);
+    bson_t *filter = registry_ring_filter(device, &changes->location);
     bson_t set = BSON_INITIALIZER;
     if (changes->ends_interval) {
         presence_forget(review->sources->presence, device);
@@ -78,7 +77,7 @@ static bool make_changes(struct review *review, struct mongo_link *link, const c
         BCON_APPEND(&set, DEVICE_RETENTION, BCON_INT64(changes->retention_ms));
     if (changes->sets_expiry)
         BCON_APPEND(&set, "datafifo.expiry", BCON_INT64(changes->expiry_ms));
-    review->owes_epoch |= changes->sets_retention && changes->placement.shape.n == 0;
+    review->owes_epoch |= changes->sets_retention && changes->location.shape.n == 0;
     bool ok = mongo_write_one(
         link, MONGO_UPDATE, COLLECTION_DEVICES,
         BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(&set), "}"), error);

@@ -42,14 +42,14 @@ static bool goes_on(const struct round *round, struct error *error) {
 
 static bool may_write(void *context, struct error *error) {
     const struct round *round = context;
-    return goes_on(round, error) && permit_check(round->roller->permit, error);
+    return goes_on(round, error) && write_lease_check(round->roller->write_lease, error);
 }
 
 static void wait_for_lease(const struct round *round) {
-    struct permit *permit = round->roller->permit;
+    struct write_lease *write_lease = round->roller->write_lease;
     do
-        permit_want_lease(permit);
-    while (!permit_has_lease(permit) && event_wait(round->job->stopping, POLL_MS));
+        write_lease_want_lease(write_lease);
+    while (!write_lease_has_lease(write_lease) && event_wait(round->job->stopping, POLL_MS));
 }
 
 static void wait_out_flood(struct round *round) {
@@ -67,7 +67,7 @@ static void wait_out_flood(struct round *round) {
 static bool fold_device(struct round *round, const char *device, const struct tiers *wanted,
                         int64_t aged_before, struct error *error) {
     struct roller *roller = round->roller;
-    struct cache *cache = roller->permit->head->cache;
+    struct cache *cache = roller->write_lease->head->cache;
     struct fold fold = {.store = {.link = &round->job->link,
                                   .device = device,
                                   .may_write = may_write,
@@ -81,15 +81,15 @@ static bool fold_device(struct round *round, const char *device, const struct ti
     while (ok && !fold.is_complete) {
         wait_out_flood(round);
         wait_for_lease(round);
-        permit_begin_chore(roller->permit);
+        write_lease_begin_background_write(roller->write_lease);
         struct written_ring written = {.cache = cache,
                                        .ticket = cache_ticket(cache),
                                        .device = device,
-                                       .placement = &fold.placement};
+                                       .location = &fold.location};
         ok = fold_step(&fold, error) &&
              (!fold.is_complete || aged_before == 0 || fold_expire(&fold, aged_before, error));
         write_through_rollups(written, ok ? &fold.head : NULL);
-        permit_end_chore(roller->permit);
+        write_lease_end_background_write(roller->write_lease);
     }
     rollup_head_free(&fold.head);
     round->given_tiers += fold.has_new_tiers;
@@ -128,7 +128,7 @@ void roller_report_surplus(struct roller *roller) {
 struct needs {
     const char *device;
     const struct device_type *type;
-    struct placement placement;
+    struct ring_location location;
     struct tiers wanted;
     struct tiers kept; /* with the wanted ones */
     bool has_new_tiers;
@@ -144,11 +144,10 @@ static bool find_needs(const struct roller *roller, const struct types *types, c
     needs->kept = registry_tiers_of(record);
     needs->has_new_tiers = tiers_widen(&needs->kept, &needs->wanted);
     if (!needs->device || tiers_count(&needs->kept) == 0 || bson_has_field(record, DEVICE_FROZEN) ||
-        !placement_read(&needs->placement, record))
+        !ring_location_read(&needs->location, record))
         return false;
-    needs->retention_ms = type
-                              ? retention_widened(needs->placement.retention_ms, type->retention_ms)
-                              : needs->placement.retention_ms;
+    needs->retention_ms = type ? retention_widened(needs->location.retention_ms, type->retention_ms)
+                               : needs->location.retention_ms;
     return true;
 }
 
@@ -160,14 +159,14 @@ bool roller_is_due(struct roller *roller, const struct types *types, const bson_
     if (reports && needs.type)
         note_surplus(roller, needs.device, &needs.kept, &needs.wanted);
     struct cached_rollup_head *cached =
-        needs.placement.end_seen < UNFOLDED_MAX
+        needs.location.end_seen < UNFOLDED_MAX
             ? NULL
-            : cache_get(roller->permit->head->cache,
-                        cached_key(needs.device, &needs.placement, CACHED_ROLLUP_HEAD, 0));
+            : cache_get(roller->write_lease->head->cache,
+                        cached_key(needs.device, &needs.location, CACHED_ROLLUP_HEAD, 0));
     int64_t folded = cached ? cached->head.through : 0;
     cache_release(cached);
     return needs.has_new_tiers || needs.retention_ms > 0 ||
-           needs.placement.end_seen - folded >= UNFOLDED_MAX;
+           needs.location.end_seen - folded >= UNFOLDED_MAX;
 }
 
 static bool tend(struct round *round, const bson_t *record, struct error *error) {
@@ -179,11 +178,11 @@ static bool tend(struct round *round, const bson_t *record, struct error *error)
     if (needs.retention_ms > 0 &&
         !pages_any_aged(&(struct page_reader){.link = &round->job->link,
                                               .device = needs.device,
-                                              .placement = &needs.placement},
+                                              .location = &needs.location},
                         aged_before, &has_aged, error))
         return false;
     int64_t unfolded =
-        needs.placement.end_seen - json_integer_value(json_object_get(round->folded, needs.device));
+        needs.location.end_seen - json_integer_value(json_object_get(round->folded, needs.device));
     return !(needs.has_new_tiers || has_aged || unfolded >= UNFOLDED_MAX) ||
            fold_device(round, needs.device, &needs.wanted, has_aged ? aged_before : 0, error);
 }

@@ -7,7 +7,7 @@
 #include "engine/config/catalog.h"
 #include "engine/config/memory_plan.h"
 #include "engine/upkeep/job.h"
-#include "engine/write/permit.h"
+#include "engine/write/write_lease.h"
 
 /* Set those before `log_limit`, and zero the rest. */
 struct roller {
@@ -16,7 +16,7 @@ struct roller {
     const struct memory_plan *memory;
     struct catalog *catalog;
     const struct registry *registry;
-    struct permit *permit;
+    struct write_lease *write_lease;
 
     struct log_limit log_limit;
     int64_t with_surplus; /* devices that have tiers which their type has not */

@@ -1,7 +1,7 @@
 #include "engine/upkeep/scheduler.h"
 #include "base/clock.h"
 #include "engine/admin/sweep.h"
-#include "engine/sparkplug/keeping.h"
+#include "engine/sparkplug/birth_store.h"
 #include "engine/store/registry/journals.h"
 #include "engine/store/registry/tombstones.h"
 #include "engine/upkeep/preload.h"
@@ -54,7 +54,7 @@ static bool store_rejects(struct scheduler *scheduler, struct error *error) {
     const struct writing *parts = parts_of(scheduler);
     bool has_births = scheduler->births->unstored > 0;
     return (!has_births && rejects_measure(parts->rejects).bytes == 0) ||
-           (permit_confirm_database(parts->permit, &scheduler->link, error) &&
+           (write_lease_confirm_database(parts->write_lease, &scheduler->link, error) &&
             (!has_births ||
              births_store(scheduler->births, &scheduler->births_quota, &scheduler->link, error)) &&
             rejects_flush(parts->rejects, &scheduler->link, error));
@@ -134,7 +134,7 @@ static bool sweep_goes_on(void *job, const char *device) {
 static int64_t sweep(void *context, struct background_job *job) {
     const struct writing *parts = parts_of(context);
     struct sweep sweep = {.link = &job->link,
-                          .cache = parts->permit->file_cache,
+                          .cache = parts->write_lease->file_cache,
                           .goes_on = sweep_goes_on,
                           .context = job};
     struct error error;
@@ -164,7 +164,7 @@ static void start_threads(struct scheduler *scheduler) {
     bool has_alerts = scheduler->sources && !scheduler->webhooks.thread.started &&
                       alerts_are_in_use(scheduler->sources->alerts);
     if ((blocks_have_files(parts->blocks) &&
-         !writers_start(scheduler->writers, LANE_FILES, &error)) ||
+         !writers_start(scheduler->writers, POOL_FILES, &error)) ||
         (has_alerts &&
          !((scheduler->sharing.thread.started || sharing_start(&scheduler->sharing, &error)) &&
            webhooks_start(&scheduler->webhooks, &error))))
@@ -200,7 +200,7 @@ static void *run(void *argument) {
     do {
         pause_ms = POLL_MS;
         start_threads(scheduler);
-        if (!permit_holds(parts->permit))
+        if (!write_lease_holds(parts->write_lease))
             continue;
         if ((ok = run_tasks(scheduler, &error))) {
             health_worked(parts->health, HEALTH_METADATA);
@@ -213,9 +213,9 @@ static void *run(void *argument) {
             scheduler->settings_at = scheduler->checkpoint_at = 0;
             pause_ms = RETRY_MS;
         }
-    } while (event_wait(&parts->permit->granted, pause_ms));
+    } while (event_wait(&parts->write_lease->granted, pause_ms));
     writers_stop(scheduler->writers);
-    if (ok && permit_holds(parts->permit) && !finish(scheduler, &error))
+    if (ok && write_lease_holds(parts->write_lease) && !finish(scheduler, &error))
         log_write(parts->log, LOG_LEVEL_INFO, "the registry keeps older write positions: %s",
                   error.message);
     mongo_link_close(&scheduler->link);
@@ -246,8 +246,8 @@ static void prepare_jobs(struct scheduler *scheduler) {
                    .memory = parts->memory,
                    .catalog = scheduler->catalog,
                    .registry = parts->registry,
-                   .permit = parts->permit},
-        .recovery = {.log = parts->log, .permit = parts->permit},
+                   .write_lease = parts->write_lease},
+        .recovery = {.log = parts->log, .write_lease = parts->write_lease},
         .reviewing.job = job_for(scheduler, "rs-review", review_run, &scan->review),
         .rolling.job = job_for(scheduler, "rs-rollups", roller_run, &scan->roller),
         .recovering = job_for(scheduler, "rs-recovery", recovery_run, &scan->recovery),
@@ -255,7 +255,7 @@ static void prepare_jobs(struct scheduler *scheduler) {
     scheduler->sweeping = job_for(scheduler, "rs-sweeper", sweep, scheduler);
     scheduler->preloading = job_for(scheduler, "rs-preload", preload_run, scheduler->sources);
     scheduler->sharing = (struct sharing){
-        .alerts = alerts, .permit = parts->permit, .link.mongo = scheduler->link.mongo};
+        .alerts = alerts, .write_lease = parts->write_lease, .link.mongo = scheduler->link.mongo};
     scheduler->webhooks.alerts = alerts;
 }
 
@@ -266,13 +266,13 @@ bool scheduler_start(struct scheduler *scheduler, struct error *error) {
     if (scheduler->sources)
         prepare_jobs(scheduler);
     return (!scheduler->sources || webhooks_open(&scheduler->webhooks, error)) &&
-           writers_start(scheduler->writers, LANE_READINGS, error) &&
+           writers_start(scheduler->writers, POOL_READINGS, error) &&
            thread_start(&scheduler->thread, "rs-scheduler", run, scheduler, error);
 }
 
 void scheduler_stop(struct scheduler *scheduler) {
     event_close(&scheduler->stopping);
-    event_close(&parts_of(scheduler)->permit->granted);
+    event_close(&parts_of(scheduler)->write_lease->granted);
     if (!scheduler->thread.started)
         writers_stop(scheduler->writers);
     thread_join(&scheduler->thread);

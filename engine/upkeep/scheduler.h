@@ -5,7 +5,7 @@
 
 #include "engine/admin/alerts/sharing.h"
 #include "engine/alerts/webhooks.h"
-#include "engine/memory/unmatched.h"
+#include "engine/memory/unmatched_copy.h"
 #include "engine/query/reading/sources.h"
 #include "engine/sparkplug/births.h"
 #include "engine/store/registry/prototypes.h"

@@ -74,7 +74,7 @@ static bool has_gateway(const struct job *job, uint64_t except) {
 }
 
 static bool has_detour(const struct job *job) {
-    return job->ring.placement.gateway != 0 && has_gateway(job, job->ring.placement.gateway);
+    return job->ring.location.gateway != 0 && has_gateway(job, job->ring.location.gateway);
 }
 
 bool admission_needs_record(const struct batch *batch, const struct job *job) {
@@ -84,19 +84,19 @@ bool admission_needs_record(const struct batch *batch, const struct job *job) {
 }
 
 static void place(struct ring_state *ring, const struct enrolment *enrolment, int64_t now) {
-    bool is_same_ring = ring->placement.version == enrolment->placement.version;
-    ring->placement = enrolment->placement;
+    bool is_same_ring = ring->location.version == enrolment->location.version;
+    ring->location = enrolment->location;
     ring->placed_at = now;
     if (ring->placed && is_same_ring)
         return;
     /* Should a new device have pages after all, its first insert will find that out, unless they
      * are later ones that we wrote as the database was being dropped. */
-    ring->loaded = enrolment->outcome == ENROLMENT_NEW && ring->head.end == 0;
+    ring->loaded = enrolment->outcome == ENROLMENT_NEW && ring->newest_page.end == 0;
     ring->placed = true;
     ring->is_ours = false;
     ring->folded = 0;
     ring->has_position = ring->has_position && is_same_ring;
-    ring_head_free(&ring->head);
+    newest_page_free(&ring->newest_page);
 }
 
 struct mirroring {
@@ -118,7 +118,7 @@ static bool place_devices(struct batch *batch, struct error *error) {
         if (job_is_open(job) && admission_needs_record(batch, job))
             batch->enrolments[wanted++] = (struct enrolment){.device = &job->device, .owner = job};
     if (wanted > 0 &&
-        !(permit_confirm_database(batch->writing->permit, &batch->link, error) &&
+        !(write_lease_confirm_database(batch->writing->write_lease, &batch->link, error) &&
           registry_enrol(batch->writing->registry, &batch->link, batch->enrolments, wanted,
                          (struct record_listener){.visit = mirror_record, .context = &mirroring},
                          error)))
@@ -146,7 +146,7 @@ static bool place_devices(struct batch *batch, struct error *error) {
 
 static bool refuse_if_foreign(struct batch *batch, struct job *job, const struct pending *point) {
     if (!job_is_open(job) ||
-        !owners_differ(batch->writing->owners, point->gateway, job->ring.placement.gateway))
+        !owners_differ(batch->writing->owners, point->gateway, job->ring.location.gateway))
         return false;
     if (!refusals_add(&batch->refusals, job, point, FOREIGN_GATEWAY, false))
         job->outcome = JOB_HELD;

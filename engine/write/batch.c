@@ -1,18 +1,18 @@
 /* A batch holds one job for each of up to 256 devices. Normally it goes like this:
  *
- *   1. admission.c  registers new devices, and takes out the points that may not be stored.
- *   2. heads.c      reads the newest page of each ring that is not known yet.
- *   3. plan.c       skips the points that the ring has, and numbers the rest from its end.
- *      clearance.c  has first folded into the rollups what that will overwrite.
- *   4. files.c      writes the files that those points refer to.
- *   5. The pages of all devices go in one commit. Each write applies only if its ring still ends
+ *   1. admission.c registers new devices, and takes out the points that may not be stored.
+ *   2. newest_pages.c reads the newest page of each ring that is not known yet.
+ *   3. fold_before_overwrite.c folds into the rollups what the write will overwrite.
+ *   4. plan.c skips the points that the ring has, and numbers the rest from its end.
+ *   5. files.c writes the files that those points refer to.
+ *   6. The pages of all devices go in one commit. Each write applies only if its ring still ends
  *      where the plan assumed. A device has one page in it, as the order is not kept; one with
  *      points for many pages has a commit of its own (run.c).
  *
  * What can go wrong, and what follows:
  *
- *   Another writer came first   DONE. The head is read again, and the next batch plans anew.
- *   MongoDB does not answer     FAILED. The head is read again: its marks show what was applied.
+ *   Another writer came first   DONE. The newest page is read again, and planned from.
+ *   MongoDB does not answer     FAILED. The newest page's marks will show what was applied.
  *   MongoDB refuses the page    DONE. The write is halved until one point goes to `rejects`.
  *   A shard does not answer     FAILED, and at the next try CUT_OFF (reach.c).
  *   The ring is damaged, frozen or of a newer format     HELD. Only this device waits.
@@ -31,8 +31,8 @@
 #include "engine/store/rings/page_search.h"
 #include "engine/store/rings/rings.h"
 #include "engine/write/admission.h"
-#include "engine/write/clearance.h"
-#include "engine/write/heads.h"
+#include "engine/write/fold_before_overwrite.h"
+#include "engine/write/newest_pages.h"
 #include "engine/write/reach.h"
 #include "engine/write/run.h"
 
@@ -53,7 +53,7 @@ static void succeed(struct batch *batch, struct job *job) {
     /* What cannot be noted or reclaimed now, a sweep finds later. */
     bool noted = buffer_append(&batch->files.dead, plan->dead.data, plan->dead.size);
     (void)noted;
-    struct ring_head written = plan->after;
+    struct newest_page written = plan->after;
     written.rows.size = plan_has_all_rows(job) ? written.rows.size : 0;
     if (plan->write.count > 0)
         write_through_tail(batch_ring(batch, job), &written, plan->header);
@@ -64,7 +64,7 @@ static void succeed(struct batch *batch, struct job *job) {
 static bool hold_at_next_page(struct batch *batch, struct job *job, struct error *error) {
     struct page_reader reader = batch_reader(batch, job);
     bool is_newer;
-    if (!pages_is_newer(&reader, ring_page_of(job->ring.placement.shape, job->ring.head.end),
+    if (!pages_is_newer(&reader, ring_page_of(job->ring.location.shape, job->ring.newest_page.end),
                         &is_newer, error))
         return false;
     job->ring.misses = 0;
@@ -82,7 +82,8 @@ static uint64_t first_position(const struct plan *plan, const struct job *job) {
 static bool summarise_earlier_rows(struct batch *batch, struct job *job, struct summary *summary,
                                    struct error *error) {
     struct page_reader reader = batch_reader(batch, job);
-    enum ring_reading reading = ring_summarise_newest(&reader, job->ring.head.end, summary, error);
+    enum ring_reading reading =
+        ring_summarise_newest(&reader, job->ring.newest_page.end, summary, error);
     if (reading == RING_DAMAGED) {
         job->ring.loaded = false;
         batch_hold(batch, job, error->message);
@@ -90,12 +91,12 @@ static bool summarise_earlier_rows(struct batch *batch, struct job *job, struct 
     return reading != RING_UNREACHABLE;
 }
 
-/* A death is noted against the first point of a write, so a page's worth then goes one by one. */
-static void single_out_killer(struct batch *batch, struct job *job, uint64_t position) {
+/* A crash is noted against the first point of a write, so a page's worth then goes one by one. */
+static void isolate_poison_point(struct batch *batch, struct job *job, uint64_t position) {
     struct ring_state *ring = &job->ring;
-    if (deaths_count(batch->writing->deaths, position) > 0)
-        ring->careful_until = ring->head.end + ring->placement.shape.m;
-    if (ring->head.end < ring->careful_until)
+    if (poison_messages_count(batch->writing->poison, position) > 0)
+        ring->careful_until = ring->newest_page.end + ring->location.shape.m;
+    if (ring->newest_page.end < ring->careful_until)
         ring->write_limit = 1;
 }
 
@@ -110,20 +111,20 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
     }
     if (ring->misses >= MISSES_BEFORE_HOLDING)
         return hold_at_next_page(batch, job, error);
-    if (!clearance_seek(batch, job, error))
+    if (!fold_before_overwrite(batch, job, error))
         return false;
     if (!job_is_open(job))
         return true;
     struct suspects suspects =
-        pending_find_suspects(&job->points, plan->first, ring->head.latest_ms);
-    if (!heads_confirm_new_page(batch, job, error) ||
+        pending_find_suspects(&job->points, plan->first, ring->newest_page.latest_ms);
+    if (!newest_pages_confirm_new_page(batch, job, error) ||
         (suspects.any_stored &&
-         !ring_load_recent(&reader, ring->head.end, &suspects, &plan->seen, error)))
+         !ring_load_recent(&reader, ring->newest_page.end, &suspects, &plan->seen, error)))
         return false;
-    single_out_killer(batch, job, first_position(plan, job));
-    death_watch_begin(&batch->watch, first_position(plan, job));
+    isolate_poison_point(batch, job, first_position(plan, job));
+    crash_watch_begin(&batch->watch, first_position(plan, job));
     bool is_built = plan_build(plan, job, journal_lineage(batch->writing->journal), suspects.any);
-    death_watch_end(&batch->watch);
+    crash_watch_end(&batch->watch);
     if (!is_built)
         return FAIL_MEMORY(error);
     if (plan->last_mark == 0)
@@ -170,18 +171,20 @@ static bool write_files(struct batch *batch, struct error *error) {
 
 static void reclaim_files(struct batch *batch) {
     struct buffer *dead = &batch->files.dead;
-    if (media_reclaim(&batch->link, batch->writing->permit->file_cache, dead, &(struct error){""}))
+    if (media_reclaim(&batch->link, batch->writing->write_lease->file_cache, dead,
+                      &(struct error){""}))
         count(batch, COUNTER_FILES_RECLAIMED, dead_files_count(dead));
     buffer_free(dead);
 }
 
 static void handle_refusal(struct batch *batch, struct job *job, const char *cause) {
     struct page_reader reader = batch_reader(batch, job);
-    struct ring_shape shape = job->ring.placement.shape;
+    struct ring_shape shape = job->ring.location.shape;
     struct error error;
     bool was_packed = false;
-    if (ring_lap_of(shape, job->ring.head.end) > 0 &&
-        !ring_unpack_page(&reader, ring_page_of(shape, job->ring.head.end), &was_packed, &error)) {
+    if (ring_lap_of(shape, job->ring.newest_page.end) > 0 &&
+        !ring_unpack_page(&reader, ring_page_of(shape, job->ring.newest_page.end), &was_packed,
+                          &error)) {
         job->outcome = JOB_HELD;
     } else if (was_packed) {
         job->outcome = JOB_DONE;
@@ -234,9 +237,9 @@ static bool find_unmatched(struct batch *batch, struct page_commit *commit, stru
     struct page_reader reader = {.link = &batch->link};
     for (size_t i = 0; i < commit->count; i++) {
         const struct job *job = page_commit_at(commit, i)->owner;
-        int64_t start =
-            job->ring.head.end - ring_index_of(job->ring.placement.shape, job->ring.head.end);
-        reader.placement = &job->ring.placement;
+        int64_t start = job->ring.newest_page.end -
+                        ring_index_of(job->ring.location.shape, job->ring.newest_page.end);
+        reader.location = &job->ring.location;
         if (page_commit_at(commit, i)->outcome == MONGO_MAYBE_MATCHED)
             spans[count++] =
                 (struct page_span){.device = job->device.id, .low = start, .high = start};
@@ -249,21 +252,21 @@ static bool find_unmatched(struct batch *batch, struct page_commit *commit, stru
 /* Writes, in one command, the open jobs that are in the same collection as `leader` and use the
  * same verb. */
 static bool write_group(struct batch *batch, const struct job *leader, struct error *error) {
-    struct page_commit commit = {&batch->link, leader->ring.placement.collection,
+    struct page_commit commit = {&batch->link, leader->ring.location.collection,
                                  plan_inserts(plan_of(batch, leader), leader)};
     bool ok = true;
     for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
         struct plan *plan = plan_of(batch, job);
         if (!job_is_open(job) || plan_inserts(plan, job) != commit.inserts ||
-            strcmp(job->ring.placement.collection, commit.collection) != 0)
+            strcmp(job->ring.location.collection, commit.collection) != 0)
             continue;
         if (ring_index_of(plan->write.shape, plan->after.end) == 0)
             plan->write.header = plan->header = bson_new();
-        death_watch_begin(&batch->watch, first_position(plan, job));
+        crash_watch_begin(&batch->watch, first_position(plan, job));
         ok = page_commit_add(&commit, &plan->write, job, error);
-        death_watch_end(&batch->watch);
+        crash_watch_end(&batch->watch);
     }
-    if (ok && (ok = permit_check(batch->writing->permit, error))) {
+    if (ok && (ok = write_lease_check(batch->writing->write_lease, error))) {
         ok = page_commit_send(&commit, error) &&
              (commit.inserts || find_unmatched(batch, &commit, error));
         for (size_t i = 0; i < commit.count; i++)
@@ -291,9 +294,9 @@ bool batch_run(struct batch *batch, struct error *error) {
         batch->jobs[i].ring.overdue = batch->jobs[i].may_write_partial;
         batch->rejected_marks[i] = 0;
     }
-    batch->is_confirmed = batch->has_database = batch->has_loaded_head = false;
+    batch->is_confirmed = batch->has_database = batch->has_loaded_newest = false;
     batch->ticket = cache_ticket(batch->writing->head->cache);
-    bool is_sharded = atomic_load(&batch->writing->permit->is_sharded);
+    bool is_sharded = atomic_load(&batch->writing->write_lease->is_sharded);
     bool is_retry = batch->jobs->is_retry;
     /* More devices of a shard that is down are yet to be found, each time at the cost of this wait.
      */
@@ -301,10 +304,10 @@ bool batch_run(struct batch *batch, struct error *error) {
                                   ? SHORT_PATIENCE_MS
                                   : mongo_patience_ms(batch->writing->mongo);
     bool ok = (!is_sharded || !is_retry || reach_check(batch, error)) &&
-              admission_run(batch, error) && heads_load(batch, error);
+              admission_run(batch, error) && newest_pages_load(batch, error);
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = !job_is_open(&batch->jobs[i]) || plan_job(batch, &batch->jobs[i], error);
-    ok = ok && (batch->lane != LANE_FILES || write_files(batch, error));
+    ok = ok && (batch->pool != POOL_FILES || write_files(batch, error));
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = !job_is_open(&batch->jobs[i]) || write_group(batch, &batch->jobs[i], error);
     reclaim_files(batch);

@@ -55,11 +55,11 @@ enum lookup files_prepare(struct file_work *work, const struct job *job, struct 
             return preparation.outcome;
     }
     struct ring_shape shape = plan->write.shape;
-    struct ring_files ring = {job->device.id, job->ring.placement, 1, note_overwritten,
+    struct ring_files ring = {job->device.id, job->ring.location, 1, note_overwritten,
                               &preparation};
-    return ring_lap_of(shape, job->ring.head.end) == 0 ||
+    return ring_lap_of(shape, job->ring.newest_page.end) == 0 ||
                    ring_files_visit_page(work->bundler.link, &ring,
-                                         ring_page_of(shape, job->ring.head.end), error)
+                                         ring_page_of(shape, job->ring.newest_page.end), error)
                ? LOOKUP_FOUND
                : LOOKUP_TRY_LATER;
 }

@@ -33,13 +33,13 @@ static bool ensure_setup(struct leaseholder *holder, struct error *error) {
                     check_completeness(holder, version, &complete, error);
     atomic_store(&holder->health->is_unreadable, !readable);
     if (version > SCHEMA_VERSION)
-        permit_revoke(holder->permit);
+        write_lease_revoke(holder->write_lease);
     if (!readable || complete)
         return readable && (version == SCHEMA_VERSION || setup_migrate(link, error));
-    permit_revoke(holder->permit);
+    write_lease_revoke(holder->write_lease);
     if (!setup_database(link, collections, &sharded, error))
         return false;
-    permit_forget_database(holder->permit);
+    write_lease_forget_database(holder->write_lease);
     holder->lease.renewals = 0;
     log_write(holder->log, LOG_LEVEL_INFO, "set up the database %s%s",
               mongo_database_name(link->mongo), sharded ? ", with sharded pages" : "");
@@ -51,10 +51,10 @@ static bool meet_server(struct leaseholder *holder, struct error *error) {
     if (!setup_ask_server(&holder->link, &server, error))
         return false;
     arrival_clock_note_database(holder->clock, server.time_ms);
-    atomic_store(&holder->permit->is_sharded, server.is_mongos);
+    atomic_store(&holder->write_lease->is_sharded, server.is_mongos);
     /* mongos goes on with a run after a shard has failed to confirm its part, which could leave a
      * hole. A command can be run again, but a broker has acknowledged its points. */
-    blocks_allow_runs(holder->permit->blocks, holder->is_command || !server.is_mongos);
+    blocks_allow_runs(holder->write_lease->blocks, holder->is_command || !server.is_mongos);
     return holder->has_recalled ||
            (holder->has_recalled = rejects_find_replayed(
                 holder->rejects, &holder->link, journal_checkpoint(holder->journal), error));
@@ -73,12 +73,12 @@ static void begin_flush(struct leaseholder *holder) {
                                ? journal_tail(holder->journal)
                                : journal_checkpoint(holder->journal);
     holder->flush_until = clock_steady_ms() + FLUSH_PATIENCE_MS;
-    blocks_flush(holder->permit->blocks, holder->flush_before);
+    blocks_flush(holder->write_lease->blocks, holder->flush_before);
 }
 
 static void forget_rings(struct leaseholder *holder) {
-    blocks_forget_rings(holder->permit->blocks);
-    cache_clear(holder->permit->file_cache);
+    blocks_forget_rings(holder->write_lease->blocks);
+    cache_clear(holder->write_lease->file_cache);
 }
 
 /* They had this folder, so they are over, and nobody need wait for their leases to lapse. */
@@ -93,7 +93,7 @@ static bool end_earlier_runs(struct leaseholder *holder, struct error *error) {
 
 static bool count_writers(struct leaseholder *holder, struct epochs epochs, int64_t read_at,
                           struct error *error) {
-    struct head *head = holder->permit->head;
+    struct head *head = holder->write_lease->head;
     int64_t others;
     head_note_epochs(head, epochs, read_at);
     if (!lease_count_others(&holder->link, holder->lease.journal, &others, error))
@@ -107,13 +107,13 @@ static bool renew(struct leaseholder *holder, struct error *error) {
     uint64_t tail = journal_tail(holder->journal);
     struct epochs epochs;
     bool was_lost;
-    if (permit_has_settled(holder->permit) && has_flushed(holder))
+    if (write_lease_has_settled(holder->write_lease) && has_flushed(holder))
         holder->lease.confirmed_epoch = holder->epoch;
-    bool is_new = start >= holder->permit->lease_until || holder->lease.renewals == 0;
+    bool is_new = start >= holder->write_lease->lease_until || holder->lease.renewals == 0;
     bool ok = end_earlier_runs(holder, error) &&
               lease_renew(&holder->link, &holder->lease, &was_lost, &epochs, error);
     if (was_lost)
-        permit_forget_database(holder->permit);
+        write_lease_forget_database(holder->write_lease);
     if (!ok || was_lost)
         return ok && FAIL(error, DATABASE_REPLACED);
     if (!count_writers(holder, epochs, start, error) ||
@@ -126,8 +126,8 @@ static bool renew(struct leaseholder *holder, struct error *error) {
     holder->epoch = epochs.current;
     holder->has_lapsed = false;
     atomic_store(&holder->renewed_at, tail);
-    permit_grant_lease(holder->permit, start + LEASE_MS);
-    permit_grant(holder->permit, start + LEASE_MS);
+    write_lease_grant_lease(holder->write_lease, start + LEASE_MS);
+    write_lease_grant(holder->write_lease, start + LEASE_MS);
     return true;
 }
 
@@ -135,7 +135,7 @@ static bool may_rest(struct leaseholder *holder) {
     return !holder->is_command && holder->lease.renewals > 0 &&
            holder->epoch == holder->lease.confirmed_epoch &&
            journal_measure(holder->journal).backlog_bytes == 0 &&
-           permit_let_lease_rest(holder->permit);
+           write_lease_let_lease_rest(holder->write_lease);
 }
 
 /* While nothing changes, an idle broker only reads. */
@@ -144,7 +144,7 @@ static bool rest(struct leaseholder *holder, struct error *error) {
     struct epochs epochs;
     bool is_known;
     /* Commands will soon change rings without waiting for us, so queries must look them up. */
-    if (!holder->has_lapsed && (holder->has_lapsed = start >= holder->permit->lease_until))
+    if (!holder->has_lapsed && (holder->has_lapsed = start >= holder->write_lease->lease_until))
         forget_rings(holder);
     if (!lease_is_known(&holder->link, holder->lease.journal, holder->lease.renewals, &is_known,
                         error) ||
@@ -152,15 +152,15 @@ static bool rest(struct leaseholder *holder, struct error *error) {
         return false;
     if (!is_known || epochs.current != holder->epoch)
         return renew(holder, error);
-    permit_grant(holder->permit, start + LEASE_MS);
+    write_lease_grant(holder->write_lease, start + LEASE_MS);
     return count_writers(holder, epochs, start, error);
 }
 
 /* Reads the counters until the next round is due or wanted. False when it is stopping. */
 static bool poll_counters(struct leaseholder *holder, int64_t pause_ms) {
-    struct head *head = holder->permit->head;
+    struct head *head = holder->write_lease->head;
     for (int64_t due_at = clock_steady_ms() + pause_ms;;) {
-        enum wake wake = event_await(&holder->permit->renewal_wanted,
+        enum wake wake = event_await(&holder->write_lease->renewal_wanted,
                                      MIN_OF(due_at - clock_steady_ms(), POLL_MS));
         int64_t now = clock_steady_ms();
         struct epochs epochs;
@@ -207,6 +207,6 @@ bool leaseholder_start(struct leaseholder *holder, struct error *error) {
 
 void leaseholder_stop(struct leaseholder *holder) {
     if (holder->thread.started)
-        event_close(&holder->permit->renewal_wanted);
+        event_close(&holder->write_lease->renewal_wanted);
     thread_join(&holder->thread);
 }

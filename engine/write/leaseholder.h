@@ -8,17 +8,17 @@
 #include "engine/mongo/health.h"
 #include "engine/store/registry/lease.h"
 #include "engine/store/rejects/rejects.h"
-#include "engine/write/permit.h"
+#include "engine/write/write_lease.h"
 
 /* Set those down to `link.mongo`, and zero the rest. */
 struct leaseholder {
     const struct log *log;
     struct journal *journal;
-    struct permit *permit;
+    struct write_lease *write_lease;
     struct health *health;
     struct arrival_clock *clock;
     struct rejects *rejects;
-    const _Atomic uint64_t *announced; /* see metadata.h */
+    const _Atomic uint64_t *announced; /* see scheduler.h */
     const struct registry *registry;
     bool is_command;
     struct mongo_link link;

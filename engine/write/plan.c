@@ -3,11 +3,11 @@
 #include <math.h>
 
 static int64_t room_in_page(const struct ring_state *ring) {
-    return ring->placement.shape.m - ring_index_of(ring->placement.shape, ring->head.end);
+    return ring->location.shape.m - ring_index_of(ring->location.shape, ring->newest_page.end);
 }
 
 static bool has_earlier_rows(const struct ring_state *ring) {
-    return ring->head.rows.size > 0 || room_in_page(ring) == ring->placement.shape.m;
+    return ring->newest_page.rows.size > 0 || room_in_page(ring) == ring->location.shape.m;
 }
 
 bool plan_has_all_rows(const struct job *job) {
@@ -15,7 +15,7 @@ bool plan_has_all_rows(const struct job *job) {
 }
 
 void plan_skip_covered(struct plan *plan, struct job *job, const struct lineage *lineage) {
-    uint64_t mark = MAX_OF(job->done_mark, lineage_covered(lineage, &job->ring.head.marks));
+    uint64_t mark = MAX_OF(job->done_mark, lineage_covered(lineage, &job->ring.newest_page.marks));
     plan->first = 0;
     plan->covered = plan->uncovered = 0;
     for (size_t at = 0; at < job->points.size; at += pending_size(pending_at(&job->points, at))) {
@@ -58,27 +58,27 @@ static bool take(struct plan *plan, const struct pending *point, bool check_repe
 bool plan_build(struct plan *plan, const struct job *job, const struct lineage *lineage,
                 bool check_repeats) {
     const struct ring_state *ring = &job->ring;
-    if (!ring_head_copy(&plan->after, &ring->head) ||
+    if (!newest_page_copy(&plan->after, &ring->newest_page) ||
         !buffer_reserve(&plan->after.rows,
                         job->points.size /
-                            (size_t)MAX_OF(1, plan->uncovered / ring->placement.shape.m)))
+                            (size_t)MAX_OF(1, plan->uncovered / ring->location.shape.m)))
         return false;
     plan->next = plan->first;
     plan->repeats = 0;
     plan->write = (struct page_write){
         job->device.id,
-        ring->placement.shape,
+        ring->location.shape,
         &plan->after,
         0,
         plan->after.rows.size,
         ring_has_rollups(ring, &job->device)
             ? 0
-            : retention_widened(ring->placement.retention_ms, job->device.retention_ms),
+            : retention_widened(ring->location.retention_ms, job->device.retention_ms),
         job->device.encoding == ENCODING_PACKED};
     plan->last_mark = 0;
     int64_t most =
         ring->write_limit > 0 ? MIN_OF(ring->write_limit, room_in_page(ring)) : room_in_page(ring);
-    size_t size_max = ring_point_size_max(ring->placement.shape);
+    size_t size_max = ring_point_size_max(ring->location.shape);
     for (size_t at = plan->first; at < job->points.size && plan->write.count < most;
          at += pending_size(pending_at(&job->points, at))) {
         const struct pending *point = pending_at(&job->points, at);
@@ -95,7 +95,7 @@ bool plan_build(struct plan *plan, const struct job *job, const struct lineage *
 }
 
 bool plan_inserts(const struct plan *plan, const struct job *job) {
-    int64_t first = job->ring.head.end;
+    int64_t first = job->ring.newest_page.end;
     if (ring_index_of(plan->write.shape, first) != 0)
         return false;
     /* On later laps the page exists, unless someone removed it: after a miss, try the other way. */
@@ -124,14 +124,14 @@ void plan_succeeded(struct plan *plan, struct job *job) {
     if (plan->write.count == 0)
         return;
     note_position(plan, ring);
-    if (!has_earlier_rows(ring) || ring_index_of(ring->placement.shape, plan->after.end) == 0)
+    if (!has_earlier_rows(ring) || ring_index_of(ring->location.shape, plan->after.end) == 0)
         buffer_free(&plan->after.rows);
-    struct ring_head before = ring->head;
-    ring->head = plan->after;
+    struct newest_page before = ring->newest_page;
+    ring->newest_page = plan->after;
     plan->after = before;
     ring->misses = 0;
     ring->is_ours = true;
-    ring->write_limit = ring->write_limit * 2 < ring->placement.shape.m ? ring->write_limit * 2 : 0;
+    ring->write_limit = ring->write_limit * 2 < ring->location.shape.m ? ring->write_limit * 2 : 0;
 }
 
 void plan_free(struct plan *plan) {
@@ -139,6 +139,6 @@ void plan_free(struct plan *plan) {
     bson_destroy(plan->header);
     summary_free(&plan->earlier);
     buffer_free(&plan->dead);
-    ring_head_free(&plan->after);
+    newest_page_free(&plan->after);
     *plan = (struct plan){0};
 }

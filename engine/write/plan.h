@@ -17,7 +17,7 @@ struct plan {
     struct row_set seen;    /* stored rows that a point might repeat */
     struct summary earlier; /* of the page's stored rows, if they are too many to hold */
 
-    struct ring_head after;
+    struct newest_page after;
     bson_t *header;          /* of the page, once a write that fills it is built; or NULL */
     struct page_write write; /* its count may be 0 */
     size_t next;             /* offset of the first point that it leaves */

@@ -1,7 +1,7 @@
 #include "engine/write/reach.h"
 
 #include "engine/write/admission.h"
-#include "engine/write/clearance.h"
+#include "engine/write/fold_before_overwrite.h"
 #include "schema/values/document.h"
 
 #include <string.h>
@@ -106,7 +106,7 @@ static bool check(struct batch *batch, const char *collection, const char *key, 
 static bool needs_rollups(const struct batch *batch, const struct job *job,
                           const char *collection) {
     (void)batch, (void)collection;
-    return !clearance_is_given(job);
+    return !overwrite_is_folded(job);
 }
 
 static bool needs_record(const struct batch *batch, const struct job *job, const char *collection) {
@@ -116,13 +116,13 @@ static bool needs_record(const struct batch *batch, const struct job *job, const
 static bool needs_pages(const struct batch *batch, const struct job *job, const char *collection) {
     char first[COLLECTION_NAME_SIZE];
     page_collection_name(id_ranges_find(&batch->writing->registry->ranges, job->device.id), first);
-    return strcmp(job->ring.placement.collection[0] ? job->ring.placement.collection : first,
+    return strcmp(job->ring.location.collection[0] ? job->ring.location.collection : first,
                   collection) == 0;
 }
 
 static bool needs_files(const struct batch *batch, const struct job *job, const char *collection) {
     (void)job, (void)collection;
-    return batch->lane == LANE_FILES;
+    return batch->pool == POOL_FILES;
 }
 
 bool reach_check(struct batch *batch, struct error *error) {

@@ -6,10 +6,10 @@ enum { HELD_MAX = 512 * 1024 };
 
 static void flush(struct refusals *refusals) {
     if (refusals->entries.size > 0 && !refusals->has_failed)
-        refusals->has_failed =
-            !permit_confirm_database(refusals->permit, refusals->link, &refusals->failure) ||
-            !rejects_store(refusals->rejects, refusals->link, &refusals->entries,
-                           &refusals->failure);
+        refusals->has_failed = !write_lease_confirm_database(refusals->write_lease, refusals->link,
+                                                             &refusals->failure) ||
+                               !rejects_store(refusals->rejects, refusals->link, &refusals->entries,
+                                              &refusals->failure);
     buffer_free(&refusals->entries);
 }
 
@@ -30,11 +30,11 @@ bool refusals_add(struct refusals *refusals, const struct job *job, const struct
         &refusals->recorded[XXH3_64bits(&position, sizeof position) % REFUSALS_REMEMBERED];
     if (*recorded == position || refusals->has_failed)
         return true;
-    death_watch_begin(refusals->watch, position);
+    crash_watch_begin(refusals->watch, position);
     bool ok = record(refusals, point,
                      (struct reject){position, NULL, job->device.id, cause, partial,
                                      job->device.is_named_by_payload});
-    death_watch_end(refusals->watch);
+    crash_watch_end(refusals->watch);
     if (ok)
         *recorded = position;
     if (refusals->entries.size > HELD_MAX)

@@ -2,18 +2,18 @@
  * the journal once, however many devices that names, and holds only a few at a time. */
 #pragma once
 
-#include "engine/journal/deaths.h"
+#include "engine/journal/poison_messages.h"
 #include "engine/journal/reader.h"
 #include "engine/store/rejects/rejects.h"
-#include "engine/write/permit.h"
+#include "engine/write/write_lease.h"
 
 enum { REFUSALS_REMEMBERED = 256 };
 
 struct refusals {
     struct rejects *rejects;
-    struct permit *permit;
+    struct write_lease *write_lease;
     struct mongo_link *link;
-    struct death_watch *watch;
+    struct crash_watch *watch;
     struct journal_reader reader;
     struct buffer entries;
     uint64_t recorded[REFUSALS_REMEMBERED]; /* positions, by hash */

@@ -7,7 +7,7 @@
 
 #include "engine/store/rings/page_commit.h"
 #include "engine/store/rings/skipped.h"
-#include "engine/write/clearance.h"
+#include "engine/write/fold_before_overwrite.h"
 
 /* Laps that a run writes after those that it skips. One would do if no point could be refused.
  * With rollups it must be one, as its first page holds the skipped points until they are folded. */
@@ -23,8 +23,8 @@ struct run {
 };
 
 bool run_is_possible(const struct plan *plan, const struct job *job) {
-    return job->may_run && plan->write.count == job->ring.placement.shape.m &&
-           plan->uncovered >= 2 * job->ring.placement.shape.m && ring_may_run(&job->ring);
+    return job->may_run && plan->write.count == job->ring.location.shape.m &&
+           plan->uncovered >= 2 * job->ring.location.shape.m && ring_may_run(&job->ring);
 }
 
 static bool go_on(struct run *run, struct plan *plan, bool check_repeats) {
@@ -39,10 +39,10 @@ static int64_t count_needless_pages(const struct run *run, const struct plan *pl
                                     bool check_repeats) {
     const struct buffer *points = &run->after.points;
     const struct ring_state *ring = &run->after.ring;
-    struct ring_shape shape = ring->placement.shape;
+    struct ring_shape shape = ring->location.shape;
     bool has_rollups = ring_has_rollups(ring, &run->after.device);
-    if (run->commit.inserts || check_repeats || (has_rollups && ring->folded < ring->head.end) ||
-        shape.n > SKIPPING_PAGES_MAX)
+    if (run->commit.inserts || check_repeats ||
+        (has_rollups && ring->folded < ring->newest_page.end) || shape.n > SKIPPING_PAGES_MAX)
         return 0;
     for (size_t at = plan->first; at < points->size; at += pending_size(pending_at(points, at)))
         if (row_size(pending_at(points, at)->row) > ring_point_size_max(shape))
@@ -53,7 +53,7 @@ static int64_t count_needless_pages(const struct run *run, const struct plan *pl
 
 static bool build(struct run *run, struct plan *plan, bool check_repeats, struct error *error) {
     const struct ring_state *ring = &run->after.ring;
-    struct ring_shape shape = ring->placement.shape;
+    struct ring_shape shape = ring->location.shape;
     int64_t needless = count_needless_pages(run, plan, check_repeats);
     bool keeps_skipped = needless > 0 && ring_has_rollups(ring, &run->after.device);
     for (int64_t page = 0; page < needless; page++)
@@ -65,8 +65,8 @@ static bool build(struct run *run, struct plan *plan, bool check_repeats, struct
     plan->write.skipped_rows = keeps_skipped ? &run->skipped_rows : NULL;
     while (
         plan->write.count == shape.m && run->commit.count < RUN_PAGES_MAX &&
-        (keeps_skipped ? (int64_t)run->commit.count < shape.n : clearance_is_given(&run->after)) &&
-        run->commit.inserts == (ring_lap_of(shape, ring->head.end) == 0)) {
+        (keeps_skipped ? (int64_t)run->commit.count < shape.n : overwrite_is_folded(&run->after)) &&
+        run->commit.inserts == (ring_lap_of(shape, ring->newest_page.end) == 0)) {
         if (!page_commit_add(&run->commit, &plan->write, NULL, error))
             return false;
         if (!go_on(run, plan, check_repeats))
@@ -80,7 +80,7 @@ static void settle(struct counters *counters, struct run *run, struct job *job) 
     for (size_t i = 0; i < run->commit.count; i++) {
         all_applied = all_applied && page_commit_at(&run->commit, i)->outcome == MONGO_APPLIED;
         if (page_commit_at(&run->commit, i)->outcome == MONGO_REFUSED)
-            job->ring.write_limit = MAX_OF(1, job->ring.placement.shape.m / 2);
+            job->ring.write_limit = MAX_OF(1, job->ring.location.shape.m / 2);
     }
     if (!all_applied) {
         job->ring.loaded = false;
@@ -89,7 +89,8 @@ static void settle(struct counters *counters, struct run *run, struct job *job) 
         counter_add(counters, COUNTER_CONFLICTS, 1);
         return;
     }
-    counter_add(counters, COUNTER_STORED, run->after.ring.head.end - job->ring.head.end);
+    counter_add(counters, COUNTER_STORED,
+                run->after.ring.newest_page.end - job->ring.newest_page.end);
     counter_add(counters, COUNTER_REPEATS, run->repeats);
     counter_add(counters, COUNTER_PAGE_WRITES, (int64_t)run->commit.count);
     struct ring_state before = job->ring;
@@ -100,25 +101,27 @@ static void settle(struct counters *counters, struct run *run, struct job *job) 
 
 bool run_write(struct batch *batch, struct job *job, bool check_repeats, struct error *error) {
     struct run run = {journal_lineage(batch->writing->journal),
-                      {&batch->link, job->ring.placement.collection,
-                       ring_lap_of(job->ring.placement.shape, job->ring.head.end) == 0, true},
+                      {&batch->link, job->ring.location.collection,
+                       ring_lap_of(job->ring.location.shape, job->ring.newest_page.end) == 0, true},
                       .after = *job};
-    run.after.ring.head = (struct ring_head){0};
-    bool ok = (ring_head_copy(&run.after.ring.head, &job->ring.head) || FAIL_MEMORY(error)) &&
+    run.after.ring.newest_page = (struct newest_page){0};
+    bool ok = (newest_page_copy(&run.after.ring.newest_page, &job->ring.newest_page) ||
+               FAIL_MEMORY(error)) &&
               build(&run, plan_of(batch, job), check_repeats, error) &&
-              permit_check(batch->writing->permit, error);
+              write_lease_check(batch->writing->write_lease, error);
     if (ok) {
         ok = page_commit_send(&run.commit, error);
         settle(batch->writing->counters, &run, job);
-        write_through_end(batch_ring(batch, job), job->ring.loaded ? job->ring.head.end : -1);
+        write_through_end(batch_ring(batch, job),
+                          job->ring.loaded ? job->ring.newest_page.end : -1);
         /* The flood may end here, and no later write would have the skipped points folded. */
         if (ok && run.skipped_rows.size > 0 && job->ring.loaded)
-            ok = clearance_seek(batch, job, error);
+            ok = fold_before_overwrite(batch, job, error);
         if (job_is_open(job))
             job->outcome = ok ? JOB_DONE : JOB_FAILED;
     }
     buffer_free(&run.skipped_rows);
     page_commit_clear(&run.commit);
-    ring_head_free(&run.after.ring.head);
+    newest_page_free(&run.after.ring.newest_page);
     return ok;
 }

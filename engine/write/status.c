@@ -28,7 +28,7 @@ static void add_position(void *context, const struct device_identity *device,
                          const struct ring_state *ring) {
     struct updates *updates = context;
     bool on = presence_is_on(updates->sources->presence, device->id, device->interval_ms);
-    bson_t *filter = registry_ring_filter(device->id, &ring->placement);
+    bson_t *filter = registry_ring_filter(device->id, &ring->location);
     bson_t *set = BCON_NEW("status", BCON_UTF8(on ? "on" : "off"), "datafifo.interval",
                            BCON_INT64(device->interval_ms));
     if (updates->sources->registry->broker[0])
@@ -36,7 +36,8 @@ static void add_position(void *context, const struct device_identity *device,
 
     if (ring->has_position)
         registry_append_place(set, "position", ring->position);
-    registry_append_position(set, ring->placement.shape, ring->head.end, ring->head.newest_ms);
+    registry_append_position(set, ring->location.shape, ring->newest_page.end,
+                             ring->newest_page.newest_ms);
     updates->statements[updates->count++].document =
         BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(set), "}");
     bson_destroy(filter);

@@ -1,7 +1,7 @@
 #include "engine/write/workspace.h"
 
 struct page_reader batch_reader(struct batch *batch, const struct job *job) {
-    return (struct page_reader){&batch->link, job->device.id, &job->ring.placement,
+    return (struct page_reader){&batch->link, job->device.id, &job->ring.location,
                                 batch->writing->memory->page};
 }
 
@@ -9,7 +9,7 @@ struct written_ring batch_ring(const struct batch *batch, const struct job *job)
     return (struct written_ring){.cache = batch->writing->head->cache,
                                  .ticket = batch->ticket,
                                  .device = job->device.id,
-                                 .placement = &job->ring.placement};
+                                 .location = &job->ring.location};
 }
 
 void batch_reject(struct batch *batch, struct job *job, size_t first, size_t most,

@@ -20,10 +20,10 @@ struct writing {
     struct counters *counters;
     const struct memory_plan *memory;
     struct journal *journal;
-    struct deaths *deaths;
+    struct poison_messages *poison;
     struct blocks *blocks;
     struct head *head;
-    struct permit *permit;
+    struct write_lease *write_lease;
     struct health *health;
     struct mongo *mongo;
     struct registry *registry;
@@ -34,15 +34,15 @@ struct writing {
 
 struct batch {
     const struct writing *writing;
-    enum lane lane;
+    enum writer_pool pool;
     struct mongo_link link;
     struct file_work files;
     struct refusals refusals;
-    struct death_watch watch;
+    struct crash_watch watch;
     struct log_limit held_limit;
     bool has_database; /* it was seen in this batch not to have been dropped, */
     bool is_confirmed; /* nor restored */
-    bool has_loaded_head;
+    bool has_loaded_newest;
     uint64_t ticket; /* of the cache, from before it began */
     size_t count;
     struct job jobs[BATCH_JOBS_MAX];

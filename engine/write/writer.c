@@ -15,10 +15,10 @@ static void pause_until(struct event *wake, int64_t deadline) {
 
 /* Returns whether there was work. */
 static bool write_batch(struct batch *batch) {
-    if (!permit_has_lease(batch->writing->permit))
+    if (!write_lease_has_lease(batch->writing->write_lease))
         return false;
-    batch->count = blocks_claim(batch->writing->blocks, batch->lane, batch->jobs,
-                                batch->lane == LANE_FILES ? FILE_JOBS_MAX : BATCH_JOBS_MAX,
+    batch->count = blocks_claim(batch->writing->blocks, batch->pool, batch->jobs,
+                                batch->pool == POOL_FILES ? FILE_JOBS_MAX : BATCH_JOBS_MAX,
                                 batch->writing->memory->batch, clock_steady_ms());
     if (batch->count == 0) {
         retrieval_clear(&batch->files.retrieval);
@@ -31,7 +31,7 @@ static bool write_batch(struct batch *batch) {
     if (!blocks_finish(batch->writing->blocks, batch->jobs, batch->count, clock_steady_ms()))
         health_worked(batch->writing->health, HEALTH_PAGES);
     if (!ok)
-        pause_until(blocks_work(batch->writing->blocks, batch->lane),
+        pause_until(blocks_work(batch->writing->blocks, batch->pool),
                     clock_steady_ms() + PAUSE_AFTER_FAILURE_MS);
     return true;
 }
@@ -39,7 +39,7 @@ static bool write_batch(struct batch *batch) {
 static void *run(void *argument) {
     struct batch *batch = argument;
     thread_give_way();
-    while (event_wait(blocks_work(batch->writing->blocks, batch->lane),
+    while (event_wait(blocks_work(batch->writing->blocks, batch->pool),
                       write_batch(batch) ? 0 : IDLE_WAIT_MS))
         continue;
     retrieval_clear(&batch->files.retrieval);
@@ -47,37 +47,37 @@ static void *run(void *argument) {
     return NULL;
 }
 
-static bool start(struct writer *writer, const struct writing *writing, enum lane lane,
+static bool start(struct writer *writer, const struct writing *writing, enum writer_pool pool,
                   struct error *error) {
     free(writer->batch);
     struct batch *batch = writer->batch = calloc(1, sizeof *batch);
     if (!batch)
         return FAIL_MEMORY(error);
     batch->writing = writing;
-    batch->lane = lane;
+    batch->pool = pool;
     batch->link.mongo = writing->mongo;
-    batch->watch = death_watch_open(writing->deaths);
+    batch->watch = crash_watch_open(writing->poison);
     batch->refusals =
-        (struct refusals){writing->rejects, writing->permit, &batch->link, &batch->watch};
+        (struct refusals){writing->rejects, writing->write_lease, &batch->link, &batch->watch};
     batch->files.bundler =
         (struct bundler){&batch->link, journal_id(writing->journal), writing->memory->file_bundle};
     retrieval_init(&batch->files.retrieval, writing->files);
     journal_reader_init(&batch->refusals.reader, writing->journal, 0, writing->log);
-    return thread_start(&writer->thread, lane == LANE_FILES ? "rs-files" : "rs-writer", run, batch,
+    return thread_start(&writer->thread, pool == POOL_FILES ? "rs-files" : "rs-writer", run, batch,
                         error);
 }
 
-bool writers_start(struct writers *writers, enum lane lane, struct error *error) {
+bool writers_start(struct writers *writers, enum writer_pool pool, struct error *error) {
     for (size_t i = 0; i < WRITER_COUNT; i++)
-        if ((i < FILE_WRITER_COUNT) == (lane == LANE_FILES) && !writers->list[i].thread.started &&
-            !start(&writers->list[i], &writers->writing, lane, error))
+        if ((i < FILE_WRITER_COUNT) == (pool == POOL_FILES) && !writers->list[i].thread.started &&
+            !start(&writers->list[i], &writers->writing, pool, error))
             return false;
     return true;
 }
 
 void writers_stop(struct writers *writers) {
-    for (enum lane lane = 0; writers->writing.blocks && lane < LANE_COUNT; lane++)
-        event_close(blocks_work(writers->writing.blocks, lane));
+    for (enum writer_pool pool = 0; writers->writing.blocks && pool < POOL_COUNT; pool++)
+        event_close(blocks_work(writers->writing.blocks, pool));
     for (size_t i = 0; i < WRITER_COUNT; i++) {
         thread_join(&writers->list[i].thread);
         free(writers->list[i].batch);

@@ -17,7 +17,7 @@ struct writers {
     struct writer list[WRITER_COUNT];
 };
 
-/* Starts those of the lane that are not running yet. Call writers_stop in any case. */
-MUST_USE bool writers_start(struct writers *writers, enum lane lane, struct error *error);
+/* Starts those of the pool that are not running yet. Call writers_stop in any case. */
+MUST_USE bool writers_start(struct writers *writers, enum writer_pool pool, struct error *error);
 /* It waits for the batches under way, and so for MongoDB. */
 void writers_stop(struct writers *writers);

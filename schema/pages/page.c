@@ -9,19 +9,19 @@
 #include <assert.h>
 #include <inttypes.h>
 
-bool ring_head_copy(struct ring_head *copy, const struct ring_head *head) {
-    copy->end = head->end;
-    copy->latest_ms = head->latest_ms;
-    copy->newest_ms = head->newest_ms;
+bool newest_page_copy(struct newest_page *copy, const struct newest_page *newest_page) {
+    copy->end = newest_page->end;
+    copy->latest_ms = newest_page->latest_ms;
+    copy->newest_ms = newest_page->newest_ms;
     copy->rows.size = 0;
-    return marks_copy(&copy->marks, &head->marks) &&
-           buffer_append(&copy->rows, head->rows.data, head->rows.size);
+    return marks_copy(&copy->marks, &newest_page->marks) &&
+           buffer_append(&copy->rows, newest_page->rows.data, newest_page->rows.size);
 }
 
-void ring_head_free(struct ring_head *head) {
-    marks_free(&head->marks);
-    buffer_free(&head->rows);
-    *head = (struct ring_head){0};
+void newest_page_free(struct newest_page *newest_page) {
+    marks_free(&newest_page->marks);
+    buffer_free(&newest_page->rows);
+    *newest_page = (struct newest_page){0};
 }
 
 /* Without libbson's iterator, which takes longer than all that a query does with a row. */
@@ -157,40 +157,41 @@ bool page_copy(struct page *copy, const struct page *page) {
     return buffer_append(&copy->rows, page->rows.data, page->rows.size);
 }
 
-bool ring_head_from_page(struct ring_head *head, const struct page *page, const bson_t *document,
-                         struct ring_shape shape, struct error *error) {
+bool newest_page_from_page(struct newest_page *newest_page, const struct page *page,
+                           const bson_t *document, struct ring_shape shape, struct error *error) {
     assert(page->rows.data || page->is_stub);
-    head->end = page->end;
-    head->latest_ms = document_integer(document, KEY_LATEST, 0);
+    newest_page->end = page->end;
+    newest_page->latest_ms = document_integer(document, KEY_LATEST, 0);
     size_t size = 0;
-    head->newest_ms = document_integer(document, KEY_STUB, 0);
+    newest_page->newest_ms = document_integer(document, KEY_STUB, 0);
     for (int64_t seq = page->start; seq < page->end && !page->is_stub; seq++) {
-        head->newest_ms = row_time(page->rows.data + size);
+        newest_page->newest_ms = row_time(page->rows.data + size);
         size += row_size(page->rows.data + size);
     }
-    head->rows.size = 0;
-    if (ring_index_of(shape, head->end) != 0 && !buffer_append(&head->rows, page->rows.data, size))
+    newest_page->rows.size = 0;
+    if (ring_index_of(shape, newest_page->end) != 0 &&
+        !buffer_append(&newest_page->rows, page->rows.data, size))
         return FAIL_MEMORY(error);
     bson_t marks;
     return (document_child(document, KEY_MARKS, &marks)
-                ? marks_read(&head->marks, &marks, error)
+                ? marks_read(&newest_page->marks, &marks, error)
                 : FAIL(error, "its marks cannot be read")) ||
            FAIL_AT(error, "page %" PRId64, page->pn);
 }
 
-bool ring_head_read(struct ring_head *head, const bson_t *newest_page, struct ring_shape shape,
-                    struct error *error) {
+bool newest_page_read(struct newest_page *newest_page, const bson_t *document,
+                      struct ring_shape shape, struct error *error) {
     struct page page = {0};
-    bool ok = page_read(&page, newest_page, shape, error) &&
-              ring_head_from_page(head, &page, newest_page, shape, error);
+    bool ok = page_read(&page, document, shape, error) &&
+              newest_page_from_page(newest_page, &page, document, shape, error);
     buffer_free(&page.rows);
     return ok;
 }
 
-int64_t ring_end_after_expiry(const struct ring_head *head, struct ring_shape shape,
+int64_t ring_end_after_expiry(const struct newest_page *newest_page, struct ring_shape shape,
                               int64_t reached) {
-    if (shape.n > 0 || head->end >= reached || reached > INT64_MAX / 4 ||
-        ring_index_of(shape, head->end) != 0)
-        return head->end;
+    if (shape.n > 0 || newest_page->end >= reached || reached > INT64_MAX / 4 ||
+        ring_index_of(shape, newest_page->end) != 0)
+        return newest_page->end;
     return (reached + shape.m - 1) / shape.m * shape.m;
 }

@@ -17,7 +17,7 @@ enum { PAGE_FORMAT = 1 };
 
 /* Where a ring stands: all that its newest page says, and all that the next write needs.
  * All zeros is an empty ring. */
-struct ring_head {
+struct newest_page {
     int64_t end;       /* the seq of the next point */
     int64_t latest_ms; /* the greatest device time ever written */
     int64_t newest_ms; /* the time of point end - 1 */
@@ -25,8 +25,8 @@ struct ring_head {
     struct buffer rows; /* of the unfilled page; may be dropped to save memory */
 };
 
-MUST_USE bool ring_head_copy(struct ring_head *copy, const struct ring_head *head);
-void ring_head_free(struct ring_head *head);
+MUST_USE bool newest_page_copy(struct newest_page *copy, const struct newest_page *newest_page);
+void newest_page_free(struct newest_page *newest_page);
 
 /* A stored page. All zeros is ready to be read into, again and again. */
 struct page {
@@ -61,14 +61,14 @@ MUST_USE bool page_read_slice(struct page *slice, const bson_t *document, struct
 /* The seq of the page's row at `index`. */
 int64_t page_seq_at(const struct page *page, struct ring_shape shape, int64_t index);
 
-MUST_USE bool ring_head_read(struct ring_head *head, const bson_t *newest_page,
-                             struct ring_shape shape, struct error *error);
+MUST_USE bool newest_page_read(struct newest_page *newest_page, const bson_t *document,
+                               struct ring_shape shape, struct error *error);
 
 /* The same, for a document that has been read into `page` already. */
-MUST_USE bool ring_head_from_page(struct ring_head *head, const struct page *page,
-                                  const bson_t *document, struct ring_shape shape,
-                                  struct error *error);
+MUST_USE bool newest_page_from_page(struct newest_page *newest_page, const struct page *page,
+                                    const bson_t *document, struct ring_shape shape,
+                                    struct error *error);
 
 /* Where a ring that once reached `reached` goes on: past that, if its newest pages have expired. */
-int64_t ring_end_after_expiry(const struct ring_head *head, struct ring_shape shape,
+int64_t ring_end_after_expiry(const struct newest_page *newest_page, struct ring_shape shape,
                               int64_t reached);

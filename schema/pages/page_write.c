@@ -14,11 +14,11 @@
 enum { ARRAY_STEPS_MAX = 250000 };
 
 static int64_t first_seq(const struct page_write *write) {
-    return write->head->end - write->count;
+    return write->newest_page->end - write->count;
 }
 
 static bool fills_page(const struct page_write *write) {
-    return ring_index_of(write->shape, write->head->end) == 0;
+    return ring_index_of(write->shape, write->newest_page->end) == 0;
 }
 
 /* Appends the rows from `offset` on under the keys <prefix><index>. */
@@ -50,10 +50,10 @@ static bool append_progress(const struct page_write *write, bson_t *parent) {
     /* Setting an indexed value, even to what it is, makes MongoDB revisit the index. */
     if (start == first_seq(write))
         BCON_APPEND(parent, KEY_FORMAT, BCON_INT32(PAGE_FORMAT), KEY_START, BCON_INT64(start));
-    BCON_APPEND(parent, KEY_END, BCON_INT64(write->head->end), KEY_COUNT,
-                BCON_INT32((int32_t)(write->head->end - start)), KEY_LATEST,
-                BCON_DATE_TIME(write->head->latest_ms));
-    return marks_append(&write->head->marks, parent, KEY_MARKS);
+    BCON_APPEND(parent, KEY_END, BCON_INT64(write->newest_page->end), KEY_COUNT,
+                BCON_INT32((int32_t)(write->newest_page->end - start)), KEY_LATEST,
+                BCON_DATE_TIME(write->newest_page->latest_ms));
+    return marks_append(&write->newest_page->marks, parent, KEY_MARKS);
 }
 
 static void append_time_max(const struct page_write *write, int64_t time_max, bson_t *parent) {
@@ -65,7 +65,7 @@ static void append_time_max(const struct page_write *write, int64_t time_max, bs
 
 static bool append_packed(const struct page_write *write, bson_t *document) {
     struct buffer packed = {0};
-    bool ok = packed_write(&write->head->rows, (size_t)write->shape.m, &packed) &&
+    bool ok = packed_write(&write->newest_page->rows, (size_t)write->shape.m, &packed) &&
               BSON_APPEND_BINARY(document, KEY_PACKED, BSON_SUBTYPE_BINARY, packed.data,
                                  (uint32_t)packed.size);
     buffer_free(&packed);
@@ -74,7 +74,7 @@ static bool append_packed(const struct page_write *write, bson_t *document) {
 
 /* The exact times of a page that holds nothing but its own lap. */
 static void append_times(const struct page_write *write, struct summary *summary, bson_t *parent) {
-    summary_add(summary, write->head->rows.data, write->head->rows.size);
+    summary_add(summary, write->newest_page->rows.data, write->newest_page->rows.size);
     BCON_APPEND(parent, KEY_TIME_MIN, BCON_DATE_TIME(summary->time_min));
     append_time_max(write, summary->time_max, parent);
 }
@@ -86,7 +86,7 @@ static bool seal(const struct page_write *write, bool *packs, bson_t *parent) {
     struct summary *summary = write->earlier ? write->earlier : &own;
     bson_t *header = write->header ? write->header : parent;
     append_times(write, summary, header);
-    bool ok = summary_append(header, write->head->end - write->shape.m, summary) &&
+    bool ok = summary_append(header, write->newest_page->end - write->shape.m, summary) &&
               (header == parent || bson_concat(parent, header));
     summary_free(&own);
     *packs = *packs && ok && append_packed(write, parent);
@@ -107,8 +107,8 @@ bool page_build_insert(const struct page_write *write, bson_t *document) {
         return false;
     if (!fills_page(write))
         append_times(write, &(struct summary){.is_given_up = true}, document);
-    return append_array(&write->head->rows, is_packed ? write->head->rows.size : 0, KEY_DATA,
-                        document) &&
+    return append_array(&write->newest_page->rows, is_packed ? write->newest_page->rows.size : 0,
+                        KEY_DATA, document) &&
            (!write->skipped_rows || append_array(write->skipped_rows, 0, KEY_SKIPPED, document));
 }
 
@@ -128,7 +128,7 @@ static bool gather_changes(const struct page_write *write, struct changes *chang
         return seal(write, &(bool){false}, &changes->set);
     }
     /* The bounds only widen, because points of the previous lap may still be in the page. */
-    const struct buffer *rows = &write->head->rows;
+    const struct buffer *rows = &write->newest_page->rows;
     struct summary added = {.is_given_up = true};
     summary_add(&added, rows->data + write->offset, rows->size - write->offset);
     BCON_APPEND(&changes->least, KEY_TIME_MIN, BCON_DATE_TIME(added.time_min));
@@ -151,7 +151,7 @@ static bool append_operators(const struct page_write *write, const struct change
         !BSON_APPEND_DOCUMENT_BEGIN(&update, "$set", &set))
         return false;
     bool ok = bson_concat(&set, &changes->set) &&
-              append_rows(&write->head->rows, write->offset, KEY_DATA ".",
+              append_rows(&write->newest_page->rows, write->offset, KEY_DATA ".",
                           ring_index_of(write->shape, first_seq(write)), &set);
     ok = bson_append_document_end(&update, &set) && ok &&
          append_unless_empty(&update, "$min", &changes->least) &&
@@ -177,7 +177,7 @@ static bool append_pipeline(const struct page_write *write, const struct changes
     bson_t literal = BSON_INITIALIZER;
     bson_iter_t iter;
     int64_t index = ring_index_of(write->shape, first_seq(write));
-    bool ok = append_array(&write->head->rows, write->offset, "$literal", &literal);
+    bool ok = append_array(&write->newest_page->rows, write->offset, "$literal", &literal);
     BCON_APPEND(&stage, KEY_DATA, "{", "$concatArrays", "[", "{", "$slice", "[", "$" KEY_DATA,
                 BCON_INT64(index), "]", "}", BCON_DOCUMENT(&literal), "{", "$slice", "[",
                 "$" KEY_DATA, BCON_INT64(index + write->count), BCON_INT64(write->shape.m), "]",

@@ -5,19 +5,22 @@
 #include "schema/values/key.h"
 #include "schema/values/row.h"
 
-/* A tally takes more memory than BSON, even with its name escaped to three times the length. */
-enum { TALLIES_MEMORY_MAX = 256 * 1024 };
+/* An aggregate takes more memory than BSON, even with its name escaped to three times the length.
+ */
+enum { AGGREGATES_MEMORY_MAX = 256 * 1024 };
 
-static void append_tallies(bson_t *page, int64_t start, const struct tallies *tallies) {
+static void append_aggregates(bson_t *page, int64_t start,
+                              const struct field_aggregates *aggregates) {
     bson_t sameness = BSON_INITIALIZER;
     BCON_APPEND(&sameness, "0", BCON_INT64(start));
     bson_t summary = BSON_INITIALIZER;
     bson_t others = BSON_INITIALIZER;
     size_t other_count = 0;
-    for (const struct tally *tally = tallies->by_name; tally; tally = tally->hh.next) {
-        const struct aggregate *numbers = &tally->numbers;
+    for (const struct field_aggregate *aggregate = aggregates->by_name; aggregate;
+         aggregate = aggregate->hh.next) {
+        const struct aggregate *numbers = &aggregate->numbers;
         char key[KEY_SIZE];
-        key_escape(tally->name, false, key);
+        key_escape(aggregate->name, false, key);
         /* Not through BCON, which would take a field named "{" or "[" for its own syntax. */
         bson_t child;
         if (numbers->count > 0 && BSON_APPEND_DOCUMENT_BEGIN(&summary, key, &child)) {
@@ -26,9 +29,9 @@ static void append_tallies(bson_t *page, int64_t start, const struct tallies *ta
                         BCON_DOUBLE(numbers->sum));
             (void)bson_append_document_end(&summary, &child);
         }
-        if (tally->others != SAMENESS_NONE) {
-            BCON_APPEND(&others, INDEX_KEY(other_count++), BCON_UTF8(tally->name));
-            BCON_APPEND(&sameness, INDEX_KEY(other_count), BCON_INT64(tally->others));
+        if (aggregate->others != SAMENESS_NONE) {
+            BCON_APPEND(&others, INDEX_KEY(other_count++), BCON_UTF8(aggregate->name));
+            BCON_APPEND(&sameness, INDEX_KEY(other_count), BCON_INT64(aggregate->others));
         }
     }
     BCON_APPEND(page, KEY_SUMMARY, BCON_DOCUMENT(&summary));
@@ -38,10 +41,10 @@ static void append_tallies(bson_t *page, int64_t start, const struct tallies *ta
     bson_destroy(&summary);
     bson_destroy(&others);
 
-    const struct tally *lat;
-    const struct tally *lon;
-    HASH_FIND_STR(tallies->by_name, "lat", lat);
-    HASH_FIND_STR(tallies->by_name, "lon", lon);
+    const struct field_aggregate *lat;
+    const struct field_aggregate *lon;
+    HASH_FIND_STR(aggregates->by_name, "lat", lat);
+    HASH_FIND_STR(aggregates->by_name, "lon", lon);
     if (lat && lon && lat->numbers.count > 0 && lon->numbers.count > 0)
         BCON_APPEND(page, KEY_BOX, "[", BCON_DOUBLE(lon->numbers.min),
                     BCON_DOUBLE(lat->numbers.min), BCON_DOUBLE(lon->numbers.max),
@@ -55,8 +58,8 @@ void summary_add(struct summary *summary, const uint8_t *rows, size_t size) {
         summary->time_max = summary->count > 0 ? MAX_OF(summary->time_max, time) : time;
         summary->count++;
         summary->is_given_up = summary->is_given_up ||
-                               !tallies_add_row(&summary->tallies, rows + at) ||
-                               summary->tallies.memory > TALLIES_MEMORY_MAX;
+                               !field_aggregates_add_row(&summary->aggregates, rows + at) ||
+                               summary->aggregates.memory > AGGREGATES_MEMORY_MAX;
     }
 }
 
@@ -64,12 +67,12 @@ bool summary_append(bson_t *page, int64_t start, const struct summary *summary) 
     /* Readers unpack a page whose summary is null, so that is always right. */
     if (summary->is_given_up)
         return BSON_APPEND_NULL(page, KEY_SUMMARY);
-    append_tallies(page, start, &summary->tallies);
+    append_aggregates(page, start, &summary->aggregates);
     return true;
 }
 
 void summary_free(struct summary *summary) {
-    tallies_free(&summary->tallies);
+    field_aggregates_free(&summary->aggregates);
     *summary = (struct summary){0};
 }
 

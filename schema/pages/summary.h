@@ -2,14 +2,14 @@
  *
  *   summary: {field: {count, min, max, sum}}    null if the page has too many fields
  *   others:  [field, ...]                       if any has values that are not numbers
- *   sameness: [start, sameness, ...]            for each of the others; see tally.h
+ *   sameness: [start, sameness, ...]            for each of the others; see field_aggregate.h
  *   box:     [west, south, east, north]         if there are positions
  *
  * A page may lack `sameness`, or have that of an earlier lap, which its `start` shows. */
 #pragma once
 
 #include "base/buffer.h"
-#include "schema/pages/tally.h"
+#include "schema/pages/field_aggregate.h"
 #include "schema/values/geo.h"
 
 #include <bson/bson.h>
@@ -19,8 +19,8 @@ struct summary {
     int64_t count;
     int64_t time_min;
     int64_t time_max;
-    struct tallies tallies;
-    bool is_given_up; /* there are times, but no tallies */
+    struct field_aggregates aggregates;
+    bool is_given_up; /* there are times, but no aggregates */
 };
 
 void summary_add(struct summary *summary, const uint8_t *rows, size_t size);

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-enum { SAMPLES_MAX = PAGE_BUCKETS * (2 + SPELLS_MAX) };
+enum { SAMPLES_MAX = PAGE_BUCKETS * (2 + STATES_MAX) };
 
 struct table {
     struct page_grid grid;
@@ -33,49 +33,50 @@ static int64_t offset_of(struct texts *texts, const char *text) {
     return offset;
 }
 
-static void list_spell(struct table *table, struct texts *texts, struct spell spell) {
-    struct sample value = spell.value;
+static void list_state(struct table *table, struct texts *texts, struct state_duration state) {
+    struct sample value = state.value;
     if (value.kind == SAMPLE_NUMBER)
         value.integer = (int64_t)units_of(value.number, table->decimals);
     else if (value.kind == SAMPLE_TEXT)
         value.integer = offset_of(texts, value.text);
     table->kinds[table->sample_count] = value.kind;
     table->payloads[table->sample_count] = value.integer;
-    table->times[table->sample_count++] = spell.ms;
+    table->times[table->sample_count++] = state.ms;
 }
 
-static void fill(struct table *table, struct texts *texts, const struct rolls *rolls) {
+static void fill(struct table *table, struct texts *texts,
+                 const struct tier_aggregates *aggregates) {
     uint64_t previous = 0;
     table->sample_count = 0;
-    table->decimals = decimals_for(rolls->list, rolls->count);
-    for (size_t i = 0; i < rolls->count; i++) {
-        const struct roll *roll = &rolls->list[i];
+    table->decimals = decimals_for(aggregates->list, aggregates->count);
+    for (size_t i = 0; i < aggregates->count; i++) {
+        const struct tier_aggregate *aggregate = &aggregates->list[i];
         uint64_t lanes[LANE_COUNT_ALL];
-        lanes_from_roll(lanes, roll, table->grid, table->decimals, &previous);
+        lanes_from_aggregate(lanes, aggregate, table->grid, table->decimals, &previous);
         for (size_t lane = 0; lane < LANE_COUNT_ALL; lane++)
             table->lanes[lane][i] = (int64_t)lanes[lane];
         if (lanes[LANE_TRAITS] & TRAIT_LISTS_ENDS) {
-            list_spell(table, texts, (struct spell){roll->first});
-            list_spell(table, texts, (struct spell){roll->last});
+            list_state(table, texts, (struct state_duration){aggregate->first});
+            list_state(table, texts, (struct state_duration){aggregate->last});
         }
-        for (size_t spell = 0; spell < lanes[LANE_SPELLS]; spell++)
-            list_spell(table, texts, roll->spells[spell]);
+        for (size_t state = 0; state < lanes[LANE_STATES]; state++)
+            list_state(table, texts, aggregate->states[state]);
     }
 }
 
-bool roll_column_write(struct roll_column *column, struct page_grid grid,
-                       const struct rolls *rolls) {
+bool tier_aggregate_column_write(struct tier_aggregate_column *column, struct page_grid grid,
+                                 const struct tier_aggregates *aggregates) {
     struct table *table = malloc(sizeof *table);
     if (!table)
         return false;
     struct texts texts = {&column->texts, json_object()};
     struct bit_writer writer = {0};
     table->grid = grid;
-    fill(table, &texts, rolls);
-    bits_put(&writer, rolls->count, 8);
+    fill(table, &texts, aggregates);
+    bits_put(&writer, aggregates->count, 8);
     bits_put(&writer, table->decimals, 4);
     for (size_t lane = 0; lane < LANE_COUNT_ALL; lane++)
-        series_write(&writer, table->lanes[lane], rolls->count, table->scratch);
+        series_write(&writer, table->lanes[lane], aggregates->count, table->scratch);
     wide_write(&writer, table->sample_count);
     series_write(&writer, table->kinds, table->sample_count, table->scratch);
     series_write(&writer, table->payloads, table->sample_count, table->scratch);
@@ -88,39 +89,41 @@ bool roll_column_write(struct roll_column *column, struct page_grid grid,
     return ok;
 }
 
-static bool take_spell(const struct table *table, const struct buffer *texts, size_t *next,
-                       struct spell *spell) {
+static bool take_state(const struct table *table, const struct buffer *texts, size_t *next,
+                       struct state_duration *state) {
     size_t at = (*next)++;
     if (at >= table->sample_count || table->kinds[at] < 0 || table->kinds[at] > SAMPLE_HASH ||
         table->times[at] < 0 || table->times[at] > table->grid.every)
         return false;
     uint64_t payload = (uint64_t)table->payloads[at];
-    *spell = (struct spell){{(enum sample_kind)table->kinds[at], .integer = table->payloads[at]},
-                            table->times[at]};
-    if (spell->value.kind == SAMPLE_NUMBER)
-        spell->value.number = real_of(payload, table->decimals);
-    if (spell->value.kind != SAMPLE_TEXT)
+    *state = (struct state_duration){
+        {(enum sample_kind)table->kinds[at], .integer = table->payloads[at]}, table->times[at]};
+    if (state->value.kind == SAMPLE_NUMBER)
+        state->value.number = real_of(payload, table->decimals);
+    if (state->value.kind != SAMPLE_TEXT)
         return true;
-    spell->value.text = payload < texts->size ? (const char *)texts->data + payload : NULL;
-    return spell->value.text && (payload == 0 || texts->data[payload - 1] == '\0');
+    state->value.text = payload < texts->size ? (const char *)texts->data + payload : NULL;
+    return state->value.text && (payload == 0 || texts->data[payload - 1] == '\0');
 }
 
 static bool take_samples(const struct table *table, const struct buffer *texts, size_t *next,
-                         const uint64_t *lanes, struct roll *roll) {
-    struct spell first = {{SAMPLE_NUMBER, .number = roll->first_number}};
-    struct spell last = {{SAMPLE_NUMBER, .number = roll->last_number}};
-    if (lanes[LANE_SPELLS] > SPELLS_MAX ||
+                         const uint64_t *lanes, struct tier_aggregate *aggregate) {
+    struct state_duration first = {{SAMPLE_NUMBER, .number = aggregate->first_number}};
+    struct state_duration last = {{SAMPLE_NUMBER, .number = aggregate->last_number}};
+    if (lanes[LANE_STATES] > STATES_MAX ||
         (lanes[LANE_TRAITS] & TRAIT_LISTS_ENDS &&
-         !(take_spell(table, texts, next, &first) && take_spell(table, texts, next, &last))))
+         !(take_state(table, texts, next, &first) && take_state(table, texts, next, &last))))
         return false;
-    roll->first = first.value;
-    roll->last = last.value;
-    for (roll->spell_count = 0; roll->spell_count < lanes[LANE_SPELLS];)
-        if (!take_spell(table, texts, next, &roll->spells[roll->spell_count++]))
+    aggregate->first = first.value;
+    aggregate->last = last.value;
+    for (aggregate->state_count = 0; aggregate->state_count < lanes[LANE_STATES];)
+        if (!take_state(table, texts, next, &aggregate->states[aggregate->state_count++]))
             return false;
-    if (roll->changes == 0 && roll->last_ms > roll->first_ms && !(roll->flaws & FLAW_DURATIONS)) {
-        roll->spells[0] = (struct spell){roll->first, roll->last_ms - roll->first_ms};
-        roll->spell_count = 1;
+    if (aggregate->changes == 0 && aggregate->last_ms > aggregate->first_ms &&
+        !(aggregate->inexact & INEXACT_DURATIONS)) {
+        aggregate->states[0] =
+            (struct state_duration){aggregate->first, aggregate->last_ms - aggregate->first_ms};
+        aggregate->state_count = 1;
     }
     return true;
 }
@@ -138,8 +141,8 @@ static bool read_samples(struct table *table, struct bit_reader *reader,
                                 bson_utf8_validate((const char *)texts->data, texts->size, true));
 }
 
-static bool read_rolls(struct table *table, const struct roll_column *column, bool in_full,
-                       struct rolls *rolls) {
+static bool read_aggregates(struct table *table, const struct tier_aggregate_column *column,
+                            bool in_full, struct tier_aggregates *aggregates) {
     struct bit_reader reader = {column->bits.data, column->bits.size};
     size_t count = (size_t)bits_take(&reader, 8);
     size_t lane_count = in_full ? LANE_COUNT_ALL : LANE_COUNT_USUAL;
@@ -152,35 +155,37 @@ static bool read_rolls(struct table *table, const struct roll_column *column, bo
         return false;
     uint64_t previous = 0;
     for (size_t i = 0, next = 0; i < count; i++) {
-        struct roll *roll = &rolls->list[i];
+        struct tier_aggregate *aggregate = &aggregates->list[i];
         uint64_t lanes[LANE_COUNT_ALL];
         for (size_t lane = 0; lane < lane_count; lane++)
             lanes[lane] = (uint64_t)table->lanes[lane][i];
         if ((i > 0 && table->lanes[LANE_BUCKET][i] <= table->lanes[LANE_BUCKET][i - 1]) ||
-            !lanes_to_numbers(lanes, roll, table->grid, table->decimals) ||
-            (in_full && !(lanes_to_rest(lanes, roll, table->grid, table->decimals, &previous) &&
-                          take_samples(table, &column->texts, &next, lanes, roll))))
+            !lanes_to_numbers(lanes, aggregate, table->grid, table->decimals) ||
+            (in_full &&
+             !(lanes_to_rest(lanes, aggregate, table->grid, table->decimals, &previous) &&
+               take_samples(table, &column->texts, &next, lanes, aggregate))))
             return false;
     }
-    rolls->count = count;
+    aggregates->count = count;
     return true;
 }
 
-bool roll_column_read(const struct roll_column *column, struct page_grid grid, bool in_full,
-                      struct rolls *rolls, struct error *error) {
-    rolls->count = 0;
+bool tier_aggregate_column_read(const struct tier_aggregate_column *column, struct page_grid grid,
+                                bool in_full, struct tier_aggregates *aggregates,
+                                struct error *error) {
+    aggregates->count = 0;
     if (column->bits.size == 0)
         return true;
     struct table *table = malloc(sizeof *table);
     if (!table)
         return FAIL_MEMORY(error);
     table->grid = grid;
-    bool ok = read_rolls(table, column, in_full, rolls);
+    bool ok = read_aggregates(table, column, in_full, aggregates);
     free(table);
     return ok || FAIL_AS(error, ERROR_DAMAGED, "its rolls cannot be read");
 }
 
-void roll_column_free(struct roll_column *column) {
+void tier_aggregate_column_free(struct tier_aggregate_column *column) {
     buffer_free(&column->bits);
     buffer_free(&column->texts);
 }

@@ -1,29 +1,31 @@
-/* One field's rolls in one rollup page, in few bits. docs/rollup-pages.md has the format. */
+/* One field's aggregates in one rollup page, in few bits. docs/rollup-pages.md has the format. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
 #include "schema/rollups/lanes.h"
 
-/* Rolls of different buckets, in order. */
-struct rolls {
+/* Aggregates of different buckets, in order. */
+struct tier_aggregates {
     size_t count;
-    struct roll list[PAGE_BUCKETS];
+    struct tier_aggregate list[PAGE_BUCKETS];
 };
 
-/* All zeros has no rolls. */
-struct roll_column {
+/* All zeros has no aggregates. */
+struct tier_aggregate_column {
     struct buffer bits;
     struct buffer texts;
 };
 
 /* The column must be empty. False when out of memory. */
-MUST_USE bool roll_column_write(struct roll_column *column, struct page_grid grid,
-                                const struct rolls *rolls);
+MUST_USE bool tier_aggregate_column_write(struct tier_aggregate_column *column,
+                                          struct page_grid grid,
+                                          const struct tier_aggregates *aggregates);
 
-/* Any bytes are safe to read. The rolls borrow the column's texts. Unless it is `in_full`, they
- * have only their `numbers`, their flaws, and their bucket's start as `first_ms`. */
-MUST_USE bool roll_column_read(const struct roll_column *column, struct page_grid grid,
-                               bool in_full, struct rolls *rolls, struct error *error);
+/* Any bytes are safe to read. The aggregates borrow the column's texts. Unless it is `in_full`,
+ * they have only their `numbers`, their inexact flags, and their bucket's start as `first_ms`. */
+MUST_USE bool tier_aggregate_column_read(const struct tier_aggregate_column *column,
+                                         struct page_grid grid, bool in_full,
+                                         struct tier_aggregates *aggregates, struct error *error);
 
-void roll_column_free(struct roll_column *column);
+void tier_aggregate_column_free(struct tier_aggregate_column *column);

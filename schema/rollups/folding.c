@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 /* With more waiting, they go into the page when the next bucket begins. */
-enum { WAITING_ROLLS_MAX = 1024, TEXTS_MAX = 4096 };
-/* Among the flaws of a waiting roll. */
-enum { IS_REPEAT = FLAWS_ALL + 1 };
+enum { WAITING_AGGREGATES_MAX = 1024, TEXTS_MAX = 4096 };
+/* Among the inexact flags of a waiting aggregate. */
+enum { IS_REPEAT = INEXACT_ALL + 1 };
 
 struct span {
     int64_t first_ms;
@@ -14,8 +14,8 @@ struct span {
 
 struct folded_field {
     struct known_field *known;
-    struct buffer waiting[TIERS_MAX]; /* of struct roll */
-    struct span *spans;               /* of the stored rolls, by bucket; or NULL */
+    struct buffer waiting[TIERS_MAX]; /* of struct tier_aggregate */
+    struct span *spans;               /* of the stored aggregates, by bucket; or NULL */
     UT_hash_handle hh;
 };
 
@@ -33,41 +33,42 @@ struct folding_state {
     struct folded_field *fields;
     struct folded_field *expected;
     int64_t time;  /* of the row in hand */
-    json_t *texts; /* that waiting rolls borrow */
+    json_t *texts; /* that waiting aggregates borrow */
     struct error *error;
-    struct rolls rolls;
+    struct tier_aggregates aggregates;
 };
 
-static void meet(const struct folding *folding, struct known_field *field, struct roll *stored,
-                 const struct roll *added) {
-    bool overlaps = rolls_overlap(stored, added);
+static void meet(const struct folding *folding, struct known_field *field,
+                 struct tier_aggregate *stored, const struct tier_aggregate *added) {
+    bool overlaps = tier_aggregates_overlap(stored, added);
     bool covers = added->first_ms <= stored->first_ms && added->last_ms >= stored->last_ms &&
                   added->values >= stored->values;
     if (folding->meeting == MEETING_REPLACES && covers) {
         *stored = *added;
     } else if (folding->meeting == MEETING_REPLACES && overlaps) {
-        stored->flaws |= FLAW_REPLACED;
+        stored->inexact |= INEXACT_REPLACED;
         field->yielded += added->values;
-    } else if (folding->meeting == MEETING_YIELDS || added->flaws & IS_REPEAT) {
+    } else if (folding->meeting == MEETING_YIELDS || added->inexact & IS_REPEAT) {
         field->yielded += added->values;
     } else {
-        roll_merge(stored, added);
+        tier_aggregate_merge(stored, added);
     }
 }
 
-static void put_roll(struct folding *folding, struct known_field *field, int64_t every,
-                     const struct roll *added) {
-    struct rolls *rolls = &folding->state->rolls;
+static void put_aggregate(struct folding *folding, struct known_field *field, int64_t every,
+                          const struct tier_aggregate *added) {
+    struct tier_aggregates *aggregates = &folding->state->aggregates;
     int64_t bucket = floor_to(added->first_ms, every);
-    size_t place = rolls->count;
-    while (place > 0 && rolls->list[place - 1].first_ms >= bucket + every)
+    size_t place = aggregates->count;
+    while (place > 0 && aggregates->list[place - 1].first_ms >= bucket + every)
         place--;
-    if (place > 0 && rolls->list[place - 1].first_ms >= bucket) {
-        meet(folding, field, &rolls->list[place - 1], added);
+    if (place > 0 && aggregates->list[place - 1].first_ms >= bucket) {
+        meet(folding, field, &aggregates->list[place - 1], added);
         return;
     }
-    memmove(rolls->list + place + 1, rolls->list + place, (rolls->count++ - place) * sizeof *added);
-    rolls->list[place] = *added;
+    memmove(aggregates->list + place + 1, aggregates->list + place,
+            (aggregates->count++ - place) * sizeof *added);
+    aggregates->list[place] = *added;
 }
 
 static bool flush_tier(struct folding *folding, size_t tier, struct error *error) {
@@ -78,13 +79,14 @@ static bool flush_tier(struct folding *folding, size_t tier, struct error *error
         struct buffer *waiting = &field->waiting[tier];
         if (waiting->size == 0)
             continue;
-        if (!rollup_page_get(&open->page, field->known->name, true, &state->rolls, error))
+        if (!rollup_page_get(&open->page, field->known->name, true, &state->aggregates, error))
             return false;
-        for (size_t at = 0; at < waiting->size; at += sizeof(struct roll), open->waiting_count--)
-            put_roll(folding, field->known, open->page.grid.every,
-                     (const struct roll *)(void *)(waiting->data + at));
+        for (size_t at = 0; at < waiting->size;
+             at += sizeof(struct tier_aggregate), open->waiting_count--)
+            put_aggregate(folding, field->known, open->page.grid.every,
+                          (const struct tier_aggregate *)(void *)(waiting->data + at));
         buffer_free(waiting);
-        if (!rollup_page_set(&open->page, field->known->name, &state->rolls, error))
+        if (!rollup_page_set(&open->page, field->known->name, &state->aggregates, error))
             return false;
     }
     return true;
@@ -139,7 +141,7 @@ static bool open_bucket(struct folding *folding, size_t index, int64_t time, str
             return false;
     }
     open->bucket = floor_to(time, tier->every);
-    return open->waiting_count <= WAITING_ROLLS_MAX || flush_tier(folding, index, error);
+    return open->waiting_count <= WAITING_AGGREGATES_MAX || flush_tier(folding, index, error);
 }
 
 /* While the ring is folded again for a new tier, the others have its points already. */
@@ -203,20 +205,21 @@ static bool find_field(struct folding *folding, const char *name, size_t length,
     return true;
 }
 
-/* The field's roll that is waiting for the bucket in hand, if this time can go on its end. */
-static struct roll *open_roll(const struct buffer *waiting, const struct open_page *open,
-                              int64_t time) {
-    struct roll *last =
-        waiting->size > 0 ? (struct roll *)(void *)(waiting->data + waiting->size) - 1 : NULL;
+/* The field's aggregate that is waiting for the bucket in hand, if this time can go on its end. */
+static struct tier_aggregate *open_aggregate(const struct buffer *waiting,
+                                             const struct open_page *open, int64_t time) {
+    struct tier_aggregate *last =
+        waiting->size > 0 ? (struct tier_aggregate *)(void *)(waiting->data + waiting->size) - 1
+                          : NULL;
     return last && last->first_ms >= open->bucket && last->last_ms <= time ? last : NULL;
 }
 
-static struct roll *new_roll(struct buffer *waiting, struct open_page *open) {
-    if (!buffer_reserve(waiting, sizeof(struct roll)))
+static struct tier_aggregate *new_aggregate(struct buffer *waiting, struct open_page *open) {
+    if (!buffer_reserve(waiting, sizeof(struct tier_aggregate)))
         return NULL;
-    waiting->size += sizeof(struct roll);
+    waiting->size += sizeof(struct tier_aggregate);
     open->waiting_count++;
-    return (struct roll *)(void *)(waiting->data + waiting->size) - 1;
+    return (struct tier_aggregate *)(void *)(waiting->data + waiting->size) - 1;
 }
 
 static bool keep_text(struct folding_state *state, struct sample *sample) {
@@ -237,12 +240,12 @@ static bool load_spans(struct folding_state *state, struct folded_field *field) 
         return FAIL_MEMORY(state->error);
     for (size_t i = 0; i < PAGE_BUCKETS; i++)
         field->spans[i] = (struct span){UNBOUNDED, UNBOUNDED};
-    if (!rollup_page_get(page, field->known->name, true, &state->rolls, state->error))
+    if (!rollup_page_get(page, field->known->name, true, &state->aggregates, state->error))
         return false;
-    for (const struct roll *roll = state->rolls.list; roll < state->rolls.list + state->rolls.count;
-         roll++)
-        field->spans[(roll->first_ms - page->grid.start) / page->grid.every] =
-            (struct span){roll->first_ms, roll->last_ms};
+    for (const struct tier_aggregate *aggregate = state->aggregates.list;
+         aggregate < state->aggregates.list + state->aggregates.count; aggregate++)
+        field->spans[(aggregate->first_ms - page->grid.start) / page->grid.every] =
+            (struct span){aggregate->first_ms, aggregate->last_ms};
     return true;
 }
 
@@ -250,30 +253,32 @@ static int side_of(struct span span, int64_t time) {
     return (time > span.last_ms) - (time < span.first_ms);
 }
 
-/* The values before, between and after those that are stored each get a roll of their own. */
+/* The values before, between and after those that are stored each get an aggregate of their own. */
 static bool add_sample(struct folding *folding, struct folded_field *field, size_t tier,
                        struct sample sample, const struct meter *meter) {
     struct folding_state *state = folding->state;
     struct open_page *open = &state->open[tier];
-    struct roll *roll = open_roll(&field->waiting[tier], open, state->time);
+    struct tier_aggregate *aggregate = open_aggregate(&field->waiting[tier], open, state->time);
     bool is_repeat = false;
     if (folding->meeting == MEETING_SKIPS_BETWEEN || folding->meeting == MEETING_SKIPS_REPEATS) {
         if (!field->spans && !load_spans(state, field))
             return false;
         struct span span =
             field->spans[(open->bucket - open->page.grid.start) / open->page.grid.every];
-        roll = roll && side_of(span, roll->last_ms) == side_of(span, state->time) ? roll : NULL;
+        aggregate = aggregate && side_of(span, aggregate->last_ms) == side_of(span, state->time)
+                        ? aggregate
+                        : NULL;
         is_repeat = folding->meeting == MEETING_SKIPS_BETWEEN
                         ? side_of(span, state->time) == 0
                         : state->time == span.first_ms || state->time == span.last_ms;
     }
-    if (roll)
-        roll_add(roll, state->time, sample, meter);
-    else if ((roll = new_roll(&field->waiting[tier], open)))
-        roll_begin(roll, state->time, sample, meter);
+    if (aggregate)
+        tier_aggregate_add(aggregate, state->time, sample, meter);
+    else if ((aggregate = new_aggregate(&field->waiting[tier], open)))
+        tier_aggregate_begin(aggregate, state->time, sample, meter);
     else
         return FAIL_MEMORY(state->error);
-    roll->flaws |= is_repeat ? IS_REPEAT : 0;
+    aggregate->inexact |= is_repeat ? IS_REPEAT : 0;
     return true;
 }
 
@@ -314,37 +319,38 @@ bool folding_add_row(struct folding *folding, int64_t position, const uint8_t *r
     return selection_visit_row(&folding->selection, row) || error->code == ERROR_OTHER;
 }
 
-static void follow_roll(struct known_field *known, const struct roll *roll) {
-    if (roll->last_ms > known->last_ms && roll->numbers.count > 0)
-        known->meter = roll->exit;
-    known->first_ms = MIN_OF(known->first_ms, roll->first_ms);
-    known->last_ms = MAX_OF(known->last_ms, roll->last_ms);
+static void follow_aggregate(struct known_field *known, const struct tier_aggregate *aggregate) {
+    if (aggregate->last_ms > known->last_ms && aggregate->numbers.count > 0)
+        known->meter = aggregate->exit;
+    known->first_ms = MIN_OF(known->first_ms, aggregate->first_ms);
+    known->last_ms = MAX_OF(known->last_ms, aggregate->last_ms);
 }
 
-bool folding_add_roll(struct folding *folding, const char *name, const struct roll *roll,
-                      struct error *error) {
+bool folding_add_aggregate(struct folding *folding, const char *name,
+                           const struct tier_aggregate *aggregate, struct error *error) {
     struct folded_field *field;
-    if (!open_buckets(folding, INT64_MAX, roll->first_ms, error))
+    if (!open_buckets(folding, INT64_MAX, aggregate->first_ms, error))
         return false;
     if (!find_field(folding, name, strlen(name), &field))
         return false;
-    struct roll kept = *roll;
+    struct tier_aggregate kept = *aggregate;
     bool ok = keep_text(folding->state, &kept.first) && keep_text(folding->state, &kept.last);
-    for (size_t i = 0; i < kept.spell_count; i++)
-        ok = ok && keep_text(folding->state, &kept.spells[i].value);
+    for (size_t i = 0; i < kept.state_count; i++)
+        ok = ok && keep_text(folding->state, &kept.states[i].value);
     if (!ok)
         return false;
     if (field)
-        follow_roll(field->known, roll);
+        follow_aggregate(field->known, aggregate);
     for (size_t tier = 0; field && tier < folding->tier_count; tier++) {
         struct open_page *open = &folding->state->open[tier];
-        struct roll *last = open_roll(&field->waiting[tier], open, roll->first_ms);
+        struct tier_aggregate *last =
+            open_aggregate(&field->waiting[tier], open, aggregate->first_ms);
 
         if (!open->takes_row)
             continue;
         if (last)
-            roll_merge(last, &kept);
-        else if ((last = new_roll(&field->waiting[tier], open)))
+            tier_aggregate_merge(last, &kept);
+        else if ((last = new_aggregate(&field->waiting[tier], open)))
             *last = kept;
         else
             return FAIL_MEMORY(error);

@@ -1,5 +1,5 @@
-/* Adds rows, or the rolls of finer buckets, to the pages of tiers. It works on one page of each
- * tier at a time, so they should come in order of time. */
+/* Adds rows, or the aggregates of finer buckets, to the pages of tiers. It works on one page of
+ * each tier at a time, so they should come in order of time. */
 #pragma once
 
 #include "schema/rollups/rollup_head.h"
@@ -43,8 +43,8 @@ struct folding {
 MUST_USE bool folding_add_row(struct folding *folding, int64_t position, const uint8_t *row,
                               struct error *error);
 
-MUST_USE bool folding_add_roll(struct folding *folding, const char *name, const struct roll *roll,
-                               struct error *error);
+MUST_USE bool folding_add_aggregate(struct folding *folding, const char *name,
+                                    const struct tier_aggregate *aggregate, struct error *error);
 /* Notes that the tiers lack fields at this time. */
 MUST_USE bool folding_mark_cut(struct folding *folding, int64_t time, struct error *error);
 

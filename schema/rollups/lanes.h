@@ -1,8 +1,8 @@
-/* A roll as integers, each the difference from what those before it let one expect. A column packs
- * each such lane as a series. */
+/* An aggregate as integers, each the difference from what those before it let one expect. A column
+ * packs each such lane as a series. */
 #pragma once
 
-#include "schema/rollups/roll.h"
+#include "schema/rollups/tier_aggregate.h"
 
 enum { PAGE_BUCKETS = 128 };
 
@@ -12,7 +12,7 @@ struct page_grid {
     int64_t every;
 };
 
-enum roll_lane {
+enum tier_aggregate_lane {
     LANE_BUCKET,
     LANE_TRAITS,
     LANE_NUMBERS,
@@ -33,25 +33,26 @@ enum roll_lane {
     LANE_CHANGES,
     LANE_ALONG,
     LANE_ACROSS,
-    LANE_SPELLS,
+    LANE_STATES,
     LANE_COUNT_ALL,
 };
 
-/* Beside the flaws. */
+/* Beside the inexact flags. */
 enum { TRAIT_LISTS_ENDS = 32, TRAIT_ENTRY_FALLEN = 64, TRAIT_EXIT_FALLEN = 128 };
 
 /* Numbers are kept as multiples of a power of ten or, failing that, as the bits of doubles. */
 enum { DECIMALS_NONE = 10 };
 
-unsigned decimals_for(const struct roll *rolls, size_t count);
+unsigned decimals_for(const struct tier_aggregate *aggregates, size_t count);
 uint64_t units_of(double number, unsigned decimals);
 double real_of(uint64_t units, unsigned decimals);
 
-/* `previous` starts as 0, and is carried from roll to roll. Samples are left to the caller. */
-void lanes_from_roll(uint64_t *lanes, const struct roll *roll, struct page_grid grid,
-                     unsigned decimals, uint64_t *previous);
-/* These are false for lanes that no roll gives. The second goes on from the first. */
-MUST_USE bool lanes_to_numbers(const uint64_t *lanes, struct roll *roll, struct page_grid grid,
-                               unsigned decimals);
-MUST_USE bool lanes_to_rest(const uint64_t *lanes, struct roll *roll, struct page_grid grid,
-                            unsigned decimals, uint64_t *previous);
+/* `previous` starts as 0, and is carried from aggregate to aggregate. Samples are left to the
+ * caller. */
+void lanes_from_aggregate(uint64_t *lanes, const struct tier_aggregate *aggregate,
+                          struct page_grid grid, unsigned decimals, uint64_t *previous);
+/* These are false for lanes that no aggregate gives. The second goes on from the first. */
+MUST_USE bool lanes_to_numbers(const uint64_t *lanes, struct tier_aggregate *aggregate,
+                               struct page_grid grid, unsigned decimals);
+MUST_USE bool lanes_to_rest(const uint64_t *lanes, struct tier_aggregate *aggregate,
+                            struct page_grid grid, unsigned decimals, uint64_t *previous);

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-/* Past this, a page takes no more rolls. */
+/* Past this, a page takes no more aggregates. */
 enum { PAGE_SIZE_MAX = 4 * 1024 * 1024 };
 
 static size_t size_of(const struct page_field *field) {
@@ -15,16 +15,17 @@ static size_t size_of(const struct page_field *field) {
 }
 
 static void free_field(struct page_field *field) {
-    roll_column_free(&field->column);
+    tier_aggregate_column_free(&field->column);
     free(field);
 }
 
 /* Takes the column over. */
-static bool add_field(struct rollup_page *page, const char *name, struct roll_column *column) {
+static bool add_field(struct rollup_page *page, const char *name,
+                      struct tier_aggregate_column *column) {
     size_t length = strlen(name);
     struct page_field *field = calloc(1, sizeof *field + length + 1);
     if (!field) {
-        roll_column_free(column);
+        tier_aggregate_column_free(column);
         return false;
     }
     field->column = *column;
@@ -49,10 +50,10 @@ static bool read_field(struct rollup_page *page, const bson_iter_t *item, struct
     const char *name = document_at(item, &entry) ? document_text(&entry, "name") : NULL;
     if (!name)
         return FAIL_AS(error, ERROR_DAMAGED, "a field has no name");
-    struct roll_column column = {0};
+    struct tier_aggregate_column column = {0};
     if (copy_binary(&entry, "rolls", &column.bits) && copy_binary(&entry, "texts", &column.texts))
         return add_field(page, name, &column) || FAIL_MEMORY(error);
-    roll_column_free(&column);
+    tier_aggregate_column_free(&column);
     return FAIL_MEMORY(error);
 }
 
@@ -115,33 +116,34 @@ void rollup_page_free(struct rollup_page *page) {
 }
 
 bool rollup_page_get(const struct rollup_page *page, const char *name, bool in_full,
-                     struct rolls *rolls, struct error *error) {
+                     struct tier_aggregates *aggregates, struct error *error) {
     const struct page_field *field;
     HASH_FIND_STR(page->fields, name, field);
-    rolls->count = 0;
-    return !field || roll_column_read(&field->column, page->grid, in_full, rolls, error);
+    aggregates->count = 0;
+    return !field ||
+           tier_aggregate_column_read(&field->column, page->grid, in_full, aggregates, error);
 }
 
-bool rollup_page_set(struct rollup_page *page, const char *name, const struct rolls *rolls,
-                     struct error *error) {
+bool rollup_page_set(struct rollup_page *page, const char *name,
+                     const struct tier_aggregates *aggregates, struct error *error) {
     struct page_field *field;
-    struct roll_column column = {0};
+    struct tier_aggregate_column column = {0};
     HASH_FIND_STR(page->fields, name, field);
-    if (rolls->count > 0 && !roll_column_write(&column, page->grid, rolls)) {
-        roll_column_free(&column);
+    if (aggregates->count > 0 && !tier_aggregate_column_write(&column, page->grid, aggregates)) {
+        tier_aggregate_column_free(&column);
         return FAIL_MEMORY(error);
     }
     size_t size = strlen(name) + column.bits.size + column.texts.size;
     size_t before = field ? size_of(field) : 0;
     if ((size > before && page->size + size - before > PAGE_SIZE_MAX) ||
         (!field && HASH_COUNT(page->fields) >= ROLLUP_FIELDS_MAX)) {
-        roll_column_free(&column);
+        tier_aggregate_column_free(&column);
         page->is_cut = true;
         return true;
     }
     if (!field)
         return add_field(page, name, &column) || FAIL_MEMORY(error);
-    roll_column_free(&field->column);
+    tier_aggregate_column_free(&field->column);
     field->column = column;
     page->size = page->size + size - before;
     return true;

@@ -1,4 +1,4 @@
-/* The rolls of 128 buckets of one tier, field by field. */
+/* The aggregates of 128 buckets of one tier, field by field. */
 #pragma once
 
 #include "schema/rollups/column.h"
@@ -6,7 +6,7 @@
 enum { ROLLUP_FIELDS_MAX = 1000 };
 
 struct page_field {
-    struct roll_column column;
+    struct tier_aggregate_column column;
     UT_hash_handle hh;
     char name[];
 };
@@ -28,9 +28,9 @@ MUST_USE bool rollup_page_read(struct rollup_page *page, const bson_t *document,
 MUST_USE bool rollup_page_append(const struct rollup_page *page, bson_t *document);
 void rollup_page_free(struct rollup_page *page);
 
-/* Replaces the field's rolls. */
-MUST_USE bool rollup_page_set(struct rollup_page *page, const char *name, const struct rolls *rolls,
-                              struct error *error);
-/* A field that it lacks has no rolls. They are valid until the field is set. */
+/* Replaces the field's aggregates. */
+MUST_USE bool rollup_page_set(struct rollup_page *page, const char *name,
+                              const struct tier_aggregates *aggregates, struct error *error);
+/* A field that it lacks has no aggregates. They are valid until the field is set. */
 MUST_USE bool rollup_page_get(const struct rollup_page *page, const char *name, bool in_full,
-                              struct rolls *rolls, struct error *error);
+                              struct tier_aggregates *aggregates, struct error *error);

@@ -22,7 +22,7 @@ static const char DIGITS[] = "0123456789";
 #define EPOCH_MIN_MS (100000000 * SECOND_MS)
 #define EPOCH_MAX_MS (4102444800 * SECOND_MS)
 
-struct moment {
+struct civil_time {
     int year, month, day, hour, minute, second, ms;
 };
 
@@ -92,7 +92,7 @@ static bool take_parts(const char **at, struct part parts[3]) {
     return true;
 }
 
-static bool take_date(const char **at, enum date_order order, struct moment *moment) {
+static bool take_date(const char **at, enum date_order order, struct civil_time *civil) {
     static const int PLACES[ORDER_COUNT][3] = {{2, 1, 0}, {2, 0, 1}, {0, 1, 2}};
     struct part parts[3];
     if (!take_parts(at, parts))
@@ -106,9 +106,9 @@ static bool take_date(const char **at, enum date_order order, struct moment *mom
     struct part year = parts[PLACES[order][0]];
     struct part month = parts[PLACES[order][1]];
     struct part day = parts[PLACES[order][2]];
-    moment->year = year.digits == 4 ? year.value : year.value + (year.value < 70 ? 2000 : 1900);
-    moment->month = month.value;
-    moment->day = day.value;
+    civil->year = year.digits == 4 ? year.value : year.value + (year.value < 70 ? 2000 : 1900);
+    civil->month = month.value;
+    civil->day = day.value;
     return year.digits >= 2 && month.digits <= 2 && day.digits >= 1 && day.digits <= 2;
 }
 
@@ -121,7 +121,7 @@ static bool take_half_of_day(const char **at, bool *is_pm) {
     return take_any(at, BEFORE_NOON) || (is_letter && take_word(at, "a"));
 }
 
-static bool take_clock(const char **at, bool is_joined, struct moment *moment) {
+static bool take_clock(const char **at, bool is_joined, struct civil_time *civil) {
     static const char *const AFTER[3][7] = {
         {":", ".", "h", "時", "时", "시"}, {":", ".", "分", "분"}, {"秒", "초"}};
     bool is_pm = false;
@@ -129,8 +129,8 @@ static bool take_clock(const char **at, bool is_joined, struct moment *moment) {
     skip_blanks(at);
     size_t run = strspn(*at, DIGITS);
     bool is_compact = run == 4 || run == 6 || (run == 2 && is_joined);
-    moment->hour = take_number(at, 2).value;
-    int *const smaller[] = {&moment->minute, &moment->second};
+    civil->hour = take_number(at, 2).value;
+    int *const smaller[] = {&civil->minute, &civil->second};
     size_t count = 0;
     for (; count < 2 && (is_compact ? isdigit((unsigned char)**at) : take_any(at, AFTER[count]));
          count++) {
@@ -144,13 +144,13 @@ static bool take_clock(const char **at, bool is_joined, struct moment *moment) {
     }
     if (count == 2 && (take_word(at, ".") || take_word(at, ",")))
         for (int weight = 100; isdigit((unsigned char)**at); weight /= 10)
-            moment->ms += (*(*at)++ - '0') * weight;
+            civil->ms += (*(*at)++ - '0') * weight;
     (void)take_any(at, AFTER[2]);
     skip_blanks(at);
     if (!has_half && !take_half_of_day(at, &is_pm))
         return run > 0 && (count > 0 || is_compact);
-    bool is_valid = run > 0 && moment->hour <= 12;
-    moment->hour = moment->hour % 12 + (is_pm ? 12 : 0);
+    bool is_valid = run > 0 && civil->hour <= 12;
+    civil->hour = civil->hour % 12 + (is_pm ? 12 : 0);
     return is_valid;
 }
 
@@ -223,18 +223,18 @@ static bool parse_offset(const char *at, int64_t *ms) {
 
 static bool parse_spelled(const char *at, enum date_order order, struct setting setting,
                           int64_t *ms) {
-    struct moment moment = {0};
-    if (!take_date(&at, order, &moment))
+    struct civil_time civil = {0};
+    if (!take_date(&at, order, &civil))
         return false;
     at += strspn(at, "Tt_,.:- ");
     (void)take_word(&at, "at ");
-    if (*at && !take_clock(&at, isdigit((unsigned char)at[-1]), &moment))
+    if (*at && !take_clock(&at, isdigit((unsigned char)at[-1]), &civil))
         return false;
     skip_blanks(&at);
-    bool ends_day = moment.hour == 24 && moment.minute + moment.second + moment.ms == 0;
+    bool ends_day = civil.hour == 24 && civil.minute + civil.second + civil.ms == 0;
     char iso[64];
-    text_format(iso, sizeof iso, "%04d-%02d-%02dT%02d:%02d:%02d.%03d", moment.year, moment.month,
-                moment.day, ends_day ? 0 : moment.hour, moment.minute, moment.second, moment.ms);
+    text_format(iso, sizeof iso, "%04d-%02d-%02dT%02d:%02d:%02d.%03d", civil.year, civil.month,
+                civil.day, ends_day ? 0 : civil.hour, civil.minute, civil.second, civil.ms);
     if (!timestamp_parse(iso, NULL, 0, ms))
         return false;
     *ms += ends_day ? DAY_MS : 0;
@@ -295,8 +295,7 @@ bool date_is_spelled(const char *text) {
 }
 
 bool date_is_time_of_day(const char *text) {
-    struct moment moment = {0};
+    struct civil_time civil = {0};
     double number;
-    return !parse_real(text, &number) && !date_is_spelled(text) &&
-           take_clock(&text, false, &moment);
+    return !parse_real(text, &number) && !date_is_spelled(text) && take_clock(&text, false, &civil);
 }

@@ -96,9 +96,9 @@ static bool daily_from_group(struct reader *reader) {
     return ok;
 }
 
-static bool note_placement(void *ring, const bson_t *record, struct error *error) {
+static bool note_location(void *ring, const bson_t *record, struct error *error) {
     struct ring_state *state = ring;
-    return (state->placed = placement_read(&state->placement, record)) || FAIL(error, "no ring");
+    return (state->placed = ring_location_read(&state->location, record)) || FAIL(error, "no ring");
 }
 
 static double now_ms(void) {
@@ -121,7 +121,7 @@ int main(int count, char **arguments) {
         .link = &link, .block.found = true, .memory = 2 * MIB, .deadline = NO_DEADLINE};
     if (!link.mongo ||
         !mongo_find(&link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(reader.device)), NULL,
-                    note_placement, &reader.sources.block.ring, &reader.error))
+                    note_location, &reader.sources.block.ring, &reader.error))
         errx(1, "%s", reader.error.message);
     bool is_ring = strcmp(reader.collection, "ring") == 0;
     bool daily = !parse_integer(arguments[5], &reader.wanted);

@@ -9,14 +9,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     for (size_t i = 0; i < COUNT_OF(SHAPES); i++) {
         struct page page = {0};
-        struct ring_head head = {0};
+        struct newest_page newest_page = {0};
         struct error error;
         bool sound = page_audit(&page, &document, SHAPES[i], &error);
-        bool has_head = ring_head_read(&head, &document, SHAPES[i], &error);
-        INVARIANT(!sound || (has_head && head.end == page.end &&
+        bool has_newest = newest_page_read(&newest_page, &document, SHAPES[i], &error);
+        INVARIANT(!sound || (has_newest && newest_page.end == page.end &&
                              page_seq_at(&page, SHAPES[i], page.row_count - 1) >= 0));
         buffer_free(&page.rows);
-        ring_head_free(&head);
+        newest_page_free(&newest_page);
     }
     return 0;
 }

@@ -13,7 +13,7 @@ static void add_point(struct block_snapshot *block, int64_t time_ms, double lat)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct query_sources sources = {
-        .block = {.found = true, .ring.placement.shape = {2, (int64_t)size % 3}},
+        .block = {.found = true, .ring.location.shape = {2, (int64_t)size % 3}},
         .memory = MIB,
         .deadline = NO_DEADLINE};
     for (int i = 0; i < 5; i++)

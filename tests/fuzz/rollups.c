@@ -1,20 +1,21 @@
-/* A rollup page or head. Rolls that can be read must be safe to merge, and to write again. */
+/* A rollup page or head. Aggregates that can be read must be safe to merge, and to write again. */
 #include "schema/rollups/rollup_head.h"
 #include "schema/rollups/rollup_page.h"
 #include "tests/fuzz/fuzz.h"
 
 static void try_field(const struct rollup_page *page, const char *name) {
-    static struct rolls rolls;
+    static struct tier_aggregates aggregates;
     struct rollup_page copy = {page->grid};
     struct error error;
-    if (!rollup_page_get(page, name, true, &rolls, &error) || rolls.count == 0)
+    if (!rollup_page_get(page, name, true, &aggregates, &error) || aggregates.count == 0)
         return;
-    size_t count = rolls.count;
-    struct roll all = rolls.list[count - 1];
+    size_t count = aggregates.count;
+    struct tier_aggregate all = aggregates.list[count - 1];
     for (size_t i = 0; i < count; i++)
-        roll_merge(&all, &rolls.list[i]);
-    INVARIANT(rollup_page_set(&copy, name, &rolls, &error));
-    INVARIANT(rollup_page_get(&copy, name, false, &rolls, &error) && rolls.count == count);
+        tier_aggregate_merge(&all, &aggregates.list[i]);
+    INVARIANT(rollup_page_set(&copy, name, &aggregates, &error));
+    INVARIANT(rollup_page_get(&copy, name, false, &aggregates, &error) &&
+              aggregates.count == count);
     rollup_page_free(&copy);
 }
 

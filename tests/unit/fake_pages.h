@@ -36,17 +36,19 @@ static void append_row(struct buffer *rows, const struct fake_point *point) {
 
 static bson_t *make_page(int64_t start) {
     int64_t lap = fake.shape.m * fake.shape.n;
-    struct ring_head head = {MIN_OF(start + fake.shape.m, fake.end)};
-    for (int64_t seq = 0; seq < head.end; seq++)
-        head.latest_ms = MAX_OF(head.latest_ms, fake.points[seq].time);
+    struct newest_page newest_page = {MIN_OF(start + fake.shape.m, fake.end)};
+    for (int64_t seq = 0; seq < newest_page.end; seq++)
+        newest_page.latest_ms = MAX_OF(newest_page.latest_ms, fake.points[seq].time);
     for (int64_t seq = start; seq < start + fake.shape.m; seq++)
-        if (seq < head.end || (lap > 0 && seq >= lap))
-            append_row(&head.rows, &fake.points[seq < head.end ? seq : seq - lap]);
+        if (seq < newest_page.end || (lap > 0 && seq >= lap))
+            append_row(&newest_page.rows, &fake.points[seq < newest_page.end ? seq : seq - lap]);
     bson_t *page = bson_new();
-    struct page_write write = {"d", fake.shape, &head, head.end - start, .packs = fake.packs};
-    require(marks_set(&head.marks, FAKE_JOURNAL, mark_of(fake.points[head.end - 1].position, 0)) &&
+    struct page_write write = {"d", fake.shape, &newest_page, newest_page.end - start,
+                               .packs = fake.packs};
+    require(marks_set(&newest_page.marks, FAKE_JOURNAL,
+                      mark_of(fake.points[newest_page.end - 1].position, 0)) &&
             page_build_insert(&write, page));
-    ring_head_free(&head);
+    newest_page_free(&newest_page);
     return page;
 }
 

@@ -1,5 +1,5 @@
-#include "engine/alerts/hearing.h"
-#include "engine/alerts/ledger.h"
+#include "engine/alerts/evaluation.h"
+#include "engine/alerts/state_log.h"
 #include "schema/values/document.h"
 #include "tests/unit/unit.h"
 
@@ -8,7 +8,7 @@
 #define START_MS INT64_C(1735689600000)
 
 struct bench {
-    struct board board;
+    struct state_table table;
     int fired;
     int resolved;
     int overflows;
@@ -29,28 +29,28 @@ static void count_overflow(void *bench) {
 static void open_bench(struct bench *bench, size_t memory) {
     bson_t *rule = BCON_NEW("_id", "warm", "field", "temp", "above", BCON_DOUBLE(8));
     *bench = (struct bench){
-        {rulebook_create(&(struct buffer){(uint8_t *)bson_get_data(rule), rule->len}, NULL),
+        {rule_index_create(&(struct buffer){(uint8_t *)bson_get_data(rule), rule->len}, NULL),
          {bench, count_change, .note_overflow = count_overflow},
          1,
          memory,
          START_MS}};
     bson_destroy(rule);
-    require(bench->board.rules);
+    require(bench->table.rules);
 }
 
 static void close_bench(struct bench *bench) {
-    board_free(&bench->board);
-    assert_int_equal(bench->board.memory, 0);
-    rulebook_destroy(bench->board.rules);
+    state_table_free(&bench->table);
+    assert_int_equal(bench->table.memory, 0);
+    rule_index_destroy(bench->table.rules);
 }
 
 /* Both times count from the start. */
 static void hear(struct bench *bench, const char *device, int64_t arrival, int64_t time, int temp) {
     bson_t *row = BCON_NEW("time", BCON_DATE_TIME(START_MS + time), "temp", BCON_INT32(temp));
-    bench->board.now = MAX_OF(bench->board.now, START_MS + arrival);
-    board_make_room(&bench->board);
-    hearing_run(&bench->board, &(struct alert_point){device, "", "t", bson_get_data(row),
-                                                     START_MS + arrival, true});
+    bench->table.now = MAX_OF(bench->table.now, START_MS + arrival);
+    state_table_make_room(&bench->table);
+    evaluation_run(&bench->table, &(struct alert_point){device, "", "t", bson_get_data(row),
+                                                        START_MS + arrival, true});
     bson_destroy(row);
 }
 
@@ -106,7 +106,7 @@ TEST(a_point_that_waited_in_the_journal_resolves_but_does_not_raise) {
     struct bench bench;
     open_bench(&bench, MIB);
     hear(&bench, "d", 0, 0, 9);
-    bench.board.now = START_MS + HOUR_MS;
+    bench.table.now = START_MS + HOUR_MS;
     hear(&bench, "d", 1, 1, 1);
     hear(&bench, "d", 2, 2, 9);
     require(bench.fired == 1 && bench.resolved == 1);
@@ -118,7 +118,7 @@ TEST(calm_devices_make_way_and_what_does_not_fit_is_counted) {
     open_bench(&bench, 64 * KIB);
     for (int64_t i = 0; i < 5000; i++) {
         hear(&bench, INDEX_KEY(i), i * SECOND_MS, i * SECOND_MS, i < 4000 ? 1 : 9);
-        require(bench.board.memory <= 64 * KIB);
+        require(bench.table.memory <= 64 * KIB);
     }
     require(bench.fired > 100 && bench.fired + bench.overflows == 1000);
     close_bench(&bench);
@@ -130,37 +130,38 @@ static void ignore_line(void *context, enum log_level level, const char *line) {
 
 static int64_t firing_after_restart(const char *folder) {
     struct bench bench;
-    struct notices notices = {0};
-    struct ledger ledger = {&(struct log){ignore_line}, &bench.board, &notices};
+    struct notifications notifications = {0};
+    struct state_log state_log = {&(struct log){ignore_line}, &bench.table, &notifications};
     open_bench(&bench, MIB);
-    require(ledger_open(&ledger, folder, &(struct error){""}));
-    int64_t count = bench.board.firing_count;
-    ledger_close(&ledger);
+    require(state_log_open(&state_log, folder, &(struct error){""}));
+    int64_t count = bench.table.firing_count;
+    state_log_close(&state_log);
     close_bench(&bench);
     return count;
 }
 
-TEST(a_ledger_that_is_cut_anywhere_gives_its_whole_frames) {
+TEST(a_state_log_that_is_cut_anywhere_gives_its_whole_frames) {
     char folder[] = "/tmp/ringstore-alerts-XXXXXX";
     struct bench bench;
-    struct notices notices = {0};
-    struct ledger ledger = {&(struct log){ignore_line}, &bench.board, &notices};
+    struct notifications notifications = {0};
+    struct state_log state_log = {&(struct log){ignore_line}, &bench.table, &notifications};
     int64_t ends[3];
     open_bench(&bench, MIB);
-    require(mkdtemp(folder) && ledger_open(&ledger, folder, &(struct error){""}));
+    require(mkdtemp(folder) && state_log_open(&state_log, folder, &(struct error){""}));
     for (size_t i = 0; i < COUNT_OF(ends); i++) {
         hear(&bench, INDEX_KEY(i), 0, 0, 9);
-        ledger_note_case(&ledger, board_find(&bench.board, INDEX_KEY(i))->cases);
-        ledger_write(&ledger);
-        ends[i] = ledger.size;
+        state_log_note_instance(&state_log,
+                                state_table_find(&bench.table, INDEX_KEY(i))->instances);
+        state_log_write(&state_log);
+        ends[i] = state_log.size;
     }
-    for (int64_t size = ledger.size; size >= 0; size--) {
-        require(truncate(ledger.path, size) == 0);
+    for (int64_t size = state_log.size; size >= 0; size--) {
+        require(truncate(state_log.path, size) == 0);
         assert_int_equal(firing_after_restart(folder),
                          (size >= ends[0]) + (size >= ends[1]) + (size >= ends[2]));
     }
-    require(unlink(ledger.path) == 0 && rmdir(folder) == 0);
-    ledger_close(&ledger);
+    require(unlink(state_log.path) == 0 && rmdir(folder) == 0);
+    state_log_close(&state_log);
     close_bench(&bench);
 }
 
@@ -170,4 +171,4 @@ RUN_TESTS(cmocka_unit_test(a_clock_that_is_hours_behind_alerts_after_a_minute),
           cmocka_unit_test(a_clock_that_is_set_back_is_followed),
           cmocka_unit_test(a_point_that_waited_in_the_journal_resolves_but_does_not_raise),
           cmocka_unit_test(calm_devices_make_way_and_what_does_not_fit_is_counted),
-          cmocka_unit_test(a_ledger_that_is_cut_anywhere_gives_its_whole_frames))
+          cmocka_unit_test(a_state_log_that_is_cut_anywhere_gives_its_whole_frames))

@@ -108,13 +108,13 @@ static struct blocks *fill_blocks(const struct types *types) {
 /* Only what must not vary: a page may stay in rows, and its summary be null. */
 static bool read_back(const bson_t *document, struct ring_shape shape, struct buffer *rows) {
     struct page page = {0};
-    struct ring_head head = {0};
+    struct newest_page newest_page = {0};
     struct error error;
     bool ok = page_read(&page, document, shape, &error) &&
-              ring_head_from_page(&head, &page, document, shape, &error);
+              newest_page_from_page(&newest_page, &page, document, shape, &error);
     /* A page that passed for damaged would let repeats through, or hold its device. */
     require(ok || error.code == ERROR_MEMORY);
-    ring_head_free(&head);
+    newest_page_free(&newest_page);
     *rows = page.rows;
     return ok;
 }
@@ -125,7 +125,7 @@ static bool write_page(const void *types, struct buffer *rows) {
     struct job job = {0};
     struct plan plan = {0};
     bson_t *document = bson_new();
-    size_t count = blocks ? blocks_claim(blocks, LANE_READINGS, &job, 1, SIZE_MAX, 0) : 0;
+    size_t count = blocks ? blocks_claim(blocks, POOL_READINGS, &job, 1, SIZE_MAX, 0) : 0;
     plan_skip_covered(&plan, &job, &lineage);
     bool ok = count == 1 && plan_build(&plan, &job, &lineage, true) &&
               page_build_insert(&plan.write, document) &&

@@ -38,7 +38,7 @@ static void add(struct bench *bench, int device) {
 
 /* Plays a writer that always succeeds. Returns the number of page writes. */
 static size_t write_once(struct bench *bench, int64_t now) {
-    size_t count = blocks_claim(bench->blocks, LANE_READINGS, bench->jobs, JOBS_MAX, SIZE_MAX, now);
+    size_t count = blocks_claim(bench->blocks, POOL_READINGS, bench->jobs, JOBS_MAX, SIZE_MAX, now);
     size_t writes = 0;
     for (struct job *job = bench->jobs; job < bench->jobs + count; job++) {
         bool writing = job->ring.loaded;
@@ -127,9 +127,9 @@ TEST(a_device_never_has_two_pages_under_way) {
     for (int i = 0; i < 20; i++)
         add(&bench, 0);
     assert_int_equal(
-        blocks_claim(bench.blocks, LANE_READINGS, bench.jobs, JOBS_MAX, SIZE_MAX, START), 1);
+        blocks_claim(bench.blocks, POOL_READINGS, bench.jobs, JOBS_MAX, SIZE_MAX, START), 1);
     assert_int_equal(
-        blocks_claim(bench.blocks, LANE_READINGS, bench.jobs + 1, JOBS_MAX - 1, SIZE_MAX, START),
+        blocks_claim(bench.blocks, POOL_READINGS, bench.jobs + 1, JOBS_MAX - 1, SIZE_MAX, START),
         0);
     bench.jobs[0].outcome = JOB_FAILED;
     assert_true(blocks_finish(bench.blocks, bench.jobs, 1, START));

@@ -6,7 +6,7 @@ enum { ROUNDS = 500, WRITERS = 2, POINTS = 40, PER_MESSAGE = 3, STEPS_MAX = 5000
 
 struct ring {
     struct ring_shape shape;
-    struct ring_head head;
+    struct newest_page newest_page;
     struct buffer rows; /* all that were ever written */
 };
 
@@ -32,27 +32,27 @@ static void open_writer(struct writer *writer, uint64_t journal, struct ring_sha
     *writer = (struct writer){
         {journal, 0, UINT64_MAX},
         {&writer->start, 1},
-        {.device.id = "d", .ring.placement.shape = shape, .may_write_partial = true}};
+        {.device.id = "d", .ring.location.shape = shape, .may_write_partial = true}};
 }
 
 static void close_writer(struct writer *writer) {
     buffer_free(&writer->job.points);
-    ring_head_free(&writer->job.ring.head);
+    newest_page_free(&writer->job.ring.newest_page);
 }
 
 static void apply(struct ring *ring, const struct plan *plan) {
     const struct buffer *rows = &plan->after.rows;
     require(buffer_append(&ring->rows, rows->data + plan->write.offset,
                           rows->size - plan->write.offset) &&
-            ring_head_copy(&ring->head, &plan->after));
-    if (ring_index_of(ring->shape, ring->head.end) == 0)
-        ring->head.rows.size = 0;
+            newest_page_copy(&ring->newest_page, &plan->after));
+    if (ring_index_of(ring->shape, ring->newest_page.end) == 0)
+        ring->newest_page.rows.size = 0;
 }
 
 static void check_write(const struct plan *plan, const struct job *job) {
     const struct ring_state *ring = &job->ring;
-    assert_int_equal(plan->after.end, ring->head.end + plan->write.count);
-    assert_true(ring_index_of(plan->write.shape, ring->head.end) + plan->write.count <=
+    assert_int_equal(plan->after.end, ring->newest_page.end + plan->write.count);
+    assert_true(ring_index_of(plan->write.shape, ring->newest_page.end) + plan->write.count <=
                 plan->write.shape.m);
     assert_true(ring->write_limit == 0 || plan->write.count <= ring->write_limit);
     assert_true(plan->last_mark > job->done_mark);
@@ -67,24 +67,24 @@ static bool take_turn(struct writer *writer, struct ring *ring, uint64_t *dice) 
         job->ring.loaded = false;
     }
     if (!job->ring.loaded)
-        require((job->ring.loaded = ring_head_copy(&job->ring.head, &ring->head)));
+        require((job->ring.loaded = newest_page_copy(&job->ring.newest_page, &ring->newest_page)));
     job->ring.write_limit = random_below(dice, 4);
     plan_skip_covered(&plan, job, &writer->lineage);
     if (!plan_is_wanted(&plan, job))
         return false;
 
     struct suspects suspects =
-        pending_find_suspects(&job->points, plan.first, job->ring.head.latest_ms);
+        pending_find_suspects(&job->points, plan.first, job->ring.newest_page.latest_ms);
     const uint8_t *row = ring->rows.data;
-    require(row || job->ring.head.end == 0);
-    for (int64_t seq = 0; suspects.any_stored && seq < job->ring.head.end;
+    require(row || job->ring.newest_page.end == 0);
+    for (int64_t seq = 0; suspects.any_stored && seq < job->ring.newest_page.end;
          seq++, row += row_size(row))
         require(row_set_add(&plan.seen, row));
     require(plan_build(&plan, job, &writer->lineage, suspects.any));
     check_write(&plan, job);
 
-    bool applies =
-        plan.write.count > 0 && ring->head.end == job->ring.head.end && random_below(dice, 5) > 0;
+    bool applies = plan.write.count > 0 && ring->newest_page.end == job->ring.newest_page.end &&
+                   random_below(dice, 5) > 0;
     if (applies)
         apply(ring, &plan);
     if (plan.write.count == 0 || (applies && random_below(dice, 4) > 0))
@@ -129,10 +129,10 @@ TEST(each_point_is_written_once_and_in_order) {
             assert_int_equal(time / WRITERS, found[time % WRITERS]++);
         }
         assert_memory_equal(found, wanted, sizeof found);
-        assert_int_equal(ring.head.end, wanted[0] + wanted[1]);
+        assert_int_equal(ring.newest_page.end, wanted[0] + wanted[1]);
         for (size_t i = 0; i < WRITERS; i++)
             close_writer(&writers[i]);
-        ring_head_free(&ring.head);
+        newest_page_free(&ring.newest_page);
         buffer_free(&ring.rows);
     }
 }

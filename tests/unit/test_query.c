@@ -19,12 +19,12 @@ struct bench {
 static void open_bench(struct bench *bench, struct ring_shape shape) {
     memset(&fake, 0, sizeof fake);
     fake.shape = shape;
-    *bench = (struct bench){
-        {.link = &link_to_fake,
-         .block = {.found = true, .ring = {.placed = true, .placement.shape = shape}},
-         .lineage = &LINEAGE,
-         .memory = MIB,
-         .deadline = NO_DEADLINE}};
+    *bench =
+        (struct bench){{.link = &link_to_fake,
+                        .block = {.found = true, .ring = {.placed = true, .location.shape = shape}},
+                        .lineage = &LINEAGE,
+                        .memory = MIB,
+                        .deadline = NO_DEADLINE}};
 }
 
 static void close_bench(struct bench *bench) {

@@ -1,6 +1,6 @@
 #include "engine/admin/alerts/census.h"
 #include "base/clock.h"
-#include "engine/alerts/bulletin.h"
+#include "engine/alerts/listing.h"
 #include "engine/alerts/revision.h"
 #include "schema/pages/collections.h"
 
@@ -26,9 +26,9 @@ void census_add(struct census *census, const bson_t *record) {
     if (!census->is_under_way || bson_has_field(record, DEVICE_REMOVED))
         return;
     mutex_lock(&alerts->lock);
-    const struct tracked *changed = revision_meet_device(&alerts->board, record, census->number);
-    if (changed && (changed->cases || changed->watch || changed->gateway))
-        ledger_note_device(&alerts->ledger, changed);
+    const struct tracked *changed = revision_meet_device(&alerts->table, record, census->number);
+    if (changed && (changed->instances || changed->watch || changed->gateway))
+        state_log_note_device(&alerts->state_log, changed);
     mutex_unlock(&alerts->lock);
 }
 
@@ -38,11 +38,11 @@ bool census_end(struct census *census, struct mongo_link *link, struct error *er
     if (!census->is_under_way)
         return true;
     alerts_lock(census->alerts);
-    revision_end_census(&census->alerts->board, census->number, census->stored_until, &gone);
+    revision_end_census(&census->alerts->table, census->number, census->stored_until, &gone);
     alerts_unlock(census->alerts);
     /* A broker that was down may have written their alerts again. */
     for (size_t at = 0; ok && at < gone.size; at += strlen((const char *)gone.data + at) + 1)
-        ok = bulletin_forget_device(link, (const char *)gone.data + at, error);
+        ok = alert_listing_forget_device(link, (const char *)gone.data + at, error);
     buffer_free(&gone);
     return ok;
 }

@@ -1,6 +1,6 @@
 #include "engine/admin/alerts/sharing.h"
 
-#include "engine/alerts/bulletin.h"
+#include "engine/alerts/listing.h"
 #include "engine/alerts/revision.h"
 #include "engine/alerts/versions.h"
 #include "engine/mongo/setup.h"
@@ -43,7 +43,7 @@ static bool meet_version(void *context, const bson_t *document, struct error *er
     (void)error;
     struct alerts *alerts = context;
     mutex_lock(&alerts->lock);
-    version_meet(&alerts->board, document);
+    version_meet(&alerts->table, document);
     mutex_unlock(&alerts->lock);
     return true;
 }
@@ -57,7 +57,7 @@ static bool read_versions(struct sharing *sharing, struct error *error) {
             ? bson_new()
             : BCON_NEW("updated", "{", "$gte", BCON_DATE_TIME(sharing->read_until - OVERLAP_MS),
                        "}", "broker", "{", "$ne",
-                       BCON_INT64((int64_t)sharing->alerts->board.broker), "}");
+                       BCON_INT64((int64_t)sharing->alerts->table.broker), "}");
     bool ok = mongo_find(&sharing->link, COLLECTION_ALERT_STATES, filter,
                          BCON_NEW("batchSize", BCON_INT32(AT_ONCE)), meet_version, sharing->alerts,
                          error);
@@ -66,12 +66,12 @@ static bool read_versions(struct sharing *sharing, struct error *error) {
 }
 
 /* A later version makes the upsert a duplicate, and is met in the next round. */
-static bson_t *update_for(const struct alert_case *changed, int64_t now) {
+static bson_t *update_for(const struct alert_instance *changed, int64_t now) {
     bson_t set = BSON_INITIALIZER;
     char *id =
         bson_strdup_printf("%s\n%s", changed->device->id, changed->rule ? changed->rule->name : "");
     version_append(&set, changed);
-    if (changed->state == CASE_RESOLVED)
+    if (changed->state == INSTANCE_RESOLVED)
         BCON_APPEND(&set, "expires", BCON_DATE_TIME(now + RESOLVED_KEPT_MS));
     else
         BCON_APPEND(&set, "expires", BCON_NULL);
@@ -89,21 +89,22 @@ static bool write_versions(struct sharing *sharing, struct parcel *parcel, bool 
                            struct error *error) {
     struct alerts *alerts = sharing->alerts;
     alerts_lock(alerts);
-    const struct alert_case *changed = alerts->board.unshared;
+    const struct alert_instance *changed = alerts->table.unshared;
     for (; changed && parcel->count < AT_ONCE; changed = changed->next)
         parcel->statements[parcel->count++] =
-            (struct mongo_statement){update_for(changed, alerts->board.now)};
+            (struct mongo_statement){update_for(changed, alerts->table.now)};
     *has_more = changed && changed->rule;
     alerts_unlock(alerts);
     bool ok = send_parcel(sharing, parcel, MONGO_UPDATE, COLLECTION_ALERT_STATES, error);
     alerts_lock(alerts);
     for (size_t i = 0; ok && i < parcel->count; i++) {
         bson_t set;
-        struct alert_case *shared = document_child(parcel->statements[i].document, "u.$set", &set)
-                                        ? version_find(&alerts->board, &set)
-                                        : NULL;
+        struct alert_instance *shared =
+            document_child(parcel->statements[i].document, "u.$set", &set)
+                ? version_find(&alerts->table, &set)
+                : NULL;
         if (shared)
-            case_note_shared(&alerts->board, shared);
+            instance_note_shared(&alerts->table, shared);
     }
     alerts_unlock(alerts);
     empty_parcel(parcel);
@@ -114,19 +115,19 @@ static bool write_history(struct sharing *sharing, struct parcel *parcel, struct
     struct alerts *alerts = sharing->alerts;
     alerts_lock(alerts);
     uint64_t cursor = alerts->stored;
-    for (const struct notice *notice;
+    for (const struct notification *notification;
          parcel->count < AT_ONCE &&
-         (notice = notices_next(&alerts->notices, CHANNEL_HISTORY, &cursor));
+         (notification = notifications_next(&alerts->notifications, CHANNEL_HISTORY, &cursor));
          cursor++) {
         char id[CHANGE_ID_SIZE];
-        change_id(&notice->change, id);
+        change_id(&notification->change, id);
         /* Several changes can have one time, and devices' clocks can go back. */
         sharing->history_order = MAX_OF(sharing->history_order + 1, clock_wall_ms() * 1000);
         bson_t *document =
-            BCON_NEW("_id", BCON_UTF8(id), "state", BCON_UTF8(change_state(&notice->change)),
+            BCON_NEW("_id", BCON_UTF8(id), "state", BCON_UTF8(change_state(&notification->change)),
                      "order", BCON_INT64(sharing->history_order));
-        change_append(document, &notice->change);
-        parcel->numbers[parcel->count] = notice->number;
+        change_append(document, &notification->change);
+        parcel->numbers[parcel->count] = notification->number;
         parcel->statements[parcel->count++] = (struct mongo_statement){document};
     }
     alerts_unlock(alerts);
@@ -171,18 +172,18 @@ static void write_deliveries(struct sharing *sharing) {
     json_decref(deliveries);
 }
 
-/* Whoever changed the rules has deleted their cases, but we may have written some since. */
+/* Whoever changed the rules has deleted their instances, but we may have written some since. */
 static bool delete_outdated(struct sharing *sharing, struct error *error) {
     struct alerts *alerts = sharing->alerts;
     bson_t essences = BSON_INITIALIZER;
     size_t count = 0;
     BCON_APPEND(&essences, INDEX_KEY(count++), BCON_INT64(0));
     mutex_lock(&alerts->lock);
-    for (const struct listed_rule *listed = alerts->board.rules->by_name; listed;
+    for (const struct listed_rule *listed = alerts->table.rules->by_name; listed;
          listed = listed->hh.next)
         BCON_APPEND(&essences, INDEX_KEY(count++), BCON_INT64((int64_t)listed->rule.essence));
     mutex_unlock(&alerts->lock);
-    bson_t *filter = BCON_NEW("broker", BCON_INT64((int64_t)alerts->board.broker), "rule", "{",
+    bson_t *filter = BCON_NEW("broker", BCON_INT64((int64_t)alerts->table.broker), "rule", "{",
                               "$nin", BCON_ARRAY(&essences), "}");
     bson_destroy(&essences);
     return mongo_delete_all(&sharing->link, COLLECTION_ALERT_STATES, filter, error);
@@ -197,13 +198,13 @@ static bool count_peers(struct sharing *sharing, struct error *error) {
     sharing->peers_at = clock_steady_ms() + POLL_MS;
     atomic_store(&sharing->alerts->hold_ms, count > 1 ? HOLD_AMONG_PEERS_MS : HOLD_ALONE_MS);
     alerts_lock(sharing->alerts);
-    board_note_peers(&sharing->alerts->board, count > 1);
+    state_table_note_peers(&sharing->alerts->table, count > 1);
     alerts_unlock(sharing->alerts);
     return true;
 }
 
 static bool has_news(const struct alerts *alerts) {
-    return alerts->board.unshared || alerts->stored < alerts->notices.last_number;
+    return alerts->table.unshared || alerts->stored < alerts->notifications.last_number;
 }
 
 static bool do_round(struct sharing *sharing, struct parcel *parcel, bool *goes_on,
@@ -217,22 +218,22 @@ static bool do_round(struct sharing *sharing, struct parcel *parcel, bool *goes_
     }
     sharing->rules_count = rules_count;
     alerts_lock(alerts);
-    uint64_t last_number = alerts->notices.last_number;
+    uint64_t last_number = alerts->notifications.last_number;
     bool writes = has_news(alerts);
-    bool has_rules = alerts->board.rules->by_name != NULL;
+    bool has_rules = alerts->table.rules->by_name != NULL;
     alerts_unlock(alerts);
     bool has_more = false;
     if (!writes && !has_rules)
         return true;
     /* Brokers know of each other by their leases. */
-    permit_want_lease(sharing->permit);
+    write_lease_want_lease(sharing->write_lease);
     if (!count_peers(sharing, error) || !read_versions(sharing, error) ||
-        (writes && !(permit_confirm_database(sharing->permit, &sharing->link, error) &&
+        (writes && !(write_lease_confirm_database(sharing->write_lease, &sharing->link, error) &&
                      write_versions(sharing, parcel, &has_more, error))))
         return false;
     alerts_lock(alerts);
     if (!has_more)
-        alerts->notices.released = MAX_OF(alerts->notices.released, last_number);
+        alerts->notifications.released = MAX_OF(alerts->notifications.released, last_number);
     alerts_unlock(alerts);
     if (writes && !write_history(sharing, parcel, error))
         return false;
@@ -254,7 +255,8 @@ static void *run(void *argument) {
         pause_ms = RETRY_MS;
         if (clock_steady_ms() < retry_at)
             continue;
-        if (permit_holds(sharing->permit) && do_round(sharing, parcel, &goes_on, &error)) {
+        if (write_lease_holds(sharing->write_lease) &&
+            do_round(sharing, parcel, &goes_on, &error)) {
             pause_ms = goes_on ? 1 : POLL_MS;
             continue;
         }

@@ -1,17 +1,17 @@
 /* The thread that shares a broker's alerts through MongoDB. In each round it reads what other
- * brokers have decided, writes its own cases, lets the notices go that this has not made needless,
- * and stores them as history.  */
+ * brokers have decided, writes its own instances, lets the notifications go that this has not made
+ * needless, and stores them as history.  */
 #pragma once
 
 #include "engine/alerts/alerts.h"
 #include "engine/journal/journal.h"
 #include "engine/mongo/quota.h"
-#include "engine/write/permit.h"
+#include "engine/write/write_lease.h"
 
 /* Set those down to `link.mongo`, and zero the rest. */
 struct sharing {
     struct alerts *alerts;
-    struct permit *permit;
+    struct write_lease *write_lease;
 
     struct mongo_link link;
 

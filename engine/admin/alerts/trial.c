@@ -1,12 +1,12 @@
 #include "engine/admin/alerts/trial.h"
 
-#include "engine/alerts/hearing.h"
-#include "engine/alerts/verdicts.h"
+#include "engine/alerts/evaluation.h"
+#include "engine/alerts/transitions.h"
 
 enum { CHANGES_SHOWN_MAX = 100000 };
 
 struct trial {
-    struct board board;
+    struct state_table table;
     const char *device;
     json_t *list;
     bool lacks_memory;
@@ -24,7 +24,7 @@ static uint64_t announce(void *context, const struct alert_change *change,
 static bool begin(void *context, const struct answer *answer) {
     (void)answer;
     struct trial *trial = context;
-    board_free(&trial->board);
+    state_table_free(&trial->table);
     trial->points = 0;
     return json_array_clear(trial->list) == 0;
 }
@@ -33,10 +33,10 @@ static bool take_point(void *context, int64_t seq, const uint8_t *row, json_t *f
     (void)seq, (void)fields;
     struct trial *trial = context;
     trial->points++;
-    trial->board.now = row_time(row);
-    verdict_pass_time(&trial->board, row_time(row));
-    hearing_run(&trial->board,
-                &(struct alert_point){trial->device, "", "", row, row_time(row), true});
+    trial->table.now = row_time(row);
+    transition_pass_time(&trial->table, row_time(row));
+    evaluation_run(&trial->table,
+                   &(struct alert_point){trial->device, "", "", row, row_time(row), true});
     return !trial->lacks_memory;
 }
 
@@ -44,11 +44,11 @@ static bool has_enough(void *trial) {
     return json_array_size(((const struct trial *)trial)->list) >= CHANGES_SHOWN_MAX;
 }
 
-static struct rulebook *rules_for_any_device(const bson_t *record) {
+static struct rule_index *rules_for_any_device(const bson_t *record) {
     bson_t unscoped = BSON_INITIALIZER;
     bson_copy_to_excluding_noinit(record, &unscoped, "device", "gateway", "type", NULL);
-    struct rulebook *rules =
-        rulebook_create(&(struct buffer){(uint8_t *)bson_get_data(&unscoped), unscoped.len}, NULL);
+    struct rule_index *rules = rule_index_create(
+        &(struct buffer){(uint8_t *)bson_get_data(&unscoped), unscoped.len}, NULL);
     bson_destroy(&unscoped);
     return rules;
 }
@@ -62,7 +62,7 @@ bool alert_try(const struct query_sources *sources, const bson_t *record, const 
         {rules_for_any_device(record), {&trial, announce}, 1, SIZE_MAX}, device, list};
     struct request request = *span;
     request.is_streamed = true;
-    bool ok = (trial.board.rules || FAIL_MEMORY(error)) &&
+    bool ok = (trial.table.rules || FAIL_MEMORY(error)) &&
               query_member(sources, device, &request,
                            &(struct answer_sink){.context = &trial,
                                                  .begin = begin,
@@ -72,13 +72,13 @@ bool alert_try(const struct query_sources *sources, const bson_t *record, const 
     if (ok && has_enough(&trial))
         warnings_add(&answer->warnings, "these are only the first %d changes", CHANGES_SHOWN_MAX);
     else if (ok)
-        verdict_pass_time(&trial.board, MIN_OF(request.range.high, request.now_ms));
+        transition_pass_time(&trial.table, MIN_OF(request.range.high, request.now_ms));
     if (ok && trial.points == 0)
         warnings_add(&answer->warnings, "the device has no points in this time");
-    else if (ok && trial.board.rules->initials &&
-             (!trial.board.devices || trial.board.devices->value_count == 0))
+    else if (ok && trial.table.rules->initials &&
+             (!trial.table.devices || trial.table.devices->value_count == 0))
         warnings_add(&answer->warnings, "none of its points in this time has the field");
-    board_free(&trial.board);
-    rulebook_destroy(trial.board.rules);
+    state_table_free(&trial.table);
+    rule_index_destroy(trial.table.rules);
     return ok && (!trial.lacks_memory || FAIL_MEMORY(error));
 }

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "engine/admin/removal.h"
 #include "engine/admin/rewrite/new_ring.h"
-#include "engine/alerts/bulletin.h"
+#include "engine/alerts/listing.h"
 #include "engine/store/rejects/following.h"
 #include "engine/store/rollups/rollups.h"
 #include "schema/values/document.h"
@@ -38,8 +38,8 @@ static void describe_erasure(const struct erasure *erasure, char *text, size_t s
 static void describe_resize(const struct work *work, char *text, size_t size) {
     const struct rewrite *task = work->task;
     char setting[TIERS_TEXT_SIZE];
-    size_t length = text_format(text, size, "m %" PRId64 ", n %" PRId64, task->tally.shape.m,
-                                task->tally.shape.n);
+    size_t length = text_format(text, size, "m %" PRId64 ", n %" PRId64, task->counts.shape.m,
+                                task->counts.shape.n);
     if (task->tiers) {
         tiers_format(task->tiers, setting);
         length += text_format(text + length, size - length, ", rollups %s", setting);
@@ -59,7 +59,7 @@ static void append_audit(bson_t *copy, const char *key, const struct work *work,
                                 .kind = "device",
                                 .id = is_of_source ? task->source : task->device,
                                 .detail = detail,
-                                .loss = is_of_source ? (struct loss){0} : task->tally.loss};
+                                .loss = is_of_source ? (struct loss){0} : task->counts.loss};
     if (task->source) {
         entry.action = task->renames ? "rename" : "merge";
         text_format(detail, sizeof detail, "%s to %s", task->source, task->device);
@@ -88,9 +88,9 @@ static bool store_audit(struct freeze *freeze, const bson_t *copy, const char *k
 bool ending_commit(struct work *work) {
     const struct rewrite *task = work->task;
     bson_t *copy =
-        BCON_NEW("m", BCON_INT64(task->tally.shape.m), "n", BCON_INT64(task->tally.shape.n), "end",
-                 BCON_INT64(task->tally.kept), "time", BCON_DATE_TIME(work->newest_ms), "version",
-                 BCON_DATE_TIME(work->version));
+        BCON_NEW("m", BCON_INT64(task->counts.shape.m), "n", BCON_INT64(task->counts.shape.n),
+                 "end", BCON_INT64(task->counts.kept), "time", BCON_DATE_TIME(work->newest_ms),
+                 "version", BCON_DATE_TIME(work->version));
     append_tiers(copy, work);
     if (task->source)
         append_audit(copy, "source_audit", work, true);
@@ -118,7 +118,7 @@ bool ending_commit(struct work *work) {
 static bool let_source_go(struct freeze *freeze, const bson_t *copy) {
     const char *source = document_text(copy, "source.device");
     const char *collection = document_text(copy, "source.collection");
-    struct placement ring = {.version = document_integer(copy, "source.version", 0)};
+    struct ring_location ring = {.version = document_integer(copy, "source.version", 0)};
     if (!source || !collection)
         return true;
     text_format(ring.collection, sizeof ring.collection, "%s", collection);
@@ -127,7 +127,7 @@ static bool let_source_go(struct freeze *freeze, const bson_t *copy) {
                 BCON_NULL);
     bson_t *handover = freeze_handover(freeze->device);
     bool ok = rejects_move(freeze->link, source, freeze->device, freeze->error) &&
-              bulletin_move_device(freeze->link, source, freeze->device, freeze->error) &&
+              alert_listing_move_device(freeze->link, source, freeze->device, freeze->error) &&
               mongo_write_one(freeze->link, MONGO_UPDATE, COLLECTION_DEVICES,
                               BCON_NEW("q", BCON_DOCUMENT(filter), "u", BCON_DOCUMENT(handover)),
                               freeze->error);

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/admin/rewrite/edition.h"
-#include "engine/query/tiers/archive.h"
+#include "engine/query/tiers/rollup_reader.h"
 #include "engine/store/rejects/following.h"
 #include "engine/store/rollups/adoption.h"
 #include "engine/store/rollups/bucket_count.h"
@@ -14,24 +14,25 @@ struct counting {
     struct warnings *notes;
 };
 
-static bool count_in(const struct archive *archive, struct bucket_count *count,
+static bool count_in(const struct rollup_reader *rollup_reader, struct bucket_count *count,
                      struct error *error) {
-    const struct view *view = archive->view;
+    const struct view *view = rollup_reader->view;
     return bucket_count_run(count, &(struct rollup_store){view->sources->link, view->device},
                             error);
 }
 
 /* From here on, the ring has all points of the tier's buckets. */
-static int64_t ring_seam(const struct archive *archive, const struct kept_tier *tier) {
-    return archive->horizon > -UNBOUNDED ? ceil_to(archive->horizon + 1, tier->every) : -UNBOUNDED;
+static int64_t ring_seam(const struct rollup_reader *rollup_reader, const struct kept_tier *tier) {
+    return rollup_reader->horizon > -UNBOUNDED ? ceil_to(rollup_reader->horizon + 1, tier->every)
+                                               : -UNBOUNDED;
 }
 
 /* The tier loses the time before `until`. */
-static bool cut_tier(const struct counting *counting, const struct archive *archive,
+static bool cut_tier(const struct counting *counting, const struct rollup_reader *rollup_reader,
                      const struct kept_tier *tier, const char *verb, int64_t until) {
     struct bucket_count count = {
-        .range = {tier, -UNBOUNDED, MIN_OF(until, ring_seam(archive, tier))}};
-    int64_t from = MAX_OF(tier->from, archive->head.earliest_ms);
+        .range = {tier, -UNBOUNDED, MIN_OF(until, ring_seam(rollup_reader, tier))}};
+    int64_t from = MAX_OF(tier->from, rollup_reader->head.earliest_ms);
     char span[TIERS_TEXT_SIZE];
     char first[TIMESTAMP_TEXT_SIZE];
     char past[TIMESTAMP_TEXT_SIZE];
@@ -39,12 +40,12 @@ static bool cut_tier(const struct counting *counting, const struct archive *arch
         return true;
     keep_format(tier->every, span, sizeof span);
     timestamp_format(from, first);
-    timestamp_format(MIN_OF(until, archive->head.latest_ms + 1), past);
+    timestamp_format(MIN_OF(until, rollup_reader->head.latest_ms + 1), past);
     warnings_add(counting->notes, "the rollups of %s %s from %s to %s", span, verb, first, past);
     /* Dropping damaged rollups is the way to be rid of them. */
-    bool ok = count_in(archive, &count, counting->work->error) ||
+    bool ok = count_in(rollup_reader, &count, counting->work->error) ||
               counting->work->error->code == ERROR_DAMAGED;
-    counting->work->task->tally.loss.buckets += count.inside;
+    counting->work->task->counts.loss.buckets += count.inside;
     return ok;
 }
 
@@ -65,15 +66,16 @@ static bool shortens_tiers(const struct work *work) {
     return false;
 }
 
-static bool count_shorter_tiers(const struct counting *counting, const struct archive *archive) {
+static bool count_shorter_tiers(const struct counting *counting,
+                                const struct rollup_reader *rollup_reader) {
     struct work *work = counting->work;
-    const struct rollup_head *head = &archive->head;
-    int64_t kept_from = archive->horizon + 1;
+    const struct rollup_head *head = &rollup_reader->head;
+    int64_t kept_from = rollup_reader->horizon + 1;
     for (const struct kept_tier *tier = head->tiers; tier < head->tiers + head->tier_count;
          tier++) {
         int64_t keep = keep_in(work->task->tiers, tier->every);
-        if (!(keep == 0 ? cut_tier(counting, archive, tier, "go, with all", UNBOUNDED)
-                        : cut_tier(counting, archive, tier, "lose the time",
+        if (!(keep == 0 ? cut_tier(counting, rollup_reader, tier, "go, with all", UNBOUNDED)
+                        : cut_tier(counting, rollup_reader, tier, "lose the time",
                                    floor_to(work->newest_past_ms - keep, tier->every))))
             return false;
     }
@@ -102,20 +104,20 @@ static void name_edges(const char *key, int64_t edge, int64_t every, struct erro
 }
 
 /* A later bucket is made anew from finer ones or from the ring, so an edge may lie inside it. */
-static bool count_erased_buckets(struct work *work, const struct archive *archive) {
-    const struct rollup_head *head = &archive->head;
+static bool count_erased_buckets(struct work *work, const struct rollup_reader *rollup_reader) {
+    const struct rollup_head *head = &rollup_reader->head;
     const struct erasure *erasure = work->task->erasure;
     int64_t from_cuts = 0;
     int64_t to_cuts = 0;
     for (const struct kept_tier *tier = head->tiers; tier < head->tiers + head->tier_count;
          tier++) {
-        int64_t seam = adoption_seam(head, tier, archive->horizon);
+        int64_t seam = adoption_seam(head, tier, rollup_reader->horizon);
         struct bucket_count count = {
-            .range = {tier, erasure->from, MIN_OF(erasure->to, ring_seam(archive, tier))},
+            .range = {tier, erasure->from, MIN_OF(erasure->to, ring_seam(rollup_reader, tier))},
             .fields = erasure->fields};
-        if (!count_in(archive, &count, work->error))
+        if (!count_in(rollup_reader, &count, work->error))
             return false;
-        work->task->tally.loss.buckets += count.inside;
+        work->task->counts.loss.buckets += count.inside;
         from_cuts = count.is_from_cut && erasure->from < seam ? tier->every : from_cuts;
         to_cuts = count.is_to_cut && erasure->to < seam ? tier->every : to_cuts;
     }
@@ -128,13 +130,13 @@ static bool count_erased_buckets(struct work *work, const struct archive *archiv
 }
 
 /* A device without the tier gets it from a finer one or its ring. */
-static int64_t reach_in(const struct archive *archive, const struct kept_tier *tier) {
-    const struct rollup_head *head = &archive->head;
+static int64_t reach_in(const struct rollup_reader *rollup_reader, const struct kept_tier *tier) {
+    const struct rollup_head *head = &rollup_reader->head;
     for (const struct kept_tier *own = head->tiers; own < head->tiers + head->tier_count; own++)
         if (own->every == tier->every)
             return tier_reach(head, own);
-    const struct kept_tier *finer = adoption_best_source(head, tier, archive->horizon);
-    return finer ? tier_reach(head, finer) : archive->horizon + 1;
+    const struct kept_tier *finer = adoption_best_source(head, tier, rollup_reader->horizon);
+    return finer ? tier_reach(head, finer) : rollup_reader->horizon + 1;
 }
 
 static int64_t coarsest_of(const struct rollup_head *head) {
@@ -142,15 +144,15 @@ static int64_t coarsest_of(const struct rollup_head *head) {
 }
 
 /* Every tier counts back from the newer device, and a finer one keeps only what both have. */
-static bool count_joined(const struct counting *counting, const struct archive *archive,
-                         const struct archive *other) {
-    const struct rollup_head *head = &archive->head;
+static bool count_joined(const struct counting *counting, const struct rollup_reader *rollup_reader,
+                         const struct rollup_reader *other) {
+    const struct rollup_head *head = &rollup_reader->head;
     int64_t coarsest = MAX_OF(coarsest_of(head), coarsest_of(&other->head));
     for (const struct kept_tier *tier = head->tiers; tier < head->tiers + head->tier_count;
          tier++) {
         int64_t aged = floor_to(counting->work->newest_past_ms - tier->keep, tier->every);
         int64_t shared = tier->every < coarsest ? reach_in(other, tier) : -UNBOUNDED;
-        if (!cut_tier(counting, archive, tier,
+        if (!cut_tier(counting, rollup_reader, tier,
                       shared > aged ? "keep only what both devices have, so they lose the time"
                                     : "lose the time",
                       MAX_OF(aged, shared)))
@@ -159,33 +161,33 @@ static bool count_joined(const struct counting *counting, const struct archive *
     return true;
 }
 
-static void note_history(struct work *work, const struct archive *archive) {
-    work->lost_until = MAX_OF(work->lost_until, archive_lost_until(archive));
-    if (archive->head.latest_ms <= clock_wall_ms())
-        work->newest_past_ms = MAX_OF(work->newest_past_ms, archive->head.latest_ms);
+static void note_history(struct work *work, const struct rollup_reader *rollup_reader) {
+    work->lost_until = MAX_OF(work->lost_until, rollup_reader_lost_until(rollup_reader));
+    if (rollup_reader->head.latest_ms <= clock_wall_ms())
+        work->newest_past_ms = MAX_OF(work->newest_past_ms, rollup_reader->head.latest_ms);
 }
 
-static bool count_source(const struct counting *counting, const struct archive *own) {
+static bool count_source(const struct counting *counting, const struct rollup_reader *own) {
     struct work *work = counting->work;
-    struct archive source;
-    archive_open(&source, &work->source_view, false);
+    struct rollup_reader source;
+    rollup_reader_open(&source, &work->source_view, false);
     note_history(work, &source);
     bool ok = work->task->renames ||
               (count_joined(counting, own, &source) && count_joined(counting, &source, own));
-    archive_close(&source);
+    rollup_reader_close(&source);
     return ok;
 }
 
 static bool count_rollups(const struct counting *counting) {
     struct work *work = counting->work;
     const struct rewrite *task = work->task;
-    struct archive archive;
-    archive_open(&archive, &work->view, false);
-    note_history(work, &archive);
-    bool ok = (!task->tiers || count_shorter_tiers(counting, &archive)) &&
-              (!task->erasure || count_erased_buckets(work, &archive)) &&
-              (!task->source || count_source(counting, &archive));
-    archive_close(&archive);
+    struct rollup_reader rollup_reader;
+    rollup_reader_open(&rollup_reader, &work->view, false);
+    note_history(work, &rollup_reader);
+    bool ok = (!task->tiers || count_shorter_tiers(counting, &rollup_reader)) &&
+              (!task->erasure || count_erased_buckets(work, &rollup_reader)) &&
+              (!task->source || count_source(counting, &rollup_reader));
+    rollup_reader_close(&rollup_reader);
     return ok;
 }
 
@@ -200,20 +202,20 @@ static bool check_view(struct view *view, struct error *error) {
 
 bool losses_count(struct work *work, struct warnings *notes) {
     const struct rewrite *task = work->task;
-    struct rewrite_tally *tally = &work->task->tally;
+    struct rewrite_counts *counts = &work->task->counts;
     const struct erasure *erasure = task->erasure;
     if (!count_rollups(&(struct counting){work, notes}) || !check_view(&work->view, work->error) ||
         (task->source && !check_view(&work->source_view, work->error)))
         return false;
     /* Whoever imports what was missing knows best that it is complete. */
-    if (task->additions && tally->unrolled == 0)
+    if (task->additions && counts->unrolled == 0)
         work->lost_until =
             work->earliest_added <= work->lost_until ? work->earliest_added - 1 : work->lost_until;
-    tally->loss.points = tally->dropped + tally->erased + tally->replaced;
-    tally->matches_nothing = erasure && loss_is_empty(tally->loss);
-    tally->needs_confirmation = !loss_is_empty(tally->loss) || (task->source && !task->renames) ||
-                                (task->tiers && shortens_tiers(work));
-    return !erasure || tally->matches_nothing ||
+    counts->loss.points = counts->dropped + counts->erased + counts->replaced;
+    counts->matches_nothing = erasure && loss_is_empty(counts->loss);
+    counts->needs_confirmation = !loss_is_empty(counts->loss) || (task->source && !task->renames) ||
+                                 (task->tiers && shortens_tiers(work));
+    return !erasure || counts->matches_nothing ||
            rejects_count(work->own.freeze.link, task->device, erasure->from, erasure->to,
-                         &tally->loss.rejects, work->error);
+                         &counts->loss.rejects, work->error);
 }

@@ -3,6 +3,6 @@
 
 #include "engine/admin/rewrite/work.h"
 
-/* After new_ring_count, it completes the tally. `notes` gets the times that rollups would lose. It
+/* After new_ring_count, it completes the counts. `notes` gets the times that rollups would lose. It
  * refuses a deletion that would have to split a bucket whose points are gone. */
 MUST_USE bool losses_count(struct work *work, struct warnings *notes);

@@ -75,12 +75,12 @@ static bool count_point(void *context, const uint8_t *row, bool is_added) {
 static bool count_left_out(void *context, const uint8_t *row, bool is_added) {
     struct count *count = context;
     struct work *work = count->work;
-    struct rewrite_tally *tally = &work->task->tally;
+    struct rewrite_counts *counts = &work->task->counts;
     bool is_imported = is_added && work->task->additions;
     if (is_left_out(work, count->all++, row)) {
-        (*(is_imported ? &tally->surplus : &tally->dropped))++;
-        tally->loss.files += is_imported ? 0 : edition_count_files(row);
-        tally->unrolled += row_time(row) < count->rolled_from;
+        (*(is_imported ? &counts->surplus : &counts->dropped))++;
+        counts->loss.files += is_imported ? 0 : edition_count_files(row);
+        counts->unrolled += row_time(row) < count->rolled_from;
         if (row_time(row) < count->rolled_from)
             work->lost_until = MAX_OF(work->lost_until, row_time(row));
     }
@@ -109,7 +109,7 @@ static int64_t longest_keep_of(const struct work *work) {
 /* Only one that is new to the points takes any of them away at once. */
 static bool choose_retention(struct work *work, struct ring_shape shape, int64_t now_ms) {
     const struct rewrite *task = work->task;
-    int64_t before = work->view.placement.retention_ms;
+    int64_t before = work->view.location.retention_ms;
     int64_t recorded = document_integer(work->own.freeze.record, DEVICE_RETENTION, 0);
     int64_t wanted = task->retention_ms == RETENTION_AS_BEFORE ? recorded : task->retention_ms;
     work->retention_ms = shape.n == 0 ? wanted : 0;
@@ -123,8 +123,8 @@ static bool choose_retention(struct work *work, struct ring_shape shape, int64_t
 
 bool new_ring_count(struct work *work) {
     const struct rewrite *task = work->task;
-    struct rewrite_tally *tally = &work->task->tally;
-    struct ring_shape old = work->view.placement.shape;
+    struct rewrite_counts *counts = &work->task->counts;
+    struct ring_shape old = work->view.location.shape;
     struct ring_shape shape = {task->shape.m < 0 ? old.m : task->shape.m,
                                task->shape.n < 0 ? old.n : task->shape.n};
     int64_t held = work->view.end - work->view.oldest;
@@ -133,10 +133,10 @@ bool new_ring_count(struct work *work) {
     struct edition edition = edition_of(work, count_point, &count);
     work->earliest_added = UNBOUNDED;
     work->newest_past_ms = work->lost_until = -UNBOUNDED;
-    *tally = (struct rewrite_tally){.shape = shape,
-                                    .kept = held,
-                                    .has_rollups = keep_ms > 0,
-                                    .was_resumed = tally->was_resumed};
+    *counts = (struct rewrite_counts){.shape = shape,
+                                      .kept = held,
+                                      .has_rollups = keep_ms > 0,
+                                      .was_resumed = counts->was_resumed};
     if (!choose_retention(work, shape, count.now_ms))
         return false;
     /* Only a ring that never wraps can have gaps. */
@@ -146,14 +146,14 @@ bool new_ring_count(struct work *work) {
     if (!visit_all(work, &edition))
         return false;
     if (task->source && shape.n > 0)
-        tally->shape.n =
+        counts->shape.n =
             MIN_OF(MAX_OF(shape.n, (count.all + shape.m - 1) / shape.m), RING_PAGES_MAX);
-    work->overflow = shape.n > 0 ? MAX_OF(0, count.all - shape.m * tally->shape.n) : 0;
-    tally->kept = count.all - work->overflow - count.expired;
-    tally->erased = edition.erased;
-    tally->replaced = edition.replaced;
-    tally->loss.files = edition.files_taken;
-    bool keeps_all = tally->kept == count.all;
+    work->overflow = shape.n > 0 ? MAX_OF(0, count.all - shape.m * counts->shape.n) : 0;
+    counts->kept = count.all - work->overflow - count.expired;
+    counts->erased = edition.erased;
+    counts->replaced = edition.replaced;
+    counts->loss.files = edition.files_taken;
+    bool keeps_all = counts->kept == count.all;
     count = (struct count){.work = work,
                            .rolled_from = keep_ms > 0 ? work->newest_past_ms - keep_ms : UNBOUNDED};
     edition = edition_of(work, count_left_out, &count);
@@ -163,7 +163,7 @@ bool new_ring_count(struct work *work) {
 struct copy {
     struct work *work;
     struct page_batch batch;
-    struct ring_head head; /* of the new ring */
+    struct newest_page newest_page; /* of the new ring */
     int64_t visited;
     int64_t retention_ms;
     bool packs;
@@ -171,23 +171,23 @@ struct copy {
 
 static bool close_page(struct copy *copy) {
     struct work *work = copy->work;
-    struct ring_shape shape = work->task->tally.shape;
+    struct ring_shape shape = work->task->counts.shape;
     struct page_write write = {work->task->device,
                                shape,
-                               &copy->head,
-                               ring_index_of(shape, copy->head.end - 1) + 1,
+                               &copy->newest_page,
+                               ring_index_of(shape, copy->newest_page.end - 1) + 1,
                                0,
                                copy->retention_ms,
                                copy->packs};
     bool ok = page_commit_add(&copy->batch.commit, &write, NULL, work->error);
-    copy->head.rows.size = 0;
+    copy->newest_page.rows.size = 0;
     return ok && write_batch_if_full(&copy->batch);
 }
 
 static bool copy_point(void *context, const uint8_t *row, bool is_added) {
     struct copy *copy = context;
     struct work *work = copy->work;
-    struct ring_shape shape = work->task->tally.shape;
+    struct ring_shape shape = work->task->counts.shape;
     struct place place;
     if (!work_tick(work, "copying points"))
         return false;
@@ -199,7 +199,7 @@ static bool copy_point(void *context, const uint8_t *row, bool is_added) {
         return FAIL(work->error,
                     "a point has %zu bytes, too many for %" PRId64 " in a page; choose a smaller m",
                     row_size(row), shape.m);
-    if (!buffer_append(&copy->head.rows, row, row_size(row)))
+    if (!buffer_append(&copy->newest_page.rows, row, row_size(row)))
         return FAIL_MEMORY(work->error);
     if (row_position(row, &place.lat, &place.lon) && fabs(place.lat) <= 90 &&
         fabs(place.lon) <= 180) {
@@ -207,10 +207,10 @@ static bool copy_point(void *context, const uint8_t *row, bool is_added) {
         work->position = place;
     }
     if (is_added)
-        copy->head.latest_ms = MAX_OF(copy->head.latest_ms, row_time(row));
-    work->newest_ms = copy->head.newest_ms = row_time(row);
-    rollup_head_pass(&work->head, copy->head.end, row_time(row));
-    return ring_index_of(shape, ++copy->head.end) != 0 || close_page(copy);
+        copy->newest_page.latest_ms = MAX_OF(copy->newest_page.latest_ms, row_time(row));
+    work->newest_ms = copy->newest_page.newest_ms = row_time(row);
+    rollup_head_pass(&work->head, copy->newest_page.end, row_time(row));
+    return ring_index_of(shape, ++copy->newest_page.end) != 0 || close_page(copy);
 }
 
 static bool prepare(struct copy *copy) {
@@ -218,13 +218,13 @@ static bool prepare(struct copy *copy) {
     const struct rewrite *task = work->task;
     const struct freeze *own = &work->own.freeze;
     const struct freeze *model = task->renames ? &work->source.freeze : own;
-    enum ring_reading reading = ring_load_head(
-        &(struct page_reader){own->link, own->device, &own->old}, &copy->head, work->error);
-    copy->head.end = 0;
-    copy->head.rows.size = 0;
+    enum ring_reading reading = ring_load_newest(
+        &(struct page_reader){own->link, own->device, &own->old}, &copy->newest_page, work->error);
+    copy->newest_page.end = 0;
+    copy->newest_page.rows.size = 0;
     copy->packs = task->encoding == ENCODING_PACKED;
     /* With rollups, pages are deleted once they are folded, and not by MongoDB. */
-    copy->retention_ms = task->tally.has_rollups ? 0 : work->retention_ms;
+    copy->retention_ms = task->counts.has_rollups ? 0 : work->retention_ms;
     return reading == RING_READ &&
            (task->encoding != ENCODING_AS_BEFORE ||
             pages_any_packed(&(struct page_reader){own->link, model->device, &model->old},
@@ -233,18 +233,18 @@ static bool prepare(struct copy *copy) {
 
 bool new_ring_stage(struct work *work) {
     struct freeze *freeze = &work->own.freeze;
-    struct rewrite_tally *tally = &work->task->tally;
+    struct rewrite_counts *counts = &work->task->counts;
     struct copy copy = {work, {freeze, {freeze->link, COLLECTION_RESIZING, true}}};
     struct edition edition = edition_of(work, copy_point, &copy);
     bool ok = freeze_delete_pages(freeze, COLLECTION_RESIZING) && prepare(&copy) &&
-              edition_run(&edition) && (copy.head.rows.size == 0 || close_page(&copy)) &&
+              edition_run(&edition) && (copy.newest_page.rows.size == 0 || close_page(&copy)) &&
               write_batch(&copy.batch) &&
               /* No page is left to say how far the journals have been stored. */
-              (copy.head.end > 0 ||
-               tombstones_add(freeze->link, freeze->device, &copy.head.marks, work->error));
-    tally->kept = copy.head.end;
+              (copy.newest_page.end > 0 ||
+               tombstones_add(freeze->link, freeze->device, &copy.newest_page.marks, work->error));
+    counts->kept = copy.newest_page.end;
     page_commit_clear(&copy.batch.commit);
-    ring_head_free(&copy.head);
+    newest_page_free(&copy.newest_page);
     return ok;
 }
 

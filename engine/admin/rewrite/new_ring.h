@@ -3,7 +3,7 @@
 
 #include "engine/admin/rewrite/work.h"
 
-/* Sets the task's tally from the open view. It writes nothing, and needs no freeze. */
+/* Sets the task's counts from the open view. It writes nothing, and needs no freeze. */
 MUST_USE bool new_ring_count(struct work *work);
 
 /* It also passes the points that it keeps through the new rollup head. */

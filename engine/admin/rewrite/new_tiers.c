@@ -113,17 +113,18 @@ static struct folding *begin_folding(struct remake *remake, enum meeting meeting
     folding_free(&remake->folding);
     remake->folding =
         (struct folding){rollups_page_io(&remake->store), &remake->fields, remake->tier, 1,
-                         head->through + head->offset,        meeting};
+                         head->through + head->offset,    meeting};
     return &remake->folding;
 }
 
-static bool escapes_erasure(void *context, const char *name, const struct roll *roll) {
+static bool escapes_erasure(void *context, const char *name,
+                            const struct tier_aggregate *aggregate) {
     const struct erasure *erasure = ((const struct remake *)context)->work->task->erasure;
-    return !erasure || roll->last_ms < erasure->from || roll->first_ms >= erasure->to ||
+    return !erasure || aggregate->last_ms < erasure->from || aggregate->first_ms >= erasure->to ||
            !names_select(erasure->fields, name);
 }
 
-static bool copy_rolls(struct remake *remake, const struct held *held, int64_t to) {
+static bool copy_aggregates(struct remake *remake, const struct held *held, int64_t to) {
     const struct kept_tier *old = tier_of(&held->head, remake->tier->every);
     struct rollup_store store = store_of(held);
     return !old || tier_copy_run(&(struct tier_copy){&store,
@@ -159,7 +160,7 @@ static bool fold_rows(struct remake *remake, bool with_ring, int64_t from, int64
     return from >= to || (edition_run(&edition) && folding_finish(folding, work->error));
 }
 
-/* Before `seam`, where rolls are all that is left of some points. */
+/* Before `seam`, where aggregates are all that is left of some points. */
 static bool amend(struct remake *remake, int64_t seam, int64_t horizon) {
     const struct rewrite *task = remake->work->task;
     int64_t compared_from = MIN_OF(horizon + 1, seam);
@@ -193,8 +194,8 @@ static bool remake_tier(struct work *work, const struct kept_tier *tier) {
     int64_t horizon = MAX_OF(work->own.horizon, work->source.horizon);
     const struct kept_tier *finer = adoption_best_source(&work->head, tier, horizon);
     int64_t seam = adoption_seam(&work->head, tier, horizon);
-    bool ok = copy_rolls(&remake, &work->own, seam) && copy_rolls(&remake, &work->source, seam) &&
-              amend(&remake, seam, horizon) &&
+    bool ok = copy_aggregates(&remake, &work->own, seam) &&
+              copy_aggregates(&remake, &work->source, seam) && amend(&remake, seam, horizon) &&
               (finer ? tier_copy_run(&(struct tier_copy){&remake.store,
                                                          {finer, seam, UNBOUNDED},
                                                          begin_folding(&remake, MEETING_ADDS)},
@@ -203,7 +204,7 @@ static bool remake_tier(struct work *work, const struct kept_tier *tier) {
               (take_fields(&work->head, &remake.fields) || FAIL_MEMORY(work->error));
     for (const struct known_field *field = remake.fields.fields; field && work->task->additions;
          field = field->hh.next)
-        work->task->tally.yielded = MAX_OF(work->task->tally.yielded, field->yielded);
+        work->task->counts.yielded = MAX_OF(work->task->counts.yielded, field->yielded);
     folding_free(&remake.folding);
     rollup_head_free(&remake.fields);
     return ok;
@@ -242,7 +243,7 @@ bool new_tiers_stage(struct work *work) {
     if (old->tier_count == 0)
         return true;
     head->ring = work->version;
-    head->through = work->task->tally.kept;
+    head->through = work->task->counts.kept;
     head->offset = MAX_OF(0, old->through + old->offset - head->through);
     if (work->task->erasure || work->additions) {
         if (!remake_all(work))

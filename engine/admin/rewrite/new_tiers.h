@@ -1,7 +1,8 @@
 /* Prepares the rollups of a rewritten ring, beside those that are in use.
  *
  * Where only the ring's shape changes, the pages stay. Otherwise each tier is written anew: from
- * the ring or a finer tier as far back as that has every point, and before that from its own rolls.
+ * the ring or a finer tier as far back as that has every point, and before that from its own
+ * aggregates.
  */
 #pragma once
 

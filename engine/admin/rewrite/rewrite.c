@@ -98,8 +98,8 @@ bool rewrite_recover(struct mongo_link *link, struct rewrite *task, struct progr
         ok && is_interrupted(&own) ? document_text(own.record, DEVICE_COPY ".source.device") : NULL;
     *is_done = taken && task->source && strcmp(taken, task->source) == 0;
     if (ok && is_interrupted(&own) && bson_has_field(own.record, DEVICE_COPY)) {
-        task->tally.was_resumed = true;
-        task->tally.kept = document_integer(own.record, DEVICE_COPY ".end", 0);
+        task->counts.was_resumed = true;
+        task->counts.kept = document_integer(own.record, DEVICE_COPY ".end", 0);
     }
     ok = ok && recover(&own) && (!task->source || (freeze_read(&source) && recover(&source)));
     const char *successor =
@@ -178,8 +178,8 @@ static void give_up(struct freeze *freeze) {
 
 bool rewrite_check_confirmation(const struct rewrite *task, struct error *error) {
     char loss[LOSS_TEXT_SIZE];
-    loss_format(task->tally.loss, loss);
-    return task->is_confirmed || !task->tally.needs_confirmation ||
+    loss_format(task->counts.loss, loss);
+    return task->is_confirmed || !task->counts.needs_confirmation ||
            FAIL_AS(error, ERROR_UNCONFIRMED, "this cannot be undone, and would delete %s", loss);
 }
 
@@ -191,7 +191,7 @@ static bool perform(struct work *work, struct sweep *sweep) {
                       open_source(work) && (!work->task->source || intake_run(&intake, work)) &&
                       new_tiers_prepare(work) && count_all(work, &(struct warnings){0}) &&
                       rewrite_check_confirmation(work->task, work->error);
-    if (is_counted && work->task->tally.matches_nothing)
+    if (is_counted && work->task->counts.matches_nothing)
         return ending_run(own);
     bool is_staged = is_counted && new_ring_stage(work) && new_tiers_stage(work);
     bool ok = is_staged && ending_commit(work) && ending_run(own);

@@ -26,7 +26,7 @@ struct additions {
     int64_t compared_with;     /* the version of the ring whose points were left out */
 };
 
-struct rewrite_tally {
+struct rewrite_counts {
     struct ring_shape shape;
     int64_t kept;     /* all that the ring holds afterwards */
     int64_t dropped;  /* stored points that no longer fit */
@@ -59,7 +59,7 @@ struct rewrite {
 
     struct actor actor;
     bool is_confirmed; /* otherwise it fails if it turns out to need a confirmation */
-    struct rewrite_tally tally;
+    struct rewrite_counts counts;
 };
 
 static inline struct rewrite rewrite_of(const char *device) {

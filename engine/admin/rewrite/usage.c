@@ -52,7 +52,7 @@ bool usage_size_ring(struct mongo_link *link, const char *device, int64_t keep_m
           FAIL_AS(error, ERROR_BAD_REQUEST, "it has too few points to tell its rate"));
     if (ok) {
         double pages = ceil((double)keep_ms / interval_ms /
-                            (double)(shape->m < 0 ? view.placement.shape.m : shape->m));
+                            (double)(shape->m < 0 ? view.location.shape.m : shape->m));
         shape->n = (int64_t)fmax(1, fmin(pages, RING_PAGES_MAX));
     }
     view_close(&view);
@@ -77,7 +77,7 @@ static json_t *describe_time(int64_t ms, json_t *absent) {
 }
 
 static json_t *describe_duration(struct view *view, const bson_t *record, json_t *absent) {
-    struct ring_shape shape = view->placement.shape;
+    struct ring_shape shape = view->location.shape;
     double ms = shape.n > 0 ? find_interval_ms(view) * (double)shape.m * (double)shape.n
                             : (double)document_integer(record, "datafifo.retention", 0);
     return ms > 0 ? json_real(round(ms / (double)DAY_MS * 1000) / 1000) : json_incref(absent);
@@ -90,7 +90,7 @@ static bool describe(struct view *view, const bson_t *record, json_t *absent, js
     int64_t bytes = 0;
     int64_t rolled_from = UNBOUNDED;
     const char *tiers = document_text(record, DEVICE_ROLLUPS);
-    bool ok = add_bytes(view, view->placement.collection, &bytes, error) &&
+    bool ok = add_bytes(view, view->location.collection, &bytes, error) &&
               add_bytes(view, COLLECTION_MEDIA, &bytes, error) &&
               (!tiers ||
                (add_bytes(view, COLLECTION_ROLLUPS, &bytes, error) &&

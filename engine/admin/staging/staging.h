@@ -12,15 +12,15 @@
 
 #include <limits.h>
 
-struct time_range {
+struct time_bounds {
     int64_t min;
     int64_t max;
 };
 
-#define EMPTY_RANGE ((struct time_range){INT64_MAX, INT64_MIN})
+#define EMPTY_RANGE ((struct time_bounds){INT64_MAX, INT64_MIN})
 
-static inline void time_range_add(struct time_range *range, int64_t ms) {
-    *range = (struct time_range){MIN_OF(range->min, ms), MAX_OF(range->max, ms)};
+static inline void time_range_add(struct time_bounds *range, int64_t ms) {
+    *range = (struct time_bounds){MIN_OF(range->min, ms), MAX_OF(range->max, ms)};
 }
 
 struct import_match {
@@ -35,7 +35,7 @@ struct staged_device {
     int64_t count;
     int64_t last_ms;
     int64_t step_ms; /* from the point before the last */
-    struct time_range times;
+    struct time_bounds times;
     bool falls;    /* some point is earlier than the one before */
     uint64_t hash; /* of all its points */
     bool has_rollups;
@@ -52,7 +52,7 @@ struct staged_device {
     int64_t held;     /* in its ring already */
     int64_t passed;   /* points that a reading of the staging has gone by */
     int64_t fresh;    /* points to store */
-    struct time_range unchecked;
+    struct time_bounds unchecked;
     UT_hash_handle hh;
     char id[];
 };

@@ -2,7 +2,7 @@
 
 #include "engine/query/reading/in_order.h"
 #include "engine/query/reading/scan.h"
-#include "engine/query/tiers/archive.h"
+#include "engine/query/tiers/rollup_reader.h"
 #include "schema/values/row.h"
 
 #include <math.h>
@@ -35,18 +35,18 @@ static bool has_latest(void *device) {
 }
 
 static void look_back(struct view *view, struct staged_device *device) {
-    struct archive archive;
+    struct rollup_reader rollup_reader;
     scan_in_order(
         view, &(struct time_scan){{note_latest, has_latest, device}, -UNBOUNDED, UNBOUNDED, true});
-    archive_open(&archive, view, false);
-    device->latest_stored_ms = MAX_OF(device->latest_stored_ms, archive.head.latest_ms);
-    for (size_t i = 0; i < archive.head.tier_count; i++)
-        device->rolled_ms = MAX_OF(device->rolled_ms, archive.head.tiers[i].keep);
-    for (size_t i = 0; i < archive.head.import_count; i++)
-        if (!buffer_append(&device->imports, &(struct import_match){archive.head.imports[i]},
+    rollup_reader_open(&rollup_reader, view, false);
+    device->latest_stored_ms = MAX_OF(device->latest_stored_ms, rollup_reader.head.latest_ms);
+    for (size_t i = 0; i < rollup_reader.head.tier_count; i++)
+        device->rolled_ms = MAX_OF(device->rolled_ms, rollup_reader.head.tiers[i].keep);
+    for (size_t i = 0; i < rollup_reader.head.import_count; i++)
+        if (!buffer_append(&device->imports, &(struct import_match){rollup_reader.head.imports[i]},
                            sizeof(struct import_match)))
             view->state = VIEW_OUT_OF_MEMORY;
-    archive_close(&archive);
+    rollup_reader_close(&rollup_reader);
 }
 
 bool stored_measure(struct mongo_link *link, struct staged_device *device, bool wants_latest,
@@ -54,12 +54,12 @@ bool stored_measure(struct mongo_link *link, struct staged_device *device, bool 
     struct query_sources sources = sources_on(link);
     struct view view;
     view_open(&view, &sources, device->id);
-    struct ring_shape shape = view.state == VIEW_OPEN ? view.placement.shape : device->type->shape;
+    struct ring_shape shape = view.state == VIEW_OPEN ? view.location.shape : device->type->shape;
     device->capacity = shape.n > 0 ? shape.m * shape.n : INT64_MAX;
     device->held = view.state == VIEW_OPEN ? view.end - view.oldest : 0;
-    device->has_rollups = view.placement.has_rollups || tiers_count(&device->type->rollups) > 0;
-    device->gains_rollups = device->has_rollups && device->held > 0 && !view.placement.has_rollups;
-    device->version = view.placement.version;
+    device->has_rollups = view.location.has_rollups || tiers_count(&device->type->rollups) > 0;
+    device->gains_rollups = device->has_rollups && device->held > 0 && !view.location.has_rollups;
+    device->version = view.location.version;
     device->rolled_ms = tiers_longest_keep(&device->type->rollups);
     device->latest_stored_ms = device->repeated_until = -UNBOUNDED;
     if (wants_latest && view.state == VIEW_OPEN)
@@ -67,12 +67,12 @@ bool stored_measure(struct mongo_link *link, struct staged_device *device, bool 
     return finish(&view, error);
 }
 
-static enum page_choice read_all(void *context, const struct page_outline *outline) {
-    (void)context, (void)outline;
+static enum page_choice read_all(void *context, const struct page_header *header) {
+    (void)context, (void)header;
     return PAGE_READ;
 }
 
-bool stored_scan(struct mongo_link *link, const char *device, struct time_range range,
+bool stored_scan(struct mongo_link *link, const char *device, struct time_bounds range,
                  stored_visitor *visit, void *context, struct error *error) {
     struct query_sources sources = sources_on(link);
     struct view view;

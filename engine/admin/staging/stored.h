@@ -9,7 +9,7 @@ MUST_USE bool stored_measure(struct mongo_link *link, struct staged_device *devi
 
 /* Returns false when out of memory. */
 typedef bool stored_visitor(void *context, int64_t seq, const uint8_t *row);
-MUST_USE bool stored_scan(struct mongo_link *link, const char *device, struct time_range range,
+MUST_USE bool stored_scan(struct mongo_link *link, const char *device, struct time_bounds range,
                           stored_visitor *visit, void *context, struct error *error);
 
 /* Equal for the same flat name and value, whichever way the number is stored. */

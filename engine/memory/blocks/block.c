@@ -36,21 +36,21 @@ struct block *block_create(const struct point *point) {
     block->device.kind = type->kind;
     block->device.is_named_by_payload = type->id_needs_payload;
     block_follow_type(block, type);
-    block->ring.placement.gateway = tag_of(point->gateway);
-    block->device.shape = block->ring.placement.shape = type->shape;
+    block->ring.location.gateway = tag_of(point->gateway);
+    block->device.shape = block->ring.location.shape = type->shape;
     return block;
 }
 
 void block_destroy(struct block *block) {
     queue_drop_through(&block->points, UINT64_MAX);
-    ring_head_free(&block->ring.head);
+    newest_page_free(&block->ring.newest_page);
     free(block);
 }
 
 size_t block_memory(const struct block *block) {
     size_t texts = (size_t)(block->device.type - block->texts) + TYPE_NAME_MAX / 4;
     return sizeof *block + BLOCK_OVERHEAD + texts + block->points.memory +
-           block->ring.head.rows.capacity;
+           block->ring.newest_page.rows.capacity;
 }
 
 bool block_append(struct block *block, const struct point *point, uint64_t position,
@@ -72,12 +72,12 @@ const struct pending *block_oldest(const struct block *block) {
 }
 
 bool block_can_fill_page(const struct block *block) {
-    struct ring_shape shape = block->ring.placement.shape;
-    return block->points.count >= shape.m - ring_index_of(shape, block->ring.head.end);
+    struct ring_shape shape = block->ring.location.shape;
+    return block->points.count >= shape.m - ring_index_of(shape, block->ring.newest_page.end);
 }
 
 static int64_t pages_for_run(const struct block *block, const struct blocks_config *config) {
-    struct ring_shape shape = block->ring.placement.shape;
+    struct ring_shape shape = block->ring.location.shape;
     size_t page_size = (size_t)shape.m * (block->points.size / (size_t)block->points.count);
     int64_t pages = MIN_OF((int64_t)(config->run_size / page_size), block->points.count / shape.m);
     /* Of a short ring, a run writes only the last laps. */
@@ -86,7 +86,7 @@ static int64_t pages_for_run(const struct block *block, const struct blocks_conf
     /* Each lap of its own would cost a fold. */
     bool skips_folds =
         shape.n > 0 && pages >= 2 * shape.n && ring_has_rollups(&block->ring, &block->device);
-    return ring_may_run(&block->ring) && block->lane == LANE_READINGS &&
+    return ring_may_run(&block->ring) && block->pool == POOL_READINGS &&
                    (pages >= config->run_pages_min || skips_folds)
                ? MAX_OF(pages, 1)
                : 1;
@@ -99,9 +99,9 @@ bool block_start_job(struct block *block, struct job *job, const struct blocks_c
     job->device = block->device;
     job->may_run = pages > 1;
     job->ring = block->ring;
-    job->ring.head = (struct ring_head){0};
-    if (ring_head_copy(&job->ring.head, &block->ring.head) &&
-        queue_copy(&block->points, block->ring.placement.shape.m * pages, config->page_size_max,
+    job->ring.newest_page = (struct newest_page){0};
+    if (newest_page_copy(&job->ring.newest_page, &block->ring.newest_page) &&
+        queue_copy(&block->points, block->ring.location.shape.m * pages, config->page_size_max,
                    &job->points))
         return true;
     job_free(job);
@@ -109,12 +109,13 @@ bool block_start_job(struct block *block, struct job *job, const struct blocks_c
 }
 
 void block_finish_job(struct block *block, struct job *job, size_t rows_size_max) {
-    struct ring_head outdated = block->ring.head;
+    struct newest_page outdated = block->ring.newest_page;
     block->ring = job->ring;
-    job->ring.head = outdated;
-    bool keep_rows = block->ring.head.rows.size <= rows_size_max;
+    job->ring.newest_page = outdated;
+    bool keep_rows = block->ring.newest_page.rows.size <= rows_size_max;
     /* Dropping nothing still gives back spare capacity. */
-    buffer_drop_front(&block->ring.head.rows, keep_rows ? 0 : block->ring.head.rows.size);
+    buffer_drop_front(&block->ring.newest_page.rows,
+                      keep_rows ? 0 : block->ring.newest_page.rows.size);
 
     block->known_mark = MAX_OF(block->known_mark, job->done_mark);
     queue_drop_through(&block->points, job->done_mark);
@@ -123,6 +124,6 @@ void block_finish_job(struct block *block, struct job *job, size_t rows_size_max
 
 void job_free(struct job *job) {
     buffer_free(&job->points);
-    ring_head_free(&job->ring.head);
+    newest_page_free(&job->ring.newest_page);
     *job = (struct job){0};
 }

@@ -21,7 +21,7 @@ enum block_state {
 struct block {
     struct heap_node node; /* first, so that a node is its block */
     enum block_state state;
-    enum lane lane;
+    enum writer_pool pool;
     struct file_id next_file;
     uint8_t failures;
     bool failed;               /* its last job did */

@@ -15,7 +15,7 @@ struct blocks *blocks_create(const struct blocks_config *config) {
         blocks->config = *config;
         blocks->lock = MUTEX_INIT;
         blocks->offered = WATERMARK_INIT;
-        blocks->work[LANE_READINGS] = blocks->work[LANE_FILES] = EVENT_INIT;
+        blocks->work[POOL_READINGS] = blocks->work[POOL_FILES] = EVENT_INIT;
     }
     return blocks;
 }
@@ -24,9 +24,9 @@ void blocks_destroy(struct blocks *blocks) {
     if (!blocks)
         return;
     HASH_DESTROY(blocks->by_id, block_destroy);
-    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-        heap_free(&blocks->waiting[lane]);
-        heap_free(&blocks->ready[lane]);
+    for (size_t pool = 0; pool < POOL_COUNT; pool++) {
+        heap_free(&blocks->waiting[pool]);
+        heap_free(&blocks->ready[pool]);
     }
     free(blocks);
 }
@@ -39,9 +39,9 @@ bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t
     blocks->has_files = true;
     mutex_lock(&blocks->lock);
     struct block *block = table_find_or_create(blocks, point);
-    if (block && block->lane != LANE_FILES) {
+    if (block && block->pool != POOL_FILES) {
         table_leave(blocks, block);
-        block->lane = LANE_FILES;
+        block->pool = POOL_FILES;
         table_enter(blocks, block, block->state);
     }
     /* Adding to a stored bundle would make MongoDB write all of it again. */
@@ -56,7 +56,7 @@ bool blocks_name_files(struct blocks *blocks, const struct point *point, uint8_t
 uint64_t blocks_find_gateway(struct blocks *blocks, const char *device) {
     mutex_lock(&blocks->lock);
     const struct block *block = table_find(blocks, device);
-    uint64_t gateway = block ? block->ring.placement.gateway : 0;
+    uint64_t gateway = block ? block->ring.location.gateway : 0;
     mutex_unlock(&blocks->lock);
     return gateway;
 }
@@ -132,7 +132,7 @@ size_t blocks_take_positions(struct blocks *blocks, size_t most, int64_t written
            blocks->unannounced->unannounced_since < written_before;
          count++) {
         struct block *block = blocks->unannounced;
-        if (block->ring.head.end > 0)
+        if (block->ring.newest_page.end > 0)
             visit(context, &block->device, &block->ring);
         table_set_unannounced(blocks, block, 0);
     }
@@ -164,7 +164,7 @@ uint64_t blocks_oldest_prompt(struct blocks *blocks) {
     mutex_lock(&blocks->lock);
     for (const struct block *block = blocks->by_id; block; block = block->hh.next)
         if (block->points.count > 0 && block->failures == 0 && !block->deferred_from &&
-            block->points.count <= PROMPT_PAGES * block->ring.placement.shape.m)
+            block->points.count <= PROMPT_PAGES * block->ring.location.shape.m)
             oldest = MIN_OF(oldest, block_oldest(block)->position);
     mutex_unlock(&blocks->lock);
     return oldest;
@@ -200,10 +200,10 @@ bool blocks_snapshot(struct blocks *blocks, const char *device, size_t size_max,
         *snapshot = (struct block_snapshot){
             .found = true, .ring = block->ring, .has_deferred = block->deferred_from != 0};
         snapshot->ring.placed = block->ring.placed && block->generation == blocks->generation;
-        snapshot->ring.placement.has_rollups = ring_has_rollups(&block->ring, &block->device);
-        snapshot->ring.head.marks = (struct marks){0};
-        snapshot->ring.head.rows = (struct buffer){0};
-        ok = marks_copy(&snapshot->ring.head.marks, &block->ring.head.marks) &&
+        snapshot->ring.location.has_rollups = ring_has_rollups(&block->ring, &block->device);
+        snapshot->ring.newest_page.marks = (struct marks){0};
+        snapshot->ring.newest_page.rows = (struct buffer){0};
+        ok = marks_copy(&snapshot->ring.newest_page.marks, &block->ring.newest_page.marks) &&
              queue_copy_newest(&block->points, size_max, &snapshot->points, &snapshot->count);
         snapshot->left_out = block->points.count - snapshot->count;
     }
@@ -214,7 +214,7 @@ bool blocks_snapshot(struct blocks *blocks, const char *device, size_t size_max,
 }
 
 void block_snapshot_free(struct block_snapshot *snapshot) {
-    ring_head_free(&snapshot->ring.head);
+    newest_page_free(&snapshot->ring.newest_page);
     buffer_free(&snapshot->points);
     *snapshot = (struct block_snapshot){0};
 }
@@ -230,17 +230,17 @@ struct blocks_status blocks_measure(struct blocks *blocks) {
     mutex_lock(&blocks->lock);
     struct blocks_status status = {blocks->memory, HASH_COUNT(blocks->by_id),
                                    blocks->deferred != NULL, .oldest_position = UINT64_MAX};
-    for (size_t lane = 0; lane < LANE_COUNT; lane++) {
-        note_oldest(&status, (struct block *)heap_top(&blocks->ready[lane]));
-        note_oldest(&status, (struct block *)heap_top(&blocks->waiting[lane]));
+    for (size_t pool = 0; pool < POOL_COUNT; pool++) {
+        note_oldest(&status, (struct block *)heap_top(&blocks->ready[pool]));
+        note_oldest(&status, (struct block *)heap_top(&blocks->waiting[pool]));
     }
     const struct block *block;
     DL_FOREACH (blocks->claimed, block)
         note_oldest(&status, block);
     DL_FOREACH (blocks->resting, block)
         note_oldest(&status, block);
-    for (size_t lane = 0; lane < LANE_COUNT; lane++)
-        DL_FOREACH (blocks->retrying[lane], block)
+    for (size_t pool = 0; pool < POOL_COUNT; pool++)
+        DL_FOREACH (blocks->retrying[pool], block)
             note_oldest(&status, block);
     DL_FOREACH2 (blocks->deferred, block, deferred_next) {
         if (block->deferred_from < status.oldest_position) {

@@ -6,7 +6,7 @@
  * No block may take the memory of the others. Past its share, its further points are deferred: they
  * stay in the journal, and the engine reads that a second time for them when there is room.
  *
- * Blocks that MongoDB has failed are tried again in batches of their own, by one writer of a lane
+ * Blocks that MongoDB has failed are tried again in batches of their own, by one writer of a pool
  * at a time. So a shard that is down holds up neither the other writers nor the other devices.
  *
  * Threads: safe from any. A block is with one writer at a time, so a device's pages are written
@@ -57,13 +57,13 @@ MUST_USE bool blocks_name_files(struct blocks *blocks, const struct point *point
 /* Whether that has ever been called. */
 bool blocks_have_files(struct blocks *blocks);
 
-/* Raised when a writer of this lane has work: by the call below, and by a claim that leaves some.
+/* Raised when a writer of this pool has work: by the call below, and by a claim that leaves some.
  */
-struct event *blocks_work(struct blocks *blocks, enum lane lane);
+struct event *blocks_work(struct blocks *blocks, enum writer_pool pool);
 void blocks_wake_writers(struct blocks *blocks, int64_t now);
 /* Fills zeroed jobs with up to `size_max` bytes of work, and returns how many. */
-size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, size_t count_max,
-                    size_t size_max, int64_t now);
+size_t blocks_claim(struct blocks *blocks, enum writer_pool pool, struct job *jobs,
+                    size_t count_max, size_t size_max, int64_t now);
 
 bool blocks_have_failed(struct blocks *blocks);
 /* Takes the jobs back and zeroes them. Returns whether any block's last job failed. */

@@ -7,11 +7,11 @@
 
 /* What we know of a device's ring in MongoDB. */
 struct ring_state {
-    bool placed;           /* `placement` is the registry's; until then its shape is the type's */
-    bool loaded;           /* `head` was true when last we looked */
+    bool placed;           /* `location` is the registry's; until then its shape is the type's */
+    bool loaded;           /* `newest_page` was true when last we looked */
     bool unconfirmed;      /* the last write may have been applied */
     bool overdue;          /* a partial write was allowed and has not succeeded yet */
-    bool is_ours;          /* the write that gave `head` was ours, so MongoDB must have it */
+    bool is_ours;          /* the write that gave `newest_page` was ours, so MongoDB must have it */
     uint16_t probes;       /* of this device alone, that found no shard; see reach.h */
     uint8_t misses;        /* writes in a row that left the ring where it was */
     int64_t write_limit;   /* fewer points a write, to single out a refused one; 0 for no limit */
@@ -20,25 +20,25 @@ struct ring_state {
     bool has_position;
     struct place position; /* of the last point that we wrote with one */
     int64_t placed_at;     /* steady time */
-    struct placement placement;
-    struct ring_head head;
+    struct ring_location location;
+    struct newest_page newest_page;
 };
 
 enum { RUN_PAGES_MAX = 1000 };
 
 /* Whether it stands at the start of a page, so that several can be written together. */
 static inline bool ring_may_run(const struct ring_state *ring) {
-    return ring_index_of(ring->placement.shape, ring->head.end) == 0 && ring->write_limit == 0 &&
-           ring->misses == 0;
+    return ring_index_of(ring->location.shape, ring->newest_page.end) == 0 &&
+           ring->write_limit == 0 && ring->misses == 0;
 }
 
 static inline bool ring_has_rollups(const struct ring_state *ring,
                                     const struct device_identity *device) {
-    return ring->placement.has_rollups || device->rollups.list->every_s > 0;
+    return ring->location.has_rollups || device->rollups.list->every_s > 0;
 }
 
 /* Devices that send files have writers of their own, so that others never wait behind them. */
-enum lane { LANE_READINGS, LANE_FILES, LANE_COUNT };
+enum writer_pool { POOL_READINGS, POOL_FILES, POOL_COUNT };
 
 enum job_outcome {
     JOB_DONE,    /* or to be continued at once */
@@ -52,9 +52,9 @@ struct job {
     struct block *block;
     struct device_identity device;
     struct ring_state ring;
-    struct buffer points; /* the oldest pending ones */
-    enum lane lane;       /* of its writer */
-    bool is_retry;        /* its last job failed. A batch has only such jobs, or none */
+    struct buffer points;  /* the oldest pending ones */
+    enum writer_pool pool; /* of its writer */
+    bool is_retry;         /* its last job failed. A batch has only such jobs, or none */
     bool may_write_partial;
     bool may_run; /* it has points for several pages */
 

@@ -18,9 +18,9 @@ void pacing_pass_time(struct pacing *pacing, const struct blocks_config *config,
     pacing->now = MAX_OF(now, pacing->now);
 }
 
-bool pacing_allows(const struct pacing *pacing, const struct blocks_config *config, enum lane lane,
-                   int64_t arrival_ms) {
-    if (pacing->allowance < 1 || pacing->now < pacing->beat_at[lane])
+bool pacing_allows(const struct pacing *pacing, const struct blocks_config *config,
+                   enum writer_pool pool, int64_t arrival_ms) {
+    if (pacing->allowance < 1 || pacing->now < pacing->beat_at[pool])
         return false;
     int64_t age = clock_wall_ms() - arrival_ms;
     /* A negative age means that the clock was set back. */
@@ -31,7 +31,8 @@ void pacing_spend(struct pacing *pacing) {
     pacing->allowance--;
 }
 
-void pacing_end_beat(struct pacing *pacing, const struct blocks_config *config, enum lane lane) {
+void pacing_end_beat(struct pacing *pacing, const struct blocks_config *config,
+                     enum writer_pool pool) {
     int64_t beat_ms = MIN_OF(config->flush_interval_ms / BEATS_AN_INTERVAL, SECOND_MS);
-    pacing->beat_at[lane] = pacing->now + (pacing->allowance < 1 ? slow_beat_ms(config) : beat_ms);
+    pacing->beat_at[pool] = pacing->now + (pacing->allowance < 1 ? slow_beat_ms(config) : beat_ms);
 }

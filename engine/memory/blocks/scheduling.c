@@ -24,9 +24,9 @@ static void wake_rested(struct blocks *blocks, int64_t now) {
 
 /* The older of the next full block and the next partial one that may be written. `is_paced` tells
  * whether it counts against the budget. */
-static struct block *choose(struct blocks *blocks, enum lane lane, bool *is_paced) {
-    struct block *ready = (struct block *)heap_top(&blocks->ready[lane]);
-    struct block *waiting = (struct block *)heap_top(&blocks->waiting[lane]);
+static struct block *choose(struct blocks *blocks, enum writer_pool pool, bool *is_paced) {
+    struct block *ready = (struct block *)heap_top(&blocks->ready[pool]);
+    struct block *waiting = (struct block *)heap_top(&blocks->waiting[pool]);
     *is_paced = false;
     if (blocks->withholds)
         return NULL;
@@ -35,13 +35,13 @@ static struct block *choose(struct blocks *blocks, enum lane lane, bool *is_pace
     /* When memory is short, full pages free it more cheaply than partial ones. */
     if (waiting->node.key < blocks->hurry_before || (!ready && is_urgent(blocks, waiting)))
         return waiting;
-    *is_paced = pacing_allows(&blocks->pacing, &blocks->config, lane,
+    *is_paced = pacing_allows(&blocks->pacing, &blocks->config, pool,
                               (int64_t)block_oldest(waiting)->arrival_ms);
     return *is_paced ? waiting : ready;
 }
 
-static bool may_retry(const struct blocks *blocks, enum lane lane) {
-    return blocks->retrying[lane] && !blocks->is_retrying[lane] && !blocks->withholds;
+static bool may_retry(const struct blocks *blocks, enum writer_pool pool) {
+    return blocks->retrying[pool] && !blocks->is_retrying[pool] && !blocks->withholds;
 }
 
 static void pass_time(struct blocks *blocks, int64_t now) {
@@ -52,28 +52,28 @@ static void pass_time(struct blocks *blocks, int64_t now) {
 void blocks_wake_writers(struct blocks *blocks, int64_t now) {
     mutex_lock(&blocks->lock);
     pass_time(blocks, now);
-    for (enum lane lane = 0; lane < LANE_COUNT; lane++)
-        if (may_retry(blocks, lane) || choose(blocks, lane, &(bool){false}))
-            event_raise(&blocks->work[lane]);
+    for (enum writer_pool pool = 0; pool < POOL_COUNT; pool++)
+        if (may_retry(blocks, pool) || choose(blocks, pool, &(bool){false}))
+            event_raise(&blocks->work[pool]);
     mutex_unlock(&blocks->lock);
 }
 
-struct event *blocks_work(struct blocks *blocks, enum lane lane) {
-    return &blocks->work[lane];
+struct event *blocks_work(struct blocks *blocks, enum writer_pool pool) {
+    return &blocks->work[pool];
 }
 
-size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, size_t count_max,
-                    size_t size_max, int64_t now) {
+size_t blocks_claim(struct blocks *blocks, enum writer_pool pool, struct job *jobs,
+                    size_t count_max, size_t size_max, int64_t now) {
     size_t count = 0;
     mutex_lock(&blocks->lock);
     pass_time(blocks, now);
     struct block *block;
     bool is_paced = false;
     bool is_beat = false;
-    bool retries = may_retry(blocks, lane);
+    bool retries = may_retry(blocks, pool);
     for (size_t size = 0;
          count < count_max && size < size_max &&
-         (block = retries ? blocks->retrying[lane] : choose(blocks, lane, &is_paced)) &&
+         (block = retries ? blocks->retrying[pool] : choose(blocks, pool, &is_paced)) &&
          block_start_job(block, &jobs[count], &blocks->config, blocks->allows_runs);
          count++) {
         struct job *job = &jobs[count];
@@ -83,21 +83,21 @@ size_t blocks_claim(struct blocks *blocks, enum lane lane, struct job *jobs, siz
         }
         block->generation = blocks->generation;
         job->is_retry = retries;
-        job->lane = lane;
+        job->pool = pool;
         job->may_write_partial =
             block->state == BLOCK_WAITING || block->ring.overdue || block->deferred_from ||
             job->points.size >= blocks->config.page_size_max || is_urgent(blocks, block);
-        size += job->points.size + job->ring.head.rows.size;
+        size += job->points.size + job->ring.newest_page.rows.size;
         table_move(blocks, block, BLOCK_CLAIMED);
         if (is_paced)
             pacing_spend(&blocks->pacing);
         is_beat = is_beat || is_paced;
     }
-    blocks->is_retrying[lane] |= retries && count > 0;
-    if (count > 0 && choose(blocks, lane, &is_paced))
-        event_raise(&blocks->work[lane]);
+    blocks->is_retrying[pool] |= retries && count > 0;
+    if (count > 0 && choose(blocks, pool, &is_paced))
+        event_raise(&blocks->work[pool]);
     if (is_beat && !is_paced)
-        pacing_end_beat(&blocks->pacing, &blocks->config, lane);
+        pacing_end_beat(&blocks->pacing, &blocks->config, pool);
     mutex_unlock(&blocks->lock);
     return count;
 }
@@ -113,7 +113,7 @@ static void give_back(struct blocks *blocks, struct block *block) {
 static void finish(struct blocks *blocks, struct job *job, int64_t now) {
     struct block *block = job->block;
     enum job_outcome outcome = job->outcome;
-    if (job->ring.head.end != block->ring.head.end)
+    if (job->ring.newest_page.end != block->ring.newest_page.end)
         table_set_unannounced(blocks, block, now);
     size_t rows_size_max =
         table_is_above(blocks, KEEP_ROWS_BELOW) ? 0 : blocks->config.page_size_max;
@@ -146,7 +146,7 @@ bool blocks_have_failed(struct blocks *blocks) {
 bool blocks_finish(struct blocks *blocks, struct job *jobs, size_t count, int64_t now) {
     mutex_lock(&blocks->lock);
     if (count > 0 && jobs->is_retry)
-        blocks->is_retrying[jobs->lane] = false;
+        blocks->is_retrying[jobs->pool] = false;
     for (size_t i = 0; i < count; i++)
         finish(blocks, &jobs[i], now);
     bool any_failed = blocks->failed_count > 0;

@@ -12,21 +12,22 @@ bool state_has_heap(enum block_state state) {
     return state == BLOCK_WAITING || state == BLOCK_READY;
 }
 
-static struct heap *heap_for(struct blocks *blocks, enum lane lane, enum block_state state) {
-    return state == BLOCK_WAITING ? &blocks->waiting[lane] : &blocks->ready[lane];
+static struct heap *heap_for(struct blocks *blocks, enum writer_pool pool, enum block_state state) {
+    return state == BLOCK_WAITING ? &blocks->waiting[pool] : &blocks->ready[pool];
 }
 
-static struct block **list_for(struct blocks *blocks, enum lane lane, enum block_state state) {
+static struct block **list_for(struct blocks *blocks, enum writer_pool pool,
+                               enum block_state state) {
     if (state == BLOCK_RETRYING)
-        return &blocks->retrying[lane];
+        return &blocks->retrying[pool];
     if (state == BLOCK_IDLE)
         return &blocks->idle;
     return state == BLOCK_CLAIMED ? &blocks->claimed : &blocks->resting;
 }
 
 void table_leave(struct blocks *blocks, struct block *block) {
-    struct heap *heap = heap_for(blocks, block->lane, block->state);
-    struct block **list = list_for(blocks, block->lane, block->state);
+    struct heap *heap = heap_for(blocks, block->pool, block->state);
+    struct block **list = list_for(blocks, block->pool, block->state);
     if (state_has_heap(block->state))
         heap_remove(heap, &block->node);
     else
@@ -34,8 +35,8 @@ void table_leave(struct blocks *blocks, struct block *block) {
 }
 
 void table_enter(struct blocks *blocks, struct block *block, enum block_state state) {
-    struct heap *heap = heap_for(blocks, block->lane, state);
-    struct block **list = list_for(blocks, block->lane, state);
+    struct heap *heap = heap_for(blocks, block->pool, state);
+    struct block **list = list_for(blocks, block->pool, state);
     block->state = state;
     if (state_has_heap(state)) {
         block->node.key = block_oldest(block)->position;
@@ -100,9 +101,9 @@ struct block *table_find_or_create(struct blocks *blocks, const struct point *po
         return block;
     size_t length = strlen(point->device);
     size_t count = HASH_COUNT(blocks->by_id) + 1;
-    for (size_t lane = 0; lane < LANE_COUNT; lane++)
-        if (!heap_reserve(&blocks->waiting[lane], count) ||
-            !heap_reserve(&blocks->ready[lane], count))
+    for (size_t pool = 0; pool < POOL_COUNT; pool++)
+        if (!heap_reserve(&blocks->waiting[pool], count) ||
+            !heap_reserve(&blocks->ready[pool], count))
             return NULL;
     if (!(block = block_create(point)))
         return NULL;

@@ -10,7 +10,7 @@ enum { KEEP_ROWS_BELOW = 25, SQUEEZE_ABOVE = 60, RECLAIM_ABOVE = 75, URGENT_ABOV
 
 struct blocks {
     struct blocks_config config;
-    struct event work[LANE_COUNT];
+    struct event work[POOL_COUNT];
     struct watermark offered;
     _Atomic uint64_t revision;
     _Atomic bool has_files;
@@ -22,13 +22,13 @@ struct blocks {
 
     /* Each block is in the one that its state names. Heaps are keyed by oldest position. */
     struct block *idle; /* longest idle first */
-    struct heap waiting[LANE_COUNT];
-    struct heap ready[LANE_COUNT];
+    struct heap waiting[POOL_COUNT];
+    struct heap ready[POOL_COUNT];
     struct block *claimed;
     struct block *resting;
     struct block
-        *retrying[LANE_COUNT];    /* in turn, but those that are not known to be cut off first */
-    bool is_retrying[LANE_COUNT]; /* a writer has a batch of them */
+        *retrying[POOL_COUNT];    /* in turn, but those that are not known to be cut off first */
+    bool is_retrying[POOL_COUNT]; /* a writer has a batch of them */
 
     struct block *unannounced; /* oldest first */
     uint32_t generation;
@@ -52,4 +52,4 @@ void table_discard(struct blocks *blocks, struct block *block);
 struct block *table_find(struct blocks *blocks, const char *device);
 struct block *table_find_or_create(struct blocks *blocks, const struct point *point);
 void table_defer_from(struct blocks *blocks, struct block *block, uint64_t position,
-                       int64_t arrival_ms);
+                      int64_t arrival_ms);

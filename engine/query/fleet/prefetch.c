@@ -1,7 +1,8 @@
 #include "engine/query/fleet/prefetch.h"
 #include "engine/query/reading/sources.h"
 
-/* A round for each of: the tail, the rollups' head, the oldest page, rollup pages, outlines, pages.
+/* A round for each of: the tail, the rollups' head, the oldest page, rollup pages, page headers,
+ * pages.
  */
 enum { ROUNDS_MAX = 10, CACHE_PARTS = 3 };
 

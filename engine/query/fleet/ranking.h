@@ -1,7 +1,8 @@
 /* Finds the devices of "top" or "bottom". */
 #pragma once
 
-#include "engine/query/fleet/tour.h"
+#include "engine/query/fleet/device_iterator.h"
 
 /* Fills the empty buffer with members, best first. Devices without a value are left out. */
-MUST_USE bool ranking_find(struct tour *tour, const struct request *request, struct buffer *best);
+MUST_USE bool ranking_find(struct device_iterator *iterator, const struct request *request,
+                           struct buffer *best);

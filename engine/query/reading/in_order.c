@@ -104,9 +104,9 @@ static enum slice_outcome take_slice(void *context, const struct slice *slice) {
     return outcome == SLICE_DECLINED ? SLICE_TAKEN : outcome;
 }
 
-static enum page_choice choose(void *context, const struct page_outline *outline) {
+static enum page_choice choose(void *context, const struct page_header *header) {
     const struct time_scan *scan = ((struct ordering *)context)->scan;
-    return scan->choose ? scan->choose(scan->rows.context, outline) : PAGE_READ;
+    return scan->choose ? scan->choose(scan->rows.context, header) : PAGE_READ;
 }
 
 static bool take_listed(void *context, int64_t seq, const uint8_t *row) {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum { ROWS_BETWEEN_LOOKS = 64, QUEUED_MAX = 64 };
-/* The outlines of a ring with no more pages are read whole, whatever the range. */
+/* The page headers of a ring with no more pages are read whole, whatever the range. */
 enum { SHORT_RING_PAGES = 32 };
 
 /* A page that is to be visited. */
@@ -57,11 +57,11 @@ static bool visit_stub_rows(void *context, const struct page *slice, struct erro
     const struct walk *walk = context;
     struct view *view = walk->view;
     const uint8_t *row = slice->rows.data;
-    if (ring_oldest(view->placement.shape, slice->end) > walk->low)
+    if (ring_oldest(view->location.shape, slice->end) > walk->low)
         view->partial = view->is_overtaken = true;
     for (int64_t index = 0; index < slice->row_count && view->state == VIEW_OPEN;
          index++, row += row_size(row)) {
-        int64_t seq = page_seq_at(slice, view->placement.shape, index);
+        int64_t seq = page_seq_at(slice, view->location.shape, index);
         if (seq >= walk->low && seq <= walk->high && row_time(row) >= walk->from &&
             row_time(row) < walk->to)
             visit_row(walk, seq, row);
@@ -136,7 +136,7 @@ static struct page_request request_for(const struct view *view, const struct que
 /* A page that is gone has been overwritten, unless it has expired or was deleted by hand. */
 static void note_gone(const struct walk *walk, const struct queued *queued) {
     struct view *view = walk->view;
-    if (view->link && view->placement.shape.n > 0 && (walk->timed || queued->is_previous_lap))
+    if (view->link && view->location.shape.n > 0 && (walk->timed || queued->is_previous_lap))
         view->is_overtaken = true;
     else if (view->link)
         view->read_from = INT64_MIN;
@@ -213,10 +213,10 @@ static void enqueue(struct walk *walk, struct queued queued) {
     walk->queue[walk->queued_count++] = queued;
 }
 
-/* The view's pages that no outline tells of, by rising seq. Returns their number. */
+/* The view's pages that no page header tells of, by rising seq. Returns their number. */
 static size_t list_own_pages(const struct walk *walk, struct queued own[3]) {
     const struct view *view = walk->view;
-    struct ring_shape shape = view->placement.shape;
+    struct ring_shape shape = view->location.shape;
     struct cached_page *newest = view->tail ? view->tail->newest : NULL;
     int64_t lap_before = view->newest_start - shape.m * shape.n;
     size_t count = 0;
@@ -244,7 +244,7 @@ static int64_t find_next_start(struct view *view, int64_t start, int64_t last, i
     if ((last - start) / step >= 0 && view_may_read(view) &&
         !pages_find_between(&reader, start, last, 1, note_start, &found, &view->cause))
         view_lose_database(view);
-    return found - ring_index_of(view->placement.shape, found);
+    return found - ring_index_of(view->location.shape, found);
 }
 
 /* The full pages that start from `first` to `last`, in that order. */
@@ -269,7 +269,7 @@ void scan_seqs(struct view *view, int64_t low, int64_t high, bool rising, const 
                         .queue = queue};
     if (walk.low > walk.high)
         return;
-    struct ring_shape shape = view->placement.shape;
+    struct ring_shape shape = view->location.shape;
     size_t count = list_own_pages(&walk, walk.own);
     size_t older = count > 0 && walk.own[0].is_previous_lap;
     /* The page of the lap before the newest one is the newest page itself. */
@@ -316,7 +316,7 @@ static bool catch_up(struct walk *walk, int64_t edge) {
     return make_room(walk, edge);
 }
 
-/* The outlines of one turn of a scan by time. Those that reach `done_from` have had theirs. */
+/* The page headers of one turn of a scan by time. Those that reach `done_from` have had theirs. */
 struct stage {
     struct walk *walk;
     int64_t from;
@@ -325,24 +325,24 @@ struct stage {
 
 static bool belongs(const struct stage *stage, int64_t start, int64_t time_min, int64_t time_max) {
     const struct view *view = stage->walk->view;
-    struct ring_shape shape = view->placement.shape;
+    struct ring_shape shape = view->location.shape;
     return time_max >= stage->from && time_max < stage->done_from && time_min < stage->walk->to &&
            start < view->newest_start && start + shape.m > view->oldest &&
            (shape.n == 0 || start > view->newest_start - shape.m * shape.n);
 }
 
-static bool consider(void *context, const struct page_outline *outline) {
+static bool consider(void *context, const struct page_header *header) {
     struct walk *walk = ((struct stage *)context)->walk;
     const struct time_scan *timed = walk->timed;
-    int64_t edge = timed->newest_first ? outline->time_max : outline->time_min;
-    if (!belongs(context, outline->start, outline->time_min, outline->time_max))
+    int64_t edge = timed->newest_first ? header->time_max : header->time_min;
+    if (!belongs(context, header->start, header->time_min, header->time_max))
         return true;
     if (!catch_up(walk, edge) || (walk->queued_count == 0 && !reaches(walk, edge)))
         return false;
     enum page_choice choice =
-        timed->choose ? timed->choose(walk->scan->context, outline) : PAGE_READ;
+        timed->choose ? timed->choose(walk->scan->context, header) : PAGE_READ;
     if (choice == PAGE_READ)
-        enqueue(walk, (struct queued){.start = outline->start, .edge = edge});
+        enqueue(walk, (struct queued){.start = header->start, .edge = edge});
     if (choice == PAGE_STOP)
         (void)flush(walk, edge);
     walk->is_stopped = walk->is_stopped || choice == PAGE_STOP;
@@ -350,31 +350,31 @@ static bool consider(void *context, const struct page_outline *outline) {
 }
 
 /* Whether the list names a page that may have been deleted for its age. */
-static bool is_outdated(const struct stage *stage, const struct cached_outlines *outlines) {
+static bool is_outdated(const struct stage *stage, const struct cached_page_headers *headers) {
     const struct view *view = stage->walk->view;
-    const struct listed_outline *list = cached_outlines_list(outlines);
-    int64_t now = view->placement.retention_ms > 0 ? clock_wall_ms() : 0;
-    for (size_t i = 0; now > 0 && view->link && i < cached_outlines_count(outlines); i++)
+    const struct listed_header *list = cached_headers_list(headers);
+    int64_t now = view->location.retention_ms > 0 ? clock_wall_ms() : 0;
+    for (size_t i = 0; now > 0 && view->link && i < cached_headers_count(headers); i++)
         if (list[i].time_max >= stage->from &&
-            page_expiry(&view->placement, list[i].time_max) <= now)
+            page_expiry(&view->location, list[i].time_max) <= now)
             return true;
     return false;
 }
 
 /* NULL if they must come straight from MongoDB. */
-static struct cached_outlines *find_outlines(const struct stage *stage) {
+static struct cached_page_headers *find_headers(const struct stage *stage) {
     const struct walk *walk = stage->walk;
     struct view *view = walk->view;
-    struct page_request request = view_request(view, CACHED_OUTLINES);
+    struct page_request request = view_request(view, CACHED_HEADERS);
     request.start = view->newest_start;
-    request.end = view->tail->head.end;
+    request.end = view->tail->newest_page.end;
     request.from = stage->from;
     request.to = UNBOUNDED;
     if (!view_recall(view, &request)) {
-        if (view->newest_start - view->oldest <= SHORT_RING_PAGES * view->placement.shape.m) {
+        if (view->newest_start - view->oldest <= SHORT_RING_PAGES * view->location.shape.m) {
             request.from = -UNBOUNDED;
         } else if (walk->to <= view->tail->newest->points.time_min) {
-            request.kind = CACHED_OLDER_OUTLINES;
+            request.kind = CACHED_OLDER_HEADERS;
             request.to = walk->to;
         }
         (void)view_fetch(view, &request, 1, false);
@@ -387,36 +387,36 @@ static struct cached_outlines *find_outlines(const struct stage *stage) {
 static void run_stage(struct stage *stage) {
     struct walk *walk = stage->walk;
     struct view *view = walk->view;
-    struct cached_outlines *outlines = find_outlines(stage);
-    size_t count = outlines ? cached_outlines_count(outlines) : 0;
-    if (outlines && outlines->to >= walk->to)
-        stage->from = MAX_OF(walk->from, outlines->from);
+    struct cached_page_headers *headers = find_headers(stage);
+    size_t count = headers ? cached_headers_count(headers) : 0;
+    if (headers && headers->to >= walk->to)
+        stage->from = MAX_OF(walk->from, headers->from);
     for (size_t i = 0; i < count && !walk->is_stopped; i++) {
-        const struct listed_outline *listed =
-            &cached_outlines_list(outlines)[walk->timed->newest_first ? outlines->falling[i] : i];
+        const struct listed_header *listed =
+            &cached_headers_list(headers)[walk->timed->newest_first ? headers->falling[i] : i];
         if (belongs(stage, listed->start, listed->time_min, listed->time_max)) {
             bson_t room;
-            struct page_outline outline = cached_outline(outlines, listed, &room);
-            (void)consider(stage, &outline);
+            struct page_header header = cached_header(headers, listed, &room);
+            (void)consider(stage, &header);
         }
     }
-    if (!outlines && view_may_read(view)) {
+    if (!headers && view_may_read(view)) {
         struct page_reader reader = view_reader(view);
-        struct outline_search search = {.from = stage->from,
-                                        .to = walk->to,
-                                        .after = view->oldest - view->placement.shape.m,
-                                        .before = view->newest_start,
-                                        .newest_first = walk->timed->newest_first,
-                                        .visit = consider,
-                                        .context = stage};
+        struct page_header_search search = {.from = stage->from,
+                                            .to = walk->to,
+                                            .after = view->oldest - view->location.shape.m,
+                                            .before = view->newest_start,
+                                            .newest_first = walk->timed->newest_first,
+                                            .visit = consider,
+                                            .context = stage};
         view->read_from = MIN_OF(view->read_from, stage->from);
-        if (!pages_find_outlines(&reader, &search, &view->cause) && !walk->is_stopped)
+        if (!pages_find_headers(&reader, &search, &view->cause) && !walk->is_stopped)
             view_lose_database(view);
     }
-    cache_release(outlines);
+    cache_release(headers);
 }
 
-/* A scan that goes back from the newest point and ends early takes the outlines of ever longer
+/* A scan that goes back from the newest point and ends early takes the page headers of ever longer
  * spans of time. Those are round, so that many devices ask for the same. */
 static int64_t next_from(const struct walk *walk, int64_t done_from) {
     static const int64_t SPANS[] = {INT64_C(1) << 17, INT64_C(1) << 23, INT64_C(1) << 29};
@@ -434,16 +434,16 @@ static int64_t next_from(const struct walk *walk, int64_t done_from) {
 
 void scan_times(struct view *view, const struct time_scan *scan) {
     struct queued queue[QUEUED_MAX];
-    struct walk walk = {.view = view,
-                        .scan = &scan->rows,
-                        .timed = scan,
-                        .low = view->oldest,
-                        .high = view->end - 1,
-                        .from = MAX_OF(scan->from, -UNBOUNDED),
-                        .to = MIN_OF(scan->to, UNBOUNDED),
-                        .queue = queue,
-                        .fetch_size = (size_t)MIN_OF(
-                            scan->points_wanted / view->placement.shape.m + 1, QUEUED_MAX)};
+    struct walk walk = {
+        .view = view,
+        .scan = &scan->rows,
+        .timed = scan,
+        .low = view->oldest,
+        .high = view->end - 1,
+        .from = MAX_OF(scan->from, -UNBOUNDED),
+        .to = MIN_OF(scan->to, UNBOUNDED),
+        .queue = queue,
+        .fetch_size = (size_t)MIN_OF(scan->points_wanted / view->location.shape.m + 1, QUEUED_MAX)};
     struct stage stage = {.walk = &walk, .from = INT64_MAX};
     int64_t past_all = scan->newest_first ? -INT64_MAX : INT64_MAX;
     sort_own_pages(&walk);

@@ -41,7 +41,7 @@ struct time_scan {
     bool ends_early;       /* probably within a few pages */
     int64_t points_wanted; /* a guess, for the size of a fetch */
     /* For full pages. May be NULL. */
-    enum page_choice (*choose)(void *context, const struct page_outline *outline);
+    enum page_choice (*choose)(void *context, const struct page_header *header);
     /* Says that no row to come is before this time, or after it if `newest_first`. False ends the
      * scan. May be NULL. */
     bool (*reach)(void *context, int64_t time);

@@ -12,7 +12,7 @@ enum { UNFOLDED_TOLERATED = 8192 };
 
 struct opening {
     struct view *view;
-    const struct ring_head *head; /* the tail's, or else the block's */
+    const struct newest_page *head; /* the tail's, or else the block's */
     bool placed;
     bool checks_repeats;
     struct row_set seen; /* rows that a pending point may repeat */
@@ -24,7 +24,7 @@ void view_lose_database(struct view *view) {
 }
 
 struct page_reader view_reader(const struct view *view) {
-    return (struct page_reader){view->link, view->device, &view->placement,
+    return (struct page_reader){view->link, view->device, &view->location,
                                 view->sources->reply_max};
 }
 
@@ -55,36 +55,35 @@ bool view_may_read(struct view *view) {
 }
 
 struct page_request view_request(const struct view *view, enum cached_kind kind) {
-    return (struct page_request){
-        .kind = kind, .device = view->device, .placement = view->placement};
+    return (struct page_request){.kind = kind, .device = view->device, .location = view->location};
 }
 
 /* An older head of the rollups will do while the ring has all points that are not folded into it.
  */
 static bool is_recent_enough(const struct view *view, const struct rollup_head *head) {
-    return view->placement.retention_ms == 0 && head->through >= view->oldest &&
+    return view->location.retention_ms == 0 && head->through >= view->oldest &&
            view->end - head->through < UNFOLDED_TOLERATED;
 }
 
 static bool answers(const struct view *view, const struct page_request *request,
                     const struct cache_item *item) {
     const struct query_sources *sources = view->sources;
-    const struct cached_outlines *outlines = (const void *)item;
+    const struct cached_page_headers *headers = (const void *)item;
     bool is_fresh =
         !view->link || item->ticket > MAX_OF(sources->rings_since, sources->writes_since);
     bool is_of_ring = is_fresh || item->ticket > sources->rings_since;
     switch (request->kind) {
     case CACHED_TAIL:
-        return is_fresh && ((const struct cached_tail *)item)->head.end >= request->start;
+        return is_fresh && ((const struct cached_tail *)item)->newest_page.end >= request->start;
     case CACHED_ROLLUP_HEAD:
         return is_fresh ||
                (is_of_ring &&
                 is_recent_enough(view, &((const struct cached_rollup_head *)item)->head));
-    case CACHED_OUTLINES:
-    case CACHED_OLDER_OUTLINES:
-        return is_of_ring && outlines->from <= request->from && outlines->to >= request->to &&
-               outlines->before >= request->start &&
-               outlines->before <= request->start + view->placement.shape.m;
+    case CACHED_HEADERS:
+    case CACHED_OLDER_HEADERS:
+        return is_of_ring && headers->from <= request->from && headers->to >= request->to &&
+               headers->before >= request->start &&
+               headers->before <= request->start + view->location.shape.m;
     default:
         return is_of_ring || request->kind == CACHED_PAGE;
     }
@@ -97,9 +96,9 @@ bool view_recall(const struct view *view, struct page_request *request) {
         request->result = item;
     } else if (item && request->kind == CACHED_TAIL && !request->known &&
                item->ticket > view->sources->rings_since &&
-               ((struct cached_tail *)item)->head.end >= request->start) {
+               ((struct cached_tail *)item)->newest_page.end >= request->start) {
         request->known = (struct cached_tail *)item;
-        request->end = request->known->head.end;
+        request->end = request->known->newest_page.end;
     } else {
         cache_release(item);
     }
@@ -181,7 +180,7 @@ size_t view_fetch(struct view *view, struct page_request *requests, size_t count
 static bool take_record(void *context, const bson_t *record, struct error *error) {
     (void)error;
     struct opening *opening = context;
-    opening->placed = placement_read(&opening->view->placement, record);
+    opening->placed = ring_location_read(&opening->view->location, record);
     opening->view->state =
         bson_has_field(record, DEVICE_FROZEN) && !opening->view->sources->reads_frozen ? VIEW_FROZEN
                                                                                        : VIEW_OPEN;
@@ -189,10 +188,10 @@ static bool take_record(void *context, const bson_t *record, struct error *error
 }
 
 /* Leaves `placed` false when the device has no ring in MongoDB. */
-static void find_placement(struct opening *opening) {
+static void find_location(struct opening *opening) {
     struct view *view = opening->view;
     const struct block_snapshot *block = &view->sources->block;
-    view->placement = block->found ? block->ring.placement : (struct placement){.shape = {1, 0}};
+    view->location = block->found ? block->ring.location : (struct ring_location){.shape = {1, 0}};
     opening->placed = block->ring.placed;
     const struct device_record *record = view->sources->record;
     struct device_record mirrored;
@@ -200,7 +199,7 @@ static void find_placement(struct opening *opening) {
         mirror_find(view->sources->mirror, view->device, view->link != NULL, &mirrored))
         record = &mirrored;
     if (!opening->placed && record && record->is_placed) {
-        view->placement = record->placement;
+        view->location = record->location;
         opening->placed = true;
     }
     if (opening->placed || record || !view_may_read(view))
@@ -215,24 +214,25 @@ static void find_placement(struct opening *opening) {
 
 /* The request's `start` is how far the block has seen the ring come. */
 static void find_tail(struct opening *opening, int64_t reached) {
-    static const struct ring_head EMPTY = {0};
+    static const struct newest_page EMPTY = {0};
     struct view *view = opening->view;
     const struct ring_state *ring = &view->sources->block.ring;
     struct page_request request = view_request(view, CACHED_TAIL);
     request.start = reached;
-    request.end = MAX_OF(view->placement.end_seen, ring->placed ? ring->head.end : 0);
+    request.end = MAX_OF(view->location.end_seen, ring->placed ? ring->newest_page.end : 0);
     if ((opening->placed || !view->link) && view->state == VIEW_OPEN)
         (void)view_fetch(view, &request, 1, true);
     if (request.is_damaged)
         view_lose_database(view);
-    request.start = ring->head.end;
+    request.start = ring->newest_page.end;
     if (!view->link)
         (void)view_recall(view, &request);
     cache_release(view->tail);
     cache_release(view->previous_lap);
     view->tail = cache_retain(request.result);
     view->previous_lap = cache_retain(request.previous_lap);
-    opening->head = view->tail ? &view->tail->head : (view->link ? &EMPTY : &ring->head);
+    opening->head =
+        view->tail ? &view->tail->newest_page : (view->link ? &EMPTY : &ring->newest_page);
     page_request_clear(&request);
 }
 
@@ -258,7 +258,7 @@ static void find_originals(struct opening *opening) {
     if (!ring_load_recent(&reader, opening->head->end, &suspects, &opening->seen, &view->cause))
         view_lose_database(view);
     /* A writer may have dropped a repeat and overwritten its original since the first look. */
-    else if (view->placement.shape.n > 0)
+    else if (view->location.shape.n > 0)
         find_tail(opening, INT64_MAX);
 }
 
@@ -276,7 +276,7 @@ static bool add_pending(struct opening *opening) {
         if ((opening->checks_repeats && point->may_repeat &&
              row_set_has(&opening->seen, point->row)) ||
             (view->sources->owners &&
-             owners_differ(view->sources->owners, point->gateway, view->placement.gateway)))
+             owners_differ(view->sources->owners, point->gateway, view->location.gateway)))
             continue;
         ok = (!opening->checks_repeats || row_set_add(&opening->seen, point->row)) &&
              (at < first || buffer_append(&rows, point->row, row_size(point->row)));
@@ -284,7 +284,7 @@ static bool add_pending(struct opening *opening) {
     }
     int64_t start = view->stored_end + (first == 0 ? block->left_out : 0);
     view->end = start + count;
-    ok = ok && (count == 0 || (view->pending = cached_page_create(&view->placement, 0, rows.data,
+    ok = ok && (count == 0 || (view->pending = cached_page_create(&view->location, 0, rows.data,
                                                                   start, count, true)));
     buffer_free(&rows);
     return ok;
@@ -299,18 +299,18 @@ void view_open(struct view *view, const struct query_sources *sources, const cha
                           .read_from = INT64_MAX,
                           .partial = sources->behind || !sources->link || block->left_out > 0};
     struct opening opening = {.view = view};
-    int64_t reached = block->ring.placed || !view->link ? block->ring.head.end : 0;
-    find_placement(&opening);
+    int64_t reached = block->ring.placed || !view->link ? block->ring.newest_page.end : 0;
+    find_location(&opening);
     find_tail(&opening, reached);
     find_originals(&opening);
     view->newest_start = view->tail && view->tail->newest ? view->tail->newest->first_seq : 0;
-    view->stored_end = ring_end_after_expiry(opening.head, view->placement.shape,
-                                             MAX_OF(view->placement.end_seen, reached));
+    view->stored_end = ring_end_after_expiry(opening.head, view->location.shape,
+                                             MAX_OF(view->location.end_seen, reached));
     /* A new primary can briefly show less than the old one had confirmed. */
     view->partial = view->partial || view->stored_end < reached;
     if (!add_pending(&opening))
         view->state = VIEW_OUT_OF_MEMORY;
-    view->oldest = ring_oldest(view->placement.shape, view->end);
+    view->oldest = ring_oldest(view->location.shape, view->end);
     if (!opening.placed)
         view->link = NULL;
     row_set_free(&opening.seen);
@@ -318,11 +318,11 @@ void view_open(struct view *view, const struct query_sources *sources, const cha
 
 void view_widen(struct view *view) {
     view->oldest =
-        ring_oldest(view->placement.shape, view->pending ? view->pending->first_seq : view->end);
+        ring_oldest(view->location.shape, view->pending ? view->pending->first_seq : view->end);
 }
 
 bool view_was_overtaken(struct view *view) {
-    struct ring_shape shape = view->placement.shape;
+    struct ring_shape shape = view->location.shape;
     /* A page that the view's own pending points fill replaces only what it counts as gone. */
     int64_t harmless =
         MAX_OF(view->newest_start, MIN_OF(view->end, view->oldest + shape.m * shape.n) - shape.m);

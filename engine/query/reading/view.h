@@ -1,7 +1,8 @@
 /* One device's ring at one moment: its stored pages with its unflushed points on top.
  *
- * The block is copied first and the newest page read afterwards. That page's marks then tell which
- * of the copied points have been written meanwhile, so the seam has no gap and no double.
+ * The block is copied first, and the newest page is taken from the cache or read afterwards. That
+ * page's marks then tell which of the copied points have been written meanwhile, so the seam has no
+ * gap and no double.
  *
  * Errors: when MongoDB fails or a page is damaged, the view goes on without and sets `partial`. */
 #pragma once
@@ -69,7 +70,7 @@ struct view {
     bool partial;
     struct error cause; /* of being partial */
     const char *advice; /* the same, if the asker can mend it */
-    struct placement placement;
+    struct ring_location location;
     int64_t oldest; /* the ring holds oldest <= seq < end */
     int64_t end;
     struct cached_tail *tail; /* or NULL */

@@ -4,14 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A table costs more than looking through a few cells. */
-enum { LISTED_CELLS_MAX = 16, TABLE_MEMORY = 600 };
+/* A table costs more than looking through a few aggregates. */
+enum { LISTED_FIELDS_MAX = 16, TABLE_MEMORY = 600 };
 
 static void free_bucket(struct bucket *bucket) {
     HASH_CLEAR(hh, bucket->by_name);
-    for (struct cell *cell = bucket->cells, *next; cell; cell = next) {
-        next = cell->next;
-        cell_destroy(cell);
+    for (struct bucket_aggregate *field = bucket->fields, *next; field; field = next) {
+        next = field->next;
+        bucket_aggregate_destroy(field);
     }
     free(bucket);
 }
@@ -86,57 +86,61 @@ bool bucket_set_switch(struct bucket_set *set, int64_t time) {
     return true;
 }
 
-static bool is_named(const struct cell *cell, const char *name, size_t length) {
-    return cell->length == length && memcmp(cell->name, name, length) == 0;
+static bool is_named(const struct bucket_aggregate *field, const char *name, size_t length) {
+    return field->length == length && memcmp(field->name, name, length) == 0;
 }
 
-struct cell *bucket_find_cell(const struct bucket *bucket, const char *name, size_t length) {
-    struct cell *cell = bucket->cells;
+struct bucket_aggregate *bucket_find_field(const struct bucket *bucket, const char *name,
+                                           size_t length) {
+    struct bucket_aggregate *field = bucket->fields;
     if (bucket->by_name)
-        HASH_FIND(hh, bucket->by_name, name, length, cell);
-    while (cell && !is_named(cell, name, length))
-        cell = cell->next;
-    return cell;
+        HASH_FIND(hh, bucket->by_name, name, length, field);
+    while (field && !is_named(field, name, length))
+        field = field->next;
+    return field;
 }
 
-static bool add_cell(struct bucket *bucket, struct cell *added) {
-    *(bucket->last ? &bucket->last->next : &bucket->cells) = added;
+static bool add_field(struct bucket *bucket, struct bucket_aggregate *added) {
+    *(bucket->last ? &bucket->last->next : &bucket->fields) = added;
     bucket->last = added;
-    if (++bucket->cell_count <= LISTED_CELLS_MAX)
+    if (++bucket->bucket_aggregate_count <= LISTED_FIELDS_MAX)
         return true;
     bucket->memory.used += bucket->by_name ? 0 : TABLE_MEMORY;
-    for (struct cell *cell = bucket->by_name ? added : bucket->cells; cell; cell = cell->next) {
-        HASH_ADD_KEYPTR(hh, bucket->by_name, cell->name, cell->length, cell);
-        if (!HASH_WAS_ADDED(cell))
+    for (struct bucket_aggregate *field = bucket->by_name ? added : bucket->fields; field;
+         field = field->next) {
+        HASH_ADD_KEYPTR(hh, bucket->by_name, field->name, field->length, field);
+        if (!HASH_WAS_ADDED(field))
             return false;
     }
     return true;
 }
 
-bool bucket_set_cell(struct bucket_set *set, const char *name, size_t length, struct cell **cell) {
+bool bucket_set_field(struct bucket_set *set, const char *name, size_t length,
+                      struct bucket_aggregate **field) {
     struct bucket *bucket = set->current;
     /* Rows mostly repeat the order of their fields. */
-    *cell = set->recent ? set->recent->next : NULL;
-    if (!*cell || !is_named(*cell, name, length))
-        *cell = bucket ? bucket_find_cell(bucket, name, length) : NULL;
-    if (!*cell && bucket) {
+    *field = set->recent ? set->recent->next : NULL;
+    if (!*field || !is_named(*field, name, length))
+        *field = bucket ? bucket_find_field(bucket, name, length) : NULL;
+    if (!*field && bucket) {
         if (bucket->memory.was_short || bucket->memory.used > bucket->memory.most)
             return bucket->memory.was_short = true;
-        if (!(*cell = cell_create(name, length, set->measures, &bucket->memory)) ||
-            !add_cell(bucket, *cell))
+        if (!(*field = bucket_aggregate_create(name, length, set->measures, &bucket->memory)) ||
+            !add_field(bucket, *field))
             return false;
     }
-    set->recent = *cell;
+    set->recent = *field;
     return true;
 }
 
 bool bucket_set_merge(struct bucket_set *set, const struct bucket *bucket) {
     if (!bucket_set_open(set, bucket->earliest))
         return false;
-    for (const struct cell *more = bucket->cells; more && set->current; more = more->next) {
-        struct cell *cell;
-        if (!bucket_set_cell(set, more->name, more->length, &cell) ||
-            (cell && !cell_merge(cell, more, &set->current->memory)))
+    for (const struct bucket_aggregate *more = bucket->fields; more && set->current;
+         more = more->next) {
+        struct bucket_aggregate *field;
+        if (!bucket_set_field(set, more->name, more->length, &field) ||
+            (field && !bucket_aggregate_merge(field, more, &set->current->memory)))
             return false;
     }
     return true;
@@ -145,8 +149,9 @@ bool bucket_set_merge(struct bucket_set *set, const struct bucket *bucket) {
 void bucket_set_finish(struct bucket_set *set) {
     trim(set);
     for (size_t i = 0; i < bucket_set_count(set); i++)
-        for (struct cell *cell = bucket_set_at(set, i)->cells; cell; cell = cell->next)
-            cell_finish(cell);
+        for (struct bucket_aggregate *field = bucket_set_at(set, i)->fields; field;
+             field = field->next)
+            bucket_aggregate_finish(field);
 }
 
 void bucket_set_free(struct bucket_set *set) {

@@ -4,22 +4,23 @@
  * Errors: false means that memory ran out. */
 #pragma once
 
-#include "engine/query/statistics/cell.h"
+#include "engine/query/statistics/bucket_aggregate.h"
 #include "schema/values/period.h"
 
 struct bucket {
     int64_t start;
     int64_t end;
-    int64_t earliest;   /* time that it was opened for */
-    struct cell *cells; /* in the order in which they came */
-    struct cell *last;
-    size_t cell_count;
-    struct cell *by_name; /* only if there are many */
+    int64_t earliest;                /* time that it was opened for */
+    struct bucket_aggregate *fields; /* in the order in which they came */
+    struct bucket_aggregate *last;
+    size_t bucket_aggregate_count;
+    struct bucket_aggregate *by_name; /* only if there are many */
     struct allowance memory;
 };
 
 /* NULL if it has none for the field. */
-struct cell *bucket_find_cell(const struct bucket *bucket, const char *name, size_t length);
+struct bucket_aggregate *bucket_find_field(const struct bucket *bucket, const char *name,
+                                           size_t length);
 
 /* Set the first six, and `cutoff` to INT64_MAX. */
 struct bucket_set {
@@ -31,12 +32,12 @@ struct bucket_set {
     size_t bucket_memory_max; /* of one */
     int64_t cutoff;           /* the start of the first that is left out */
 
-    struct buffer buckets;  /* pointers, by start */
-    size_t index;           /* of `current` */
-    struct bucket *current; /* NULL for one that is left out */
-    struct cell *recent;    /* in `current` */
-    size_t memory;          /* as of when `current` was opened */
-    size_t counted;         /* of that, for `current` */
+    struct buffer buckets;           /* pointers, by start */
+    size_t index;                    /* of `current` */
+    struct bucket *current;          /* NULL for one that is left out */
+    struct bucket_aggregate *recent; /* in `current` */
+    size_t memory;                   /* as of when `current` was opened */
+    size_t counted;                  /* of that, for `current` */
 };
 
 static inline size_t bucket_set_count(const struct bucket_set *set) {
@@ -56,12 +57,12 @@ MUST_USE static inline bool bucket_set_open(struct bucket_set *set, int64_t time
            bucket_set_switch(set, time);
 }
 
-/* In the current bucket. `cell` is NULL if that or the field is left out. */
-MUST_USE bool bucket_set_cell(struct bucket_set *set, const char *name, size_t length,
-                              struct cell **cell);
+/* In the current bucket. `field` is set to NULL if the bucket or the field is left out. */
+MUST_USE bool bucket_set_field(struct bucket_set *set, const char *name, size_t length,
+                               struct bucket_aggregate **field);
 
 MUST_USE bool bucket_set_merge(struct bucket_set *set, const struct bucket *bucket);
 
-/* Readies the cells to be read. */
+/* Readies the aggregates to be read. */
 void bucket_set_finish(struct bucket_set *set);
 void bucket_set_free(struct bucket_set *set);

@@ -14,20 +14,20 @@ struct course {
     char name[];
 };
 
-/* `cell` is NULL for a time or a field that is left out. */
-static bool cell_at(struct timeline *timeline, const struct course *course, int64_t time,
-                    struct cell **cell) {
-    *cell = NULL;
+/* `field` is NULL for a time or a field that is left out. */
+static bool bucket_aggregate_at(struct timeline *timeline, const struct course *course,
+                                int64_t time, struct bucket_aggregate **field) {
+    *field = NULL;
     return time < timeline->from ||
            (bucket_set_open(timeline->set, time) &&
-            bucket_set_cell(timeline->set, course->name, course->hh.keylen, cell));
+            bucket_set_field(timeline->set, course->name, course->hh.keylen, field));
 }
 
-static const struct leg *leg_at(const struct legs *legs, int64_t time) {
-    const struct leg *leg = legs->list;
-    while (leg + 1 < legs->list + legs->count && time >= leg->to)
-        leg++;
-    return leg;
+static const struct time_range *time_range_at(const struct time_ranges *time_ranges, int64_t time) {
+    const struct time_range *time_range = time_ranges->list;
+    while (time_range + 1 < time_ranges->list + time_ranges->count && time >= time_range->to)
+        time_range++;
+    return time_range;
 }
 
 static bool hold_until(struct timeline *timeline, const struct course *course, int64_t end) {
@@ -37,19 +37,21 @@ static bool hold_until(struct timeline *timeline, const struct course *course, i
         return true;
     end = MIN_OF(MIN_OF(end, timeline->until), course->time + timeline->hold_ms);
     for (int64_t at = MAX_OF(course->time, timeline->from), next; at < end; at = next) {
-        const struct leg *leg = leg_at(timeline->legs, at);
-        int64_t place = leg->tier ? leg_place(timeline->legs, leg, at) : at;
-        struct cell *cell;
-        if (!cell_at(timeline, course, place, &cell))
+        const struct time_range *time_range = time_range_at(timeline->time_ranges, at);
+        int64_t place =
+            time_range->tier ? time_range_place(timeline->time_ranges, time_range, at) : at;
+        struct bucket_aggregate *field;
+        if (!bucket_aggregate_at(timeline, course, place, &field))
             return false;
         if (place >= timeline->from && !set->current)
             break;
         int64_t bucket_end = place < timeline->from ? timeline->from : set->current->end;
-        next = MIN_OF(MIN_OF(end, leg->to),
-                      leg->tier ? ceil_to(bucket_end, leg->tier->every) : bucket_end);
+        next = MIN_OF(MIN_OF(end, time_range->to),
+                      time_range->tier ? ceil_to(bucket_end, time_range->tier->every) : bucket_end);
         if (next > bucket_end)
-            timeline->resolution = MAX_OF(timeline->resolution, leg_grain(leg));
-        if (cell && !cell_hold(cell, set->measures, &value, next - at, &set->current->memory))
+            timeline->resolution = MAX_OF(timeline->resolution, time_range_grain(time_range));
+        if (field &&
+            !bucket_aggregate_hold(field, set->measures, &value, next - at, &set->current->memory))
             return false;
     }
     return true;
@@ -58,10 +60,10 @@ static bool hold_until(struct timeline *timeline, const struct course *course, i
 /* After the meter has taken a step with the value at this time. */
 static bool settle_fall(struct timeline *timeline, struct course *course, double reset,
                         int64_t time) {
-    struct cell *cell = NULL;
-    bool ok = reset == 0 || cell_at(timeline, course, course->fall_time, &cell);
-    if (cell)
-        cell->details->increase += reset;
+    struct bucket_aggregate *field = NULL;
+    bool ok = reset == 0 || bucket_aggregate_at(timeline, course, course->fall_time, &field);
+    if (field)
+        field->details->increase += reset;
     timeline->open_falls -= course->is_awaited;
     course->is_awaited = course->meter.has_fallen && time < timeline->set->cutoff;
     course->fall_time = time;
@@ -162,8 +164,8 @@ bool timeline_has_value_since(const struct timeline *timeline, const char *name,
     return course && course->time >= time;
 }
 
-bool timeline_add(struct timeline *timeline, const char *name, size_t length, struct moment moment,
-                  const bson_iter_t *value) {
+bool timeline_add(struct timeline *timeline, const char *name, size_t length,
+                  struct point_order order, const bson_iter_t *value) {
     const struct measures *measures = timeline->set->measures;
     struct course *course;
     if (!find_course(timeline, name, length, &course))
@@ -177,42 +179,43 @@ bool timeline_add(struct timeline *timeline, const char *name, size_t length, st
     bool is_counted = measures_have(measures, STAT_INCREASE) && value_is_number(value);
     struct meter_step step = is_counted ? meter_feed(&course->meter, bson_iter_as_double(value))
                                         : (struct meter_step){0};
-    struct cell *cell;
-    if (!hold_until(timeline, course, moment.time) ||
-        (is_counted && !settle_fall(timeline, course, step.reset, moment.time)) ||
+    struct bucket_aggregate *field;
+    if (!hold_until(timeline, course, order.time) ||
+        (is_counted && !settle_fall(timeline, course, step.reset, order.time)) ||
         (is_new && !keep(timeline, course, value)) ||
-        !cell_at(timeline, course, moment.time, &cell))
+        !bucket_aggregate_at(timeline, course, order.time, &field))
         return false;
-    course->time = moment.time;
-    if (!cell)
+    course->time = order.time;
+    if (!field)
         return true;
-    cell->details->increase += step.rise;
-    cell->details->changes += is_change;
-    return cell_add(cell, measures, moment, value, &timeline->set->current->memory);
+    field->details->increase += step.rise;
+    field->details->changes += is_change;
+    return bucket_aggregate_add(field, measures, order, value, &timeline->set->current->memory);
 }
 
-bool timeline_add_roll(struct timeline *timeline, const char *name, const struct roll *roll,
-                       int64_t place, bool *is_exact) {
+bool timeline_add_aggregate(struct timeline *timeline, const char *name,
+                            const struct tier_aggregate *aggregate, int64_t place, bool *is_exact) {
     struct course *course;
     if (!find_course(timeline, name, strlen(name), &course))
         return false;
     if (!course)
         return true;
-    bool is_change = changes_to(course, roll->first);
+    bool is_change = changes_to(course, aggregate->first);
     bool is_counted =
-        measures_have(timeline->set->measures, STAT_INCREASE) && roll->numbers.count > 0;
+        measures_have(timeline->set->measures, STAT_INCREASE) && aggregate->numbers.count > 0;
     struct meter_step step = {0};
-    struct cell *cell;
-    if (is_counted && !roll_feed(roll, &course->meter, &step))
+    struct bucket_aggregate *field;
+    if (is_counted && !tier_aggregate_feed(aggregate, &course->meter, &step))
         *is_exact = false;
-    if (!hold_until(timeline, course, roll->first_ms) ||
+    if (!hold_until(timeline, course, aggregate->first_ms) ||
         (is_counted && !settle_fall(timeline, course, step.reset, place)) ||
-        !keep_sample(timeline, course, roll->last) || !cell_at(timeline, course, place, &cell))
+        !keep_sample(timeline, course, aggregate->last) ||
+        !bucket_aggregate_at(timeline, course, place, &field))
         return false;
-    course->time = roll->last_ms;
-    if (cell) {
-        cell->details->increase += step.rise;
-        cell->details->changes += is_change;
+    course->time = aggregate->last_ms;
+    if (field) {
+        field->details->increase += step.rise;
+        field->details->changes += is_change;
     }
     return true;
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/query/statistics/bucket_set.h"
-#include "engine/query/statistics/legs.h"
+#include "engine/query/statistics/time_ranges.h"
 
 /* Set the first six, and zero the rest. */
 struct timeline {
@@ -14,7 +14,7 @@ struct timeline {
     int64_t until; /* no value holds past it */
     int64_t hold_ms;
     struct allowance memory;
-    const struct legs *legs;
+    const struct time_ranges *time_ranges;
 
     struct course *courses;
     struct course *expected;
@@ -32,12 +32,13 @@ bool timeline_has_value_since(const struct timeline *timeline, const char *name,
 
 /* Values must come in order of time. */
 MUST_USE bool timeline_add(struct timeline *timeline, const char *name, size_t length,
-                           struct moment moment, const bson_iter_t *value);
+                           struct point_order order, const bson_iter_t *value);
 
-/* Follows the field through the roll, and adds to the bucket at `place` the increase and the change
- * that begins the roll. Clears `is_exact` if that increase is an estimate. */
-MUST_USE bool timeline_add_roll(struct timeline *timeline, const char *name,
-                                const struct roll *roll, int64_t place, bool *is_exact);
+/* Follows the field through the aggregate, and adds to the bucket at `place` the increase and the
+ * change that begins the aggregate. Clears `is_exact` if that increase is an estimate. */
+MUST_USE bool timeline_add_aggregate(struct timeline *timeline, const char *name,
+                                     const struct tier_aggregate *aggregate, int64_t place,
+                                     bool *is_exact);
 
 /* Whether values from this time on can change no bucket that is kept. */
 bool timeline_is_past(const struct timeline *timeline, int64_t time);

@@ -3,7 +3,7 @@
 
 #include "engine/memory/feed.h"
 #include "engine/memory/presence.h"
-#include "engine/memory/strays.h"
+#include "engine/memory/unmatched_topics.h"
 #include "engine/query/reading/sources.h"
 
 struct http_context {
@@ -15,6 +15,6 @@ struct http_context {
     struct health *health;
     struct feed *feed;
     struct presence *presence;
-    struct strays *strays;
+    struct unmatched_topics *unmatched_topics;
     struct live_sources *sources;
 };

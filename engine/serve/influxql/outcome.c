@@ -7,7 +7,7 @@
 #include <math.h>
 
 struct working {
-    const struct harvest *harvest;
+    const struct collector *collector;
     const struct select_plan *plan;
     struct arena *arena;
     struct buffer *trace;
@@ -40,7 +40,7 @@ static bool add_empty_windows(struct working *working) {
     int64_t from;
     int64_t to;
     bool ok = true;
-    select_plan_range(working->plan, working->harvest->pass->lead, &from, &to);
+    select_plan_range(working->plan, working->collector->pass->lead, &from, &to);
     for (int64_t start = first_window(working, from); ok && start < to;
          start = window_end(&working->plan->times, start)) {
         struct timed next = item < past && item->time == start ? *item++ : (struct timed){start};
@@ -152,8 +152,8 @@ static bool work_out(struct working *working, const struct node *node) {
         return true;
     }
     if (!(function == CALL_NONE
-              ? reduce_nothing(working->harvest, node ? node->slot : 0, function, working->trace)
-              : reduce(working->harvest, node, working->trace)))
+              ? reduce_nothing(working->collector, node ? node->slot : 0, function, working->trace)
+              : reduce(working->collector, node, working->trace)))
         return false;
     working->has_input = working->trace->size > 0;
     bool fills = working->has_input && plan->times.every && plan->statement->fill != FILL_NONE &&
@@ -167,10 +167,10 @@ static bool work_out(struct working *working, const struct node *node) {
     return true;
 }
 
-bool outcome_of(const struct harvest *harvest, const struct call *call, struct buffer *trace,
+bool outcome_of(const struct collector *collector, const struct call *call, struct buffer *trace,
                 bool *has_input) {
-    struct point_reader *reader = harvest->reader;
-    struct working working = {harvest, reader->plan, &reader->task->arena, trace};
+    struct point_reader *reader = collector->reader;
+    struct working working = {collector, reader->plan, &reader->task->arena, trace};
     bool ok = work_out(&working, call->node);
     *has_input = *has_input || working.has_input;
     return ok;

@@ -4,7 +4,7 @@
 
 #include "engine/serve/influxql/plan/evaluate.h"
 #include "engine/serve/influxql/plan/select_plan.h"
-#include "engine/serve/influxql/population.h"
+#include "engine/serve/influxql/subjects.h"
 
 struct point_taker {
     void *context;

@@ -46,12 +46,12 @@ static size_t reduce_window(const struct node *node, enum function function, str
         return 1;
     }
     if (function <= CALL_LAST) {
-        struct total total = {0};
+        struct window_aggregate aggregate = {0};
         for (size_t i = 0; i < count; i++) {
-            struct total one = total_of(items[i]);
-            total_merge(&total, &one);
+            struct window_aggregate one = window_aggregate_of(items[i]);
+            window_aggregate_merge(&aggregate, &one);
         }
-        *items = total_result(&total, function);
+        *items = window_aggregate_result(&aggregate, function);
         return 1;
     }
     qsort(items, count, sizeof *items, by_value);
@@ -124,36 +124,38 @@ static size_t integrate(const struct times *times, double unit_ms, struct timed 
     return made;
 }
 
-bool reduce_nothing(const struct harvest *harvest, size_t slot, enum function function,
+bool reduce_nothing(const struct collector *collector, size_t slot, enum function function,
                     struct buffer *trace) {
-    const struct buffer *all = &harvest->traces[slot];
+    const struct buffer *all = &collector->traces[slot];
     for (size_t i = 0; i < trace_count(all); i++)
         if (function_takes(function, trace_items(all)[i].value.kind) &&
-            !arena_append(&harvest->reader->task->arena, trace, &trace_items(all)[i],
+            !arena_append(&collector->reader->task->arena, trace, &trace_items(all)[i],
                           sizeof(struct timed)))
             return false;
     return true;
 }
 
-static bool reduce_totals(const struct harvest *harvest, const struct node *node,
-                          struct buffer *trace) {
+static bool reduce_aggregates(const struct collector *collector, const struct node *node,
+                              struct buffer *trace) {
     enum function function = function_of(node);
-    for (const struct window *window = harvest->totals.windows; window; window = window->hh.next) {
-        struct timed result = total_result(&window->totals[node->left->slot - TAG_COUNT], function);
-        result.time = time_shown(harvest->reader->plan, window->start, result.time);
+    for (const struct window *window = collector->aggregates.windows; window;
+         window = window->hh.next) {
+        struct timed result =
+            window_aggregate_result(&window->aggregates[node->left->slot - TAG_COUNT], function);
+        result.time = time_shown(collector->reader->plan, window->start, result.time);
         if (result.value.kind != VALUE_NONE &&
-            !arena_append(&harvest->reader->task->arena, trace, &result, sizeof result))
+            !arena_append(&collector->reader->task->arena, trace, &result, sizeof result))
             return false;
     }
     return true;
 }
 
-bool reduce(const struct harvest *harvest, const struct node *node, struct buffer *trace) {
-    if (harvest->pass->kind != PASS_TRACES)
-        return reduce_totals(harvest, node, trace);
-    const struct select_plan *plan = harvest->reader->plan;
+bool reduce(const struct collector *collector, const struct node *node, struct buffer *trace) {
+    if (collector->pass->kind != PASS_TRACES)
+        return reduce_aggregates(collector, node, trace);
+    const struct select_plan *plan = collector->reader->plan;
     const struct node *field = node->left->kind == NODE_CALL ? node->left->left : node->left;
-    if (!reduce_nothing(harvest, field->slot, function_of(node), trace))
+    if (!reduce_nothing(collector, field->slot, function_of(node), trace))
         return false;
     size_t count = trace_count(trace);
     if (count > 0 && function_of(node) == CALL_INTEGRAL)
@@ -162,6 +164,6 @@ bool reduce(const struct harvest *harvest, const struct node *node, struct buffe
                       trace_items(trace), count);
     else
         count = reduce_windows(plan, node, trace_items(trace), count);
-    arena_cut(&harvest->reader->task->arena, trace, count * sizeof(struct timed));
+    arena_cut(&collector->reader->task->arena, trace, count * sizeof(struct timed));
     return true;
 }

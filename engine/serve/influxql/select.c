@@ -13,8 +13,8 @@ struct selecting {
     struct buffer subjects;
     struct point_reader reader;
     struct table table;
-    struct harvest *harvests;
-    size_t harvest_count;
+    struct collector *harvests;
+    size_t collector_count;
     const struct subject *in_hand; /* one of the series that is being read */
 };
 
@@ -24,18 +24,18 @@ static unsigned statistics_for(unsigned functions) {
            (functions & 1U << CALL_COUNT ? 1U << STAT_VALUES : 0);
 }
 
-static bool make_request(const struct selecting *selecting, struct harvest *harvest) {
+static bool make_request(const struct selecting *selecting, struct collector *collector) {
     static const enum request_kind KINDS[] = {BY_LATEST, BY_BUCKET, BY_TIME, BY_TIME};
     const struct select_plan *plan = &selecting->plan;
-    const struct pass *pass = harvest->pass;
-    struct request *request = &harvest->request;
+    const struct pass *pass = collector->pass;
+    struct request *request = &collector->request;
     json_t *names = json_array();
     int64_t from;
     int64_t to;
     bool ok = true;
     for (const struct named_field *field = plan->binding.fields; ok && field;
          field = field->hh.next)
-        ok = (pass->kind < PASS_TOTALS && !pass->reads[field->slot]) ||
+        ok = (pass->kind < PASS_AGGREGATES && !pass->reads[field->slot]) ||
              json_array_append_new(names, json_string(field->name)) == 0;
     select_plan_range(plan, MIN_OF(pass->lead, plan->lead_read), &from, &to);
     *request = task_request(selecting->task, KINDS[pass->kind], from, to, names);
@@ -45,9 +45,9 @@ static bool make_request(const struct selecting *selecting, struct harvest *harv
         request->zone = plan->times.grid;
     }
     if (request->is_streamed) {
-        int64_t wanted = harvest_points_wanted(plan);
+        int64_t wanted = collector_points_wanted(plan);
         request->limit = wanted > 0 ? MIN_OF(wanted + 1, LIMIT_MAX) : LIMIT_MAX;
-        request->newest_first = wanted > 0 && harvest_goes_back(plan);
+        request->newest_first = wanted > 0 && collector_goes_back(plan);
     }
     return ok || FAIL_MEMORY(selecting->task->arena.error);
 }
@@ -64,32 +64,32 @@ static bool prepare_harvests(struct selecting *selecting) {
         struct buffer *traces = arena_take(arena, plan->kept_to * sizeof *traces);
         if (!traces)
             return false;
-        struct harvest *harvest = &selecting->harvests[selecting->harvest_count++];
-        *harvest = (struct harvest){&selecting->reader, pass,
-                                    .totals = {arena, plan->kept_to - TAG_COUNT}, traces};
-        if (!make_request(selecting, harvest))
+        struct collector *collector = &selecting->harvests[selecting->collector_count++];
+        *collector = (struct collector){&selecting->reader, pass,
+                                        .aggregates = {arena, plan->kept_to - TAG_COUNT}, traces};
+        if (!make_request(selecting, collector))
             return false;
         struct strand *strand = selecting->table.strands;
         for (const struct call *call = plan->calls; call; call = call->next, strand++)
             if (call->pass == pass)
-                *strand = (struct strand){call, harvest};
+                *strand = (struct strand){call, collector};
     }
     return true;
 }
 
 static void clear_harvests(struct selecting *selecting) {
-    for (size_t i = 0; i < selecting->harvest_count; i++) {
-        totals_clear(&selecting->harvests[i].totals);
-        harvest_clear_traces(&selecting->harvests[i]);
+    for (size_t i = 0; i < selecting->collector_count; i++) {
+        window_aggregates_clear(&selecting->harvests[i].aggregates);
+        collector_clear_traces(&selecting->harvests[i]);
     }
     selecting->in_hand = NULL;
 }
 
 static bool finish_series(struct selecting *selecting) {
-    for (size_t i = 0; i < selecting->harvest_count; i++) {
-        totals_sort(&selecting->harvests[i].totals);
+    for (size_t i = 0; i < selecting->collector_count; i++) {
+        window_aggregates_sort(&selecting->harvests[i].aggregates);
         if (selecting->harvests[i].pass->kind == PASS_TRACES)
-            harvest_sort_traces(&selecting->harvests[i]);
+            collector_sort_traces(&selecting->harvests[i]);
     }
     bool ok = !selecting->in_hand || table_write(&selecting->table, selecting->in_hand);
     clear_harvests(selecting);
@@ -102,21 +102,21 @@ static enum step read_subject(void *context, const struct query_sources *sources
     bool ok = !selecting->in_hand || series_order(selecting->in_hand, subject) == 0 ||
               finish_series(selecting);
     selecting->in_hand = subject;
-    for (size_t i = 0; ok && i < selecting->harvest_count; i++) {
-        struct harvest *harvest = &selecting->harvests[i];
+    for (size_t i = 0; ok && i < selecting->collector_count; i++) {
+        struct collector *collector = &selecting->harvests[i];
         ok = task_may_go_on(selecting->task) &&
-             (harvest->pass->kind == PASS_TRACES ? harvest_traces
-                                                 : harvest_totals)(harvest, sources, subject);
+             (collector->pass->kind == PASS_TRACES ? collect_traces : collect_aggregates)(
+                 collector, sources, subject);
     }
     return ok ? STEP_ON : STEP_FAILED;
 }
 
 static bool read_series(struct selecting *selecting) {
     bool ok = prepare_harvests(selecting) &&
-              population_tour(selecting->task, &selecting->subjects, read_subject, selecting) &&
+              subjects_iterator(selecting->task, &selecting->subjects, read_subject, selecting) &&
               finish_series(selecting);
     clear_harvests(selecting);
-    for (size_t i = 0; i < selecting->harvest_count; i++)
+    for (size_t i = 0; i < selecting->collector_count; i++)
         json_decref(selecting->harvests[i].request.fields);
     return ok;
 }

@@ -51,8 +51,8 @@ struct resolving {
 static bool list_all(struct resolving *resolving) {
     bool had_listed = resolving->has_listed;
     resolving->has_listed = true;
-    return had_listed || population_list(resolving->task, resolving->statement->measurements, NULL,
-                                         &resolving->subjects);
+    return had_listed || subjects_list(resolving->task, resolving->statement->measurements, NULL,
+                                       &resolving->subjects);
 }
 
 static bool holds_for_empty_text(const struct node *node) {
@@ -142,7 +142,7 @@ static size_t take_excerpt(struct task *task, struct excerpt excerpt, struct buf
 
 bool series_list(struct task *task, struct select_plan *plan, struct buffer *subjects) {
     const struct statement *statement = plan->statement;
-    if (!population_list(task, statement->measurements, statement->condition, subjects))
+    if (!subjects_list(task, statement->measurements, statement->condition, subjects))
         return false;
     if (!have_gateways(subjects))
         drop_implied_gateway(plan);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/serve/influxql/plan/select_plan.h"
-#include "engine/serve/influxql/population.h"
+#include "engine/serve/influxql/subjects.h"
 
 enum { SERIES_MAX = 10000 };
 

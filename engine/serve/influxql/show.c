@@ -53,10 +53,10 @@ static bool fill_index(struct showing *showing) {
     const struct statement *statement = showing->statement;
     struct task *task = showing->index.task;
     if (statement->kind != SHOW_FIELD_KEYS)
-        return population_visit(task, statement->measurements, statement->condition, add_member,
-                                showing);
+        return subjects_visit(task, statement->measurements, statement->condition, add_member,
+                              showing);
     struct buffer subjects = {0};
-    bool ok = population_list(task, statement->measurements, statement->condition, &subjects) &&
+    bool ok = subjects_list(task, statement->measurements, statement->condition, &subjects) &&
               index_add_fields(&showing->index, &subjects);
     arena_cut(&task->arena, &subjects, 0);
     return ok;

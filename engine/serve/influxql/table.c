@@ -61,7 +61,7 @@ static void take_heads(struct table *table, int64_t time) {
     for (size_t i = 0; i < kept_width(plan); i++)
         set_value(plan->statement->fill, plan->statement->fill_number,
                   &table->point[plan->kept_from + i],
-                  value.row ? harvest_kept(table->strands->harvest, value.row)[i]
+                  value.row ? collector_kept(table->strands->collector, value.row)[i]
                             : (struct value){VALUE_NONE});
 }
 
@@ -87,7 +87,7 @@ static bool write_row(struct table *table, int64_t time) {
 static bool spin(const struct table *table, struct strand *strand) {
     struct excerpt rows = table->plan->statement->rows;
     if (!task_may_go_on(table->results->task) ||
-        !outcome_of(strand->harvest, strand->call, &strand->trace, &strand->has_input))
+        !outcome_of(strand->collector, strand->call, &strand->trace, &strand->has_input))
         return false;
     int64_t count = (int64_t)trace_count(&strand->trace);
     double filler = table->plan->statement->fill_number;

@@ -1,13 +1,13 @@
 /* Joins the outcomes of a series' calls by time, and writes its rows. */
 #pragma once
 
-#include "engine/serve/influxql/harvest.h"
+#include "engine/serve/influxql/collector.h"
 #include "engine/serve/influxql/results.h"
 
 /* What a call gives for the series in hand. */
 struct strand {
     const struct call *call;
-    const struct harvest *harvest;
+    const struct collector *collector;
     bool has_input; /* in any series so far */
     double filler;
     struct buffer trace;

@@ -10,7 +10,7 @@ struct kept_text {
 void task_begin(struct task *task, const struct query_sources *sources, size_t memory,
                 const struct patterns *patterns, int64_t now_ms, struct error *error) {
     *task = (struct task){
-        .tour = {.sources = *sources, .answer = &task->answer, .error = &task->query_error},
+        .iterator = {.sources = *sources, .answer = &task->answer, .error = &task->query_error},
         .arena = {.most = memory, .error = error},
         .patterns = patterns,
         .now_ms = now_ms};
@@ -39,7 +39,7 @@ bool task_keep(struct task *task, struct value *value) {
 }
 
 bool task_may_go_on(struct task *task) {
-    if (deadline_has_passed(task->tour.sources.deadline))
+    if (deadline_has_passed(task->iterator.sources.deadline))
         return FAIL_AS(task->arena.error, ERROR_TIMEOUT,
                        "the request took too long; ask for a shorter time, or fewer series");
     return !task->patterns->failure || FAIL(task->arena.error, "%s", task->patterns->failure);
@@ -66,7 +66,7 @@ bool task_fail(struct task *task) {
 bool task_ask(struct task *task, const struct query_sources *sources, const char *device,
               const struct request *request, const struct answer_sink *sink,
               struct answer *answer) {
-    if (!tour_ask(&task->tour, sources, device, request, sink, answer))
+    if (!device_iterator_ask(&task->iterator, sources, device, request, sink, answer))
         return task_fail(task);
     if (answer->is_advised || (sources->link && !(answer->partial && answer->cause.message[0])))
         return true;

@@ -1,13 +1,13 @@
 /* One statement being answered: its memory, its texts and its way to the typed queries. */
 #pragma once
 
-#include "engine/query/fleet/tour.h"
+#include "engine/query/fleet/device_iterator.h"
 #include "engine/serve/influxql/plan/value.h"
 #include "engine/serve/influxql/syntax/arena.h"
 #include "engine/serve/influxql/syntax/tree.h"
 
 struct task {
-    struct tour tour;
+    struct device_iterator iterator;
     struct answer answer; /* of all that was asked */
     struct error query_error;
     struct arena arena;

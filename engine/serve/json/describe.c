@@ -15,36 +15,36 @@ static bool describe_durations(struct buffer *out, const struct duration *durati
     return ok && json_text_raw(out, "}");
 }
 
-static bool describe_measure(struct buffer *out, const struct cell *cell,
+static bool describe_measure(struct buffer *out, const struct bucket_aggregate *field,
                              const struct measure *measure) {
     enum statistic statistic = measure->statistic;
     bson_iter_t value;
     double result;
     if (statistic == STAT_DURATIONS)
-        return describe_durations(out, cell->details->durations);
+        return describe_durations(out, field->details->durations);
     if (statistic == STAT_FIRST || statistic == STAT_LAST)
-        return datum_get(statistic == STAT_FIRST ? &cell->details->first.value
-                                                 : &cell->details->last.value,
+        return datum_get(statistic == STAT_FIRST ? &field->details->first.value
+                                                 : &field->details->last.value,
                          &value) &&
                json_text_value(out, &value);
-    return cell_number(cell, measure, &result) &&
+    return bucket_aggregate_number(field, measure, &result) &&
            (statistic == STAT_COUNT || statistic == STAT_CHANGES
                 ? json_text_integer(out, (int64_t)result)
                 : json_text_real(out, result));
 }
 
 /* A field is left out if no statistic fits it. */
-static bool describe_cell(struct buffer *out, const struct cell *cell,
-                          const struct measures *measures) {
+static bool describe_field(struct buffer *out, const struct bucket_aggregate *field,
+                           const struct measures *measures) {
     bool has_begun = false;
     for (const struct measure *measure = measures->list; measure < measures->list + measures->count;
          measure++) {
-        if (!cell_has(cell, measure))
+        if (!bucket_aggregate_has(field, measure))
             continue;
         if ((!has_begun &&
-             !(json_text_key(out, cell->name, cell->length) && json_text_raw(out, "{"))) ||
+             !(json_text_key(out, field->name, field->length) && json_text_raw(out, "{"))) ||
             !json_text_key(out, measure->name, strlen(measure->name)) ||
-            !describe_measure(out, cell, measure))
+            !describe_measure(out, field, measure))
             return false;
         has_begun = true;
     }
@@ -55,8 +55,8 @@ bool describe_bucket(struct buffer *out, int64_t time, const struct bucket *buck
                      const struct measures *measures) {
     bool ok = json_text_raw(out, "{\"time\":") && json_text_time(out, time) &&
               json_text_raw(out, ",\"fields\":{");
-    for (const struct cell *cell = bucket->cells; ok && cell; cell = cell->next)
-        ok = describe_cell(out, cell, measures);
+    for (const struct bucket_aggregate *field = bucket->fields; ok && field; field = field->next)
+        ok = describe_field(out, field, measures);
     return ok && json_text_raw(out, "}}");
 }
 

@@ -1,7 +1,7 @@
 #include "engine/serve/json/wire.h"
 
 #include "base/clock.h"
-#include "engine/alerts/bulletin.h"
+#include "engine/alerts/listing.h"
 #include "engine/query/fleet/fleet.h"
 #include "engine/serve/json/describe.h"
 #include "schema/media/wrapping.h"
@@ -138,15 +138,15 @@ static bool put_alerts(const struct query_sources *sources, const char *device,
                        struct error *error) {
     json_t *firing = json_array();
     json_t *history = json_array();
-    struct bulletin_search search = {false, device, .limit = BULLETIN_MAX};
-    bool ok = bulletin_read(sources->alerts, sources->link, &search, firing, error);
-    search = (struct bulletin_search){true, device, .limit = request->limit};
-    ok = ok && bulletin_read(sources->alerts, sources->link, &search, history, error);
+    struct alert_listing_search search = {false, device, .limit = ALERT_LISTING_MAX};
+    bool ok = alert_listing_read(sources->alerts, sources->link, &search, firing, error);
+    search = (struct alert_listing_search){true, device, .limit = request->limit};
+    ok = ok && alert_listing_read(sources->alerts, sources->link, &search, history, error);
     *units = (int64_t)json_array_size(history);
     json_t *reply = json_pack("{sO?sssososo*so*}", "id", request->id, "device", device, "firing",
                               firing, "history", history, "warnings",
-                              sources->link ? NULL : json_pack("[s]", BULLETIN_PARTIAL), "partial",
-                              sources->link ? NULL : json_true());
+                              sources->link ? NULL : json_pack("[s]", ALERT_LISTING_PARTIAL),
+                              "partial", sources->link ? NULL : json_true());
     out->size = 0;
     return (put(out, reply) || (ok && FAIL_MEMORY(error))) && ok;
 }

@@ -18,7 +18,7 @@ struct batch {
     size_t count;
 };
 
-bson_t *placement_projection(void) {
+bson_t *ring_location_projection(void) {
     static const char *const KEYS[] = {"collection",  "datafifo",    "gateway", "resized",
                                        "registered",  "type",        "broker",  "status",
                                        DEVICE_FROZEN, DEVICE_REMOVED};
@@ -28,24 +28,24 @@ bson_t *placement_projection(void) {
     return projection;
 }
 
-bool placement_read(struct placement *placement, const bson_t *device) {
+bool ring_location_read(struct ring_location *location, const bson_t *device) {
     const char *collection = document_text(device, "collection");
     struct ring_shape shape = {document_integer(device, "datafifo.m", -1),
                                document_integer(device, "datafifo.n", -1)};
-    placement->gateway = tag_of(document_text(device, "gateway"));
+    location->gateway = tag_of(document_text(device, "gateway"));
     if (!collection || strncmp(collection, COLLECTION_PAGES, strlen(COLLECTION_PAGES)) != 0 ||
         strlen(collection) >= COLLECTION_NAME_SIZE || shape.m < 1 || shape.m > PAGE_POINTS_MAX ||
         shape.n < 0 || shape.n > RING_PAGES_MAX)
         return false;
-    placement->shape = shape;
-    placement->version =
+    location->shape = shape;
+    location->version =
         document_integer(device, "resized", document_integer(device, "registered", 0));
-    placement->end_seen = document_integer(device, "datafifo.end", 0);
-    placement->has_rollups = bson_has_field(device, DEVICE_ROLLUPS);
-    placement->retention_ms = shape.n == 0 ? document_integer(device, DEVICE_RETENTION, 0) : 0;
-    placement->had_retention = bson_has_field(device, DEVICE_RETENTION);
-    placement->lost_until = document_integer(device, DEVICE_LOST_UNTIL, 0);
-    text_format(placement->collection, sizeof placement->collection, "%s", collection);
+    location->end_seen = document_integer(device, "datafifo.end", 0);
+    location->has_rollups = bson_has_field(device, DEVICE_ROLLUPS);
+    location->retention_ms = shape.n == 0 ? document_integer(device, DEVICE_RETENTION, 0) : 0;
+    location->had_retention = bson_has_field(device, DEVICE_RETENTION);
+    location->lost_until = document_integer(device, DEVICE_LOST_UNTIL, 0);
+    text_format(location->collection, sizeof location->collection, "%s", collection);
     return true;
 }
 
@@ -74,12 +74,12 @@ void registry_append_place(bson_t *set, const char *key, struct place place) {
     BCON_APPEND(set, key, "{", "lon", BCON_DOUBLE(place.lon), "lat", BCON_DOUBLE(place.lat), "}");
 }
 
-bson_t *registry_ring_filter(const char *device, const struct placement *placement) {
+bson_t *registry_ring_filter(const char *device, const struct ring_location *location) {
     /* A device of the same id that was added after a removal has another version, or no ring. */
-    return BCON_NEW("_id", BCON_UTF8(device), "collection", BCON_UTF8(placement->collection),
+    return BCON_NEW("_id", BCON_UTF8(device), "collection", BCON_UTF8(location->collection),
                     "$expr", "{", "$eq", "[", "{", "$ifNull", "[", "$resized", "{", "$ifNull", "[",
                     "$registered", BCON_DATE_TIME(0), "]", "}", "]", "}",
-                    BCON_DATE_TIME(placement->version), "]", "}");
+                    BCON_DATE_TIME(location->version), "]", "}");
 }
 
 static bool is_open(const struct enrolment *enrolment) {
@@ -111,7 +111,7 @@ static bool note_found(void *context, const bson_t *document, struct error *erro
         found->outcome = ENROLMENT_FROZEN;
     else
         found->outcome =
-            placement_read(&found->placement, document) ? ENROLMENT_KNOWN : ENROLMENT_INCOMPLETE;
+            ring_location_read(&found->location, document) ? ENROLMENT_KNOWN : ENROLMENT_INCOMPLETE;
     if (found->outcome == ENROLMENT_KNOWN)
         batch->on_record.visit(batch->on_record.context, document);
     return true;
@@ -123,7 +123,7 @@ static bool look_up(struct mongo_link *link, struct batch batch, struct error *e
     for (size_t i = 0; i < batch.count; i++)
         if (is_open(&batch.list[i]))
             BCON_APPEND(&ids, INDEX_KEY(count++), BCON_UTF8(batch.list[i].device->id));
-    bson_t *projection = placement_projection();
+    bson_t *projection = ring_location_projection();
     bool ok = count == 0 || mongo_find(link, COLLECTION_DEVICES,
                                        BCON_NEW("_id", "{", "$in", BCON_ARRAY(&ids), "}"),
                                        BCON_NEW("projection", BCON_DOCUMENT(projection),
@@ -151,8 +151,8 @@ static bson_t *new_record(const struct registry *registry, const struct enrolmen
     bson_t *record = BCON_NEW(
         "_id", BCON_UTF8(device->id), "name", BCON_UTF8(device->id), "type",
         BCON_UTF8(device->type), "kind", BCON_UTF8(device_kind_name(device->kind)), "status", "on",
-        "registered", BCON_DATE_TIME(enrolment->placement.version), "collection",
-        BCON_UTF8(enrolment->placement.collection), "datafifo", BCON_DOCUMENT(datafifo));
+        "registered", BCON_DATE_TIME(enrolment->location.version), "collection",
+        BCON_UTF8(enrolment->location.collection), "datafifo", BCON_DOCUMENT(datafifo));
     bson_destroy(datafifo);
     if (device->gateway[0])
         BCON_APPEND(record, "gateway", BCON_UTF8(device->gateway));
@@ -187,15 +187,15 @@ static bool write_records(struct registry *registry, struct mongo_link *link, st
          enrolment++) {
         if (enrolment->outcome != which)
             continue;
-        enrolment->placement =
-            (struct placement){.shape = enrolment->device->shape,
-                               .version = clock_wall_ms(),
-                               .gateway = tag_of(enrolment->device->gateway),
-                               .has_rollups = tiers_count(&enrolment->device->rollups) > 0,
-                               .had_retention = enrolment->device->retention_ms > 0,
-                               .retention_ms = enrolment->device->retention_ms};
+        enrolment->location =
+            (struct ring_location){.shape = enrolment->device->shape,
+                                   .version = clock_wall_ms(),
+                                   .gateway = tag_of(enrolment->device->gateway),
+                                   .has_rollups = tiers_count(&enrolment->device->rollups) > 0,
+                                   .had_retention = enrolment->device->retention_ms > 0,
+                                   .retention_ms = enrolment->device->retention_ms};
         page_collection_name(id_ranges_find(&registry->ranges, enrolment->device->id),
-                             enrolment->placement.collection);
+                             enrolment->location.collection);
         statements[count].owner = enrolment;
         statements[count].document = which == ENROLMENT_PENDING ? new_record(registry, enrolment)
                                                                 : completion(registry, enrolment);

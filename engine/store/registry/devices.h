@@ -15,7 +15,7 @@
 #include <pthread.h>
 
 /* Fixed when a device registers, until it is resized. */
-struct placement {
+struct ring_location {
     struct ring_shape shape;
     char collection[COLLECTION_NAME_SIZE];
     int64_t version;      /* when this ring was begun */
@@ -74,7 +74,7 @@ struct enrolment {
     const struct device_identity *device;
     void *owner; /* the caller's */
     enum enrolment_outcome outcome;
-    struct placement placement;
+    struct ring_location location;
     char cause[256]; /* when refused */
 };
 
@@ -89,8 +89,8 @@ MUST_USE bool registry_enrol(struct registry *registry, struct mongo_link *link,
                              struct enrolment *list, size_t count, struct record_listener on_record,
                              struct error *error);
 
-/* False for a `devices` document whose placement is missing or not valid. */
-MUST_USE bool placement_read(struct placement *placement, const bson_t *device);
+/* False for a `devices` document whose location is missing or not valid. */
+MUST_USE bool ring_location_read(struct ring_location *location, const bson_t *device);
 
 /* NULL for a device of another broker, as that may have another type of the same name. */
 const struct device_type *registry_own_type(const struct registry *registry,
@@ -99,7 +99,7 @@ const struct device_type *registry_own_type(const struct registry *registry,
 /* None if the record names none, or they cannot be read. */
 struct tiers registry_tiers_of(const bson_t *device);
 /* A new projection of what those two read, and of a device's type, broker and state of change. */
-bson_t *placement_projection(void);
+bson_t *ring_location_projection(void);
 
 /* Appends the changes that refresh a device's copy of its write position. */
 void registry_append_position(bson_t *set, struct ring_shape shape, int64_t end, int64_t newest_ms);
@@ -108,4 +108,4 @@ void registry_append_position(bson_t *set, struct ring_shape shape, int64_t end,
 void registry_append_place(bson_t *set, const char *key, struct place place);
 
 /* The filter for a device's record, as long as its ring is this one. */
-bson_t *registry_ring_filter(const char *device, const struct placement *placement);
+bson_t *registry_ring_filter(const char *device, const struct ring_location *location);

@@ -31,14 +31,14 @@ bool page_reader_find(const struct page_reader *reader, bson_t *filter, bson_t *
                       int64_t most, mongo_visitor *visit, void *context, struct error *error) {
     if (reader->size_max > 0) {
         size_t usual =
-            MAX_OF((size_t)reader->placement->shape.m * USUAL_POINT_SIZE, USUAL_PAGE_SIZE_MIN);
+            MAX_OF((size_t)reader->location->shape.m * USUAL_POINT_SIZE, USUAL_PAGE_SIZE_MIN);
         most = MIN_OF(most, (int64_t)MAX_OF(reader->size_max / usual, PAGES_A_REPLY_MIN));
         append_stubbing(options, reader->size_max / (size_t)most);
     }
     if (reader->device)
         BCON_APPEND(filter, KEY_DEVICE, BCON_UTF8(reader->device));
     BCON_APPEND(options, "batchSize", BCON_INT64(most));
-    return mongo_find(reader->link, reader->placement->collection, filter, options, visit, context,
+    return mongo_find(reader->link, reader->location->collection, filter, options, visit, context,
                       error);
 }
 
@@ -52,7 +52,7 @@ struct slicing {
 
 static bool take_slice(void *context, const bson_t *document, struct error *error) {
     struct slicing *slicing = context;
-    bool ok = page_read_slice(&slicing->slice, document, slicing->reader->placement->shape,
+    bool ok = page_read_slice(&slicing->slice, document, slicing->reader->location->shape,
                               slicing->next, error);
     slicing->is_damaged = !ok && error->code != ERROR_MEMORY;
     return ok;
@@ -67,7 +67,7 @@ static bool read_slice(struct slicing *slicing, bson_t *projection, struct error
     bson_destroy(projection);
     slicing->slice.row_count = 0;
     return mongo_find(
-        reader->link, reader->placement->collection,
+        reader->link, reader->location->collection,
         BCON_NEW(KEY_DEVICE, BCON_UTF8(reader->device), KEY_PN, BCON_INT64(slicing->pn)), options,
         take_slice, slicing, error);
 }
@@ -78,7 +78,7 @@ enum slices_outcome page_reader_visit(const struct page_reader *reader, const st
     if (!page->is_stub)
         return visit(context, page, error) ? SLICES_VISITED : SLICES_STOPPED;
     int64_t step =
-        (int64_t)MAX_OF(1, reader->size_max / ring_point_size_max(reader->placement->shape));
+        (int64_t)MAX_OF(1, reader->size_max / ring_point_size_max(reader->location->shape));
     struct slicing slicing = {reader, page->pn, first};
     bool ok = true;
     for (bool has_data = true; ok && has_data && slicing.next < past;

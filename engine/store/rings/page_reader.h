@@ -13,7 +13,7 @@ enum { PAGE_READ_SMALL = 1024 * 1024 };
 struct page_reader {
     struct mongo_link *link;
     const char *device; /* NULL where the filter names several */
-    const struct placement *placement;
+    const struct ring_location *location;
     size_t size_max; /* of one reply; 0 reads whole pages, as many as MongoDB sends */
 };
 

@@ -5,14 +5,14 @@
 #include "schema/values/document.h"
 
 bool pages_set_expiry(struct mongo_link *link, const char *device,
-                      const struct placement *placement, int64_t retention_ms,
+                      const struct ring_location *location, int64_t retention_ms,
                       struct error *error) {
     /* As when a page is written: a time from a clock that was not set gives none. */
     bson_t *expires =
         BCON_NEW("$cond", "[", "{", "$gte", "[", "$" KEY_TIME_MAX,
                  BCON_DATE_TIME(retention_ms > 0 ? CLOCK_SET_MS : INT64_MAX), "]", "}", "{", "$add",
                  "[", "$" KEY_TIME_MAX, BCON_INT64(retention_ms), "]", "}", "$$REMOVE", "]");
-    bool ok = mongo_write_one(link, MONGO_UPDATE, placement->collection,
+    bool ok = mongo_write_one(link, MONGO_UPDATE, location->collection,
                               BCON_NEW("q", "{", KEY_DEVICE, BCON_UTF8(device), "$expr", "{", "$ne",
                                        "[", "$" KEY_EXPIRES, BCON_DOCUMENT(expires), "]", "}", "}",
                                        "multi", BCON_BOOL(true), "u", "[", "{", "$set", "{",
@@ -59,7 +59,7 @@ static bson_t *aged_filter(const struct page_reader *reader, int64_t time) {
 /* Full pages have an index by time, and the only other one is the newest. */
 bool pages_any_aged(const struct page_reader *reader, int64_t time, bool *found,
                     struct error *error) {
-    const char *collection = reader->placement->collection;
+    const char *collection = reader->location->collection;
     bson_t *filter = aged_filter(reader, time);
     bson_t *newest = NULL;
     BCON_APPEND(filter, KEY_SUMMARY, "{", "$exists", BCON_BOOL(true), "}");
@@ -80,5 +80,5 @@ bool pages_delete_aged(const struct page_reader *reader, int64_t time, int64_t s
                        struct error *error) {
     bson_t *filter = aged_filter(reader, time);
     BCON_APPEND(filter, KEY_END, "{", "$lte", BCON_INT64(seq), "}");
-    return mongo_delete_all(reader->link, reader->placement->collection, filter, error);
+    return mongo_delete_all(reader->link, reader->location->collection, filter, error);
 }

@@ -5,7 +5,7 @@
 
 /* Gives all of a device's pages the date that follows from this retention; 0 keeps them. */
 MUST_USE bool pages_set_expiry(struct mongo_link *link, const char *device,
-                               const struct placement *placement, int64_t retention_ms,
+                               const struct ring_location *location, int64_t retention_ms,
                                struct error *error);
 
 /* Fills the array `ids` with the _id of up to `most` of the device's pages. */

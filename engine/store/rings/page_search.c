@@ -6,7 +6,7 @@
 #include "schema/pages/keys.h"
 #include "schema/values/document.h"
 
-enum { OUTLINES_A_REPLY = 20000, USUAL_SUMMARY_SIZE = 4096 };
+enum { HEADERS_A_REPLY = 20000, USUAL_SUMMARY_SIZE = 4096 };
 
 bool pages_find_newest(const struct page_reader *reader, mongo_visitor *visit, void *context,
                        struct error *error) {
@@ -30,20 +30,20 @@ bool pages_find_all(struct mongo_link *link, const char *collection, const char 
                       BCON_NEW("sort", "{", KEY_PN, BCON_INT32(1), "}"), visit, context, error);
 }
 
-bson_t *page_outline_document(int64_t start, const bson_t *header) {
+bson_t *page_header_document(int64_t start, const bson_t *header) {
     bson_t *document = bson_copy(header);
     BCON_APPEND(document, KEY_START, BCON_INT64(start));
     return document;
 }
 
-struct page_outline page_outline_of(const bson_t *document) {
-    return (struct page_outline){page_start_of(document),
-                                 document_integer(document, KEY_TIME_MIN, 0),
-                                 document_integer(document, KEY_TIME_MAX, 0), document};
+struct page_header page_header_of(const bson_t *document) {
+    return (struct page_header){page_start_of(document),
+                                document_integer(document, KEY_TIME_MIN, 0),
+                                document_integer(document, KEY_TIME_MAX, 0), document};
 }
 
 /* Where replies must be small, an unusually large summary is left out, and its page is read. */
-static bson_t *outline_options(const struct page_reader *reader) {
+static bson_t *page_header_options(const struct page_reader *reader) {
     static const char *const KEYS[] = {KEY_DEVICE, KEY_START, KEY_TIME_MIN, KEY_TIME_MAX, KEY_BOX};
     static const char *const SUMMARY_KEYS[] = {"$" KEY_SUMMARY, "$" KEY_OTHERS, "$" KEY_SAMENESS};
     bson_t *projection = BCON_NEW("_id", BCON_INT32(0));
@@ -60,7 +60,7 @@ static bson_t *outline_options(const struct page_reader *reader) {
                         "$$REMOVE", BCON_UTF8(SUMMARY_KEYS[i]), "]", "}");
     }
     int64_t batch =
-        reader->size_max > 0 ? (int64_t)reader->size_max / USUAL_SUMMARY_SIZE : OUTLINES_A_REPLY;
+        reader->size_max > 0 ? (int64_t)reader->size_max / USUAL_SUMMARY_SIZE : HEADERS_A_REPLY;
     bson_t *options = BCON_NEW("projection", BCON_DOCUMENT(projection), "hint", INDEX_TIMES,
                                "batchSize", BCON_INT64(batch));
     bson_destroy(is_large);
@@ -118,27 +118,27 @@ bool pages_find_spans(const struct page_reader *reader, enum span_kind kind,
     bson_t *filter = BCON_NEW("$or", BCON_ARRAY(&branches));
     bson_destroy(&branches);
     bson_t *options =
-        kind == SPAN_OF_TIMES ? outline_options(reader) : BCON_NEW("hint", INDEX_NEWEST);
+        kind == SPAN_OF_TIMES ? page_header_options(reader) : BCON_NEW("hint", INDEX_NEWEST);
     if (kind == SPAN_OF_NEWER || kind == SPAN_OF_MARKS)
         BCON_APPEND(options, "batchSize", BCON_INT64((int64_t)count + 1), "projection", "{",
                     KEY_DEVICE, BCON_INT32(1), KEY_END, BCON_INT32(1), KEY_MARKS, BCON_INT32(1),
                     "}");
     return kind <= SPAN_OF_CHANGES
                ? page_reader_find(reader, filter, options, PAGES_A_FETCH_MAX, visit, context, error)
-               : mongo_find(reader->link, reader->placement->collection, filter, options, visit,
+               : mongo_find(reader->link, reader->location->collection, filter, options, visit,
                             context, error);
 }
 
-bool page_is_of(const bson_t *page, const char *device, const struct ring_head *head) {
+bool page_is_of(const bson_t *page, const char *device, const struct newest_page *newest_page) {
     const char *own = page_device_of(page);
     struct marks marks = {0};
     bson_t stored;
-    bool is_same = own && strcmp(own, device) == 0 && page_end_of(page) == head->end &&
+    bool is_same = own && strcmp(own, device) == 0 && page_end_of(page) == newest_page->end &&
                    document_child(page, KEY_MARKS, &stored) &&
                    marks_read(&marks, &stored, &(struct error){0}) &&
-                   marks.count == head->marks.count;
+                   marks.count == newest_page->marks.count;
     for (size_t i = 0; is_same && i < marks.count; i++)
-        is_same = marks_get(&head->marks, marks.list[i].journal) == marks.list[i].position;
+        is_same = marks_get(&newest_page->marks, marks.list[i].journal) == marks.list[i].position;
     marks_free(&marks);
     return is_same;
 }
@@ -147,29 +147,29 @@ const char *page_device_of(const bson_t *document) {
     return document_text(document, KEY_DEVICE);
 }
 
-static bool take_outline(void *context, const bson_t *document, struct error *error) {
+static bool take_header(void *context, const bson_t *document, struct error *error) {
     (void)error;
-    const struct outline_search *search = context;
-    struct page_outline outline = page_outline_of(document);
-    return search->visit(search->context, &outline);
+    const struct page_header_search *search = context;
+    struct page_header header = page_header_of(document);
+    return search->visit(search->context, &header);
 }
 
-bool pages_find_outlines(const struct page_reader *reader, struct outline_search *search,
-                         struct error *error) {
+bool pages_find_headers(const struct page_reader *reader, struct page_header_search *search,
+                        struct error *error) {
     bson_t *filter = BCON_NEW(KEY_DEVICE, BCON_UTF8(reader->device), KEY_START, "{", "$gt",
                               BCON_INT64(search->after), "$lt", BCON_INT64(search->before), "}");
-    bson_t *options = outline_options(reader);
+    bson_t *options = page_header_options(reader);
     append_times(filter, search->from, search->to);
     BCON_APPEND(options, "sort", "{", search->newest_first ? KEY_TIME_MAX : KEY_TIME_MIN,
                 BCON_INT32(search->newest_first ? -1 : 1), "}", "allowDiskUse", BCON_BOOL(true));
-    return mongo_find(reader->link, reader->placement->collection, filter, options, take_outline,
+    return mongo_find(reader->link, reader->location->collection, filter, options, take_header,
                       search, error);
 }
 
 static bool any_matches(const struct page_reader *reader, bson_t *filter, bool *found,
                         struct error *error) {
     BCON_APPEND(filter, KEY_DEVICE, BCON_UTF8(reader->device));
-    return mongo_exists(reader->link, reader->placement->collection, filter, found, error);
+    return mongo_exists(reader->link, reader->location->collection, filter, found, error);
 }
 
 bool pages_any_after(const struct page_reader *reader, int64_t start, bool *found,
@@ -181,7 +181,7 @@ bool pages_any_after(const struct page_reader *reader, int64_t start, bool *foun
 bool pages_oldest_ends_before(const struct page_reader *reader, int64_t time, bool *does,
                               struct error *error) {
     bson_t *page;
-    bool ok = mongo_find_one(reader->link, reader->placement->collection,
+    bool ok = mongo_find_one(reader->link, reader->location->collection,
                              BCON_NEW(KEY_DEVICE, BCON_UTF8(reader->device)),
                              BCON_NEW("sort", "{", KEY_START, BCON_INT32(1), "}", "projection", "{",
                                       KEY_TIME_MAX, BCON_INT32(1), "}"),

@@ -24,7 +24,7 @@ enum span_kind {
     SPAN_OF_CHANGES, /* those with low <= start and high < end */
     SPAN_OF_MARKS,   /* as the first, but only for page_is_of */
     SPAN_OF_NEWER,   /* only the device of those with low < start */
-    SPAN_OF_TIMES,   /* the outlines of full pages in which a point may have low <= time < high */
+    SPAN_OF_TIMES, /* the page headers of full pages in which a point may have low <= time < high */
 };
 
 /* In one command, and in no order. The reader names no device, and gives their collection and the
@@ -33,8 +33,8 @@ MUST_USE bool pages_find_spans(const struct page_reader *reader, enum span_kind 
                                struct page_span *spans, size_t count, mongo_visitor *visit,
                                void *context, struct error *error);
 
-/* Whether the page is of this device, and has the end and the marks of this head. */
-bool page_is_of(const bson_t *page, const char *device, const struct ring_head *head);
+/* Whether the page is of this device, and has the end and the marks of this newest page. */
+bool page_is_of(const bson_t *page, const char *device, const struct newest_page *newest_page);
 
 /* NULL if the document has none. */
 const char *page_device_of(const bson_t *document);
@@ -43,30 +43,30 @@ MUST_USE bool pages_find_all(struct mongo_link *link, const char *collection, co
                              mongo_visitor *visit, void *context, struct error *error);
 
 /* A full page, without its points. */
-struct page_outline {
+struct page_header {
     int64_t start;
     int64_t time_min;
     int64_t time_max;
     const bson_t *document; /* with the summary */
 };
 
-struct page_outline page_outline_of(const bson_t *document);
+struct page_header page_header_of(const bson_t *document);
 
 /* A new document for that, from the header that a page write has filled. */
-bson_t *page_outline_document(int64_t start, const bson_t *header);
+bson_t *page_header_document(int64_t start, const bson_t *header);
 
-struct outline_search {
+struct page_header_search {
     int64_t from; /* some point may have from <= time < to */
     int64_t to;
     int64_t after; /* after < start < before */
     int64_t before;
     bool newest_first; /* by falling time_max instead of rising time_min */
-    bool (*visit)(void *context, const struct page_outline *outline); /* false ends the search */
+    bool (*visit)(void *context, const struct page_header *header); /* false ends the search */
     void *context;
 };
 
-MUST_USE bool pages_find_outlines(const struct page_reader *reader, struct outline_search *search,
-                                  struct error *error);
+MUST_USE bool pages_find_headers(const struct page_reader *reader,
+                                 struct page_header_search *search, struct error *error);
 
 MUST_USE bool pages_any_after(const struct page_reader *reader, int64_t start, bool *found,
                               struct error *error);

@@ -19,12 +19,12 @@ static bool pass_on(void *context, const struct file_reference *file) {
 static bool visit_page(void *context, const bson_t *document, struct error *error) {
     struct walk *walk = context;
     struct ring_files *ring = walk->ring;
-    if (!page_read(&walk->page, document, ring->placement.shape, error))
+    if (!page_read(&walk->page, document, ring->location.shape, error))
         return ring->damaged = true;
     ring->end = MAX_OF(ring->end, walk->page.end);
     const uint8_t *row = walk->page.rows.data;
     for (int64_t index = 0; index < walk->page.row_count; index++, row += row_size(row)) {
-        walk->seq = page_seq_at(&walk->page, ring->placement.shape, index);
+        walk->seq = page_seq_at(&walk->page, ring->location.shape, index);
         if (!row_visit_files(row, pass_on, walk))
             return false;
     }
@@ -36,7 +36,7 @@ static bool visit_pages(struct mongo_link *link, struct ring_files *ring, bson_t
                         struct error *error) {
     struct walk walk = {ring, .error = error};
     BCON_APPEND(filter, KEY_DEVICE, BCON_UTF8(ring->device));
-    bool ok = mongo_find(link, ring->placement.collection, filter,
+    bool ok = mongo_find(link, ring->location.collection, filter,
                          BCON_NEW("sort", "{", KEY_PN, BCON_INT32(1), "}", "batchSize",
                                   BCON_INT32(ring->pages_at_once), "readConcern", "{", "level",
                                   "local", "}"),

@@ -6,7 +6,7 @@
 
 struct ring_files {
     const char *device;
-    struct placement placement;
+    struct ring_location location;
     int32_t pages_at_once; /* few, if visiting takes long, or the cursor would time out */
     bool (*visit)(void *context, int64_t seq, const struct file_reference *file,
                   struct error *error);

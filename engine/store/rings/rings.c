@@ -5,39 +5,39 @@
 
 struct head_search {
     struct ring_shape shape;
-    struct ring_head *head;
+    struct newest_page *newest_page;
     enum ring_reading reading;
 };
 
 static bool take_head(void *context, const bson_t *document, struct error *error) {
     struct head_search *search = context;
-    if (ring_head_read(search->head, document, search->shape, error))
+    if (newest_page_read(search->newest_page, document, search->shape, error))
         return true;
     if (error->code != ERROR_MEMORY)
         search->reading = page_is_newer(document) ? RING_NEWER : RING_DAMAGED;
     return false;
 }
 
-enum ring_reading ring_load_head(const struct page_reader *reader, struct ring_head *head,
-                                 struct error *error) {
-    struct ring_head found = {0};
-    struct head_search search = {reader->placement->shape, &found, RING_UNREACHABLE};
+enum ring_reading ring_load_newest(const struct page_reader *reader,
+                                   struct newest_page *newest_page, struct error *error) {
+    struct newest_page found = {0};
+    struct head_search search = {reader->location->shape, &found, RING_UNREACHABLE};
     if (!pages_find_newest(reader, take_head, &search, error)) {
-        ring_head_free(&found);
+        newest_page_free(&found);
         return search.reading;
     }
-    ring_head_free(head);
-    *head = found;
+    newest_page_free(newest_page);
+    *newest_page = found;
     return RING_READ;
 }
 
 /* A new primary's majority view can lag. Such pages are not gone, and a write will meet them. */
 bool ring_has_reached(const struct page_reader *reader, int64_t end, bool *has,
                       struct error *error) {
-    int64_t start = end - 1 - ring_index_of(reader->placement->shape, end - 1);
+    int64_t start = end - 1 - ring_index_of(reader->location->shape, end - 1);
     bson_t *found;
     bool ok =
-        mongo_find_one(reader->link, reader->placement->collection,
+        mongo_find_one(reader->link, reader->location->collection,
                        BCON_NEW(KEY_DEVICE, BCON_UTF8(reader->device), KEY_START, "{", "$gte",
                                 BCON_INT64(start), "}", KEY_END, "{", "$gte", BCON_INT64(end), "}"),
                        BCON_NEW("projection", "{", "_id", BCON_INT32(1), "}", "readConcern", "{",
@@ -48,16 +48,16 @@ bool ring_has_reached(const struct page_reader *reader, int64_t end, bool *has,
     return ok;
 }
 
-bool ring_pass_expired(const struct page_reader *reader, int64_t reached, struct ring_head *head,
-                       struct error *error) {
-    const struct placement *placement = reader->placement;
+bool ring_pass_expired(const struct page_reader *reader, int64_t reached,
+                       struct newest_page *newest_page, struct error *error) {
+    const struct ring_location *location = reader->location;
     int64_t end =
-        ring_end_after_expiry(head, placement->shape, MAX_OF(reached, placement->end_seen));
+        ring_end_after_expiry(newest_page, location->shape, MAX_OF(reached, location->end_seen));
     bool found = false;
-    if (end != head->end && !ring_has_reached(reader, head->end + 1, &found, error))
+    if (end != newest_page->end && !ring_has_reached(reader, newest_page->end + 1, &found, error))
         return false;
     if (!found)
-        head->end = end;
+        newest_page->end = end;
     return true;
 }
 
@@ -74,7 +74,7 @@ static bool take_recent_rows(void *context, const struct page *slice, struct err
     const uint8_t *row = slice->rows.data;
     for (int64_t index = 0; index < slice->row_count; index++, row += row_size(row)) {
         /* What was written after `end` may be the very points that are being checked. */
-        if (page_seq_at(slice, search->reader->placement->shape, index) < search->end &&
+        if (page_seq_at(slice, search->reader->location->shape, index) < search->end &&
             row_time(row) >= search->suspects->time_min &&
             row_time(row) <= search->suspects->time_max && !row_set_add(search->seen, row))
             return FAIL_MEMORY(error);
@@ -84,7 +84,7 @@ static bool take_recent_rows(void *context, const struct page *slice, struct err
 
 static bool take_recent(void *context, const bson_t *document, struct error *error) {
     struct recent_search *search = context;
-    struct ring_shape shape = search->reader->placement->shape;
+    struct ring_shape shape = search->reader->location->shape;
     /* A damaged older page may let a repeat through, but must not stop the device. */
     if (!page_read(&search->page, document, shape, error))
         return error->code != ERROR_MEMORY;
@@ -95,10 +95,10 @@ static bool take_recent(void *context, const bson_t *document, struct error *err
 bool ring_load_recent(const struct page_reader *reader, int64_t end,
                       const struct suspects *suspects, struct row_set *seen, struct error *error) {
     struct recent_search search = {reader, end, suspects, seen, {0}};
-    bson_t *filter = BCON_NEW(KEY_START, "{", "$gt",
-                              BCON_INT64(end - REPEAT_WINDOW - reader->placement->shape.m), "}",
-                              KEY_TIME_MAX, "{", "$gte", BCON_DATE_TIME(suspects->time_min), "}",
-                              KEY_TIME_MIN, "{", "$lte", BCON_DATE_TIME(suspects->time_max), "}");
+    bson_t *filter =
+        BCON_NEW(KEY_START, "{", "$gt", BCON_INT64(end - REPEAT_WINDOW - reader->location->shape.m),
+                 "}", KEY_TIME_MAX, "{", "$gte", BCON_DATE_TIME(suspects->time_min), "}",
+                 KEY_TIME_MIN, "{", "$lte", BCON_DATE_TIME(suspects->time_max), "}");
     bool ok = page_reader_find(reader, filter, BCON_NEW("hint", INDEX_NEWEST), REPEAT_WINDOW,
                                take_recent, &search, error);
     buffer_free(&search.page.rows);
@@ -113,7 +113,7 @@ static bool add_to_summary(void *summary, const struct page *slice, struct error
 
 enum ring_reading ring_summarise_newest(const struct page_reader *reader, int64_t end,
                                         struct summary *summary, struct error *error) {
-    struct ring_shape shape = reader->placement->shape;
+    struct ring_shape shape = reader->location->shape;
     struct page stub = {.pn = ring_page_of(shape, end), .is_stub = true};
     int64_t count = ring_index_of(shape, end);
     enum slices_outcome outcome =
@@ -140,8 +140,8 @@ static bool take_packed(void *context, const bson_t *document, struct error *err
 
 bool ring_unpack_page(const struct page_reader *reader, int64_t pn, bool *was_packed,
                       struct error *error) {
-    const char *collection = reader->placement->collection;
-    struct unpacking unpacking = {reader->placement->shape};
+    const char *collection = reader->location->collection;
+    struct unpacking unpacking = {reader->location->shape};
     bson_t *statement = bson_new();
     bool ok = mongo_find(reader->link, collection,
                          BCON_NEW(KEY_DEVICE, BCON_UTF8(reader->device), KEY_PN, BCON_INT64(pn),

@@ -7,14 +7,14 @@
 
 enum ring_reading { RING_READ, RING_UNREACHABLE, RING_DAMAGED, RING_NEWER };
 
-/* Reads the newest page. A device without pages has the empty head, and a large page gives a head
- * without rows. */
-enum ring_reading ring_load_head(const struct page_reader *reader, struct ring_head *head,
-                                 struct error *error);
+/* Reads the newest page. A device without pages has the empty newest page, and a large page gives a
+ * newest page without rows. */
+enum ring_reading ring_load_newest(const struct page_reader *reader,
+                                   struct newest_page *newest_page, struct error *error);
 
-/* Moves the head past pages that have expired, so that no seq is used twice. */
+/* Moves the newest page past pages that have expired, so that no seq is used twice. */
 MUST_USE bool ring_pass_expired(const struct page_reader *reader, int64_t reached,
-                                struct ring_head *head, struct error *error);
+                                struct newest_page *newest_page, struct error *error);
 
 /* Whether the point before `end`, or a later one, has been written. */
 MUST_USE bool ring_has_reached(const struct page_reader *reader, int64_t end, bool *has,

@@ -35,16 +35,16 @@ static bool take_rows(void *context, const bson_t *page, struct error *error) {
 
 bool skipped_read(const struct page_reader *reader, int64_t from, struct picks *picks,
                   struct error *error) {
-    struct ring_shape shape = reader->placement->shape;
+    struct ring_shape shape = reader->location->shape;
     return shape.n == 0 || shape.n > SKIPPING_PAGES_MAX ||
-           mongo_find(reader->link, reader->placement->collection, filter_for(reader, "$gt", from),
+           mongo_find(reader->link, reader->location->collection, filter_for(reader, "$gt", from),
                       BCON_NEW("sort", "{", KEY_START, BCON_INT32(1), "}", "projection", "{",
                                KEY_START, BCON_INT32(1), KEY_SKIPPED, BCON_INT32(1), "}"),
                       take_rows, &(struct gathering){from, picks}, error);
 }
 
 bool skipped_delete(const struct page_reader *reader, int64_t before, struct error *error) {
-    return mongo_update_all(reader->link, reader->placement->collection,
+    return mongo_update_all(reader->link, reader->location->collection,
                             filter_for(reader, "$lte", before),
                             BCON_NEW("$unset", "{", KEY_SKIPPED, BCON_INT32(1), "}"), error);
 }

@@ -19,7 +19,7 @@ static bool take_rows(void *context, const struct page *slice, struct error *err
     const uint8_t *row = slice->rows.data;
     for (int64_t index = 0; index < slice->row_count && !reading->is_full;
          index++, row += row_size(row)) {
-        int64_t seq = page_seq_at(slice, reading->reader->placement->shape, index);
+        int64_t seq = page_seq_at(slice, reading->reader->location->shape, index);
         if (seq < stretch->reached || seq >= reading->past)
             continue;
         if (!picks_add(&stretch->picks, (struct pick){row_time(row), seq}, row))
@@ -41,7 +41,7 @@ static bool take_lap(struct stretching *reading, int64_t start, int64_t past, st
 static bool take_newest(void *context, const bson_t *document, struct error *error) {
     struct stretching *reading = context;
     struct stretch *stretch = reading->stretch;
-    struct ring_shape shape = reading->reader->placement->shape;
+    struct ring_shape shape = reading->reader->location->shape;
     if (!page_read(&reading->page, document, shape, error)) {
         error->code = error->code == ERROR_MEMORY ? ERROR_MEMORY : ERROR_DAMAGED;
         return false;
@@ -56,8 +56,8 @@ static bool take_newest(void *context, const bson_t *document, struct error *err
 static bool take_page(void *context, const bson_t *document, struct error *error) {
     struct stretching *reading = context;
     struct page *page = &reading->page;
-    int64_t m = reading->reader->placement->shape.m;
-    bool is_read = page_read(page, document, reading->reader->placement->shape, error);
+    int64_t m = reading->reader->location->shape.m;
+    bool is_read = page_read(page, document, reading->reader->location->shape, error);
     if (!is_read && page_is_newer(document))
         error->code = ERROR_NEWER;
     if (is_read ? !take_lap(reading, page->start, page->end, error)
@@ -70,7 +70,7 @@ static bool take_page(void *context, const bson_t *document, struct error *error
 
 bool stretch_read(struct stretch *stretch, const struct page_reader *reader, struct error *error) {
     struct stretching reading = {stretch, reader};
-    struct ring_shape shape = reader->placement->shape;
+    struct ring_shape shape = reader->location->shape;
     int64_t pages = (int64_t)MIN_OF(stretch->size_max / USUAL_POINT_SIZE / (size_t)shape.m + 1,
                                     PAGES_A_FETCH_MAX);
     stretch->reached = stretch->from;

@@ -4,19 +4,19 @@
 
 struct counting {
     struct bucket_count *count;
-    struct rolls rolls;
+    struct tier_aggregates aggregates;
     bool is_inside[PAGE_BUCKETS];
 };
 
-static void note_rolls(struct counting *counting, struct page_grid grid) {
+static void note_aggregates(struct counting *counting, struct page_grid grid) {
     struct bucket_count *count = counting->count;
     struct tier_range range = count->range;
-    for (const struct roll *roll = counting->rolls.list;
-         roll < counting->rolls.list + counting->rolls.count; roll++) {
-        int64_t bucket = (roll->first_ms - grid.start) / grid.every;
-        count->is_from_cut |= roll->first_ms < range.from && roll->last_ms >= range.from;
-        count->is_to_cut |= roll->first_ms < range.to && roll->last_ms >= range.to;
-        if (roll->first_ms >= range.from && roll->last_ms < range.to && bucket >= 0 &&
+    for (const struct tier_aggregate *aggregate = counting->aggregates.list;
+         aggregate < counting->aggregates.list + counting->aggregates.count; aggregate++) {
+        int64_t bucket = (aggregate->first_ms - grid.start) / grid.every;
+        count->is_from_cut |= aggregate->first_ms < range.from && aggregate->last_ms >= range.from;
+        count->is_to_cut |= aggregate->first_ms < range.to && aggregate->last_ms >= range.to;
+        if (aggregate->first_ms >= range.from && aggregate->last_ms < range.to && bucket >= 0 &&
             bucket < PAGE_BUCKETS)
             counting->is_inside[bucket] = true;
     }
@@ -29,8 +29,8 @@ static bool count_page(void *context, const bson_t *document, struct error *erro
     memset(counting->is_inside, 0, sizeof counting->is_inside);
     for (const struct page_field *field = page.fields; ok && field; field = field->hh.next)
         if (names_select(counting->count->fields, field->name) &&
-            (ok = rollup_page_get(&page, field->name, true, &counting->rolls, error)))
-            note_rolls(counting, page.grid);
+            (ok = rollup_page_get(&page, field->name, true, &counting->aggregates, error)))
+            note_aggregates(counting, page.grid);
     for (size_t i = 0; i < PAGE_BUCKETS; i++)
         counting->count->inside += counting->is_inside[i];
     rollup_page_free(&page);

@@ -11,7 +11,7 @@
 enum { TRIES_MAX = 8 };
 
 static struct page_reader reader_of(const struct fold *fold) {
-    return (struct page_reader){fold->store.link, fold->store.device, &fold->placement,
+    return (struct page_reader){fold->store.link, fold->store.device, &fold->location,
                                 fold->reply_max};
 }
 
@@ -30,7 +30,7 @@ static bool widen_record(struct fold *fold, const bson_t *record, const struct t
                          struct error *error) {
     char text[TIERS_TEXT_SIZE];
     const char *before = document_text(record, DEVICE_ROLLUPS);
-    bson_t *filter = registry_ring_filter(fold->store.device, &fold->placement);
+    bson_t *filter = registry_ring_filter(fold->store.device, &fold->location);
     if (before)
         BCON_APPEND(filter, DEVICE_ROLLUPS, BCON_UTF8(before));
     else
@@ -39,17 +39,17 @@ static bool widen_record(struct fold *fold, const bson_t *record, const struct t
     bool ok = change_record(fold, filter,
                             BCON_NEW("$set", "{", DEVICE_ROLLUPS, BCON_UTF8(text), "}"), error);
     bson_destroy(filter);
-    fold->has_new_tiers = fold->placement.has_rollups = true;
+    fold->has_new_tiers = fold->location.has_rollups = true;
     return ok;
 }
 
 static bool read_record(struct fold *fold, struct tiers *tiers, struct error *error) {
     bson_t *record;
-    bson_t *projection = placement_projection();
+    bson_t *projection = ring_location_projection();
     bool ok = mongo_find_one(fold->store.link, COLLECTION_DEVICES,
                              BCON_NEW("_id", BCON_UTF8(fold->store.device)),
                              BCON_NEW("projection", BCON_DOCUMENT(projection)), &record, error);
-    if (ok && !(record && placement_read(&fold->placement, record) &&
+    if (ok && !(record && ring_location_read(&fold->location, record) &&
                 (fold->holds_freeze || !bson_has_field(record, DEVICE_FROZEN))))
         ok = FAIL_AS(error, ERROR_BUSY, "its ring is being changed");
     if (ok) {
@@ -117,8 +117,8 @@ static bool fold_points(struct fold *fold, struct stretch *stretch, struct error
     if (note_gaps(head, stretch) && !rollups_save_head(&fold->store, head, error))
         return false;
     pass_points(head, stretch);
-    struct folding folding = {rollups_page_io(&fold->store), head, head->tiers,
-                              head->tier_count, head->through + head->offset};
+    struct folding folding = {rollups_page_io(&fold->store), head, head->tiers, head->tier_count,
+                              head->through + head->offset};
     struct pick *picks = picks_list(&stretch->picks);
     bool ok = true;
     picks_sort(picks, picks_count(&stretch->picks));
@@ -160,9 +160,9 @@ static bool try_step(struct fold *fold, struct error *error) {
     struct tiers tiers;
     if (!read_record(fold, &tiers, error) || !rollups_read_head(&fold->store, head, error))
         return false;
-    if (head->revision > 0 && head->ring != fold->placement.version)
+    if (head->revision > 0 && head->ring != fold->location.version)
         return FAIL_AS(error, ERROR_DAMAGED, "its rollups are those of another ring");
-    head->ring = fold->placement.version;
+    head->ring = fold->location.version;
     fold->is_complete = false;
     struct page_reader reader = reader_of(fold);
     struct adoption adoption = {&fold->store, head, &reader, &fold->is_complete};
@@ -196,7 +196,7 @@ bool fold_expire(struct fold *fold, int64_t before, struct error *error) {
     int64_t given_up = head->lost_until;
     head->lost_until = MAX_OF(head->lost_until, MIN_OF(before - 1, head->latest_ms));
     /* The ring must go on from its end, even if no page is left to say where that is. */
-    bson_t *filter = registry_ring_filter(fold->store.device, &fold->placement);
+    bson_t *filter = registry_ring_filter(fold->store.device, &fold->location);
     bool ok = change_record(fold, filter,
                             BCON_NEW("$max", "{", "datafifo.end", BCON_INT64(head->through), "}"),
                             error) &&

@@ -16,7 +16,7 @@ struct fold {
     bool holds_freeze;
 
     struct rollup_head head;
-    struct placement placement;
+    struct ring_location location;
     bool has_new_tiers; /* so its record has changed */
     bool is_complete;   /* it has reached the end of the ring */
 };

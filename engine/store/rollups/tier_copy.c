@@ -4,19 +4,19 @@
 
 struct copying {
     const struct tier_copy *copy;
-    struct rolls rolls;
+    struct tier_aggregates aggregates;
 };
 
 static bool copy_field(struct copying *copying, const struct rollup_page *page, const char *name,
                        struct error *error) {
     const struct tier_copy *copy = copying->copy;
-    if (!rollup_page_get(page, name, true, &copying->rolls, error))
+    if (!rollup_page_get(page, name, true, &copying->aggregates, error))
         return false;
-    for (const struct roll *roll = copying->rolls.list;
-         roll < copying->rolls.list + copying->rolls.count; roll++)
-        if (roll->first_ms >= copy->range.from && roll->first_ms < copy->range.to &&
-            (!copy->keeps || copy->keeps(copy->context, name, roll)) &&
-            !folding_add_roll(copy->folding, name, roll, error))
+    for (const struct tier_aggregate *aggregate = copying->aggregates.list;
+         aggregate < copying->aggregates.list + copying->aggregates.count; aggregate++)
+        if (aggregate->first_ms >= copy->range.from && aggregate->first_ms < copy->range.to &&
+            (!copy->keeps || copy->keeps(copy->context, name, aggregate)) &&
+            !folding_add_aggregate(copy->folding, name, aggregate, error))
             return false;
     return true;
 }

@@ -1,16 +1,17 @@
-/* Takes the stored rolls of one tier into another, of the same span or a multiple of it. */
+/* Takes the stored aggregates of one tier into another, of the same span or a multiple of it. */
 #pragma once
 
 #include "engine/store/rollups/rollups.h"
 
-/* Adds the rolls with from <= time < to that `keeps` lets through, or all if that is NULL, to the
- * folding. With a `through` other than 0, it fails as busy on a page that is past that position. */
+/* Adds the aggregates with from <= time < to that `keeps` lets through, or all if that is NULL, to
+ * the folding. With a `through` other than 0, it fails as busy on a page that is past that
+ * position. */
 struct tier_copy {
     const struct rollup_store *store;
     struct tier_range range;
     struct folding *folding;
     int64_t through;
-    bool (*keeps)(void *context, const char *name, const struct roll *roll);
+    bool (*keeps)(void *context, const char *name, const struct tier_aggregate *aggregate);
     void *context;
 };
 

@@ -3,7 +3,7 @@
 #include "engine/admin/alerts/settings.h"
 #include "engine/admin/alerts/trial.h"
 #include "engine/admin/changes.h"
-#include "engine/alerts/bulletin.h"
+#include "engine/alerts/listing.h"
 #include "engine/alerts/rule.h"
 #include "engine/serve/http/routes.h"
 #include "engine/serve/json/describe.h"
@@ -11,22 +11,23 @@
 #include "schema/values/settings.h"
 
 static bool read_list(struct exchange *exchange, struct mongo_link *link,
-                      struct bulletin_search *search, json_t *list, struct error *error) {
-    bool ok = (exchange->principal.is_admin ||
-               (search->devices =
-                    principal_devices(&exchange->principal, link, search->device, error))) &&
-              bulletin_read(exchange->http->context.sources->alerts, link, search, list, error);
+                      struct alert_listing_search *search, json_t *list, struct error *error) {
+    bool ok =
+        (exchange->principal.is_admin ||
+         (search->devices =
+              principal_devices(&exchange->principal, link, search->device, error))) &&
+        alert_listing_read(exchange->http->context.sources->alerts, link, search, list, error);
     json_decref(search->devices);
     return ok;
 }
 
-static enum MHD_Result serve_bulletin(struct exchange *exchange, bool is_history) {
-    struct bulletin_search search = {is_history, exchange_parameter(exchange, "device"),
-                                     exchange_parameter(exchange, "alert")};
-    int64_t limit = is_history ? BULLETIN_DEFAULT : BULLETIN_MAX;
+static enum MHD_Result serve_listing(struct exchange *exchange, bool is_history) {
+    struct alert_listing_search search = {is_history, exchange_parameter(exchange, "device"),
+                                          exchange_parameter(exchange, "alert")};
+    int64_t limit = is_history ? ALERT_LISTING_DEFAULT : ALERT_LISTING_MAX;
     bool is_down = atomic_load(&exchange->http->context.health->is_unreadable);
     struct error error;
-    if (!settings_integer(exchange->parameters, "limit", 1, BULLETIN_MAX, &limit, &error))
+    if (!settings_integer(exchange->parameters, "limit", 1, ALERT_LISTING_MAX, &limit, &error))
         return reply_error(exchange, 400, error.message);
     if (is_down && !exchange->principal.is_admin)
         return reply_unavailable(exchange, NULL);
@@ -40,17 +41,17 @@ static enum MHD_Result serve_bulletin(struct exchange *exchange, bool is_history
     return reply_json(exchange, 200,
                       json_pack("{sosbso*so*}", is_history ? "history" : "firing", list, "more",
                                 has_more, "warnings",
-                                is_down ? json_pack("[s]", BULLETIN_PARTIAL) : NULL, "partial",
+                                is_down ? json_pack("[s]", ALERT_LISTING_PARTIAL) : NULL, "partial",
                                 is_down ? json_true() : NULL),
                       NULL);
 }
 
 enum MHD_Result serve_firing(struct exchange *exchange) {
-    return serve_bulletin(exchange, false);
+    return serve_listing(exchange, false);
 }
 
 enum MHD_Result serve_alert_history(struct exchange *exchange) {
-    return serve_bulletin(exchange, true);
+    return serve_listing(exchange, true);
 }
 
 static bool draft_rule(json_t *fields, bson_t **draft, struct error *error) {
@@ -75,7 +76,7 @@ static enum MHD_Result reply_trial(struct exchange *exchange, const bson_t *draf
     bool ok = alert_try(&sources, draft, device, span, list, &answer, &error);
     size_t count = json_array_size(list);
     json_t *newest = json_array();
-    for (size_t i = count; i-- > 0 && count - i <= BULLETIN_DEFAULT;)
+    for (size_t i = count; i-- > 0 && count - i <= ALERT_LISTING_DEFAULT;)
         ok = ok && (json_array_append(newest, json_array_get(list, i)) == 0 || FAIL_MEMORY(&error));
     json_decref(list);
     if (!ok) {

@@ -20,17 +20,17 @@ static json_t *prototype_of(struct catalog *catalog, json_t *device) {
 /* From the newest page, because the registry's copy of the position lags. */
 static bool describe_ring(struct mongo_link *link, const bson_t *record, json_t **ring,
                           struct error *error) {
-    struct placement placement;
-    struct ring_head head = {0};
+    struct ring_location location;
+    struct newest_page newest_page = {0};
     *ring = json_null();
-    if (!placement_read(&placement, record))
+    if (!ring_location_read(&location, record))
         return true;
-    enum ring_reading reading = ring_load_head(
-        &(struct page_reader){link, document_text(record, "_id"), &placement, PAGE_READ_SMALL},
-        &head, error);
-    struct ring_shape shape = placement.shape;
-    int64_t end = ring_end_after_expiry(&head, shape, placement.end_seen);
-    ring_head_free(&head);
+    enum ring_reading reading = ring_load_newest(
+        &(struct page_reader){link, document_text(record, "_id"), &location, PAGE_READ_SMALL},
+        &newest_page, error);
+    struct ring_shape shape = location.shape;
+    int64_t end = ring_end_after_expiry(&newest_page, shape, location.end_seen);
+    newest_page_free(&newest_page);
     if (reading == RING_READ)
         *ring = json_pack("{sIsIsIsIsIsI}", "m", (json_int_t)shape.m, "n", (json_int_t)shape.n,
                           "pj", (json_int_t)ring_page_of(shape, end), "di",

@@ -17,7 +17,7 @@ static enum MHD_Result reply_failure(struct exchange *exchange, const struct err
 }
 
 static enum MHD_Result carry_out(struct exchange *exchange, struct rewrite *task) {
-    const struct rewrite_tally *tally = &task->tally;
+    const struct rewrite_counts *counts = &task->counts;
     struct mongo_link *link = exchange->link;
     struct progress_sink nobody = {0};
     struct warnings notes = {0};
@@ -32,12 +32,12 @@ static enum MHD_Result carry_out(struct exchange *exchange, struct rewrite *task
                                        rewrite_run(link, task, 1, nobody, &(size_t){0}, &error)))));
     if (!ok)
         return reply_failure(exchange, &error);
-    json_t *more =
-        json_pack("{s{sIsIsIsIsIsosbso}}", "rewrite", "m", (json_int_t)tally->shape.m, "n",
-                  (json_int_t)tally->shape.n, "kept", (json_int_t)tally->kept, "dropped",
-                  (json_int_t)tally->dropped + tally->surplus, "deleted", (json_int_t)tally->erased,
-                  "loss", loss_describe(tally->loss), "needs_confirmation",
-                  tally->needs_confirmation, "warnings", describe_warnings(&notes));
+    json_t *more = json_pack("{s{sIsIsIsIsIsosbso}}", "rewrite", "m", (json_int_t)counts->shape.m,
+                             "n", (json_int_t)counts->shape.n, "kept", (json_int_t)counts->kept,
+                             "dropped", (json_int_t)counts->dropped + counts->surplus, "deleted",
+                             (json_int_t)counts->erased, "loss", loss_describe(counts->loss),
+                             "needs_confirmation", counts->needs_confirmation, "warnings",
+                             describe_warnings(&notes));
     enum MHD_Result result = reply_record(exchange, 200, task->device, more);
     json_decref(more);
     return result;

@@ -113,6 +113,7 @@ enum MHD_Result serve_overview(struct exchange *exchange) {
             database_state(exchange->http), "devices", devices, "counters",
             is_admin ? counters_describe(fresh_counters(exchange->http)) : NULL, "journal_max",
             is_admin ? json_integer(exchange->http->context.catalog->options.journal_max) : NULL,
-            "unmatched", is_admin ? strays_describe(exchange->http->context.strays) : NULL),
+            "unmatched",
+            is_admin ? unmatched_topics_describe(exchange->http->context.unmatched_topics) : NULL),
         NULL);
 }

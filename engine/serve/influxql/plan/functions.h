@@ -6,8 +6,8 @@
 #include "engine/serve/influxql/syntax/tree.h"
 
 enum function {
-    /* Totals, which pages and rollups can give without their points. The first four are selectors:
-     * they choose a point. */
+    /* Aggregates, which pages and rollups can give without their points. The first four are
+     * selectors: they choose a point. */
     CALL_MIN,
     CALL_MAX,
     CALL_FIRST,

@@ -156,7 +156,7 @@ static enum pass_kind kind_for(const struct select_plan *plan, const struct call
     if (call->function > CALL_SPREAD || plan->keeps_points)
         return PASS_TRACES;
     if (condition && condition->names_field)
-        return PASS_TOTALS;
+        return PASS_AGGREGATES;
     return call->function == CALL_LAST && !plan->times.every ? PASS_LATEST : PASS_BUCKETS;
 }
 

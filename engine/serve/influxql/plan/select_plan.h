@@ -10,10 +10,10 @@ enum { WINDOWS_MAX = 100000 };
     "a series has at most %d windows; give a longer interval, a shorter time or fill(none)"
 
 enum pass_kind {
-    PASS_LATEST,  /* each field's last value */
-    PASS_BUCKETS, /* totals that the typed query makes, from rollups too */
-    PASS_TOTALS,  /* totals of single points */
-    PASS_TRACES,  /* every value */
+    PASS_LATEST,     /* each field's last value */
+    PASS_BUCKETS,    /* aggregates that the typed query makes, from rollups too */
+    PASS_AGGREGATES, /* aggregates of single points */
+    PASS_TRACES,     /* every value */
 };
 
 struct pass {

@@ -1,0 +1,142 @@
+#include "engine/alerts/rule_index.h"
+
+#include "schema/values/row.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+struct rule *rule_index_rule(const struct rule_index *book, const char *name) {
+    struct listed_rule *listed;
+    HASH_FIND_STR(book->by_name, name, listed);
+    return listed ? &listed->rule : NULL;
+}
+
+const struct rule_subject *rule_index_subject(const struct rule_index *book, uint64_t subject) {
+    const struct rule_subject *found;
+    HASH_FIND_BYHASHVALUE(hh, book->subjects, &subject, sizeof subject, (unsigned)subject, found);
+    return found;
+}
+
+static uint64_t key_of(enum rule_scope scope, uint64_t tag) {
+    return tag << 2 | scope;
+}
+
+static struct rule_group *find_group(const struct rule_subject *subject, uint64_t key) {
+    struct rule_group *group;
+    HASH_FIND_BYHASHVALUE(hh, subject->groups, &key, sizeof key, (unsigned)(key >> 3), group);
+    return group;
+}
+
+size_t rule_index_groups(const struct rule_subject *subject, const uint64_t tags[SCOPE_COUNT],
+                         const struct rule_group *groups[SCOPE_COUNT]) {
+    size_t count = 0;
+    for (enum rule_scope scope = SCOPE_ALL; subject && scope < SCOPE_COUNT; scope++)
+        if (subject->scopes & 1U << scope &&
+            (groups[count] = find_group(subject, key_of(scope, tags[scope]))))
+            count++;
+    return count;
+}
+
+static struct rule_subject *open_subject(struct rule_index *book, uint64_t key) {
+    struct rule_subject *subject = (struct rule_subject *)rule_index_subject(book, key);
+    if (subject || !(subject = calloc(1, sizeof *subject)))
+        return subject;
+    subject->subject = key;
+    HASH_ADD_BYHASHVALUE(hh, book->subjects, subject, sizeof key, (unsigned)key, subject);
+    if (HASH_WAS_ADDED(subject))
+        return subject;
+    free(subject);
+    return NULL;
+}
+
+static struct rule_group *open_group(struct rule_subject *subject, uint64_t key) {
+    struct rule_group *group = find_group(subject, key);
+    if (group || !(group = malloc(sizeof *group)))
+        return group;
+    *group = (struct rule_group){key, NULL, -INFINITY, INFINITY};
+    HASH_ADD_BYHASHVALUE(hh, subject->groups, key, sizeof key, (unsigned)(key >> 3), group);
+    if (HASH_WAS_ADDED(group))
+        return group;
+    free(group);
+    return NULL;
+}
+
+static bool arrange(struct rule_index *book, struct listed_rule *listed) {
+    const struct rule *rule = &listed->rule;
+    struct rule_subject *subject = open_subject(book, rule->subject);
+    struct rule_group *group =
+        subject ? open_group(subject, key_of(rule->scope, rule->scope_tag)) : NULL;
+    if (!group)
+        return false;
+    listed->next = group->rules;
+    group->rules = listed;
+    subject->scopes |= 1U << rule->scope;
+    book->scopes |= 1U << rule->scope;
+    if (rule->test == TEST_BELOW)
+        group->calm_low = MAX_OF(group->calm_low, rule->limit.number);
+    else
+        group->calm_high =
+            rule->test == TEST_ABOVE ? MIN_OF(group->calm_high, rule->limit.number) : -INFINITY;
+    if (rule->test == TEST_SILENT)
+        book->shortest_silence_ms =
+            MIN_OF(book->shortest_silence_ms, (int64_t)rule->limit.number + rule->for_ms);
+    if (rule->field) {
+        book->initials |= row_initial(rule->field);
+        book->has_elements = book->has_elements || strchr(rule->field, '.');
+    }
+    return true;
+}
+
+static void free_rule(struct listed_rule *listed) {
+    bson_destroy((bson_t *)listed->rule.record);
+    free(listed);
+}
+
+static bool add_rule(struct rule_index *book, const bson_t *record, const struct log *log) {
+    struct listed_rule *listed = calloc(1, sizeof *listed);
+    struct error error;
+    if (!listed)
+        return false;
+    if (!rule_read(&listed->rule, bson_copy(record), &error)) {
+        log_write(log, LOG_LEVEL_WARNING, "the alert %s is left out: %s",
+                  listed->rule.name ? listed->rule.name : "without a name", error.message);
+        free_rule(listed);
+        return true;
+    }
+    HASH_ADD_KEYPTR(hh, book->by_name, listed->rule.name, strlen(listed->rule.name), listed);
+    if (HASH_WAS_ADDED(listed))
+        return arrange(book, listed);
+    free_rule(listed);
+    return false;
+}
+
+struct rule_index *rule_index_create(const struct buffer *records, const struct log *log) {
+    struct rule_index *book = calloc(1, sizeof *book);
+    if (!book)
+        return NULL;
+    bson_reader_t *reader =
+        records->size > 0 ? bson_reader_new_from_data(records->data, records->size) : NULL;
+    bool ok = true;
+    book->shortest_silence_ms = INT64_MAX;
+    for (const bson_t *record; ok && reader && (record = bson_reader_read(reader, NULL));)
+        ok = add_rule(book, record, log);
+    bson_reader_destroy(reader);
+    book->position = rule_index_subject(book, SUBJECT_POSITION);
+    book->silence = rule_index_subject(book, SUBJECT_SILENCE);
+    if (!ok)
+        rule_index_destroy(book);
+    return ok ? book : NULL;
+}
+
+static void free_subject(struct rule_subject *subject) {
+    HASH_DESTROY(subject->groups, free);
+    free(subject);
+}
+
+void rule_index_destroy(struct rule_index *book) {
+    if (!book)
+        return;
+    HASH_DESTROY(book->subjects, free_subject);
+    HASH_DESTROY(book->by_name, free_rule);
+    free(book);
+}

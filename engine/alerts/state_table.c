@@ -1,0 +1,221 @@
+#include "engine/alerts/state_table.h"
+
+#include "engine/store/registry/owners.h"
+#include "schema/values/document.h"
+
+#include <utlist.h>
+
+enum { MALLOC_OVERHEAD = 16, SWEEP_INTERVAL_MS = 10000 };
+
+/* It also counts the memory. */
+static bool has_room(struct state_table *table, size_t size) {
+    if (table->memory + size > table->memory_limit)
+        return false;
+    table->memory += size;
+    return true;
+}
+
+static size_t size_of_device(const char *id) {
+    return sizeof(struct tracked) + strlen(id) + 1 + (size_t)2 * MALLOC_OVERHEAD;
+}
+
+struct tracked *state_table_find(const struct state_table *table, const char *id) {
+    struct tracked *device;
+    HASH_FIND_STR(table->devices, id, device);
+    return device;
+}
+
+struct tracked *state_table_track(struct state_table *table, const char *id) {
+    struct tracked *device = state_table_find(table, id);
+    if (device || !has_room(table, size_of_device(id)))
+        return device;
+    size_t length = strlen(id);
+    if ((device = calloc(1, sizeof *device + length + 1))) {
+        memcpy(device->id, id, length);
+        device->heard = table->now;
+        HASH_ADD_KEYPTR(hh, table->devices, device->id, length, device);
+    }
+    if (device && HASH_WAS_ADDED(device))
+        return device;
+    table->memory -= size_of_device(id);
+    free(device);
+    return NULL;
+}
+
+struct alert_instance *tracked_instance(const struct tracked *device, const struct rule *rule) {
+    struct alert_instance *found = rule ? device->instances : device->watch;
+    while (found && found->rule != rule)
+        found = found->sibling;
+    return found;
+}
+
+struct last_value *tracked_value(const struct tracked *device, uint64_t subject) {
+    for (uint32_t i = 0; i < device->value_count; i++)
+        if (device->values[i].subject == subject)
+            return &device->values[i];
+    return NULL;
+}
+
+void tracked_tags(const struct tracked *device, uint64_t tags[SCOPE_COUNT]) {
+    tags[SCOPE_ALL] = 0;
+    tags[SCOPE_DEVICE] = tag_of(device->id);
+    tags[SCOPE_GATEWAY] = device->gateway;
+    tags[SCOPE_TYPE] = device->type;
+}
+
+struct alert_instance *state_table_open_instance(struct state_table *table, struct tracked *device,
+                                                 struct rule *rule) {
+    struct alert_instance *opened = tracked_instance(device, rule);
+    if (opened || !heap_reserve(&table->timers, table->instance_count + 1) ||
+        !has_room(table, sizeof *opened + MALLOC_OVERHEAD))
+        return opened;
+    if (!(opened = malloc(sizeof *opened))) {
+        table->memory -= sizeof *opened + MALLOC_OVERHEAD;
+        return NULL;
+    }
+    struct alert_instance **list = rule ? &device->instances : &device->watch;
+    *opened = (struct alert_instance){.device = device, rule, *list, .time = INT64_MIN};
+    table->instance_count++;
+    return *list = opened;
+}
+
+struct last_value *state_table_open_value(struct state_table *table, struct tracked *device,
+                                          uint64_t subject) {
+    struct last_value *value = tracked_value(device, subject);
+    if (value || !has_room(table, sizeof *value))
+        return value;
+    if (!(value = reallocarray(device->values, device->value_count + 1, sizeof *value))) {
+        table->memory -= sizeof *value;
+        return NULL;
+    }
+    device->values = value;
+    value[device->value_count] = (struct last_value){subject, INT64_MIN};
+    return &value[device->value_count++];
+}
+
+void instance_stop_timer(struct state_table *table, struct alert_instance *timed) {
+    if (timed->is_timed)
+        heap_remove(&table->timers, &timed->timer);
+    timed->is_timed = false;
+}
+
+void instance_set_timer(struct state_table *table, struct alert_instance *timed, int64_t due) {
+    instance_stop_timer(table, timed);
+    timed->timer.key = (uint64_t)MAX_OF(due, 0);
+    timed->is_timed = true;
+    heap_push(&table->timers, &timed->timer);
+}
+
+static bool counts_as_firing(const struct state_table *table,
+                             const struct alert_instance *counted) {
+    return counted->state == INSTANCE_FIRING && counted->owner == table->broker;
+}
+
+void instance_assume(struct state_table *table, struct alert_instance *changed,
+                     enum instance_state state, uint64_t owner) {
+    instance_stop_timer(table, changed);
+    table->firing_count -= counts_as_firing(table, changed);
+    changed->state = state;
+    changed->owner = owner;
+    table->firing_count += counts_as_firing(table, changed);
+}
+
+void instance_mark_unshared(struct state_table *table, struct alert_instance *changed) {
+    if (changed->prev)
+        return;
+    if (changed->rule)
+        DL_PREPEND(table->unshared, changed);
+    else if (table->has_peers || changed->state == INSTANCE_RESOLVED)
+        DL_APPEND(table->unshared, changed);
+}
+
+void state_table_note_peers(struct state_table *table, bool has_peers) {
+    bool are_new = has_peers && !table->has_peers;
+    table->has_peers = has_peers;
+    for (const struct tracked *device = table->devices; are_new && device; device = device->hh.next)
+        if (device->watch && device->watch->owner == table->broker)
+            instance_mark_unshared(table, device->watch);
+}
+
+void instance_decide(struct state_table *table, struct alert_instance *changed,
+                     enum instance_state state) {
+    instance_assume(table, changed, state, table->broker);
+    /* A watch for a device that nobody has heard yields to any other. */
+    bool is_weak = !changed->rule && changed->time == 0 && changed->stamp == 0;
+    changed->stamp = is_weak ? 1 : MAX_OF(MAX_OF(changed->stamp, changed->seen) + 1, table->now);
+    instance_mark_unshared(table, changed);
+    if (table->listener.note_instance)
+        table->listener.note_instance(table->listener.context, changed);
+}
+
+static void take_off_list(struct state_table *table, struct alert_instance *listed) {
+    if (listed->prev)
+        DL_DELETE(table->unshared, listed);
+    listed->prev = NULL;
+}
+
+void instance_free(struct state_table *table, struct alert_instance *gone) {
+    instance_assume(table, gone, INSTANCE_RESOLVED, 0);
+    take_off_list(table, gone);
+    struct alert_instance **place =
+        gone->device->watch == gone ? &gone->device->watch : &gone->device->instances;
+    while (*place != gone)
+        place = &(*place)->sibling;
+    *place = gone->sibling;
+    table->memory -= sizeof *gone + MALLOC_OVERHEAD;
+    table->instance_count--;
+    free(gone);
+}
+
+void instance_note_shared(struct state_table *table, struct alert_instance *shared) {
+    take_off_list(table, shared);
+    if (shared->state == INSTANCE_RESOLVED)
+        instance_free(table, shared);
+}
+
+struct alert_change instance_as_change(const struct alert_instance *shown) {
+    const struct rule *rule = shown->rule;
+    return (struct alert_change){
+        rule ? rule->name : "",
+        shown->device->id,
+        shown->episode,
+        shown->state == INSTANCE_FIRING,
+        shown->time,
+        {shown->value_kind, shown->value,
+         rule && shown->value_kind == SIGN_TEXT ? document_text(rule->record, "equals") : NULL}};
+}
+
+void state_table_forget(struct state_table *table, struct tracked *device) {
+    for (struct alert_instance *open = device->instances, *next; open; open = next) {
+        next = open->sibling;
+        instance_free(table, open);
+    }
+    if (device->watch)
+        instance_free(table, device->watch);
+    table->memory -= size_of_device(device->id) + device->value_count * sizeof *device->values;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's lists */
+    HASH_DELETE(hh, table->devices, device);
+    free(device->values);
+    free(device);
+}
+
+void state_table_make_room(struct state_table *table) {
+    if (table->memory < table->memory_limit / 8 * 7 ||
+        llabs(table->now - table->swept_at) < SWEEP_INTERVAL_MS)
+        return;
+    table->swept_at = table->now;
+    for (struct tracked *device = table->devices, *next;
+         device && table->memory > table->memory_limit / 2; device = next) {
+        next = device->hh.next;
+        if (!device->instances && !device->watch)
+            state_table_forget(table, device);
+    }
+}
+
+void state_table_free(struct state_table *table) {
+    for (struct tracked *device = table->devices, *next; device; device = next) {
+        next = device->hh.next;
+        state_table_forget(table, device);
+    }
+    heap_free(&table->timers);
+}

@@ -1,0 +1,128 @@
+#include "engine/query/fleet/device_iterator.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "engine/query/fleet/prefetch.h"
+#include "engine/query/reading/sources.h"
+
+enum { PREFETCH_FIRST = 32, PREFETCH_GROWTH = 4 };
+
+static void lose_database(struct device_iterator *iterator, const struct error *cause) {
+    if (error_is_outage(cause)) {
+        iterator->sources.link = NULL;
+        iterator->answer->cause = *cause;
+    }
+}
+
+/* A device that has had its prefetch reads by itself what it still lacks. */
+static void prefetch(void *context) {
+    struct device_iterator *iterator = context;
+    size_t left = (size_t)(iterator->past - iterator->current);
+    size_t *prefetched_left = &iterator->prefetched_left[iterator->request->range.kind];
+    size_t count =
+        MIN_OF(left, iterator->prefetch_count ? iterator->prefetch_count : PREFETCH_FIRST);
+    struct error error;
+    if (left == 1 || left > *prefetched_left || !iterator->sources.link)
+        return;
+    enum prefetch_outcome outcome = prefetch_run(&iterator->sources, iterator->current, count,
+                                                 prefetch_probe_request, iterator->request, &error);
+    bool is_too_large = outcome == PREFETCH_TOO_LARGE;
+    iterator->prefetch_count = is_too_large ? count / PREFETCH_GROWTH + 1
+                                            : MIN_OF(count * PREFETCH_GROWTH, PREFETCH_DEVICES_MAX);
+    *prefetched_left = left - (is_too_large ? 1 : count);
+    if (outcome == PREFETCH_FAILED)
+        lose_database(iterator, &error);
+}
+
+static enum step visit(struct device_iterator *iterator, device_iterator_step *step,
+                       void *context) {
+    const struct device_record *member = iterator->current;
+    if (iterator->unseen)
+        (void)json_object_del(iterator->unseen, member->id);
+    if (member->is_frozen) {
+        iterator->answer->partial = iterator->answer->is_advised = true;
+        warnings_add(&iterator->answer->warnings,
+                     "%s is left out, as its ring is being resized; ask again shortly", member->id);
+        error_set(&iterator->answer->cause, "%s is being resized; ask again shortly", member->id);
+        return STEP_ON;
+    }
+    if (iterator->visited++ == 0)
+        memcpy(iterator->first, member->id, strlen(member->id) + 1);
+    struct query_sources sources = iterator->sources;
+    sources.record = member;
+    sources.on_miss =
+        (struct miss_handler){.handle = sources.cache ? prefetch : NULL, .context = iterator};
+    sources_copy_block(&sources, member->id);
+    enum step outcome = step(context, &sources, member);
+    block_snapshot_free(&sources.block);
+    return outcome;
+}
+
+enum step device_iterator_members(struct device_iterator *iterator, const struct buffer *members,
+                                  device_iterator_step *step, void *context) {
+    enum step outcome = STEP_ON;
+    for (size_t i = 0; i < COUNT_OF(iterator->prefetched_left); i++)
+        iterator->prefetched_left[i] = SIZE_MAX;
+    for (size_t i = 0; outcome == STEP_ON && i < members_count(members); i++) {
+        if (deadline_has_passed(iterator->sources.deadline)) {
+            error_set_as(iterator->error, ERROR_TIMEOUT,
+                         "the query took too long; ask for fewer devices, or a shorter time");
+            return STEP_FAILED;
+        }
+        iterator->current = members_of(members) + i;
+        iterator->past = members_of(members) + members_count(members);
+        outcome = visit(iterator, step, context);
+    }
+    return outcome;
+}
+
+/* Without MongoDB, a broker still knows the devices that it has in memory. */
+static bool list_more(struct device_iterator *iterator, struct device_list *device_list) {
+    if (device_list_next(device_list, iterator->error))
+        return true;
+    if (!error_is_outage(iterator->error) || !iterator->sources.blocks || !iterator->sources.link)
+        return false;
+    iterator->sources.link = NULL;
+    iterator->answer->partial = true;
+    iterator->answer->is_advised = false;
+    return device_list_next(device_list, iterator->error);
+}
+
+enum step device_iterator_chosen(struct device_iterator *iterator,
+                                 const struct device_choice *choice, const char *from,
+                                 device_iterator_step *step, void *context) {
+    struct device_list device_list = {.sources = &iterator->sources, .choice = choice};
+    enum step outcome = STEP_ON;
+    text_format(device_list.from, sizeof device_list.from, "%s", from);
+    while (outcome == STEP_ON && !device_list.is_done)
+        outcome = list_more(iterator, &device_list)
+                      ? device_iterator_members(iterator, &device_list.members, step, context)
+                      : STEP_FAILED;
+    buffer_free(&device_list.members);
+    return outcome;
+}
+
+bool device_iterator_ask(struct device_iterator *iterator, const struct query_sources *sources,
+                         const char *device, const struct request *request,
+                         const struct answer_sink *sink, struct answer *answer) {
+    struct answer *whole = iterator->answer;
+    iterator->request = request;
+    if (!query_member(sources, device, request, sink, answer, iterator->error))
+        return FAIL_AT(iterator->error, "%s", device);
+    if (answer->partial)
+        lose_database(iterator, &answer->cause);
+    if (answer->partial && (!whole->partial || (whole->is_advised && !answer->is_advised))) {
+        whole->is_advised = answer->is_advised;
+        whole->cause = answer->cause.message[0] ? answer->cause : whole->cause;
+    }
+    whole->partial = whole->partial || answer->partial;
+    whole->lacks_history = whole->lacks_history || answer->lacks_history;
+    whole->resolution = MAX_OF(whole->resolution, answer->resolution);
+    whole->coverage.answered |= answer->coverage.answered;
+    whole->coverage.numeric |= answer->coverage.numeric;
+    for (size_t i = 0; i < answer->warnings.count; i++)
+        warnings_add(&whole->warnings, "%.100s: %s", device, answer->warnings.lines[i]);
+    return true;
+}

@@ -1,0 +1,51 @@
+#include "engine/write/fold_before_overwrite.h"
+
+#include "engine/store/rollups/fold.h"
+
+bool overwrite_is_folded(const struct job *job) {
+    const struct ring_state *ring = &job->ring;
+    struct ring_shape shape = ring->location.shape;
+    int64_t page_end =
+        ring->newest_page.end - ring_index_of(shape, ring->newest_page.end) + shape.m;
+    return !ring_has_rollups(ring, &job->device) || ring->folded >= ring_oldest(shape, page_end);
+}
+
+static bool may_write(void *write_lease, struct error *error) {
+    return write_lease_check(write_lease, error);
+}
+
+bool fold_before_overwrite(struct batch *batch, struct job *job, struct error *error) {
+    const struct writing *writing = batch->writing;
+    struct ring_state *ring = &job->ring;
+    if (overwrite_is_folded(job))
+        return true;
+    struct fold fold = {{&batch->link, job->device.id, may_write, writing->write_lease},
+                        &job->device.rollups,
+                        writing->memory->batch,
+                        writing->memory->page,
+                        .head = EMPTY_ROLLUP_HEAD};
+    struct written_ring written = batch_ring(batch, job);
+    written.ticket = cache_ticket(written.cache);
+    bool ok = fold_step(&fold, error);
+    write_through_rollups(
+        written, ok && fold.location.version == ring->location.version ? &fold.head : NULL);
+    if (ok && fold.location.version == ring->location.version) {
+        ring->location.has_rollups = fold.location.has_rollups;
+        /* If the ring is not where we think, the write will find that out. */
+        ring->folded =
+            fold.is_complete ? MAX_OF(fold.head.through, ring->newest_page.end) : fold.head.through;
+    }
+    rollup_head_free(&fold.head);
+    if (ok && overwrite_is_folded(job))
+        return true;
+    ring->placed = ring->placed && (!ok || fold.location.version == ring->location.version);
+    if (ok)
+        job->outcome = JOB_DONE;
+    else if (error->code == ERROR_BUSY)
+        job->outcome = JOB_HELD;
+    else if (error->code == ERROR_NEWER)
+        batch_await_upgrade(batch, job);
+    else if (error->code == ERROR_DAMAGED)
+        batch_hold(batch, job, error->message);
+    return !job_is_open(job);
+}
