@@ -10,29 +10,44 @@
 /* Keys that share a slot count as changed together. That can only cost a reader a second read. */
 enum { CHANGE_SLOTS = 16384 };
 
+/* The index has open addressing, so that a lookup touches no item but the one that it finds. */
+struct slot {
+    uint64_t hash;
+    struct cache_item *item; /* NULL if the slot is free */
+};
+
+enum { SLOTS_MIN = 256 };
+
 struct cache {
     _Atomic uint64_t tickets;
 
     pthread_mutex_t lock; /* over all below */
     struct cache_usage usage;
-    struct cache_item *by_hash;
-    struct cache_item *by_age; /* least recently used first */
+    struct slot *slots;
+    size_t mask; /* one less than their number, of which at most half are used */
+    size_t count;
+    struct cache_item *by_age; /* the next to make way first */
     uint64_t cleared_at;       /* tickets */
     uint64_t changed_at[CHANGE_SLOTS];
 };
 
 struct cache *cache_create(size_t memory_limit) {
     struct cache *cache = calloc(1, sizeof *cache);
-    if (cache) {
-        cache->lock = MUTEX_INIT;
-        cache->usage.memory_limit = memory_limit;
+    if (!cache || !(cache->slots = calloc(SLOTS_MIN, sizeof *cache->slots))) {
+        free(cache);
+        return NULL;
     }
+    cache->mask = SLOTS_MIN - 1;
+    cache->lock = MUTEX_INIT;
+    cache->usage.memory_limit = memory_limit;
     return cache;
 }
 
 void cache_destroy(struct cache *cache) {
-    if (cache)
-        cache_clear(cache);
+    if (!cache)
+        return;
+    cache_clear(cache);
+    free(cache->slots);
     free(cache);
 }
 
@@ -62,24 +77,67 @@ static void hash_key(struct cache_key key, uint64_t hash[2]) {
     hash[1] = both.high64;
 }
 
+/* The slot that has the key, or else the free one that would get it. */
+static size_t slot_of(const struct cache *cache, const uint64_t hash[2]) {
+    size_t at = (size_t)hash[0] & cache->mask;
+    while (cache->slots[at].item &&
+           !(cache->slots[at].hash == hash[0] && cache->slots[at].item->hash[1] == hash[1]))
+        at = (at + 1) & cache->mask;
+    return at;
+}
+
 static struct cache_item *find(const struct cache *cache, const uint64_t hash[2]) {
-    struct cache_item *item;
-    HASH_FIND_BYHASHVALUE(hh, cache->by_hash, hash, sizeof item->hash, (unsigned)hash[0], item);
-    return item;
+    return cache->slots[slot_of(cache, hash)].item;
+}
+
+static void index_item(struct cache *cache, struct cache_item *item) {
+    cache->slots[slot_of(cache, item->hash)] = (struct slot){.hash = item->hash[0], .item = item};
+}
+
+/* False when out of memory. */
+static bool grow_index(struct cache *cache) {
+    struct slot *slots = calloc(2 * (cache->mask + 1), sizeof *slots);
+    if (!slots)
+        return false;
+    free(cache->slots);
+    cache->slots = slots;
+    cache->mask = 2 * cache->mask + 1;
+    for (struct cache_item *item = cache->by_age; item; item = item->next)
+        index_item(cache, item);
+    return true;
+}
+
+/* Later slots move up into the gap, unless that would put them before their home. */
+static void free_slot(struct cache *cache, size_t gap) {
+    size_t mask = cache->mask;
+    for (size_t at = (gap + 1) & mask; cache->slots[at].item; at = (at + 1) & mask) {
+        if (((at - (size_t)cache->slots[at].hash) & mask) >= ((at - gap) & mask)) {
+            cache->slots[gap] = cache->slots[at];
+            gap = at;
+        }
+    }
+    cache->slots[gap].item = NULL;
 }
 
 static void drop(struct cache *cache, struct cache_item *item) {
     DL_DELETE(cache->by_age, item);
-    HASH_DELETE(hh, cache->by_hash, item);
+    free_slot(cache, slot_of(cache, item->hash));
+    cache->count--;
     cache->usage.memory -= item->size;
     cache_release(item);
 }
 
 static void make_room(struct cache *cache, size_t size) {
-    while (cache->by_hash && cache->by_age &&
-           cache->usage.memory + size > cache->usage.memory_limit) {
-        cache->usage.evicted += cache->by_age->size;
-        drop(cache, cache->by_age);
+    while (cache->by_age && cache->usage.memory + size > cache->usage.memory_limit) {
+        struct cache_item *oldest = cache->by_age;
+        if (oldest->was_used) {
+            oldest->was_used = false;
+            DL_DELETE(cache->by_age, oldest);
+            DL_APPEND(cache->by_age, oldest);
+        } else {
+            cache->usage.evicted += oldest->size;
+            drop(cache, oldest);
+        }
     }
 }
 
@@ -111,8 +169,7 @@ void *cache_get(struct cache *cache, struct cache_key key) {
         drop(cache, item);
         item = NULL;
     } else if (item) {
-        DL_DELETE(cache->by_age, item);
-        DL_APPEND(cache->by_age, item);
+        item->was_used = true;
         cache_retain(item);
     }
     mutex_unlock(&cache->lock);
@@ -124,9 +181,10 @@ static void add(struct cache *cache, const uint64_t hash[2], struct cache_item *
         return;
     make_room(cache, item->size);
     memcpy(item->hash, hash, sizeof item->hash);
-    HASH_ADD_BYHASHVALUE(hh, cache->by_hash, hash, sizeof item->hash, (unsigned)hash[0], item);
-    if (!HASH_WAS_ADDED(item))
+    if (2 * cache->count > cache->mask && !grow_index(cache))
         return;
+    index_item(cache, item);
+    cache->count++;
     DL_APPEND(cache->by_age, item);
     cache->usage.memory += item->size;
     cache_retain(item);
@@ -168,7 +226,7 @@ void cache_replace_unless_raced(struct cache *cache, struct cache_key key,
 
 void cache_clear(struct cache *cache) {
     mutex_lock(&cache->lock);
-    while (cache->by_hash && cache->by_age)
+    while (cache->by_age)
         drop(cache, cache->by_age);
     cache->cleared_at = cache_ticket(cache);
     mutex_unlock(&cache->lock);

@@ -1,5 +1,5 @@
-/* Immutable items that were read or written lately, within a limit of memory. The least recently
- * used make way.
+/* Immutable items that were read or written lately, within a limit of memory. Those that have not
+ * been used lately make way.
  *
  * Whoever reads something to cache takes a ticket first. If the thing is changed after that, the
  * cache refuses the item, so a slow reader cannot put back what a writer has just replaced.
@@ -8,11 +8,11 @@
  * Threads: safe from any. NULL is a cache that holds nothing. */
 #pragma once
 
-#include "base/hash.h"
 #include "base/macros.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct cache;
@@ -30,9 +30,9 @@ struct cache_item {
     void (*clear)(struct cache_item *item); /* frees what it points to; may be NULL */
 
     _Atomic size_t references; /* beyond the first, so that zero is right for a new item */
+    bool was_used;             /* since it last went to the end of the queue */
     uint64_t hash[2];
     struct cache_item *prev, *next;
-    UT_hash_handle hh;
 };
 
 MUST_USE struct cache *cache_create(size_t memory_limit);

@@ -7,6 +7,10 @@
 #define HASH_FUNCTION(key, length, hash) ((hash) = (unsigned)XXH3_64bits(key, length))
 #include <uthash.h>
 
+/* Chains of up to ten make a lookup in a large table miss the processor's cache several times. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 6U
+
 #define HASH_WAS_ADDED(item) ((item)->hh.tbl != NULL)
 
 /* Empties a table, calling `destroy` on each item. */

@@ -5,6 +5,8 @@
 #include "base/units.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -100,6 +102,10 @@ bool broker_check(const struct broker *broker, int result, struct error *error) 
 }
 
 bool broker_poll(struct broker *broker, int timeout_ms, struct error *error) {
+    /* By default, Mosquitto holds a small packet back until TCP has acknowledged the one before,
+     * which Linux delays by 40 ms. If this fails, a reply only comes that much later. */
+    (void)setsockopt(mosquitto_socket(broker->client), IPPROTO_TCP, TCP_QUICKACK, &(int){1},
+                     sizeof(int));
     return broker_check(broker, mosquitto_loop(broker->client, timeout_ms, 1), error);
 }
 

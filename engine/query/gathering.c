@@ -5,6 +5,8 @@
 #include "engine/query/tiers/tier_merge.h"
 #include "schema/pages/summary.h"
 
+enum { NUMBERS_A_LINE = 8, PREFETCHED_MAX = 256 };
+
 struct search {
     struct view *view;
     const struct request *request;
@@ -89,6 +91,13 @@ static enum slice_outcome add_slice(void *context, const struct slice *slice) {
             return SLICE_DECLINED;
         if (names_select(search->request->fields, column->name))
             chosen[count++] = column;
+    }
+    /* Pages are seldom in the processor's cache, and it can wait for many lines at once. */
+    for (size_t at = slice->first; at < MIN_OF(slice->past, slice->first + PREFETCHED_MAX);
+         at += NUMBERS_A_LINE) {
+        __builtin_prefetch(page->times + at);
+        for (size_t i = 0; i < count; i++)
+            __builtin_prefetch(chosen[i]->numbers + at);
     }
     for (size_t first = slice->first, past; first < slice->past; first = past) {
         if (!bucket_set_open(search->set, page->times[first]))
@@ -234,7 +243,7 @@ bool gathering_plan(struct query_plan *query_plan, const struct rollup_reader *r
                     const struct request *request, bool may_shorten) {
     const struct range *range = &request->range;
     unsigned set = request->measures.set;
-    query_plan_plan(query_plan, rollup_reader, MIN_OF(range->last_time, range->low), range->high);
+    query_plan_make(query_plan, rollup_reader, MIN_OF(range->last_time, range->low), range->high);
     bool is_shorter =
         may_shorten && request_ring_only(request) == 0 &&
         query_plan_shorten(query_plan, rollup_reader,

@@ -178,7 +178,7 @@ static void warn_of_rollups(struct view *view, const struct range *range, struct
     struct query_plan query_plan;
     char time[TIMESTAMP_TEXT_SIZE];
     rollup_reader_open(&rollup_reader, view, false);
-    query_plan_plan(&query_plan, &rollup_reader, range->low, range->high);
+    query_plan_make(&query_plan, &rollup_reader, range->low, range->high);
     if (query_plan.is_forced || query_plan.resolution > 0) {
         timestamp_format(rollup_reader.horizon + 1, time);
         warnings_add(&answer->warnings,

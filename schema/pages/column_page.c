@@ -21,7 +21,8 @@ struct builder {
 };
 
 static size_t column_memory(const struct column_page *page, size_t length) {
-    return sizeof(struct column) + MALLOC_OVERHEAD + page->count * (sizeof(double) + 1) + length;
+    return sizeof(struct column) + MALLOC_OVERHEAD + page->count * (sizeof(double) + 1) +
+           2 * length;
 }
 
 static struct column *add_column(struct builder *builder, const char *name, size_t length) {
@@ -135,6 +136,22 @@ static void count_values(const struct column_page *page, struct column *column) 
     column->has_arrays = values > numbers && memchr(column->types, BSON_TYPE_ARRAY, page->count);
 }
 
+/* A query looks at every name, but at few columns, so the names are put behind the list. */
+static bool gather_names(struct column_page *page) {
+    size_t list_size = page->column_count * sizeof *page->columns;
+    size_t size = list_size;
+    for (size_t i = 0; i < page->column_count; i++)
+        size += page->columns[i].length + 1;
+    struct column *columns = size > 0 ? realloc(page->columns, size) : NULL;
+    if (!columns)
+        return size == 0;
+    char *at = (char *)columns + list_size;
+    for (size_t i = 0; i < page->column_count; at += columns[i++].length + 1)
+        columns[i].name = memcpy(at, columns[i].name, columns[i].length + 1);
+    page->columns = columns;
+    return true;
+}
+
 /* Returns whether the columns can give all rows back. */
 static bool add_rows(struct builder *builder, const uint8_t *row) {
     struct column_page *page = builder->page;
@@ -154,7 +171,8 @@ static bool add_rows(struct builder *builder, const uint8_t *row) {
     }
     for (size_t i = 0; i < page->column_count; i++)
         count_values(page, &page->columns[i]);
-    return are_plain && builder->plain_size <= PLAIN_ROW_SIZE_MAX;
+    builder->lacks_memory = !gather_names(page);
+    return are_plain && !builder->lacks_memory && builder->plain_size <= PLAIN_ROW_SIZE_MAX;
 }
 
 /* Returns the size of the rows. */
@@ -244,8 +262,17 @@ const uint8_t *column_page_row(const struct column_page *page, size_t index,
 }
 
 size_t column_page_seek(const struct column_page *page, size_t first, size_t past, int64_t time) {
-    if (first < past && page->times[past - 1] < time)
+    if (time <= page->time_min || first >= past)
+        return first;
+    if (time > page->time_max)
         return past;
+    /* Most devices report at a steady rate, and a good guess spares the search its cache misses. */
+    double share = ((double)time - (double)page->time_min) /
+                   MAX_OF((double)page->time_max - (double)page->time_min, 1);
+    size_t guess = (size_t)(share * (double)(page->count - 1));
+    if (guess >= first && guess + 1 < past && page->times[guess] < time &&
+        page->times[guess + 1] >= time)
+        return guess + 1;
     while (first < past && page->times[first] < time) {
         size_t middle = first + (past - first) / 2;
         if (page->times[middle] < time)

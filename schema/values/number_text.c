@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -107,14 +108,9 @@ enum decimal_mark number_decimal_mark(const char *text) {
     return by_comma ? MARK_COMMA : MARK_NONE;
 }
 
-/* Most numbers are short, and printf would take most of a reply's time. */
-static bool format_short(double real, char text[REAL_TEXT_SIZE]) {
-    int decimals = fabs(real) < 1e9 ? 6 : 0;
-    double scale = decimals ? 1e6 : 1;
-    double scaled = round(fabs(real) * scale);
-    if (!(fabs(real) >= 1e-4 && scaled < 1e15 && scaled / scale == fabs(real)))
-        return false;
-    int64_t digits = (int64_t)scaled;
+/* Writes digits / 10^decimals, without zeros at the end of the fraction. */
+static void write_decimal(bool is_negative, int64_t digits, int decimals,
+                          char text[REAL_TEXT_SIZE]) {
     for (; decimals > 0 && digits % 10 == 0; decimals--)
         digits /= 10;
     char *at = text + REAL_TEXT_SIZE - 1;
@@ -124,10 +120,52 @@ static bool format_short(double real, char text[REAL_TEXT_SIZE]) {
             *--at = '.';
         *--at = DIGITS[digits % 10];
     }
-    if (real < 0)
+    if (is_negative)
         *--at = '-';
     memmove(text, at, (size_t)(text + REAL_TEXT_SIZE - at));
+}
+
+/* Most numbers are short, and printf would take most of a reply's time. */
+static bool format_short(double real, char text[REAL_TEXT_SIZE]) {
+    int decimals = fabs(real) < 1e9 ? 6 : 0;
+    double scale = decimals ? 1e6 : 1;
+    double scaled = round(fabs(real) * scale);
+    if (!(fabs(real) >= 1e-4 && scaled < 1e15 && scaled / scale == fabs(real)))
+        return false;
+    write_decimal(real < 0, (int64_t)scaled, decimals, text);
     return true;
+}
+
+/* The same for means and the like. The number is scaled to 17 digits, and fma gives the exact error
+ * of that product. False where a rounding is too close to call. */
+static bool format_long(double real, char text[REAL_TEXT_SIZE]) {
+    const double doubt = 1e-6;
+    double size = fabs(real);
+    double scale = 1;
+    int decimals = 0;
+    int exponent;
+    /* Below a power of two, doubles lie closer together than above it. */
+    if (!(size > 1e-4 && size < 1e15) || frexp(size, &exponent) == 0.5)
+        return false;
+    for (; size * scale <= 1e16; decimals++)
+        scale *= 10;
+    double product = size * scale;
+    double rest = fma(size, scale, -product);
+    int64_t whole = (int64_t)product + (int64_t)floor(rest);
+    double fraction = rest - floor(rest);
+    double reach = ldexp(scale, exponent - DBL_MANT_DIG - 1);
+    for (int64_t unit = 100; unit > 0 && product < 1e17; unit /= 10) {
+        double below = (double)(whole % unit) + fraction;
+        double above = (double)unit - below;
+        if (fabs(below - above) < doubt || fabs(MIN_OF(below, above) - reach) < doubt)
+            return false;
+        if (MIN_OF(below, above) < reach) {
+            write_decimal(real < 0, whole - whole % unit + (above < below ? unit : 0), decimals,
+                          text);
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Whether they read back as the same. */
@@ -137,12 +175,8 @@ static bool format_digits(double real, int digits, char text[REAL_TEXT_SIZE]) {
 }
 
 void number_format(double real, char text[REAL_TEXT_SIZE]) {
-    if (format_short(real, text))
+    if (format_short(real, text) || format_long(real, text))
         return;
-    /* What is computed mostly needs 16 or 17 digits, so the search begins between. */
-    char shorter[REAL_TEXT_SIZE];
-    if (!format_digits(real, 16, text))
-        text_format(text, REAL_TEXT_SIZE, "%.17g", real);
-    else if (format_digits(real, 15, shorter))
-        memcpy(text, shorter, sizeof shorter);
+    for (int digits = EXACT_DIGITS; !format_digits(real, digits, text) && digits < DBL_DECIMAL_DIG;)
+        digits++;
 }

@@ -42,6 +42,7 @@ struct block {
 
     int64_t unannounced_since; /* 0 while the registry has its position */
     struct block *unannounced_prev, *unannounced_next;
+    struct block *unplaced_prev, *unplaced_next; /* NULL once `ring` is placed */
 
     struct device_identity device;
     UT_hash_handle hh;

@@ -184,9 +184,9 @@ bool blocks_await_offered(struct blocks *blocks, uint64_t before_position, int64
 
 void blocks_visit_devices(struct blocks *blocks, bool all, identity_visitor *visit, void *context) {
     mutex_lock(&blocks->lock);
-    for (const struct block *block = blocks->by_id; block && (all || blocks->unplaced_count > 0);
-         block = block->hh.next)
-        if (all || (!block->ring.placed && block->points.count > 0))
+    for (const struct block *block = all ? blocks->by_id : blocks->unplaced; block;
+         block = all ? block->hh.next : block->unplaced_next)
+        if (all || block->points.count > 0)
             visit(context, &block->device);
     mutex_unlock(&blocks->lock);
 }

@@ -78,7 +78,7 @@ size_t blocks_claim(struct blocks *blocks, enum writer_pool pool, struct job *jo
          count++) {
         struct job *job = &jobs[count];
         if (block->generation != blocks->generation) {
-            blocks->unplaced_count += block->ring.placed;
+            table_set_unplaced(blocks, block, true);
             job->ring.placed = job->ring.loaded = block->ring.placed = false;
         }
         block->generation = blocks->generation;
@@ -119,7 +119,7 @@ static void finish(struct blocks *blocks, struct job *job, int64_t now) {
         table_is_above(blocks, KEEP_ROWS_BELOW) ? 0 : blocks->config.page_size_max;
     bool is_short = table_is_above(blocks, RECLAIM_ABOVE);
     blocks->memory -= block_memory(block);
-    blocks->unplaced_count = blocks->unplaced_count + block->ring.placed - job->ring.placed;
+    table_set_unplaced(blocks, block, !job->ring.placed);
     block_finish_job(block, job, rows_size_max);
     bool rests = outcome != JOB_DONE && block->points.count > 0;
     block->held = rests && (outcome == JOB_HELD || outcome == JOB_CUT_OFF);

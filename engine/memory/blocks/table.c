@@ -76,11 +76,20 @@ void table_set_unannounced(struct blocks *blocks, struct block *block, int64_t s
     }
 }
 
+void table_set_unplaced(struct blocks *blocks, struct block *block, bool is_unplaced) {
+    if (is_unplaced && !block->unplaced_prev) {
+        DL_APPEND2(blocks->unplaced, block, unplaced_prev, unplaced_next);
+    } else if (!is_unplaced && block->unplaced_prev) {
+        DL_DELETE2(blocks->unplaced, block, unplaced_prev, unplaced_next);
+        block->unplaced_prev = NULL;
+    }
+}
+
 void table_discard(struct blocks *blocks, struct block *block) {
     table_leave(blocks, block);
     table_set_unannounced(blocks, block, 0);
     HASH_DELETE(hh, blocks->by_id, block);
-    blocks->unplaced_count -= !block->ring.placed;
+    table_set_unplaced(blocks, block, false);
     blocks->memory -= block_memory(block);
     block_destroy(block);
 }
@@ -114,7 +123,7 @@ struct block *table_find_or_create(struct blocks *blocks, const struct point *po
     }
     block->generation = blocks->generation;
     blocks->memory += block_memory(block);
-    blocks->unplaced_count++;
+    table_set_unplaced(blocks, block, true);
     table_enter(blocks, block, BLOCK_IDLE);
     return block;
 }

@@ -18,7 +18,7 @@ struct blocks {
     struct block *by_id;
     size_t memory;
     size_t failed_count;
-    size_t unplaced_count;
+    struct block *unplaced; /* whose devices are not known to be registered */
 
     /* Each block is in the one that its state names. Heaps are keyed by oldest position. */
     struct block *idle; /* longest idle first */
@@ -48,6 +48,7 @@ void table_enter(struct blocks *blocks, struct block *block, enum block_state st
 void table_move(struct blocks *blocks, struct block *block, enum block_state state);
 enum block_state block_due_state(const struct block *block);
 void table_set_unannounced(struct blocks *blocks, struct block *block, int64_t since);
+void table_set_unplaced(struct blocks *blocks, struct block *block, bool is_unplaced);
 void table_discard(struct blocks *blocks, struct block *block);
 struct block *table_find(struct blocks *blocks, const char *device);
 struct block *table_find_or_create(struct blocks *blocks, const struct point *point);

@@ -103,7 +103,7 @@ struct bucket_aggregate *bucket_find_field(const struct bucket *bucket, const ch
 static bool add_field(struct bucket *bucket, struct bucket_aggregate *added) {
     *(bucket->last ? &bucket->last->next : &bucket->fields) = added;
     bucket->last = added;
-    if (++bucket->bucket_aggregate_count <= LISTED_FIELDS_MAX)
+    if (++bucket->field_count <= LISTED_FIELDS_MAX)
         return true;
     bucket->memory.used += bucket->by_name ? 0 : TABLE_MEMORY;
     for (struct bucket_aggregate *field = bucket->by_name ? added : bucket->fields; field;

@@ -13,7 +13,7 @@ struct bucket {
     int64_t earliest;                /* time that it was opened for */
     struct bucket_aggregate *fields; /* in the order in which they came */
     struct bucket_aggregate *last;
-    size_t bucket_aggregate_count;
+    size_t field_count;
     struct bucket_aggregate *by_name; /* only if there are many */
     struct allowance memory;
 };

@@ -24,7 +24,7 @@ static const struct kept_tier *find_longer(const struct rollup_head *head,
     return NULL;
 }
 
-void query_plan_plan(struct query_plan *query_plan, const struct rollup_reader *rollup_reader,
+void query_plan_make(struct query_plan *query_plan, const struct rollup_reader *rollup_reader,
                      int64_t from, int64_t to) {
     const struct rollup_head *head = &rollup_reader->head;
     struct time_range newest_first[TIERS_MAX + 1] = {{NULL, from, to}};

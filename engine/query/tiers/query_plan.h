@@ -11,7 +11,7 @@ struct query_plan {
 };
 
 /* Each time gets the finest source that has all its points. */
-void query_plan_plan(struct query_plan *query_plan, const struct rollup_reader *rollup_reader,
+void query_plan_make(struct query_plan *query_plan, const struct rollup_reader *rollup_reader,
                      int64_t from, int64_t to);
 
 struct shortcut {

@@ -142,7 +142,11 @@ static void add_column(const struct adding *adding, size_t slot, const struct co
 
 static bool add_run(void *context, const struct column_run *run, const uint8_t *holds) {
     struct adding *adding = context;
-    const struct column_page times = {.times = (int64_t *)run->times + run->first};
+    const int64_t *run_times = run->times + run->first;
+    const struct column_page times = {.count = run->count,
+                                      .times = (int64_t *)run_times,
+                                      .time_min = run->count > 0 ? run_times[0] : 0,
+                                      .time_max = run->count > 0 ? run_times[run->count - 1] : 0};
     for (size_t first = 0, past; first < run->count; first = past) {
         past = first + 1;
         if (!holds[first])

@@ -70,7 +70,7 @@ bool index_add_fields(struct index *index, const struct buffer *subjects) {
     struct survey survey = {index,
                             task_request(index->task, BY_LATEST, -UNBOUNDED, UNBOUNDED, NULL)};
     survey.request.wants_kinds = true;
-    return subjects_iterator(index->task, subjects, survey_device, &survey);
+    return subjects_iterate(index->task, subjects, survey_device, &survey);
 }
 
 bool index_find_kind(struct task *task, const struct buffer *subjects, const char *name,
@@ -81,7 +81,7 @@ bool index_find_kind(struct task *task, const struct buffer *subjects, const cha
                             name, enough};
     survey.request.wants_kinds = enough == VALUE_NUMBER;
     bool ok = (names || FAIL_MEMORY(task->arena.error)) &&
-              subjects_iterator(task, subjects, survey_device, &survey);
+              subjects_iterate(task, subjects, survey_device, &survey);
     *kind = best_kind(&index, name);
     index_free(&index);
     json_decref(names);

@@ -113,7 +113,7 @@ static enum step read_subject(void *context, const struct query_sources *sources
 
 static bool read_series(struct selecting *selecting) {
     bool ok = prepare_harvests(selecting) &&
-              subjects_iterator(selecting->task, &selecting->subjects, read_subject, selecting) &&
+              subjects_iterate(selecting->task, &selecting->subjects, read_subject, selecting) &&
               finish_series(selecting);
     clear_harvests(selecting);
     for (size_t i = 0; i < selecting->collector_count; i++)

@@ -113,8 +113,8 @@ static bool make_members(struct round *round, size_t count) {
     return true;
 }
 
-bool subjects_iterator(struct task *task, const struct buffer *subjects, subject_step *step,
-                       void *context) {
+bool subjects_iterate(struct task *task, const struct buffer *subjects, subject_step *step,
+                      void *context) {
     struct round round = {.step = step, context};
     size_t count = subjects_count(subjects);
     enum step outcome = STEP_ON;

@@ -33,5 +33,5 @@ MUST_USE bool subjects_list(struct task *task, const struct node *measurements,
 
 typedef enum step subject_step(void *context, const struct query_sources *sources,
                                const struct subject *subject);
-MUST_USE bool subjects_iterator(struct task *task, const struct buffer *subjects,
-                                subject_step *step, void *context);
+MUST_USE bool subjects_iterate(struct task *task, const struct buffer *subjects, subject_step *step,
+                               void *context);
