@@ -21,7 +21,7 @@ executable('read', 'bench/read.c', dependencies: ringstore)
 
 cmocka = dependency('cmocka', required: get_option('unit_tests'))
 if cmocka.found()
-  foreach name : ['alerts', 'base', 'blocks', 'decode', 'formats', 'journal', 'media', 'packed', 'plan', 'queue', 'types', 'zone']
+  foreach name : ['alerts', 'base', 'blocks', 'decode', 'formats', 'head', 'influxql', 'journal', 'media', 'packed', 'plan', 'queue', 'rollups', 'types', 'zone']
     source = 'unit/test_@0@.c'.format(name)
     test(name, executable('test_' + name, source, dependencies: [ringstore, cmocka]), timeout: 300)
   endforeach

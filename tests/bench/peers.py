@@ -1,5 +1,6 @@
 """Seven questions about a fleet that is reporting, beside InfluxDB and VictoriaMetrics."""
 import contextlib
+import functools
 import http.client
 import json
 import multiprocessing
@@ -54,7 +55,9 @@ def fill(broker, peers, devices, points):
     while batch := [point for _, point in zip(range(20000), stream)]:
         send(broker.port, peers, batch)
     with contextlib.closing(Counters(broker.port)) as counters:
-        counters.wait_until_stored(devices * points, 1200)
+        # A large fleet always has unfilled pages that wait for their turn.
+        wait_for(lambda: counters["stored"] == devices * points or counters["page_writes"]
+                 >= counters["registry_writes"] >= devices > 10000, counters, 1200)
     wait_for(lambda: not any(path.stat().st_size for path in peers[0].folder.rglob("*.wal")),
              "InfluxDB to write its files", 600)
 
@@ -159,6 +162,9 @@ class Http:
     def influxql(self, question, name=DATABASE):
         self.get("/query", {"q": question.influxql, "db": name, "epoch": "ms"})
 
+    def victoria(self, question):
+        self.get(*question.victoria)
+
     def api(self, question):
         self.get(f"/api/v1/devices/{question.device}/points" if question.device
                  else "/api/v1/points", as_texts(question.request))
@@ -187,9 +193,10 @@ class Mqtt(Publisher):
 
 def ringstore_query(broker, question):
     flags = [f"--{key}" + ("" if value == "true" else f"={value}")
-             for key, value in as_texts(question.request).items()]
-    subprocess.run([PROGRAM, "query", *filter(None, [question.device]), *flags, "--broker",
-                    broker.url], check=True, capture_output=True)
+             for key, value in as_texts(question.request).items() if key != "devices"]
+    devices = [question.device] if question.device else question.request.get("devices", [])
+    subprocess.run([PROGRAM, "query", *devices, *flags, "--broker", broker.url], check=True,
+                   capture_output=True)
 
 
 def influx_command(influxdb, question):
@@ -230,26 +237,25 @@ class Site:
         return Http(self.broker.options["http_listen"], self.token)
 
     def compare(self, title, rounds):
-        ours, influxdb, victoria = self.ours(), Http(self.influxdb.port), Http(self.victoria.port)
-        mqtt = Mqtt(self.broker.port)
-        ways = {"InfluxQL": lambda question: ours.influxql(question, "ringstore"),
-                "InfluxDB": influxdb.influxql,
-                "Victoria": lambda question: victoria.get(*question.victoria),
-                "API": ours.api, "MQTT": mqtt.ask,
-                "command": lambda question: ringstore_query(self.broker, question),
-                "influx": lambda question: influx_command(self.influxdb, question)}
+        # Each opens a connection, and gives the call that asks over it.
+        ways = {"InfluxQL": lambda: functools.partial(self.ours().influxql, name="ringstore"),
+                "InfluxDB": lambda: Http(self.influxdb.port).influxql,
+                "Victoria": lambda: Http(self.victoria.port).victoria,
+                "API": lambda: self.ours().api,
+                "MQTT": lambda: Mqtt(self.broker.port).ask,
+                "command": lambda: functools.partial(ringstore_query, self.broker),
+                "influx": lambda: functools.partial(influx_command, self.influxdb)}
         rows = {}
         for number in range(7):
-            for name, ask in ways.items():
-                is_quick = number < 4 and name not in ("command", "influx")
-                for _ in range(rounds * (8 if is_quick else 2)):
+            is_of_all = number >= 4
+            for name, connect in ways.items():
+                ask = connect()
+                repeats = 2 if is_of_all or name in ("command", "influx") else 8
+                for _ in range(rounds * (1 if is_of_all and self.devices > 10000 else repeats)):
                     question = questions(self.dice, self.devices)[number]
                     times = rows.setdefault(question.title, {}).setdefault(name, [])
                     if question.request or name.startswith("Influx"):
                         times.append(timed(ask, question))
-            # No connection is kept for longer than half a minute without a request.
-            ours.connection.close()
-            victoria.connection.close()
         peers = ["InfluxDB", "Victoria"]
         print_table(title, list(ways), rows,
                     {"InfluxQL": peers, "API": peers, "MQTT": peers, "command": ["influx"]})
@@ -262,17 +268,17 @@ class Site:
         wait_for(lambda: self.broker.log.count("connected to MongoDB") > connections, "MongoDB")
 
     def compare_after_restarts(self, rounds):
-        rows = {}
+        rows, names = {}, ["InfluxQL", "InfluxDB", "our start", "their start"]
         for number in list(range(7)) * rounds:
             question = questions(self.dice, self.devices)[number]
-            times = rows.setdefault(question.title, {"InfluxQL": [], "InfluxDB": []})
+            times = rows.setdefault(question.title, {name: [] for name in names})
             self.influxdb.stop()
-            self.influxdb.start()
+            times["their start"].append(timed(self.influxdb.start))
             times["InfluxDB"].append(timed(Http(self.influxdb.port).influxql, question))
-            self.restart_broker()
+            self.broker.stop()
+            times["our start"].append(timed(self.restart_broker))
             times["InfluxQL"].append(timed(self.ours().influxql, question, "ringstore"))
-        print_table("The first question after a restart", ["InfluxQL", "InfluxDB"], rows,
-                    {"InfluxQL": ["InfluxDB"]})
+        print_table("The first question after a restart", names, rows, {"InfluxQL": ["InfluxDB"]})
 
 
 @contextlib.contextmanager

@@ -68,8 +68,8 @@ TEST(a_character_that_a_precision_cuts_is_repaired) {
 
 TEST(numbers_get_the_fewest_of_15_to_17_digits) {
     for (int64_t i = -20000; i < 20000; i++) {
-        const double divisors[] = {1, 10, 1000, 1e7, 3, 1e-9, 1e-12};
-        double real = (double)(i * i * i) / divisors[(i + 20000) % 7];
+        const double divisors[] = {1, 10, 1000, 1e7, 3, 1e-9, 1e-12, 7e5, 13e9, 6e13, 70};
+        double real = (double)(i * i * i) / divisors[(size_t)(i + 20000) % COUNT_OF(divisors)];
         char text[REAL_TEXT_SIZE];
         char expected[REAL_TEXT_SIZE] = "";
         for (int digits = 15; digits == 15 || strtod(expected, NULL) != real; digits++)

@@ -1,0 +1,122 @@
+/* The cache, and the columns that it holds. */
+#include "base/cache.h"
+#include "schema/pages/column_page.h"
+#include "schema/values/row.h"
+#include "tests/unit/unit.h"
+
+static struct cache_key key_of(uint64_t number) {
+    return (struct cache_key){.device = "d", .numbers = {number}};
+}
+
+/* Its ticket tells it from the others. */
+static void offer(struct cache *cache, uint64_t number, uint64_t ticket,
+                  void (*how)(struct cache *, struct cache_key, struct cache_item *)) {
+    struct cache_item *item = malloc(sizeof *item);
+    require(item);
+    *item = (struct cache_item){.size = 1, .expires_ms = INT64_MAX, .ticket = ticket};
+    how(cache, key_of(number), item);
+    cache_release(item);
+}
+
+static uint64_t ticket_at(struct cache *cache, uint64_t number) {
+    struct cache_item *item = cache_get(cache, key_of(number));
+    uint64_t ticket = item ? item->ticket : 0;
+    cache_release(item);
+    return ticket;
+}
+
+TEST(the_cache_agrees_with_an_array) {
+    enum { KEYS = 1000 };
+    uint64_t model[KEYS] = {0};
+    uint64_t seed = 1;
+    struct cache *cache = cache_create(KEYS + 1);
+    require(cache);
+    for (int step = 0; step < 100000; step++) {
+        uint32_t number = random_below(&seed, KEYS);
+        assert_int_equal(ticket_at(cache, number), model[number]);
+        model[number] = random_below(&seed, 2) ? cache_ticket(cache) : 0;
+        if (model[number])
+            offer(cache, number, model[number], cache_replace);
+        else
+            cache_replace(cache, key_of(number), NULL);
+    }
+    cache_destroy(cache);
+}
+
+TEST(a_slow_reader_cannot_put_back_what_was_replaced) {
+    struct cache *cache = cache_create(100);
+    require(cache);
+    uint64_t reader = cache_ticket(cache);
+    uint64_t writer = cache_ticket(cache);
+    offer(cache, 1, writer, cache_replace);
+    offer(cache, 1, reader, cache_put);
+    assert_int_equal(ticket_at(cache, 1), writer);
+    offer(cache, 1, reader, cache_replace_unless_raced);
+    assert_int_equal(ticket_at(cache, 1), 0);
+    cache_clear(cache);
+    offer(cache, 2, reader, cache_put);
+    assert_int_equal(ticket_at(cache, 2), 0);
+    cache_destroy(cache);
+}
+
+TEST(what_is_in_use_outlasts_what_passes_through) {
+    struct cache *cache = cache_create(10);
+    require(cache);
+    for (uint64_t number = 0; number < 100; number++) {
+        offer(cache, number, cache_ticket(cache), cache_put);
+        assert_int_not_equal(ticket_at(cache, 0), 0);
+    }
+    assert_int_equal(cache_measure(cache).memory, 10);
+    cache_set_limit(cache, 0);
+    assert_int_equal(ticket_at(cache, 0), 0);
+    cache_destroy(cache);
+}
+
+static void append_row(struct buffer *rows, int64_t time, uint32_t kinds, uint64_t *seed) {
+    static const char *const KEYS[] = {"a", "bb", "c%2Ed"};
+    bson_t *row = BCON_NEW("time", BCON_DATE_TIME(time));
+    for (size_t i = 0; i < (kinds > 5 ? 3 : 2); i++) {
+        uint32_t kind = random_below(seed, kinds);
+        int32_t value = (int32_t)random_below(seed, 100) - 50;
+        require(
+            (kind != 0 || BSON_APPEND_DOUBLE(row, KEYS[i], value / 8.0)) &&
+            (kind != 1 || BSON_APPEND_INT32(row, KEYS[i], value)) &&
+            (kind != 2 || BSON_APPEND_BOOL(row, KEYS[i], value > 0)) &&
+            (kind != 4 || BSON_APPEND_INT64(row, KEYS[i], value * INT64_C(1000000000000000) + 1)) &&
+            (kind != 5 || BSON_APPEND_UTF8(row, KEYS[i], "text")));
+    }
+    require(buffer_append(rows, bson_get_data(row), row->len));
+    bson_destroy(row);
+}
+
+TEST(a_page_of_columns_gives_its_rows_back_and_finds_times) {
+    uint64_t seed = 1;
+    for (uint32_t round = 0; round < 600; round++) {
+        struct buffer rows = {0};
+        struct column_page page;
+        uint8_t room[PLAIN_ROW_SIZE_MAX];
+        size_t count = 1 + random_below(&seed, 30);
+        for (int64_t i = 0, time = 0; i < (int64_t)count; i++)
+            append_row(&rows, time += round % 5 ? random_below(&seed, 4) : 3, 1 + round % 6, &seed);
+        require(column_page_build(&page, rows.data, count, true));
+        assert_true(page.is_sorted && (round % 6 > 0 || !page.offsets));
+        for (size_t i = 0, at = 0; i < count; i++, at += row_size(rows.data + at))
+            assert_memory_equal(column_page_row(&page, i, room), rows.data + at,
+                                row_size(rows.data + at));
+        for (int64_t time = page.time_min - 1; time <= page.time_max + 1; time++) {
+            size_t first = random_below(&seed, count);
+            size_t past = first + random_below(&seed, count - first + 1);
+            size_t expected = first;
+            while (expected < past && page.times[expected] < time)
+                expected++;
+            assert_int_equal(column_page_seek(&page, first, past, time), expected);
+        }
+        column_page_free(&page);
+        buffer_free(&rows);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(the_cache_agrees_with_an_array),
+          cmocka_unit_test(a_slow_reader_cannot_put_back_what_was_replaced),
+          cmocka_unit_test(what_is_in_use_outlasts_what_passes_through),
+          cmocka_unit_test(a_page_of_columns_gives_its_rows_back_and_finds_times))
