@@ -131,6 +131,8 @@ static bool open_memory(struct engine *engine, const struct options *options, st
         (struct head){.mirror = {.lock = MUTEX_INIT,
                                  .memory_limit = engine->is_command ? 0 : engine->memory.mirror},
                       .changed = &engine->write_lease.granted,
+                      .forget_rings = write_lease_forget_rings,
+                      .context = &engine->write_lease,
                       .lock = MUTEX_INIT};
     engine->outbox = (struct outbox){.lock = MUTEX_INIT, .limit = engine->memory.outbox};
     return (engine->prototypes = prototypes_open(engine->state, &engine->log, error)) &&

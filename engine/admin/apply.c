@@ -342,9 +342,8 @@ static enum registry_outcome commit(const struct applying *applying, struct chan
 enum registry_outcome changes_apply(const struct applying *applying, struct changes *changes,
                                     struct error *error) {
     enum registry_outcome outcome = commit(applying, changes, error);
-    /* A commit whose reply was lost may have been made. */
-    if (outcome == REGISTRY_UNREACHABLE && !applying->link->code)
-        (void)!lease_announce_registry(applying->link, &(struct error){0});
+    if (outcome == REGISTRY_UNREACHABLE)
+        lease_announce_doubtful(applying->link);
     return outcome != REGISTRY_DONE || lease_announce_registry(applying->link, error)
                ? outcome
                : REGISTRY_UNREACHABLE;

@@ -15,8 +15,10 @@ void head_note_epochs(struct head *head, struct epochs epochs, int64_t read_at) 
     if (read_at >= head->checked_at) {
         if (epochs.writers != head->seen.writers)
             head->alone_since = 0;
-        if (epochs.current != head->seen.current)
+        if (epochs.current != head->seen.current) {
+            head->forget_rings(head->context);
             head->rings_since = cache_ticket(head->cache);
+        }
         if (epochs.current != head->seen.current || epochs.registry != head->seen.registry)
             outdate_registry(head);
         head->seen = epochs;

@@ -13,11 +13,14 @@
 #include "engine/head/mirror.h"
 #include "engine/store/registry/lease.h"
 
-/* Set the first four, and zero the rest. */
+/* Set those down to `lock`, and zero the rest. */
 struct head {
     struct cache *cache;
     struct mirror mirror;
     struct event *changed; /* raised when the mirror goes out of date */
+    /* Called at a new epoch, before anyone relies on the head again. */
+    void (*forget_rings)(void *context);
+    void *context;
     pthread_mutex_t lock;
 
     struct epochs seen;

@@ -76,11 +76,6 @@ static void begin_flush(struct leaseholder *holder) {
     blocks_flush(holder->write_lease->blocks, holder->flush_before);
 }
 
-static void forget_rings(struct leaseholder *holder) {
-    blocks_forget_rings(holder->write_lease->blocks);
-    cache_clear(holder->write_lease->file_cache);
-}
-
 /* They had this folder, so they are over, and nobody need wait for their leases to lapse. */
 static bool end_earlier_runs(struct leaseholder *holder, struct error *error) {
     const struct lineage *lineage = journal_lineage(holder->journal);
@@ -119,8 +114,6 @@ static bool renew(struct leaseholder *holder, struct error *error) {
     if (!count_writers(holder, epochs, start, error) ||
         (is_new && !lease_announce_writer(&holder->link, holder->lease.journal, error)))
         return false;
-    if (epochs.current != holder->epoch)
-        forget_rings(holder);
     if (epochs.flushing > holder->epoch && holder->lease.renewals > 1 && !holder->is_command)
         begin_flush(holder);
     holder->epoch = epochs.current;
@@ -145,7 +138,7 @@ static bool rest(struct leaseholder *holder, struct error *error) {
     bool is_known;
     /* Commands will soon change rings without waiting for us, so queries must look them up. */
     if (!holder->has_lapsed && (holder->has_lapsed = start >= holder->write_lease->lease_until))
-        forget_rings(holder);
+        write_lease_forget_rings(holder->write_lease);
     if (!lease_is_known(&holder->link, holder->lease.journal, holder->lease.renewals, &is_known,
                         error) ||
         !lease_read_epochs(&holder->link, &epochs, error))

@@ -69,12 +69,17 @@ bool write_lease_has_settled(struct write_lease *write_lease) {
            blocks_have_forgotten(write_lease->blocks);
 }
 
+void write_lease_forget_rings(void *write_lease) {
+    const struct write_lease *self = write_lease;
+    blocks_forget_rings(self->blocks);
+    cache_clear(self->file_cache);
+}
+
 void write_lease_forget_database(struct write_lease *write_lease) {
     write_lease_revoke(write_lease);
-    blocks_forget_rings(write_lease->blocks);
+    write_lease_forget_rings(write_lease);
     blocks_forget_positions(write_lease->blocks);
     head_forget(write_lease->head);
-    cache_clear(write_lease->file_cache);
     event_raise(&write_lease->renewal_wanted);
 }
 

@@ -50,6 +50,9 @@ void write_lease_end_background_write(struct write_lease *write_lease);
 /* Whether all work has ended that began before the rings were last forgotten. */
 bool write_lease_has_settled(struct write_lease *write_lease);
 
+/* For a struct write_lease, when rings may have been rewritten. */
+void write_lease_forget_rings(void *write_lease);
+
 /* For a database that was dropped or restored: nothing is written until it has been checked, and
  * nothing that was read from it is trusted. */
 void write_lease_forget_database(struct write_lease *write_lease);

@@ -239,6 +239,11 @@ class Site:
         broker.store(numbered("elsewhere", [1]))
         return broker
 
+    def age_leases(self):
+        """As if the brokers that are stopped or killed had been silent for an hour."""
+        self.db.journals.update_many({"alive": {"$exists": True}}, [
+            {"$set": {"alive": {"$subtract": ["$alive", 3600000]}}}])
+
     def run(self, *arguments, **more):
         return ringstore(*arguments, "--mongodb-uri", self.uri, "--database", self.db.name, **more)
 

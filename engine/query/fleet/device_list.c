@@ -13,6 +13,7 @@ struct listing {
     struct device_filter filter;
     char last[DEVICE_ID_MAX + 1]; /* past which some source has more; or "" */
     bool lacks_memory;
+    bool mirror_lags;  /* a writer has not yet heard that MongoDB has made its record */
     json_t *newcomers; /* as keys */
 };
 
@@ -50,10 +51,12 @@ static void take_block(void *context, const struct device_identity *device) {
         keep_first(listing);
 }
 
-static bool forget_newcomer(void *newcomers, const bson_t *record, struct error *error) {
+static bool forget_newcomer(void *context, const bson_t *record, struct error *error) {
     (void)error;
+    struct listing *listing = context;
     const char *id = document_text(record, "_id");
-    (void)json_object_del(newcomers, id ? id : "");
+    (void)json_object_del(listing->newcomers, id ? id : "");
+    listing->mirror_lags = true;
     return true;
 }
 
@@ -65,18 +68,21 @@ static bool list_newcomers(struct listing *listing, struct error *error) {
     keep_first(listing);
     if (listing->lacks_memory || (members->size > 0 && !(listing->newcomers = json_object())))
         return FAIL_MEMORY(error);
-    for (size_t i = 0; i < members_count(members); i++)
-        if (json_object_set_new_nocheck(listing->newcomers, members_of(members)[i].id,
-                                        json_true()) != 0)
+    for (size_t i = 0; i < members_count(members); i++) {
+        const char *id = members_of(members)[i].id;
+        if (!(sources->link &&
+              mirror_find(sources->mirror, id, true, &(struct device_record){0})) &&
+            json_object_set_new_nocheck(listing->newcomers, id, json_true()) != 0)
             return FAIL_MEMORY(error);
-    if (!sources->link || members->size == 0)
+    }
+    if (!sources->link || json_object_size(listing->newcomers) == 0)
         return true;
     bson_t *filter = bson_new();
     append_one_of(filter, "_id", listing->newcomers);
     return mongo_find(sources->link, COLLECTION_DEVICES, filter,
                       BCON_NEW("projection", "{", "_id", BCON_INT32(1), "}", "batchSize",
                                BCON_INT32(AT_ONCE + 1)),
-                      forget_newcomer, listing->newcomers, error);
+                      forget_newcomer, listing, error);
 }
 
 static bool take_record(void *members, const bson_t *document, struct error *error) {
@@ -110,7 +116,7 @@ static bool list_records(struct listing *listing, struct error *error) {
     const struct query_sources *sources = device_list->sources;
     struct buffer *members = &device_list->members;
     size_t before = members_count(members);
-    if (!(sources->is_only_writer && !device_list->choice->search &&
+    if (!(sources->is_only_writer && !listing->mirror_lags && !device_list->choice->search &&
           mirror_list(sources->mirror, &listing->filter, AT_ONCE, members)) &&
         !read_records(device_list, error))
         return false;

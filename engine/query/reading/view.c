@@ -114,6 +114,9 @@ static size_t recall_all(const struct view *view, struct page_request *requests,
 }
 
 static void note_misses(struct view *view, struct page_request *requests, size_t count) {
+    /* The page source takes no request twice. */
+    if (view->state != VIEW_OPEN)
+        return;
     view->state = VIEW_MISSED;
     for (size_t i = 0; i < count; i++)
         if (!requests[i].result &&

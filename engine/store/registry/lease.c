@@ -140,6 +140,13 @@ bool lease_announce_registry(struct mongo_link *link, struct error *error) {
                    "the change is made, but running brokers may take some minutes to notice");
 }
 
+void lease_announce_doubtful(struct mongo_link *link) {
+    int code = link->code;
+    /* The caller reports the first failure, and the scan of the registry makes up for this one. */
+    (void)!announce(link, "registry", &(struct error){0});
+    link->code = code;
+}
+
 bool lease_announce_writer(struct mongo_link *link, uint64_t journal, struct error *error) {
     bool found;
     return any_may_run(link, other_than(journal), &found, error) &&

@@ -48,7 +48,10 @@ MUST_USE bool lease_end(struct mongo_link *link, uint64_t journal, const char *b
 MUST_USE bool lease_announce_registry(struct mongo_link *link, struct error *error);
 MUST_USE bool lease_announce_writer(struct mongo_link *link, uint64_t journal, struct error *error);
 
-/* The same, for an epoch that was raised at this steady time. */
+/* For a change that has failed, but that MongoDB may have made all the same. It leaves the link's
+ * `code` as it was. */
+void lease_announce_doubtful(struct mongo_link *link);
+/* Waits in the same way, for an epoch that was raised at this steady time. */
 MUST_USE bool lease_await_readers(struct mongo_link *link, int64_t raised_at, struct error *error);
 
 /* How many others hold a lease. */

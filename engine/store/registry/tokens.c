@@ -11,12 +11,16 @@ static enum registry_outcome update_user(struct mongo_link *link, struct audit_e
                                          bson_t *update, struct error *error) {
     struct mongo_statement statement = {update};
     entry.kind = RECORD_NAMES[RECORD_USER];
-    if (!mongo_try_one(link, MONGO_UPDATE, COLLECTION_USERS, &statement, error))
+    /* A broker looks up a token that it does not know, so only a revoked one needs announcing. */
+    bool revokes = strcmp(entry.action, "revoke") == 0;
+    if (!mongo_try_one(link, MONGO_UPDATE, COLLECTION_USERS, &statement, error)) {
+        if (revokes)
+            lease_announce_doubtful(link);
         return REGISTRY_UNREACHABLE;
+    }
     if (statement.outcome != MONGO_APPLIED)
         return REGISTRY_MISSING;
-    /* A broker looks up a token that it does not know, so only a revoked one needs announcing. */
-    return (strcmp(entry.action, "revoke") != 0 || lease_announce_registry(link, error)) &&
+    return (!revokes || lease_announce_registry(link, error)) &&
                    audit_store(link, audit_document(&entry), error)
                ? REGISTRY_DONE
                : REGISTRY_UNREACHABLE;

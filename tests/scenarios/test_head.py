@@ -1,13 +1,15 @@
-"""How many commands MongoDB gets for each kind of question and batch."""
+"""The head: how many commands MongoDB gets, and that memory never gives a stale answer."""
 import collections
 import contextlib
-import json
+import signal
+import threading
 from pathlib import Path
 
 import pytest
 
 from history import Asker
 from influx import results, rows
+from relay import MongoRelay
 from site_under_test import numbered
 from stack.process import wait_for
 from web import serving
@@ -15,8 +17,6 @@ from web import serving
 START = 1699999200
 DEVICES = 30
 POINTS = 105
-# The other collections are read in the background, whatever is asked.
-DATA = ("pages", "rollups", "users", "tokens", "gateways")
 SPAN = {"from": START * 1000 + 600000, "to": START * 1000 + 4200000}
 OF_ONE = [{"latest": True}, {"last": 25}, {"s": 50, "e": 60}, SPAN, {**SPAN, "every": "5m"},
           {**SPAN, "stats": ["increase"]}]
@@ -34,15 +34,18 @@ def readings(numbers, devices=DEVICES):
 
 @contextlib.contextmanager
 def commands(site):
-    """Afterwards, the list has the profiler's entries of the queries' threads and the writers."""
+    """Afterwards, the list has the profiler's entries about data, and about any one record."""
     found = []
     site.db.system.profile.drop()
     site.db.create_collection("system.profile", capped=True, size=50000000)
     site.db.command("profile", 2)
     yield found
     site.db.command("profile", 0)
-    found += [entry for entry in site.db.system.profile.find({}, {"command.filter": 0})
-              if entry["ns"].split(".")[1] in DATA]
+    found += site.db.system.profile.find({"$or": [
+        {"ns": {"$regex": r"\.(pages|rollups)$"}, "command.listIndexes": {"$exists": False}},
+        {"command.find": "users", "command.filter": {"$ne": {}}},
+        {"command.find": "devices", "command.filter._id": {"$type": "string"}},
+    ]}, {"command.filter": 0})
 
 
 def reads(found):
@@ -104,12 +107,24 @@ def test_a_page_is_read_once_and_only_if_it_is_needed(site):
     assert pages_read(s=500, e=510) + pages_read(every="2h") + pages_read(latest=True) <= 2
 
 
-def test_a_batch_is_one_command_for_all_devices(site, fleet):
-    broker = fleet[0]
+def test_a_batch_is_one_command_and_no_read(mongod, site_on):
+    def updates():
+        """A fail point that does nothing counts the commands."""
+        return mongod.admin("configureFailPoint", "failCommand", mode="alwaysOn", data={
+            "failCommands": ["update"], "namespace": f"{site.db.name}.pages",
+            "blockConnection": True, "blockTimeMS": 1})["count"]
+
+    site = site_on(mongod.uri)
+    broker = site.broker([{"name": "hub", "topic": "hub", "device": "payload.id"}],
+                         rollups="none", flush_interval="1s")
+    message = ("hub", [{"id": f"d{device}", "v": 1} for device in range(DEVICES)])
+    broker.store([message])
+    broker.wait_for_counter("stored", DEVICES)
+    before = updates()
     with commands(site) as found:
-        broker.store([(topic, json.dumps([payload])) for topic, payload in readings([POINTS])])
-    assert reads(found) == {}
-    assert len(found) == DEVICES
+        broker.store([message])
+    assert reads(found) == {} and len(found) == DEVICES
+    assert updates() - before == 1
 
 
 def test_a_conflict_costs_one_read_for_the_batch(site):
@@ -137,6 +152,68 @@ def test_what_a_command_has_changed_holds_when_it_returns(site, fleet):
     assert "d1" in admin.ids("devices")
     site.run("user", "revoke", "root", "brief")
     admin.request("GET", "devices", status=401)
+
+
+def test_a_broker_that_was_paused_during_a_deletion_shows_none_of_it(mongod, site_on):
+    site = site_on(mongod.uri)
+    broker = site.broker(page_points=10, rollups="none")
+    broker.store(readings(range(35), devices=1))
+    asker = Asker(broker)
+    assert len(asker.values("d0", last=100)) == 35
+    broker.send(signal.SIGSTOP)
+    site.age_leases()
+    site.run("delete", "d0", "--from", START * 1000, "--to", "now", "--fields", "w", "--yes")
+    # The question then comes before the lease is renewed.
+    mongod.admin("configureFailPoint", "failCommand", mode={"times": 1}, data={
+        "failCommands": ["update"], "namespace": f"{site.db.name}.journals",
+        "blockConnection": True, "blockTimeMS": 2000})
+    broker.send(signal.SIGCONT)
+    assert [point["fields"] for point in asker.all("d0", {"last": 100})] \
+        == [{"v": v} for v in range(34, -1, -1)]
+
+
+class LateReplies(MongoRelay):
+    """While `is_open` is clear, it holds back the reply to the registration of a device."""
+
+    def __init__(self, port):
+        super().__init__(port)
+        self.is_open = threading.Event()
+        self.is_open.set()
+        self.held = set()
+
+    def to_server(self, packet, client):
+        if b"insert\0\x08\0\0\0devices\0" in packet:
+            self.held.add(packet[4:8])
+        return packet
+
+    def to_client(self, packet):
+        if packet[8:12] in self.held:
+            self.is_open.wait()
+        return packet
+
+
+def test_a_device_is_listed_while_the_reply_to_its_registration_is_late(mongod, site_on):
+    site = site_on(mongod.uri)
+    relay = LateReplies(mongod.port)
+    broker = site.broker(mongodb_uri=relay.uri)
+    broker.store(numbered("old", [1]))
+    asker = Asker(broker)
+    relay.is_open.clear()
+    broker.publish(numbered("new", [1]))
+    wait_for(lambda: site.db.devices.find_one("new"), "the record")
+    assert list(asker.by_device({"latest": True}, "latest")) == ["new", "old"]
+    relay.is_open.set()
+
+
+def test_a_revocation_of_unknown_outcome_is_announced(mongod, site_on):
+    site = site_on(mongod.uri)
+    _, admin = serving(site)
+    assert admin.ids("users") == ["root"]
+    mongod.admin("configureFailPoint", "failCommand", mode={"times": 1}, data={
+        "failCommands": ["update"], "namespace": f"{site.db.name}.users",
+        "writeConcernError": {"code": 64, "errmsg": "waiting for replication timed out"}})
+    site.run("user", "revoke", "root", "tests", code=3)
+    admin.request("GET", "users", status=401)
 
 
 def test_threads_start_when_their_feature_is_first_used(site):
