@@ -114,6 +114,7 @@ def test_late_and_imported_points_raise_nothing(site):
                                        ("warm", "ahead", "resolved", 2)]
 
 
+@pytest.mark.slow
 def test_a_bad_rule_is_refused_and_a_doubtful_one_gets_a_warning(site):
     broker, admin = serving(site, FARM)
     broker.store([("devices/f/data", {"temp": 1, "mode": "eco"})])

@@ -65,6 +65,7 @@ def test_a_device_that_cannot_be_stored_waits_on_disk_and_loses_nothing(site):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.slow
 def test_deferred_points_keep_their_order_through_kills(site, seed):
     dice = random.Random(seed)
     types = [{"name": "keyed", "topic": "keyed", "device": "key", "datafifo": {"m": 30, "n": 0}},
@@ -91,6 +92,7 @@ def test_deferred_points_keep_their_order_through_kills(site, seed):
 
 
 @pytest.mark.threads
+@pytest.mark.slow
 def test_memory_fills_inside_messages_while_points_are_deferred(site):
     dice = random.Random(1)
     broker = site.broker(mongodb_uri=NOWHERE, memory_max="1MiB", ring_pages=0, page_points=50)

@@ -82,6 +82,7 @@ def test_the_rights_to_one_device_give_no_other(site):
     assert {spy.next().topic for _ in range(5)} == {"ringstore/v1/reply/n1"}
 
 
+@pytest.mark.slow
 def test_it_reads_in_bulk_and_lets_small_requests_by(mongod, site_on):
     site = site_on(mongod.uri)
     broker = site.broker(page_points=4, ring_pages=2, flush_budget=100000)

@@ -14,6 +14,7 @@ def wait_for_rest(site, seconds):
              "the lease to rest")
 
 
+@pytest.mark.slow
 def test_a_ring_is_rewritten_under_a_broker_whose_lease_has_lapsed(site):
     broker = site.broker(page_points=4, ring_pages=5)
     asker = Asker(broker)

@@ -61,6 +61,7 @@ def test_an_interrupted_import_is_finished_by_the_next(site):
                            "--database", site.db.name], env={"TMPDIR": site.folder}) as first:
         wait_for(site.db.pages.find_one, "the first page")
         first.send_signal(signal.SIGKILL)
+    site.age_leases()
     site.run("import", path, "--device", "d")
     assert "Imported 0 points" in site.run("import", path, "--device", "d").stdout
     assert site.values("d") == list(range(150000))

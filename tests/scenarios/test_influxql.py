@@ -123,6 +123,7 @@ def test_what_is_not_supported_is_named(site):
 
 
 @pytest.mark.both_forms
+@pytest.mark.slow
 def test_limits(site):
     broker, admin = serving(site, FARM, memory_max="64MiB")
     broker.store([(topic, {**point, "note": f"note {point['v']}"})

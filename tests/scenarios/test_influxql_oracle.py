@@ -138,6 +138,7 @@ SELECTED = [
 @pytest.mark.parametrize("options", [{"flush_interval": "1h", "page_encoding": "rows"},
                                      {"rollups": "1h:1y", "page_encoding": "packed"}],
                          ids=["partly in memory", "with rollups"])
+@pytest.mark.slow
 def test_seeded_points(site, options):
     dice = random.Random(f"{SEED} {options}")
     pair = Pair(site, TYPES, page_points=40, **options)
@@ -153,6 +154,7 @@ def test_seeded_points(site, options):
 
 
 @needs_weather
+@pytest.mark.slow
 def test_real_weather(site):
     dice = random.Random(SEED)
     pair = Pair(site, [{"name": "weather", "topic": "weather/{gateway}/{device}"}])

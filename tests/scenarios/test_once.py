@@ -39,6 +39,8 @@ def test_a_write_that_rolls_back_is_written_again(tmp_path, site_on):
     try:
         replicas.start()
         site = site_on(replicas.uri)
+        # With a rule, it holds its lease, which it could not get without a majority.
+        site.run("alert", "add", "idle", "--field", "none", "--above", 0)
         broker = site.broker()
         broker.store(numbered("d", range(10)))
         primary = replicas.primary()

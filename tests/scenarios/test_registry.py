@@ -14,6 +14,7 @@ def shown(site, kind, name):
     return json.loads(site.run(kind, "show", name, "--format", "jsonl").stdout)
 
 
+@pytest.mark.slow
 def test_adding_changing_and_removing(mongod, site_on):
     site = site_on(mongod.uri)
     drawn = site.run("user", "add", "alice", input="").stdout.split()[-1]
@@ -65,6 +66,7 @@ def test_only_registered_devices_with_their_own_prototypes(site):
 
 
 @pytest.mark.threads
+@pytest.mark.slow
 def test_removing_a_device_removes_its_pages_and_files(site):
     broker, admin = serving(site, [CAMERA])
     broker.store([(f"cam/{device}", data) for device in "abc"

@@ -99,6 +99,7 @@ def test_what_an_import_cannot_fit_goes_to_the_rollups_once(site):
 
 
 @pytest.mark.threads
+@pytest.mark.slow
 def test_a_deletion_reaches_memory_caches_rollups_and_the_journal(site):
     device = Device("a", random.Random(5))
     device.m, device.n = 10, 20
@@ -180,6 +181,7 @@ def test_removing_a_device_leaves_nothing_of_it(site):
     assert not any(b"secret" in path.read_bytes() for path in broker.journal.glob("*.journal"))
 
 
+@pytest.mark.slow
 def test_rename_and_merge_move_points_rollups_files_and_rejects(site):
     device = Device("a", random.Random(6))
     device.m, device.n = 10, 15

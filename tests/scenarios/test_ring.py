@@ -37,6 +37,7 @@ def model(m, n, count):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.slow
 def test_rings_match_a_model_through_flushes_and_restarts(site, seed):
     chance = random.Random(seed)
     shapes = [(1, 1), (1, 0), (4, 1)] + [(chance.randint(1, 12), chance.randint(0, 5))

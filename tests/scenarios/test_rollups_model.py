@@ -9,6 +9,7 @@ from rollup_model import MINUTE, Device, check, invent_request
 
 @pytest.mark.parametrize("form, seed, rollups", [("plugin", 1, "1h:5y"),
                                                  ("bridge", 2, "10m:1d,1h:5y,1d:50y")])
+@pytest.mark.slow
 def test_whole_buckets_are_as_if_no_point_was_ever_overwritten(site, seed, rollups):
     dice = random.Random(seed)
     devices = [Device("a", dice), Device("b", dice), Device("late", dice, lateness=0.1),

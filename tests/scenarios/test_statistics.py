@@ -128,6 +128,7 @@ def test_a_long_csv_file_has_a_column_for_what_comes_late(site):
         "v.durations.2": "60", "door.durations.open": "60"}
 
 
+@pytest.mark.slow
 def test_the_recipes(site):
     # A zone in which it is about noon, so that the day cannot end meanwhile.
     offset = 12 - time.gmtime().tm_hour

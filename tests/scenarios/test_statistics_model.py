@@ -102,6 +102,7 @@ def check_many(devices, asker, dice):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("form, seed", [("plugin", 1), ("bridge", 2)])
+@pytest.mark.slow
 def test_statistics_agree_with_a_model(site, seed):
     dice = random.Random(seed)
     devices = [Device(name, dice) for name in "abcde"]

@@ -80,6 +80,7 @@ def test_an_upgrade_with_a_backlog(site, release, monkeypatch):
     site.run("verify")
 
 
+@pytest.mark.slow
 def test_leaving_the_capped_collections_can_be_cut_off_anywhere(mongod, site_on):
     site = site_on(mongod.uri)
     names = ("rejects", "alert_history", "births")
