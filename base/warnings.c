@@ -18,8 +18,3 @@ void warnings_add(struct warnings *warnings, const char *format, ...) {
             return;
     warnings->count++;
 }
-
-void warnings_add_all(struct warnings *warnings, const struct warnings *more) {
-    for (size_t i = 0; i < more->count; i++)
-        warnings_add(warnings, "%s", more->lines[i]);
-}

@@ -14,4 +14,3 @@ struct warnings {
 
 /* Those past the limit are dropped. */
 void warnings_add(struct warnings *warnings, const char *format, ...) PRINTF_LIKE(2, 3);
-void warnings_add_all(struct warnings *warnings, const struct warnings *more);

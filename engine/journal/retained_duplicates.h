@@ -17,7 +17,7 @@
 
 struct retained_duplicates;
 
-/* Does nothing unless the message is an announcement. `*echoes` starts as NULL. */
+/* Does nothing unless the message is an announcement. `*duplicates` starts as NULL. */
 void retained_duplicates_note_announcement(struct retained_duplicates **duplicates,
                                            const struct folder *folder,
                                            const struct message *message, const struct log *log);

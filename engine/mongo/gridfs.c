@@ -15,8 +15,8 @@ bool file_source_read(const struct file_source *source, int64_t offset, size_t s
     return buffer_append(out, source->bytes + offset, size) || FAIL_MEMORY(error);
 }
 
-static bool pour(struct mongo_link *link, mongoc_stream_t *stream, int64_t size,
-                 const struct file_source *source, struct error *error) {
+static bool write_stream(struct mongo_link *link, mongoc_stream_t *stream, int64_t size,
+                         const struct file_source *source, struct error *error) {
     struct buffer chunk = {0};
     bson_error_t problem = {0};
     bool ok = true;
@@ -53,7 +53,8 @@ bool gridfs_write(struct mongo_link *link, const char *id, const char *name, int
         bucket
             ? mongoc_gridfs_bucket_open_upload_stream_with_id(bucket, &value, name, NULL, &problem)
             : NULL;
-    bool ok = stream ? pour(link, stream, size, source, error) : mongo_fail(link, &problem, error);
+    bool ok = stream ? write_stream(link, stream, size, source, error)
+                     : mongo_fail(link, &problem, error);
     mongoc_stream_destroy(stream);
     mongoc_gridfs_bucket_destroy(bucket);
     bson_destroy(options);

@@ -32,7 +32,9 @@ static const char *const KEY_GROUPS[][11] = {
     {"media", "offset", "length"},
     {"from", "to", "every", "latest", "box", "near", "stats", "hold", "changed", "max_speed"}};
 
-bool request_parse_time(const char *text, const struct zone *zone, int64_t now_ms, int64_t *ms) {
+/* "now", "today", "-1h", an epoch number or ISO 8601, which is in `zone` unless it gives its own.
+ */
+static bool parse_time(const char *text, const struct zone *zone, int64_t now_ms, int64_t *ms) {
     static const char *const ANCHORS[] = {"now", "today", "yesterday", ""};
     size_t anchor = 0;
     while (strncasecmp(text, ANCHORS[anchor], strlen(ANCHORS[anchor])) != 0)
@@ -66,8 +68,7 @@ static bool read_time(struct request *request, const char *key, int64_t now_ms, 
     if (!value ||
         (json_is_number(value) && timestamp_from_real(json_number_value(value), ms) &&
          *ms > -UNBOUNDED) ||
-        (json_is_string(value) &&
-         request_parse_time(json_string_value(value), request->zone, now_ms, ms)))
+        (json_is_string(value) && parse_time(json_string_value(value), request->zone, now_ms, ms)))
         return true;
     return FAIL(
         error,

@@ -59,8 +59,3 @@ MUST_USE bool request_resume(struct request *request, const char *cursor);
 
 /* Reads "box" and "near" alone from its root. */
 MUST_USE bool request_read_area(struct request *request, struct error *error);
-
-/* "now", "today", "-1h", an epoch number or ISO 8601, which is in `zone` unless it gives its own.
- */
-MUST_USE bool request_parse_time(const char *text, const struct zone *zone, int64_t now_ms,
-                                 int64_t *ms);

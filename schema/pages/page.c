@@ -149,14 +149,6 @@ int64_t page_seq_at(const struct page *page, struct ring_shape shape, int64_t in
     return seq < page->end ? seq : seq - shape.m * shape.n;
 }
 
-bool page_copy(struct page *copy, const struct page *page) {
-    struct buffer rows = copy->rows;
-    *copy = *page;
-    copy->rows = rows;
-    copy->rows.size = 0;
-    return buffer_append(&copy->rows, page->rows.data, page->rows.size);
-}
-
 bool newest_page_from_page(struct newest_page *newest_page, const struct page *page,
                            const bson_t *document, struct ring_shape shape, struct error *error) {
     assert(page->rows.data || page->is_stub);

@@ -47,8 +47,6 @@ int64_t page_end_of(const bson_t *document);
 /* Whether a later release wrote it. */
 bool page_is_newer(const bson_t *document);
 
-MUST_USE bool page_copy(struct page *copy, const struct page *page);
-
 /* Refuses a page of an unknown format, or one that does not belong in a ring of this shape. */
 MUST_USE bool page_read(struct page *page, const bson_t *document, struct ring_shape shape,
                         struct error *error);

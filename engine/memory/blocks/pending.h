@@ -27,6 +27,6 @@ static inline uint64_t pending_mark(const struct pending *point) {
     return mark_of(point->position, point->index);
 }
 
-/* Looks at the pending points from `offset` on. `latest_ms` is that of the ring's head. */
+/* Looks at the pending points from `offset` on. `latest_ms` is that of the newest page. */
 struct suspects pending_find_suspects(const struct buffer *points, size_t offset,
                                       int64_t latest_ms);

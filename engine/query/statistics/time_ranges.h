@@ -3,7 +3,8 @@
 
 #include "schema/rollups/rollup_head.h"
 
-/* Each tier and the ring, the ring again for strays, and one of them parted by another tier. */
+/* Each tier and the ring, the ring again for late points, and one of them parted by another tier.
+ */
 enum { TIME_RANGES_MAX = TIERS_MAX + 4 };
 
 struct time_range {
