@@ -101,7 +101,7 @@ static bool renew(struct leaseholder *holder, struct error *error) {
     int64_t start = clock_steady_ms();
     uint64_t tail = journal_tail(holder->journal);
     struct epochs epochs;
-    bool was_lost;
+    bool was_lost = false;
     if (write_lease_has_settled(holder->write_lease) && has_flushed(holder))
         holder->lease.confirmed_epoch = holder->epoch;
     bool is_new = start >= holder->write_lease->lease_until || holder->lease.renewals == 0;

@@ -1,6 +1,7 @@
 /* A page document, as MongoDB could return it. */
 #include "schema/pages/audit.h"
 #include "schema/pages/column_page.h"
+#include "schema/values/row.h"
 #include "tests/fuzz/fuzz.h"
 
 static void try_columns(const struct page *page) {

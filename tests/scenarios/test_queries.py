@@ -87,6 +87,7 @@ def test_a_flood_of_requests_gets_busy_and_storing_goes_on(mongod, site_on):
     site = site_on(mongod.uri)
     broker = site.broker(settings=["max_queued_messages 0"])
     broker.store(numbered("d", range(2000)))
+    site.second_writer()
     asker = Asker(broker)
     flood = [("ringstore/v1/get/d", {"id": 1, "every": "1d"})] * 1500
     mongod.send(signal.SIGSTOP)  # so that the queue fills on any machine
