@@ -167,6 +167,8 @@ def test_memory_stays_bounded_under_a_backlog_ten_times_its_size(mongod, site_on
     site = site_on(mongod.uri)
     broker = site.broker(memory_max="32MiB", page_points=50)
     broker.store(numbered("first", [0]))
+    # The broker itself, and the libraries' code.
+    idle_mib = broker.peak_mib
     mongod.kill()
     filler = "x" * 2000
     for burst in range(170):
@@ -175,8 +177,7 @@ def test_memory_stays_bounded_under_a_backlog_ten_times_its_size(mongod, site_on
     broker.wait_for_counter("backlog_bytes", 320 << 20)
     mongod.start()
     broker.settle()
-    # The broker itself and the libraries' code take the rest.
-    assert broker.peak_mib < 32 + 16
+    assert broker.peak_mib < idle_mib + 32
     assert broker.counters["stored"] == 170001
     assert site.values("d999") == list(range(170))
 
