@@ -95,8 +95,9 @@ void write_through_tail(struct written_ring ring, const struct newest_page *head
                                     head->end - start, true);
     int64_t previous_lap_max = sealed || !newest ? -UNBOUNDED : find_previous_lap_max(ring, start);
     if (newest && sealed)
-        cache_put(ring.cache, cached_key(ring.device, ring.location, CACHED_PAGE, (uint64_t)start),
-                  &newest->item);
+        cache_replace(ring.cache,
+                      cached_key(ring.device, ring.location, CACHED_PAGE, (uint64_t)start),
+                      &newest->item);
     if (sealed)
         add_header(ring, start, sealed);
     replace(ring, CACHED_TAIL,
