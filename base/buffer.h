@@ -5,6 +5,7 @@
 
 #include "base/macros.h"
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,6 +23,7 @@ MUST_USE bool buffer_reserve(struct buffer *buffer, size_t extra);
 MUST_USE static inline bool buffer_append(struct buffer *buffer, const void *bytes, size_t size) {
     if (size > buffer->capacity - buffer->size && !buffer_reserve(buffer, size))
         return false;
+    assert(buffer->data || size == 0);
     if (size > 0)
         memcpy(buffer->data + buffer->size, bytes, size);
     buffer->size += size;

@@ -8,6 +8,7 @@
 /* Set those before `result`, as far as the kind needs them. Free it with page_request_clear. */
 struct page_request {
     enum cached_kind kind;
+    bool wants_previous_lap; /* what is left of it in the page */
     const char *device;
     struct ring_location location;
     /* Of the page that is wanted. For page headers, that of the ring's newest page. */
@@ -17,7 +18,6 @@ struct page_request {
     int64_t from; /* times, for page headers and rollup pages */
     int64_t to;
     struct kept_tier tier;
-    bool wants_previous_lap;   /* what is left of it in the page */
     struct cached_tail *known; /* a reference; it is the result if the ring has not moved */
 
     /* NULL if there is no such page, or if it is damaged or too large. For page headers, also if

@@ -35,8 +35,7 @@ def test_it_falls_back_when_version_5_gets_no_answer_and_returns_to_it(site):
     bridge.start().store(numbered("d", [1]))
     assert "with MQTT 3.1.1\n" in bridge.log and site.values("d") == [1]
     gate.closes_on_version_5 = False
-    site.servers[0].stop()
-    site.servers[0].start()
+    gate.hang_up()
     bridge.wait_for_log("with MQTT 5\n")
 
 
