@@ -212,7 +212,7 @@ def timed(call, *arguments):
 
 def print_table(title, names, rows, ratios):
     """Each ratio is of one column over the least of some others."""
-    print(f"{title}\n  {'ms':<38}" + "".join(f"{name:>11}" for name in names)
+    print(f"{title}\n  {'ms':<38}" + "".join(f" {name:>10}" for name in names)
           + "".join(f"{name + ' /':>12}" for name in ratios))
     found = {name: [] for name in ratios}
     for label, times in rows.items():
@@ -268,12 +268,12 @@ class Site:
         wait_for(lambda: self.broker.log.count("connected to MongoDB") > connections, "MongoDB")
 
     def compare_after_restarts(self, rounds):
-        rows, names = {}, ["InfluxQL", "InfluxDB", "our start", "their start"]
+        rows, names = {}, ["InfluxQL", "InfluxDB", "our start", "its start"]
         for number in list(range(7)) * rounds:
             question = questions(self.dice, self.devices)[number]
             times = rows.setdefault(question.title, {name: [] for name in names})
             self.influxdb.stop()
-            times["their start"].append(timed(self.influxdb.start))
+            times["its start"].append(timed(self.influxdb.start))
             times["InfluxDB"].append(timed(Http(self.influxdb.port).influxql, question))
             self.broker.stop()
             times["our start"].append(timed(self.restart_broker))
