@@ -2,6 +2,7 @@
 import collections
 import contextlib
 import signal
+import socket
 import threading
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from history import Asker
 from influx import results, rows
-from relay import MongoRelay
+from relay import Hangup, MongoRelay
 from site_under_test import numbered
 from stack.process import wait_for
 from web import serving
@@ -174,23 +175,20 @@ def test_a_broker_that_was_paused_during_a_deletion_shows_none_of_it(mongod, sit
 
 
 class LateReplies(MongoRelay):
-    """While `is_open` is clear, it holds back the reply to the registration of a device."""
+    """While `is_open` is clear, a device's registration is made but gets no reply."""
 
     def __init__(self, port):
         super().__init__(port)
         self.is_open = threading.Event()
         self.is_open.set()
-        self.held = set()
 
     def to_server(self, packet, client):
-        if b"insert\0\x08\0\0\0devices\0" in packet:
-            self.held.add(packet[4:8])
-        return packet
-
-    def to_client(self, packet):
-        if packet[8:12] in self.held:
+        if self.is_open.is_set() or b"insert\0\x08\0\0\0devices\0" not in packet:
+            return packet
+        with socket.create_connection(("127.0.0.1", self.server_port)) as server:
+            server.sendall(packet)
             self.is_open.wait()
-        return packet
+        raise Hangup
 
 
 def test_a_device_is_listed_while_the_reply_to_its_registration_is_late(mongod, site_on):
