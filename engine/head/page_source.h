@@ -5,10 +5,12 @@
 #include "engine/head/cached.h"
 #include "engine/store/rollups/rollups.h"
 
-/* Set those before `result`, as far as the kind needs them. Free it with page_request_clear. */
+/* Set those before `result` but `is_damaged`, as far as the kind needs them. Free it with
+ * page_request_clear. */
 struct page_request {
     enum cached_kind kind;
     bool wants_previous_lap; /* what is left of it in the page */
+    bool is_damaged;
     const char *device;
     struct ring_location location;
     /* Of the page that is wanted. For page headers, that of the ring's newest page. */
@@ -24,7 +26,6 @@ struct page_request {
      * the ring has begun another page. */
     void *result;
     struct cached_page *previous_lap; /* comes with a tail */
-    bool is_damaged;
 };
 
 /* Set those before `size`. */

@@ -1,6 +1,7 @@
 #include "engine/memory/blocks/queue.h"
 
 #include "schema/packed/packed.h"
+#include <assert.h>
 
 enum { CHUNK_SMALLEST = 256, CHUNK_LARGEST = 4096, MALLOC_OVERHEAD = 16, SQUEEZE_FEWEST = 8 };
 
@@ -158,6 +159,7 @@ bool queue_copy_newest(const struct point_queue *queue, size_t size_max, struct 
         rest.size -= chunk_size(rest.oldest);
     if (!queue_copy(&rest, rest.count, SIZE_MAX, points))
         return false;
+    assert(points->data || points->size == 0);
     *count = 0;
     for (size_t at = 0; at < points->size; at += pending_size(pending_at(points, at)))
         ++*count;
