@@ -20,3 +20,7 @@ int64_t clock_coarse_ms(void) {
 int64_t clock_steady_ms(void) {
     return read_ms(CLOCK_MONOTONIC);
 }
+
+int64_t clock_boot_ms(void) {
+    return read_ms(CLOCK_BOOTTIME);
+}

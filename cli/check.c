@@ -4,12 +4,12 @@
 #include "cli/common/storing.h"
 #include "cli/common/terminal.h"
 #include "engine/config/catalog.h"
+#include "schema/time/dates.h"
+#include "schema/time/timestamp.h"
 #include "schema/types/part.h"
 #include "schema/types/value.h"
-#include "schema/values/dates.h"
 #include "schema/values/json_text.h"
 #include "schema/values/row.h"
-#include "schema/values/timestamp.h"
 
 static const struct flag FLAGS[] = {
     {"topic", "TOPIC", "Show what a message on this topic would store.", NULL, 't'},
@@ -82,7 +82,8 @@ static enum exit_code decode(const struct types *types, const struct message *me
     struct decode_result result;
     if (!decode_message(types, message,
                         &(struct point_sink){accept_point, &(struct trial){birth, error},
-                                             .find_birth = find_birth},
+                                             .find_birth = find_birth,
+                                             .offsets = OFFSETS_BY_MESSAGE},
                         &result))
         return EXIT_PROBLEM;
     bool is_sign = result.points == 0 && result.sign.said != AVAILABILITY_UNSAID;

@@ -156,7 +156,6 @@ static bool open_alerts(struct engine *engine, const struct options *options, st
 static void open_nodes(struct engine *engine, const struct options *options) {
     engine->nodes =
         (struct nodes){.log = &engine->log,
-                       .presence = &engine->presence,
                        .outbox = options->sparkplug_rebirth ? &engine->outbox : NULL,
                        .state = engine->state,
                        .births = {.lock = MUTEX_INIT, .memory_limit = engine->memory.births}};
@@ -189,31 +188,35 @@ static void wire_observers(struct engine *engine, const struct options *options)
 
 static void wire_ingest(struct engine *engine, const struct options *options) {
     engine->unmatched_topics.lock = MUTEX_INIT;
+    arrival_clock_start(&engine->clock, engine->journal, engine->state, &engine->log);
     engine->reception =
         (struct reception){&engine->log,     &engine->counters,  engine->journal,
                            &engine->catalog, engine->prototypes, &engine->unmatched_topics};
-    engine->ingest =
-        (struct ingest){.intake = {.log = &engine->log,
-                                   .counters = &engine->counters,
-                                   .memory = &engine->memory,
-                                   .journal = engine->journal,
-                                   .poison = &engine->poison,
-                                   .catalog = &engine->catalog,
-                                   .prototypes = engine->prototypes,
-                                   .owners = &engine->owners,
-                                   .observers = &engine->observers,
-                                   .blocks = engine->blocks,
-                                   .uploads = &engine->uploads,
-                                   .rejects = &engine->rejects,
-                                   .nodes = &engine->nodes,
-                                   .takes_points = engine->is_command},
-                        .clock = &engine->clock,
-                        .head = engine->is_command ? NULL : &engine->head,
-                        .health = &engine->health,
-                        .flush_interval_ms = options->flush_interval,
-                        .compactor = {.intake = &engine->ingest.intake,
-                                      .renewed_at = &engine->leaseholder.renewed_at,
-                                      .renewal_wanted = &engine->write_lease.renewal_wanted}};
+    engine->ingest = (struct ingest){
+        .intake = {.log = &engine->log,
+                   .counters = &engine->counters,
+                   .memory = &engine->memory,
+                   .journal = engine->journal,
+                   .poison = &engine->poison,
+                   .catalog = &engine->catalog,
+                   .prototypes = engine->prototypes,
+                   .owners = &engine->owners,
+                   .observers = &engine->observers,
+                   .blocks = engine->blocks,
+                   .uploads = &engine->uploads,
+                   .rejects = &engine->rejects,
+                   .nodes = &engine->nodes,
+                   .presence = &engine->presence,
+                   .mirror = &engine->head.mirror,
+                   .clock = &engine->clock,
+                   .device_notes = {.folder = journal_folder(engine->journal), .log = &engine->log},
+                   .takes_points = engine->is_command},
+        .head = engine->is_command ? NULL : &engine->head,
+        .health = &engine->health,
+        .flush_interval_ms = options->flush_interval,
+        .compactor = {.intake = &engine->ingest.intake,
+                      .renewed_at = &engine->leaseholder.renewed_at,
+                      .renewal_wanted = &engine->write_lease.renewal_wanted}};
     engine->files = (struct retrieval_sources){&engine->log, engine->journal, &engine->catalog,
                                                engine->prototypes, &engine->uploads};
 }
@@ -356,7 +359,7 @@ struct engine *engine_start(const struct options *options, enum engine_input inp
     engine->log = *log;
     engine->memory = memory_plan_for(options, engine->is_command);
     engine->catalog.publisher_unknown = input == INPUT_SUBSCRIPTION;
-    arrival_clock_start(&engine->clock);
+
     if (!catalog_open(&engine->catalog, options, error) || !open_store(engine, options, error) ||
         !open_journal(engine, options, error) || !open_memory(engine, options, error) ||
         !open_alerts(engine, options, error)) {
@@ -397,6 +400,10 @@ enum verdict engine_submit(struct engine *engine, struct message *message, int q
     return text_after(message->topic, TOPIC_ROOT)
                ? requests_route(&engine->requests, message, qos)
                : reception_submit(&engine->reception, message, qos);
+}
+
+void engine_note_disconnect(struct engine *engine, const char *client_id, const char *username) {
+    reception_note_disconnect(&engine->reception, client_id, username);
 }
 
 bool engine_sync(struct engine *engine) {

@@ -32,6 +32,10 @@ bool engine_stop(struct engine *engine);
 /* Takes a published message. It sets the arrival time and the size as sent. */
 enum verdict engine_submit(struct engine *engine, struct message *message, int qos);
 
+/* For INPUT_MESSAGES, where wills are not seen: turns off the devices that the client has
+ * announced. */
+void engine_note_disconnect(struct engine *engine, const char *client_id, const char *username);
+
 /* For INPUT_SUBSCRIPTION: puts all that was taken on disk. If that fails, it must not be
  * acknowledged. */
 MUST_USE bool engine_sync(struct engine *engine);

@@ -4,7 +4,7 @@
 BUILD_PACKAGES=(gcc meson ninja-build pkg-config libmongoc-dev libbson-dev libjansson-dev
     libmosquitto-dev mosquitto-dev libxxhash-dev uthash-dev libicu-dev libcsv-dev libexpat1-dev
     libcbor-dev libzip-dev libssl-dev libpng-dev libsodium-dev libmicrohttpd-dev
-    libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev libsqlite3-dev)
+    libcurl4-openssl-dev libprotobuf-c-dev protobuf-c-compiler zlib1g-dev libsqlite3-dev tzdata)
 # shellcheck disable=SC2034  # the scripts that source this file use these
 RUN_PACKAGES=(mosquitto mosquitto-clients python3 python3-pymongo python3-paho-mqtt)
 # shellcheck disable=SC2034

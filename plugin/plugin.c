@@ -17,6 +17,8 @@
 
 enum {
     PLUGIN_API = 5,
+    /* Mosquitto 2.1 has this in place of a disconnect for a lasting session, and 2.0 refuses it. */
+    EVENT_CLIENT_OFFLINE = 28,
     COUNTERS_INTERVAL_MS = 500,
     /* Mosquitto 2.1 ticks when it is asked to, and no sooner. */
     BUSY_TICK_MS = 2,
@@ -69,6 +71,15 @@ static int on_message(int event, void *event_data, void *context) {
     default:
         return MOSQ_ERR_SUCCESS;
     }
+}
+
+static int on_disconnect(int event, void *event_data, void *context) {
+    (void)event;
+    const struct plugin *plugin = context;
+    const struct mosquitto *client = ((const struct mosquitto_evt_disconnect *)event_data)->client;
+    engine_note_disconnect(plugin->engine, or_empty(mosquitto_client_id(client)),
+                           or_empty(mosquitto_client_username(client)));
+    return MOSQ_ERR_SUCCESS;
 }
 
 static bool publish(void *context, const struct outgoing *message) {
@@ -128,7 +139,11 @@ static bool start(struct plugin *plugin, const struct mosquitto_opt *given, int 
         return false;
     waker_install(&plugin->waker);
     engine_set_waker(plugin->engine, waker_wake, &plugin->waker);
-    if (mosquitto_callback_register(plugin->id, MOSQ_EVT_MESSAGE, on_message, NULL, plugin) !=
+    (void)mosquitto_callback_register(plugin->id, EVENT_CLIENT_OFFLINE, on_disconnect, NULL,
+                                      plugin);
+    if (mosquitto_callback_register(plugin->id, MOSQ_EVT_DISCONNECT, on_disconnect, NULL, plugin) !=
+            MOSQ_ERR_SUCCESS ||
+        mosquitto_callback_register(plugin->id, MOSQ_EVT_MESSAGE, on_message, NULL, plugin) !=
             MOSQ_ERR_SUCCESS ||
         mosquitto_callback_register(plugin->id, MOSQ_EVT_TICK, on_tick, NULL, plugin) !=
             MOSQ_ERR_SUCCESS)
@@ -151,6 +166,8 @@ int mosquitto_plugin_cleanup(void *userdata, struct mosquitto_opt *options, int 
     /* These fail only for a callback that was never registered. */
     (void)mosquitto_callback_unregister(plugin->id, MOSQ_EVT_MESSAGE, on_message, NULL);
     (void)mosquitto_callback_unregister(plugin->id, MOSQ_EVT_TICK, on_tick, NULL);
+    (void)mosquitto_callback_unregister(plugin->id, MOSQ_EVT_DISCONNECT, on_disconnect, NULL);
+    (void)mosquitto_callback_unregister(plugin->id, EVENT_CLIENT_OFFLINE, on_disconnect, NULL);
     rule_watch_stop(&plugin->rules);
     if (plugin->engine)
         engine_note_published(plugin->engine);

@@ -8,7 +8,7 @@ from pathlib import Path
 # A folder may include itself and those before it.
 FOLDERS = """
     base
-    schema/values schema/media schema/types schema/packed schema/pages schema/rollups
+    schema/time schema/values schema/media schema/types schema/packed schema/pages schema/rollups
     schema/sparkplug schema/formats schema/decode
     engine/config engine/journal engine/mongo
     engine/store/registry engine/store/rings engine/store/rollups engine/store/files

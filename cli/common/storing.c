@@ -10,7 +10,7 @@
 #include "engine/admin/staging/sorting.h"
 #include "engine/engine.h"
 #include "engine/store/registry/lease.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 #include <inttypes.h>
 #include <unistd.h>

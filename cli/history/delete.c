@@ -2,7 +2,7 @@
 #include "cli/common/rewriting.h"
 #include "cli/common/terminal.h"
 #include "engine/admin/rewrite/order.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 #include <inttypes.h>
 

@@ -67,9 +67,10 @@ static enum exit_code find_columns(struct listing *listing, const char *device, 
 
 static enum exit_code export(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {
-    struct progress progress = {0}; struct listing listing = {.history.link = link,
-                                                              .exporter.printer.shows_device = true,
-                                                              .progress = &progress};
+    struct progress progress = {0};
+    struct listing listing = {.history = {.link = link, .is_for_file = true},
+                              .exporter.printer.shows_device = true,
+                              .progress = &progress};
     json_t *request = json_object();
     enum exit_code code = request_add_flags(request, invocation, SELECTION_FLAGS, error) &&
                                   listing_choose_format(&listing, invocation, PRINT_CSV, error)

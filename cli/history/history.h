@@ -12,7 +12,8 @@
 struct history {
     struct remote remote; /* first, as it is the context of the broker's callbacks */
     struct mongo_link *link;
-    bool partial; /* some answer was */
+    bool is_for_file; /* see struct query_sources */
+    bool partial;     /* some answer was */
 };
 
 /* Runs the task on the database if the flags name one, and otherwise without a link. */

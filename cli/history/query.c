@@ -18,7 +18,7 @@ static const struct flag QUESTION_FLAGS[] = {
     {"index", "N", "With --page, the point at this index."},
     {"after", "SEQ", "The points after this one, oldest first; -1 for all."},
     {"every", "SPAN", "Statistics for each span, such as 15m, 1d, 1mo, 1y or all."},
-    {"stats", "A,B", "In place of count, min, max, mean and sum: also first, last, increase, "
+    {"stats", "A,B", "In place of count, min, max, mean and sum: also first, last, increase, delta, "
      "time_mean, integral, durations, changes, circular_mean, p50 and so on.", .repeats = true},
     {"hold", "TIME", "For statistics weighted by time: a value holds for at most this long."},
     {"changed", NULL, "Only the points at which one of --fields changed."},

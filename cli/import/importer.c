@@ -22,8 +22,11 @@ static bool accept_point(void *context, const struct point *point) {
     if (attempt->needs_device_time && !point->has_device_time)
         problems_add(&attempt->result.problems,
                      "it has no time; record with mosquitto_sub -F '%%U %%t %%p'");
+    struct point staged = *point;
+    /* Equal readings of one message are no repeats. */
+    staged.has_device_time = point->has_device_time && point->occurrence <= 1;
     return attempt->result.problems.count > 0 ||
-           staging_add(attempt->job->staging, point, attempt->job->error);
+           staging_add(attempt->job->staging, &staged, attempt->job->error);
 }
 
 static struct point_sink sink_for(struct attempt *attempt, struct import_job *job,
@@ -40,6 +43,7 @@ static void conclude(struct import_job *job, const struct record *record,
         reports_add(&job->reports, record, result->problems.field, result->problems.first.message,
                     false);
     job->good += result->problems.count == 0;
+    job->unmet += !record->message && result->fails_condition;
     job->empty += result->problems.count == 0 && result->points == 0;
 }
 
@@ -47,7 +51,10 @@ static void import_message(struct import_job *job, const struct record *record) 
     struct message message = *record->message;
     struct attempt attempt;
     struct point_sink sink = sink_for(&attempt, job, message.arrival_ms == 0);
-    if (message.arrival_ms == 0)
+    sink.holders = staging_holders(job->staging);
+    if (message.arrival_ms != 0)
+        sink.offsets = OFFSETS_BY_MESSAGE;
+    else
         message.arrival_ms = clock_wall_ms();
     if (!types_route(job->types, message.topic, NULL)) {
         if (job->unmatched++ == 0)
@@ -79,14 +86,15 @@ static bool stage_gathered(void *context, const char *device, struct reading *re
     return !job->failed && (!interrupt_came() || FAIL(job->error, "interrupted"));
 }
 
-/* Our own export has the fields in an object, or in GeoJSON beside these keys. */
-static void unwrap_export(struct reading *reading, bool is_feature) {
+/* Our own export has the fields in an object, or in GeoJSON beside these keys. Returns whether it
+ * is one. */
+static bool unwrap_export(struct reading *reading, bool is_feature) {
     static const char *const OWN_KEYS[] = {"device", "seq", "time", ROW_CLOCK};
     json_t *fields = json_object_get(reading->values, "fields");
     bool is_ours = is_feature && json_object_get(reading->values, "device") &&
                    json_is_integer(json_object_get(reading->values, "seq"));
     if (!fields && !is_ours)
-        return;
+        return false;
     size_t beside = json_object_get(reading->values, "time") ? 0 : 1;
     for (size_t i = 0; i < COUNT_OF(OWN_KEYS); i++)
         beside += json_object_get(reading->values, OWN_KEYS[i]) != NULL;
@@ -97,6 +105,7 @@ static void unwrap_export(struct reading *reading, bool is_feature) {
         for (size_t i = 0; i < COUNT_OF(OWN_KEYS); i++)
             reading_use(reading, member_at_path(reading->values, OWN_KEYS[i]));
     }
+    return is_ours || reading->around;
 }
 
 /* A row that is cut short begins like a time; "Total" and "(3 rows)" do not. */
@@ -158,8 +167,12 @@ static void import_values(struct import_job *job, const struct record *record) {
     if (!read_time(job, record, &reading, device, field))
         return;
     reports_go_on(&job->reports);
-    unwrap_export(&reading, record->is_feature);
+    bool is_ours = unwrap_export(&reading, record->is_feature);
     job->is_export = job->is_export || reading.around;
+    /* Text in JSON is read like a cell, but our own export says what was stored. */
+    if (reading.spelling == SPELLING_TYPED && !record->column_numbers &&
+        job->source.log.kind == LOG_OF_NOTHING && !is_ours)
+        reading.spelling = SPELLING_TEXT;
     json_t *wide = field ? reading.values = naming_widen(&job->naming, &reading, field) : NULL;
     if (!reading.values || !markers_apply(&job->markers, &reading, record->line))
         job->failed = !FAIL_MEMORY(job->error);
@@ -249,6 +262,9 @@ bool importer_run(struct import_job *job, struct error *error) {
          (job->unmatched < job->records ||
           FAIL(error,
                "no type takes any of its topics; give the broker's --preset or --types-file"));
+    ok = ok && (job->unmet == 0 || job->unmet < job->records ||
+                FAIL(error, "no row meets the \"when\" of the type %s; choose another --type",
+                     job->type->name));
     job->records -= reports_finish(&job->reports, &job->warnings);
     job->presumed_utc =
         job->timing.is_local && !job->timing.zoning.zone && !job->timing.zoning.key[0];

@@ -33,6 +33,7 @@ struct import_job {
     int64_t records;
     int64_t good;
     int64_t empty;     /* with a time and no value */
+    int64_t unmet;     /* of those, rows that fail their type's condition */
     int64_t unmatched; /* messages that no type takes */
     bool has_had_time;
     bool is_export; /* our own, in JSON */

@@ -9,6 +9,7 @@
 #include "engine/config/catalog.h"
 #include "engine/sparkplug/birth_store.h"
 #include "engine/store/registry/owners.h"
+#include "engine/store/rejects/rejects.h"
 #include "schema/pages/collections.h"
 #include "schema/types/part.h"
 #include "schema/values/document.h"
@@ -209,7 +210,9 @@ static bool take_reject(void *context, const bson_t *reject, struct error *error
     } else if (!decode_message(replay->types, &message,
                                &(struct point_sink){accept_point, replay,
                                                     prototypes_for_sink(replay->staging.prototypes),
-                                                    NULL, find_birth},
+                                                    NULL, find_birth,
+                                                    .holders = staging_holders(&replay->staging),
+                                                    .offsets = OFFSETS_BY_MESSAGE},
                                &result)) {
         return false;
     }
@@ -262,8 +265,11 @@ static enum exit_code check_types(const struct replay *replay, const struct opti
     return other[0] ? EXIT_USAGE : EXIT_DONE;
 }
 
-static enum exit_code run(struct replay *replay, const struct options *options,
-                          const bson_t *filter, struct error *error) {
+static enum exit_code run(struct replay *replay, const struct options *options, bson_t *filter,
+                          struct error *error) {
+    /* Most of those are no readings, so the admin must name the device. */
+    if (!bson_has_field(filter, "device"))
+        BCON_APPEND(filter, "cause", "{", "$ne", EDGE_COPY, "}");
     bool ok = owners_refresh(&replay->owners, replay->link, false, error) &&
               births_fetch(&replay->births, replay->link, error) &&
               mongo_find(replay->link, COLLECTION_REJECTS, bson_copy(filter),

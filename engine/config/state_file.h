@@ -16,6 +16,7 @@
 #define STATE_ALERT_RULES "alert_rules"
 #define STATE_BIRTHS "births"
 #define STATE_SESSION "session"
+#define STATE_CLOCK "clock"
 
 struct state_file;
 

@@ -2,7 +2,7 @@
 #include "base/bytes.h"
 #include "base/clock.h"
 #include "engine/store/rings/picks.h"
-#include "schema/values/period.h"
+#include "schema/time/period.h"
 #include "schema/values/row.h"
 
 #include <stdlib.h>

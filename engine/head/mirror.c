@@ -185,6 +185,7 @@ void mirror_end_scan(struct mirror *mirror) {
     mutex_lock(&mirror->lock);
     sweep(mirror, mirror->scans);
     mirror->is_complete = !mirror->has_overflowed;
+    mirror->has_ended_once = true;
     mutex_unlock(&mirror->lock);
 }
 
@@ -221,6 +222,18 @@ bool mirror_find(struct mirror *mirror, const char *id, bool must_be_current,
         copy_entry(entry, record);
     mutex_unlock(&mirror->lock);
     return found;
+}
+
+enum mirrored mirror_recall(struct mirror *mirror, const char *id, struct device_record *record) {
+    mutex_lock(&mirror->lock);
+    const struct entry *entry = entry_at(mirror, index_of(mirror, id), id);
+    enum mirrored known = entry && !entry->is_removed
+                              ? MIRRORED_PRESENT
+                              : (is_current(mirror) ? MIRRORED_ABSENT : MIRRORED_UNKNOWN);
+    if (known == MIRRORED_PRESENT)
+        copy_entry(entry, record);
+    mutex_unlock(&mirror->lock);
+    return known;
 }
 
 static bool list_entry(const struct entry *entry, const struct device_filter *filter,

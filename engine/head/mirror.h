@@ -55,6 +55,7 @@ struct mirror {
     uint64_t scanned_generation; /* at which the last scan began */
     bool is_complete;            /* that scan has ended */
     bool has_overflowed;
+    _Atomic bool has_ended_once;
 };
 
 void mirror_free(struct mirror *mirror);
@@ -73,6 +74,11 @@ void mirror_add_written(struct mirror *mirror, uint64_t generation, const bson_t
  * `must_be_current`, it gives what it has. */
 MUST_USE bool mirror_find(struct mirror *mirror, const char *id, bool must_be_current,
                           struct device_record *record);
+
+enum mirrored { MIRRORED_PRESENT, MIRRORED_ABSENT, MIRRORED_UNKNOWN };
+
+/* What it last knew of a device, however old that is. */
+enum mirrored mirror_recall(struct mirror *mirror, const char *id, struct device_record *record);
 
 /* Appends up to `most` records, by id. False, with none appended, if MongoDB must be asked. */
 MUST_USE bool mirror_list(struct mirror *mirror, const struct device_filter *filter, size_t most,

@@ -1,6 +1,6 @@
 #include "engine/head/page_source.h"
+#include "schema/time/period.h"
 #include "schema/values/document.h"
-#include "schema/values/period.h"
 
 #include <stdlib.h>
 #include <string.h>

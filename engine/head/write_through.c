@@ -1,5 +1,5 @@
 #include "engine/head/write_through.h"
-#include "schema/values/period.h"
+#include "schema/time/period.h"
 
 /* Building the columns again at each write would cost more than the write. */
 enum { UNFILLED_ROWS_SIZE_MAX = 512 * 1024 };

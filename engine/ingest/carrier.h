@@ -20,10 +20,12 @@ static inline struct message carrier_of(const struct point *point) {
 }
 
 static inline struct point carried_by(const struct message *message, const struct types *types) {
-    return (struct point){types_named(types, message->client_id),
+    const struct device_type *type = types_named(types, message->client_id);
+    return (struct point){type,
                           message->topic,
                           message->username,
                           0,
                           message->arrival_ms == 0,
-                          message->payload};
+                          message->payload,
+                          .counters = prototype_counters(type->prototype)};
 }

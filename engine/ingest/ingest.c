@@ -91,12 +91,11 @@ static size_t take_round(struct ingest *ingest) {
 
 /* Live topics and queries go on without the right time, but pages must wait for it. */
 static void follow_clock(struct ingest *ingest) {
-    bool was_unknown = ingest->intake.lag.is_unknown;
-    ingest->intake.lag = arrival_clock_measure(ingest->clock);
-    if (ingest->intake.lag.is_unknown && !was_unknown)
-        blocks_withhold(ingest->intake.blocks);
-    else if (was_unknown && !ingest->intake.lag.is_unknown)
-        blocks_redo_withheld(ingest->intake.blocks);
+    struct blocks *blocks = ingest->intake.blocks;
+    if (arrival_clock_follow(ingest->intake.clock))
+        blocks_redo(blocks);
+    if (ingest->withholds != !ingest->intake.clock->is_confirmed)
+        blocks_withhold(blocks, ingest->withholds = !ingest->withholds);
 }
 
 static void follow_types(struct ingest *ingest) {
@@ -117,7 +116,7 @@ static struct journal_usage release_journal(struct ingest *ingest, uint64_t olde
                                        atomic_load(&ingest->is_flushing) && ingest->caught_up);
     struct journal_needs needs = {
         .done_before = MIN_OF(MIN_OF(ingest->reader.position, oldest_reject), births_saved),
-        .statuses_from = presence_oldest_position(intake->nodes->presence)};
+        .statuses_from = presence_oldest_position(intake->presence)};
     uint64_t stored_before = MIN_OF(MIN_OF(needs.done_before, needs.statuses_from), oldest_point);
     uint64_t oldest_part =
         uploads_tidy(intake->uploads, ingest->heard_until, ingest->reader.position);
@@ -207,6 +206,25 @@ static void rest(struct ingest *ingest, bool is_idle) {
         journal_nap(journal, ms);
 }
 
+static bool has_presets(const struct types *types) {
+    const struct device_type *type;
+    for (size_t i = 0; (type = types_at(types, i)); i++)
+        if (type->preset >= 0)
+            return true;
+    return false;
+}
+
+/* Devices may have been given their own datatypes while we were away, and only the registry knows
+ * which source holds an id. */
+static void await_registry(struct ingest *ingest) {
+    int64_t until = clock_steady_ms() + FIRST_CONTACT_WAIT_MS;
+    (void)event_wait(&ingest->health->first_contact, FIRST_CONTACT_WAIT_MS);
+    while (ingest->head && has_presets(ingest->intake.catalog->types) &&
+           !ingest->head->mirror.has_ended_once && !ingest->health->is_unreadable &&
+           clock_steady_ms() < until && event_wait(&ingest->stopping, SHORT_NAP_MS))
+        continue;
+}
+
 static void *run(void *argument) {
     struct ingest *ingest = argument;
     ingest->intake.watch = crash_watch_open(ingest->intake.poison);
@@ -216,8 +234,7 @@ static void *run(void *argument) {
     journal_reader_init(&ingest->second_reader, ingest->intake.journal, 0, ingest->intake.log);
     ingest->second_reader.is_quiet = true;
     share_memory(ingest, 0);
-    /* Devices may have been given their own datatypes while we were away. */
-    (void)event_wait(&ingest->health->first_contact, FIRST_CONTACT_WAIT_MS);
+    await_registry(ingest);
     ingest->intake.first_prototypes = prototypes_version(ingest->intake.prototypes);
     do {
         follow_clock(ingest);
@@ -235,6 +252,7 @@ static void *run(void *argument) {
     journal_reader_close(&ingest->reader);
     journal_reader_close(&ingest->second_reader);
     buffer_free(&ingest->intake.named);
+    device_notes_close(&ingest->intake.device_notes);
     return NULL;
 }
 

@@ -11,8 +11,7 @@
 /* Set the first four, and zero the rest. */
 struct ingest {
     struct intake intake;
-    const struct arrival_clock *clock;
-    struct head *head; /* NULL for a command, which caches nothing */
+    const struct head *head; /* NULL for a command, which caches nothing */
     struct health *health;
     int64_t flush_interval_ms;
     struct compactor compactor;
@@ -22,6 +21,7 @@ struct ingest {
     _Atomic bool is_flushing;
     struct journal_reader reader;
     struct journal_reader second_reader; /* for deferred points */
+    bool withholds;                      /* pages, until the clock is confirmed */
     bool caught_up;
     bool is_refilling;
     bool is_hurried; /* someone waits for the next round */

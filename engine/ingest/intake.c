@@ -2,6 +2,7 @@
 
 #include "engine/ingest/carrier.h"
 #include "engine/ingest/choice.h"
+#include "schema/values/marker.h"
 
 enum { NEW_BLOCK_SIZE = 1024, MEASURE_EVERY = 256 * 1024 };
 
@@ -41,20 +42,29 @@ static bool is_foreign(struct intake *intake, const char *gateway, const char *d
 
 static void tell_observers(struct intake *intake, const struct point *point) {
     uint64_t owner;
-    if (is_foreign(intake, point->gateway, point->device, &owner))
+    if (row_is_marker(point->row) || is_foreign(intake, point->gateway, point->device, &owner))
         return;
-    id_collisions_check(&intake->id_collisions, point, intake->log);
     observers_tell(intake->observers,
                    &(struct heard_point){point, intake->message->arrival_ms, owner,
                                          is_of_this_run(intake), intake->position});
 }
 
+/* A marker must not make a device. */
+static bool is_wanted(struct intake *intake, const struct point *point) {
+    struct device_record record;
+    return !row_is_marker(point->row) ||
+           blocks_find_source(intake->blocks, point->device, &(source_tag){0}) ||
+           mirror_recall(intake->mirror, point->device, &record) != MIRRORED_ABSENT;
+}
+
 static bool accept_point(void *context, const struct point *given) {
     struct intake *intake = context;
-    if (intake->points_met >= intake->points_taken) {
+    if (intake->points_met >= intake->points_taken && is_wanted(intake, given)) {
         struct point point = *given;
         if (!has_memory_for(intake, &point) || !add_point(intake, &point, blocks_add))
             return false;
+        if (intake->lacks_block && point.source->text[0])
+            device_notes_put_source(&intake->device_notes, point.device, point.source->tag);
         tell_observers(intake, &point);
     }
     intake->points_met++;
@@ -79,30 +89,113 @@ static const struct birth *find_birth(void *context, const struct sparkplug_addr
     return version ? version->birth : NULL;
 }
 
+/* A device that a broker fed before sources were recorded belongs to that of its type. */
+static source_tag find_source(void *context, const char *device) {
+    struct intake *intake = context;
+    struct device_record record;
+    source_tag source = 0;
+    if (blocks_find_source(intake->blocks, device, &source))
+        return source;
+    intake->lacks_block = true;
+    if (mirror_recall(intake->mirror, device, &record) != MIRRORED_PRESENT)
+        return intake->mirror->has_ended_once
+                   ? 0
+                   : device_notes_find_source(&intake->device_notes, device);
+    const struct device_type *type = types_named(intake->catalog->types, record.type);
+    return record.location.source || !record.location.was_live || !type ? record.location.source
+                                                                        : source_tag_of_type(type);
+}
+
+static int64_t find_offset(void *context, const char *device, int64_t local_ms,
+                           int64_t arrival_ms) {
+    struct intake *intake = context;
+    return device_notes_find_offset(&intake->device_notes, device, local_ms, arrival_ms,
+                                    intake->was_read);
+}
+
+static struct point_sink sink_for(struct intake *intake,
+                                  bool (*accept)(void *, const struct point *)) {
+    return (struct point_sink){.accept = accept,
+                               .context = intake,
+                               .own = prototypes_for_sink(intake->prototypes),
+                               .find_birth = find_birth,
+                               .holders = {.find = find_source, .context = intake},
+                               .offsets = {.find = find_offset, .context = intake},
+                               .takes_markers = true};
+}
+
+/* Without memory for the marker, the values go on holding. */
+static void end_values(struct intake *intake, const struct life_sign *sign, const char *device,
+                       point_adder *add) {
+    struct marker marker = marker_for_all(intake->arrival_ms);
+    struct point point = {.type = sign->type,
+                          .device = device,
+                          .gateway = sign->gateway,
+                          .row = marker.row,
+                          .source = &sign->source,
+                          .counters = prototype_counters(sign->type->prototype)};
+    if (is_wanted(intake, &point))
+        (void)!add_point(intake, &point, add);
+}
+
+struct telling {
+    struct intake *intake;
+    const struct life_sign *sign;
+};
+
+static void tell_sign(void *context, const char *device) {
+    const struct telling *telling = context;
+    struct intake *intake = telling->intake;
+    const struct life_sign *sign = telling->sign;
+    if (sign->said == AVAILABILITY_UNSAID ||
+        is_foreign(intake, sign->gateway, device, &(uint64_t){0}))
+        return;
+    presence_declare(intake->presence, device,
+                     (struct presence_word){sign->said == AVAILABILITY_ON, sign->type->interval_ms,
+                                            intake->message->arrival_ms, intake->position});
+    if (sign->said == AVAILABILITY_OFF)
+        end_values(intake, sign, device, blocks_add);
+}
+
 static void follow_life(struct intake *intake, const struct message *message,
                         struct decode_result *result) {
-    const struct life_sign *sign = &result->sign;
+    struct telling telling = {.intake = intake, .sign = &result->sign};
     if (result->type && result->type->format->syntax == SYNTAX_SPARKPLUG)
-        nodes_follow(intake->nodes, message, intake->position, result);
-    if (sign->said != AVAILABILITY_UNSAID &&
-        !is_foreign(intake, sign->gateway, sign->device, &(uint64_t){0}))
-        presence_declare(intake->nodes->presence, sign->device,
-                         (struct presence_word){sign->said == AVAILABILITY_ON, sign->interval_ms,
-                                                message->arrival_ms, intake->position});
+        nodes_follow(intake->nodes, message, intake->position, result,
+                     (struct death_listener){.hear = tell_sign, .context = &telling});
+    tell_sign(&telling, result->sign.device);
+}
+
+static bool note_untimed(void *context, const struct point *point) {
+    struct intake *intake = context;
+    intake->points_met += !point->has_device_time && !row_is_marker(point->row);
+    return true;
+}
+
+/* A reading with a device time is surely no new one. */
+static bool take_copy(struct intake *intake, const struct types *types,
+                      const struct message *message) {
+    struct point_sink sink = sink_for(intake, note_untimed);
+    struct decode_result result;
+    sink.offsets = (struct offset_finder){0};
+    if (!decode_message(types, message, &sink, &result))
+        return false;
+    tell_sign(&(struct telling){.intake = intake, .sign = &result.sign}, result.sign.device);
+    bool may_be_reading = intake->points_met > 0;
+    intake->points_met = result.points = result.problems.count = 0;
+    problems_add(&result.problems, EDGE_COPY);
+    return !may_be_reading || enqueue_reject(intake, message, &result);
 }
 
 static bool decode(struct intake *intake, const struct types *types, const struct message *message,
                    const struct file_facts *file) {
     struct counters *counters = intake->counters;
     struct decode_result result;
-    if (!decode_file(types, message, file,
-                     &(struct point_sink){accept_point, intake,
-                                          prototypes_for_sink(intake->prototypes), NULL,
-                                          find_birth},
-                     &result))
+    struct point_sink sink = sink_for(intake, accept_point);
+    if (!decode_file(types, message, file, &sink, &result))
         return false;
     follow_life(intake, message, &result);
-    if (result.problems.count == 0 && result.points == 0)
+    if (result.problems.count == 0 && result.points == 0 && !message->is_disconnect)
         counter_add(counters, COUNTER_IGNORED, 1);
     if (result.problems.count > 0 && result.points > 0)
         counter_add(counters, COUNTER_FIELDS_REJECTED, (int64_t)result.problems.count);
@@ -120,7 +213,8 @@ static bool take_part(struct intake *intake, const struct types *types, struct m
     whole.topic = part->topic;
     /* A trial without a sink, to learn the device for `rejects`. */
     struct decode_result trial;
-    if (!decode_file(types, &whole, &facts, &(struct point_sink){0}, &trial))
+    struct point_sink sink = sink_for(intake, NULL);
+    if (!decode_file(types, &whole, &facts, &sink, &trial))
         return false;
     enum part_outcome outcome = uploads_take(intake->uploads, part, trial.device, intake->message,
                                              intake->position, &facts, &cause);
@@ -154,7 +248,10 @@ static struct message begin(struct intake *intake, const struct message *message
     struct message mended = *message;
     intake->message = message;
     intake->position = position;
-    arrival_mend(intake->lag, is_of_this_run(intake), &mended);
+    arrival_mend(intake->clock, position, &mended);
+    intake->arrival_ms = mended.arrival_ms;
+    intake->was_read = true;
+    intake->lacks_block = false;
     return mended;
 }
 
@@ -162,6 +259,8 @@ static bool take(struct intake *intake, const struct message *message) {
     const struct types *types = choice_of_types(
         intake->catalog, prototypes_for_sink(intake->prototypes), message, intake->position, false);
     struct part part;
+    if (message->is_copy)
+        return is_settled(intake) || take_copy(intake, types, message);
     if (part_parse(types, message->topic, &part))
         return take_part(intake, types, *message, &part);
     return is_settled(intake) || decode(intake, types, message, NULL);
@@ -175,6 +274,7 @@ bool intake_take(struct intake *intake, const struct message *message, uint64_t 
     struct message mended = begin(intake, message, position);
     if (poison_messages_count(intake->poison, position) >= CRASHES_MAX)
         return is_settled(intake) || set_aside(intake);
+    intake->was_read = !is_of_this_run(intake);
     intake->points_met = 0;
     crash_watch_begin(&intake->watch, position);
     bool is_done = take(intake, &mended);
@@ -206,12 +306,12 @@ static bool take_again(struct intake *intake, struct message *message) {
     struct message whole = *message;
     whole.topic = is_part ? part.topic : message->topic;
     struct decode_result result;
-    if (!decode_file(types, &whole, is_part ? &facts : NULL,
-                     &(struct point_sink){accept_again, intake,
-                                          prototypes_for_sink(intake->prototypes), is_refilling,
-                                          find_birth},
-                     &result))
+    struct point_sink sink = sink_for(intake, accept_again);
+    sink.wants = is_refilling;
+    if (!decode_file(types, &whole, is_part ? &facts : NULL, &sink, &result))
         return false;
+    if (result.sign.said == AVAILABILITY_OFF)
+        end_values(intake, &result.sign, result.sign.device, blocks_refill);
     /* The types are those of the first reading, but a device's own datatype may have changed. */
     return result.problems.count == 0 ||
            prototypes_version(intake->prototypes) == intake->first_prototypes ||
@@ -220,7 +320,8 @@ static bool take_again(struct intake *intake, struct message *message) {
 
 bool intake_take_again(struct intake *intake, const struct message *message, uint64_t position) {
     struct message mended = begin(intake, message, position);
-    if (poison_messages_count(intake->poison, position) >= CRASHES_MAX || is_settled(intake))
+    if (poison_messages_count(intake->poison, position) >= CRASHES_MAX || is_settled(intake) ||
+        message->is_copy)
         return true;
     crash_watch_begin(&intake->watch, position);
     bool is_done = take_again(intake, &mended);
@@ -254,14 +355,13 @@ bool intake_needs(struct intake *intake, const struct message *message, uint64_t
         return true;
     }
     intake->is_needed = false;
-    if (!decode_message(types, &mended,
-                        &(struct point_sink){.context = intake,
-                                             .own = prototypes_for_sink(intake->prototypes),
-                                             .wants = want_no_points,
-                                             .find_birth = find_birth,
-                                             .note_device = note_device},
-                        &result))
+    struct point_sink sink = sink_for(intake, NULL);
+    sink.wants = want_no_points;
+    sink.note_device = note_device;
+    if (!decode_message(types, &mended, &sink, &result))
         return false;
+    if (result.sign.said == AVAILABILITY_OFF)
+        note_device(intake, result.sign.device);
     bool has_status = result.sign.said != AVAILABILITY_UNSAID ||
                       (result.type && result.type->format->syntax == SYNTAX_SPARKPLUG);
     *is_needed = intake->is_needed || (for_status && has_status);

@@ -4,11 +4,13 @@
 #pragma once
 
 #include "engine/config/memory_plan.h"
+#include "engine/head/mirror.h"
 #include "engine/ingest/arrival.h"
-#include "engine/ingest/id_collisions.h"
+#include "engine/ingest/device_notes.h"
 #include "engine/journal/poison_messages.h"
 #include "engine/memory/blocks/blocks.h"
 #include "engine/memory/observers.h"
+#include "engine/memory/presence.h"
 #include "engine/memory/uploads.h"
 #include "engine/sparkplug/nodes.h"
 #include "engine/store/registry/owners.h"
@@ -28,11 +30,14 @@ struct intake {
     struct uploads *uploads;
     struct rejects *rejects;
     struct nodes *nodes;
+    struct presence *presence;
+    struct mirror *mirror;
+    struct arrival_clock *clock;
+    struct device_notes device_notes;
     bool takes_points; /* the journal holds decoded points, not messages; see carrier.h */
 
     struct crash_watch watch;
-    struct id_collisions id_collisions;
-    struct clock_lag lag;
+
     int64_t round_began_ms;
     uint64_t first_prototypes; /* their version when reading began */
 
@@ -42,6 +47,9 @@ struct intake {
 
     const struct message *message; /* in hand, as journalled */
     uint64_t position;
+    int64_t arrival_ms; /* mended */
+    bool was_read;      /* by this run or an earlier one */
+    bool lacks_block;   /* an id was asked about that has none */
     size_t points_met;
     bool is_needed;      /* for intake_needs */
     size_t unmeasured;   /* bytes given to the blocks since their memory was looked at */

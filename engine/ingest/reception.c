@@ -4,7 +4,7 @@
 #include "engine/store/rejects/rejects.h"
 #include "schema/types/part.h"
 
-enum { SLICE_MAX = 1024 * 1024, OVERSIZED_KEPT = 1024 };
+enum { SLICE_MAX = 1024 * 1024, OVERSIZED_KEPT = 1024, ANNOUNCEMENTS_DIVISOR = 64 };
 
 bool reception_open(struct reception *reception, const struct options *options,
                     const struct uploads *uploads, bool is_subscriber, struct error *error) {
@@ -15,6 +15,8 @@ bool reception_open(struct reception *reception, const struct options *options,
     reception->slice_size =
         MIN_OF(reception->max_payload, (size_t)MIN_OF(options->max_file, SLICE_MAX));
     reception->file_size_max = uploads_sent_max(uploads);
+    reception->announcements.memory_limit =
+        is_subscriber ? 0 : (size_t)options->memory_max / ANNOUNCEMENTS_DIVISOR;
     reception->deny_invalid = options->on_invalid == ON_INVALID_DENY;
     reception->drop_when_full = options->on_full == ON_FULL_DROP;
     return !is_subscriber || (reception->receipts = receipts_open(
@@ -24,6 +26,7 @@ bool reception_open(struct reception *reception, const struct options *options,
 void reception_close(struct reception *reception) {
     retained_duplicates_close(reception->duplicates);
     receipts_close(reception->receipts);
+    announcements_free(&reception->announcements);
 }
 
 static bool decode_now(struct reception *reception, const struct types *types,
@@ -108,18 +111,25 @@ enum verdict reception_submit(struct reception *reception, struct message *messa
             &reception->duplicates, journal_folder(reception->journal), message, reception->log);
     const struct types *types = catalog_for_host(reception->catalog);
     bool is_former = false;
-    if (!types_route(types, message->topic, NULL) && !is_part(types, message)) {
+    const struct route *route = types_route(types, message->topic, NULL);
+    if (route)
+        announcements_follow(&reception->announcements, route, message);
+    if (!route && !is_part(types, message)) {
         unmatched_topics_note(reception->unmatched_topics, message->topic);
         if (!catalog_took_formerly(reception->catalog, message->topic))
             return VERDICT_PASS;
         is_former = true;
     }
-    if (message->is_retained && retained_duplicates_recognise(reception->duplicates, message)) {
-        counter_add(reception->counters, COUNTER_REPEATS, 1);
-        return VERDICT_PASS;
-    }
     message->arrival_ms = clock_wall_ms();
     message->sent_size = message->payload_size;
+    if (message->is_retained && retained_duplicates_recognise(reception->duplicates, message)) {
+        counter_add(reception->counters, COUNTER_REPEATS, 1);
+        /* It may be a reading after all. Without room, it is only counted. */
+        message->is_copy = true;
+        if (route && message->payload_size <= reception->slice_size)
+            (void)!journal_append(reception->journal, message);
+        return VERDICT_PASS;
+    }
     bool is_file = is_large_file(reception, types, message);
     bool sliced = is_file && (int64_t)message->payload_size <= reception->file_size_max;
     message->is_oversized = !sliced && (is_file || message->payload_size > reception->max_payload);
@@ -148,6 +158,28 @@ enum verdict reception_submit(struct reception *reception, struct message *messa
     if (refused)
         return VERDICT_FULL;
     return denied ? VERDICT_DENY : VERDICT_PASS;
+}
+
+struct disconnect {
+    struct reception *reception;
+    struct message message;
+};
+
+static void append_disconnect(void *context, const char *topic) {
+    struct disconnect *disconnect = context;
+    disconnect->message.topic = topic;
+    disconnect->message.arrival_ms = clock_wall_ms();
+    if (!journal_append(disconnect->reception->journal, &disconnect->message))
+        counter_add(disconnect->reception->counters, COUNTER_DROPPED, 1);
+}
+
+void reception_note_disconnect(struct reception *reception, const char *client_id,
+                               const char *username) {
+    announcements_end(
+        &reception->announcements, client_id, append_disconnect,
+        &(struct disconnect){
+            .reception = reception,
+            .message = {.client_id = client_id, .username = username, .is_disconnect = true}});
 }
 
 bool reception_sync(struct reception *reception) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/config/catalog.h"
+#include "engine/ingest/announcements.h"
 #include "engine/ingest/verdict.h"
 #include "engine/journal/journal.h"
 #include "engine/journal/receipts.h"
@@ -23,6 +24,7 @@ struct reception {
 
     struct receipts *receipts;              /* for a subscriber */
     struct retained_duplicates *duplicates; /* once an edge broker has announced itself */
+    struct announcements announcements;     /* not for a subscriber */
     size_t max_payload;
     size_t kept_max; /* of a larger payload, which is journalled for `rejects` */
     size_t slice_size;
@@ -39,6 +41,8 @@ void reception_close(struct reception *reception);
 
 /* engine.h describes these, under its own names. */
 enum verdict reception_submit(struct reception *reception, struct message *message, int qos);
+void reception_note_disconnect(struct reception *reception, const char *client_id,
+                               const char *username);
 MUST_USE bool reception_sync(struct reception *reception);
 bool reception_has_room(struct reception *reception);
 void reception_expect_redelivery(struct reception *reception, bool expected);

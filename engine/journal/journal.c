@@ -330,6 +330,7 @@ struct journal_usage journal_measure(struct journal *journal) {
     }
     mutex_unlock(&journal->lock);
     usage.is_full = atomic_load(&journal->full);
+    usage.released = released;
 
     return usage;
 }

@@ -74,6 +74,7 @@ void journal_nap(struct journal *journal, int64_t ms);
 void journal_wake_reader(struct journal *journal);
 
 struct journal_usage {
+    uint64_t released;
     int64_t disk_bytes;
     int64_t backlog_bytes;   /* not yet released */
     uint64_t tail;           /* behind the last record */

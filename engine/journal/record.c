@@ -11,10 +11,12 @@ enum {
     PAYLOAD_SIZE_AT = 24,
     SENT_SIZE_AT = 28,
     LENGTHS_AT = 32,
-    OVERSIZED_AT = 38,
+    FLAGS_AT = 38,
     TEXT_COUNT = 3,
     PADDING = 0xA5
 };
+
+enum { FLAG_OVERSIZED = 1, FLAG_COPY = 2, FLAG_DISCONNECT = 4 };
 
 static size_t text_length(const char *text) {
     return strnlen(text, UINT16_MAX);
@@ -38,7 +40,9 @@ void record_write(uint8_t *out, size_t size, uint64_t seed, const struct message
     store_u64(out + ARRIVAL_AT, (uint64_t)message->arrival_ms);
     store_u32(out + PAYLOAD_SIZE_AT, (uint32_t)message->payload_size);
     store_u32(out + SENT_SIZE_AT, (uint32_t)message->sent_size);
-    store_u16(out + OVERSIZED_AT, message->is_oversized);
+    store_u16(out + FLAGS_AT, (message->is_oversized ? FLAG_OVERSIZED : 0) |
+                                  (message->is_copy ? FLAG_COPY : 0) |
+                                  (message->is_disconnect ? FLAG_DISCONNECT : 0));
     size_t at = RECORD_HEADER_SIZE;
     for (size_t i = 0; i < TEXT_COUNT; i++) {
         size_t length = text_length(texts[i]);
@@ -81,6 +85,9 @@ bool record_read(const uint8_t *record, size_t size, uint64_t seed, struct messa
     message->payload = record + at;
     message->payload_size = load_u32(record + PAYLOAD_SIZE_AT);
     message->sent_size = load_u32(record + SENT_SIZE_AT);
-    message->is_oversized = load_u16(record + OVERSIZED_AT) != 0;
+    uint16_t flags = load_u16(record + FLAGS_AT);
+    message->is_oversized = flags & FLAG_OVERSIZED;
+    message->is_copy = flags & FLAG_COPY;
+    message->is_disconnect = flags & FLAG_DISCONNECT;
     return message->payload_size < size - at && message->payload_size <= message->sent_size;
 }

@@ -8,7 +8,7 @@
  *   24  u32  payload size
  *   28  u32  size of the payload as sent; larger if only its start is kept
  *   32  u16  topic length      34  u16  client id length
- *   36  u16  user name length  38  u16  1 if the payload is over max_payload, else 0
+ *   36  u16  user name length  38  u16  1 is_oversized, 2 is_copy, 4 is_disconnect
  *   40       topic, client id and user name, each with a NUL; the payload; 1 to 8 bytes of 0xA5
  *
  * Both hashes are seeded with journal id XOR position, so bytes inside a payload cannot pass for a

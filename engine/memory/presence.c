@@ -3,8 +3,7 @@
 #include "base/hash.h"
 #include "base/thread.h"
 #include "engine/memory/topics.h"
-
-enum { MISSED_INTERVALS = 3 };
+#include "schema/values/marker.h"
 
 struct watched {
     struct heap_node node; /* first; its key may be earlier than the deadline, never later */

@@ -132,3 +132,9 @@ bool migration_record_retentions(struct mongo_link *link, struct error *error) {
                       BCON_NEW("projection", "{", "collection", BCON_INT32(1), "}"),
                       record_retention, link, error);
 }
+
+bool migration_ask_for_refolds(struct mongo_link *link, struct error *error) {
+    return mongo_update_all(link, COLLECTION_DEVICES,
+                            BCON_NEW(DEVICE_ROLLUPS, "{", "$exists", BCON_BOOL(true), "}"),
+                            BCON_NEW("$set", "{", DEVICE_REFOLD, BCON_BOOL(true), "}"), error);
+}

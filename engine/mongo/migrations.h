@@ -13,3 +13,6 @@ MUST_USE bool migration_take_in_capped(struct mongo_link *link, const char *name
 
 /* Schema 1 had a retention only in its pages' `expires`. This notes it in the devices' records. */
 MUST_USE bool migration_record_retentions(struct mongo_link *link, struct error *error);
+
+/* For rollups that were folded by the rules of an earlier release. */
+MUST_USE bool migration_ask_for_refolds(struct mongo_link *link, struct error *error);

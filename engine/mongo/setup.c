@@ -102,7 +102,8 @@ static bool add_audit_and_uncap(struct mongo_link *link, struct error *error) {
     return uncap(link, &REJECT_COLLECTION, error) &&
            uncap(link, &ALERT_HISTORY_COLLECTION, error) && uncap(link, &BIRTH_COLLECTION, error) &&
            create_collection(link, COLLECTION_AUDIT, &AUDIT_COLLECTION, false, error) &&
-           create_indexes(link, COLLECTION_DEVICES, DEVICE_FROZEN_INDEX, error);
+           create_indexes(link, COLLECTION_DEVICES, DEVICE_FROZEN_INDEX, error) &&
+           migration_ask_for_refolds(link, error);
 }
 
 /* Each leads to the schema of its index. Brokers may race, and one may die before the version is

@@ -27,6 +27,8 @@ struct answer {
     int64_t resolution;     /* of a tier whose buckets are not whole in those asked for; or 0 */
     bool lacks_history;     /* the range begins before what the device has kept, */
     int64_t kept_from;      /* which is all from this time on */
+    bool lacks_points;      /* it needs single points from before the ring, */
+    int64_t ring_from;      /* which has all from this time on */
     char next[CURSOR_SIZE]; /* "" at the end */
     bool partial;
     bool is_advised;    /* a warning says why, as the asker can mend it */

@@ -1,7 +1,7 @@
 #include "engine/query/buckets.h"
 
 #include "engine/query/gathering.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 #define TOO_MUCH                                                                                   \
     "some fields are left out, or their percentiles or durations, as they are too many or too "    \

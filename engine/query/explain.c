@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "engine/query/newest.h"
+#include "schema/time/timestamp.h"
 #include "schema/values/number_text.h"
-#include "schema/values/timestamp.h"
 
 enum { NAMES_SHOWN = 12 };
 
@@ -47,12 +47,13 @@ static void explain_absence(const struct newest *fields, const char *name,
 static bool explain_kind(const struct newest *field, const struct request *request,
                          bool is_answered, struct warnings *warnings) {
     bson_iter_t value;
-    if (!wants_numbers(request) || !datum_get(&field->value, &value) || value_is_number(&value))
+    if (!wants_numbers(request) || !datum_get(&field->value, &value) ||
+        value_as_number(&value, &(double){0}))
         return false;
     if (BSON_ITER_HOLDS_UTF8(&value) &&
         number_parse(bson_iter_utf8(&value, NULL), SPELLING_POINT, &(struct number){0}))
         warnings_add(warnings,
-                     "\"%.100s\" holds numbers in quotes, which are stored as text; declare it as "
+                     "\"%.100s\" holds text that is not plainly a number; declare it as "
                      "\"number\" in its type's datatype, and new ones get statistics",
                      field->name);
     else if (is_answered)
@@ -87,7 +88,8 @@ static void explain_name(const struct newest *fields, const struct request *requ
         if (!is_named(field, name))
             continue;
         newest = newest && newest->order.time > field->order.time ? newest : field;
-        has_numbers = has_numbers || (datum_get(&field->value, &value) && value_is_number(&value));
+        has_numbers = has_numbers ||
+                      (datum_get(&field->value, &value) && value_as_number(&value, &(double){0}));
     }
     if (!newest && name)
         explain_absence(fields, name, warnings);

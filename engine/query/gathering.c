@@ -2,8 +2,10 @@
 
 #include "engine/query/newest.h"
 #include "engine/query/reading/in_order.h"
+#include "engine/query/tiers/tier_carry.h"
 #include "engine/query/tiers/tier_merge.h"
 #include "schema/pages/summary.h"
+#include "schema/values/marker.h"
 
 enum { NUMBERS_A_LINE = 8, PREFETCHED_MAX = 256 };
 
@@ -34,7 +36,12 @@ static bool follow_value(void *context, const char *name, size_t length, const b
 static bool add_row(void *context, int64_t seq, const uint8_t *row) {
     struct search *search = context;
     search->order = (struct point_order){row_time(row), seq};
-    bool is_in_range = search->order.time >= search->request->range.low;
+    if (search->timeline.set && row_has_mark(row) && !timeline_add_marker(&search->timeline, row))
+        return false;
+    if (row_is_marker(row))
+        return true;
+    const struct range *range = &search->request->range;
+    bool is_in_range = search->order.time >= range->low && search->order.time < range->high;
     if (is_in_range && !bucket_set_open(search->set, search->order.time))
         return false;
     return (!search->set->current && !search->timeline.set) ||
@@ -87,7 +94,8 @@ static enum slice_outcome add_slice(void *context, const struct slice *slice) {
         return SLICE_DECLINED;
     for (const struct column *column = page->columns; column < page->columns + page->column_count;
          column++) {
-        if (column->has_arrays && names_touch(search->request->fields, column->name))
+        if ((column->has_arrays || column->has_quoted_numbers) &&
+            names_touch(search->request->fields, column->name))
             return SLICE_DECLINED;
         if (names_select(search->request->fields, column->name))
             chosen[count++] = column;
@@ -129,6 +137,12 @@ static bool hides_no_numbers(void *fields, const char *name, struct aggregate nu
     return others != SAMENESS_ARRAYS || !names_touch(fields, name);
 }
 
+static bool has_only_numbers(void *fields, const char *name, struct aggregate numbers,
+                             int64_t others) {
+    (void)numbers;
+    return others == SAMENESS_NONE || !names_touch(fields, name);
+}
+
 /* Whether the page's summary stands for its points, as far as the request goes. */
 static bool takes_summary(const struct request *request, const struct page_header *header) {
     const struct range *range = &request->range;
@@ -136,7 +150,10 @@ static bool takes_summary(const struct request *request, const struct page_heade
            header->time_max < range->high &&
            period_start(range->every, request->zone, header->time_min) ==
                period_start(range->every, request->zone, header->time_max) &&
-           summary_visit(header->document, hides_no_numbers, request->fields);
+           summary_visit(header->document,
+                         summary_counts_texts(header->document) ? hides_no_numbers
+                                                                : has_only_numbers,
+                         request->fields);
 }
 
 static enum page_choice choose_page(void *context, const struct page_header *header) {
@@ -158,7 +175,7 @@ static bool is_past(void *context) {
 
 static bool carry_value(void *context, const char *name, size_t length, const bson_iter_t *value) {
     struct search *search = context;
-    return timeline_carry(&search->timeline, name, length, search->order.time, value);
+    return timeline_carry(&search->timeline, name, length, search->order, value);
 }
 
 /* Newest first, as the first of equal times is kept. */
@@ -173,24 +190,63 @@ static bool carry_skipped(struct search *search, const struct picks *skipped, in
     return ok;
 }
 
+static bool carry_marker(void *context, int64_t seq, const uint8_t *row) {
+    struct search *search = context;
+    if (row_has_mark(row))
+        timeline_carry_marker(&search->timeline, (struct point_order){row_time(row), seq}, row);
+    return true;
+}
+
+static enum page_choice choose_marked(void *context, const struct page_header *header) {
+    (void)context;
+    return summary_is_known(header->document) ? PAGE_SKIP : PAGE_READ;
+}
+
+static void carry_markers(struct search *search, const struct picks *skipped, int64_t before) {
+    for (const struct pick *pick = picks_list(skipped);
+         pick < picks_list(skipped) + picks_count(skipped); pick++)
+        if (pick->order < before)
+            (void)carry_marker(search, pick->tie, skipped->rows.data + pick->offset);
+    int64_t from = timeline_carried_from(&search->timeline);
+    if (from < before)
+        scan_times(search->view, &(struct time_scan){.rows = {.visit = carry_marker,
+                                                              .context = search,
+                                                              .take_slice = scan_pass_slice,
+                                                              .takes_markers = true},
+                                                     .from = from,
+                                                     .to = before,
+                                                     .points_wanted = LIMIT_MAX,
+                                                     .choose = choose_marked});
+}
+
+/* Gives the timeline how each field stood at the start. */
+static void carry(struct search *search, struct tier_merge *merge) {
+    const struct time_range *first = merge->time_ranges->list;
+    const struct picks *skipped = &merge->rollup_reader->skipped;
+    int64_t start = MAX_OF(floor_to(first->from, time_range_grain(first)), -UNBOUNDED);
+    search->selection.visit = carry_value;
+    if (!newest_carry(search->view, start, &search->selection, &search->order) ||
+        !carry_skipped(search, skipped, start))
+        search->view->state = VIEW_OUT_OF_MEMORY;
+    tier_carry(merge, start);
+    carry_markers(search, skipped, start);
+}
+
 static void follow(struct search *search, struct tier_merge *merge) {
     const struct request *request = search->request;
     const struct time_ranges *time_ranges = merge->time_ranges;
     struct view *view = search->view;
-    search->timeline = (struct timeline){search->set,
-                                         request->range.low,
-                                         MIN_OF(request->range.high, request->now_ms),
-                                         request->hold_ms,
-                                         {.most = view_fields_memory(view)},
-                                         time_ranges};
+    search->timeline = (struct timeline){
+        .set = search->set,
+        .from = request->range.low,
+        .to = request->range.high,
+        .until = MIN_OF(MIN_OF(request->range.high, request->now_ms), view->silent_from),
+        .hold_ms = request->hold_ms,
+        .memory = {.most = view_fields_memory(view)},
+        .time_ranges = time_ranges,
+        .counters = view->location.counters};
     merge->timeline = &search->timeline;
-    search->selection.visit = carry_value;
-    int64_t start = MAX_OF(floor_to(time_ranges->list[0].from, time_range_grain(time_ranges->list)),
-                           -UNBOUNDED);
-    if (!newest_carry(view, start, &search->selection, &search->order) ||
-        !carry_skipped(search, &merge->rollup_reader->skipped, start))
-        view->state = VIEW_OUT_OF_MEMORY;
-    tier_merge_carry(merge, start);
+    carry(search, merge);
     search->selection.visit = follow_value;
     for (const struct time_range *time_range = time_ranges->list;
          time_range < time_ranges->list + time_ranges->count && view->state == VIEW_OPEN &&
@@ -199,10 +255,15 @@ static void follow(struct search *search, struct tier_merge *merge) {
         if (time_range->tier)
             tier_merge_add_time_range(merge, time_range);
         else
-            scan_in_order(view, &(struct time_scan){{add_row, is_past, search},
-                                                    time_range->from,
-                                                    time_range->to,
-                                                    .points_wanted = LIMIT_MAX});
+            scan_in_order(
+                view, &(struct time_scan){
+                          .rows = {.visit = add_row,
+                                   .has_enough = is_past,
+                                   .context = search,
+                                   .takes_markers = true},
+                          .from = time_range->from,
+                          .to = time_range->to,
+                          .points_wanted = time_range->from < request->range.high ? LIMIT_MAX : 1});
     if (view->state == VIEW_OPEN && !timeline_finish(&search->timeline))
         view->state = VIEW_OUT_OF_MEMORY;
     if (search->timeline.memory.was_short)
@@ -249,10 +310,9 @@ bool gathering_plan(struct query_plan *query_plan, const struct rollup_reader *r
         query_plan_shorten(query_plan, rollup_reader,
                            (struct shortcut){range->every, request->zone, request->fields,
                                              set & STATS_WEIGHTED ? request->now_ms : UNBOUNDED});
-    /* How a counter's value counts can depend on all before it, also on those of earlier replies.
-     */
-    if (!(set & 1U << STAT_INCREASE))
-        query_plan_skip(query_plan, range->low);
+    query_plan_skip(query_plan, range->low);
+    if (set & STATS_OF_STEPS)
+        query_plan_widen(query_plan, rollup_reader);
     return is_shorter;
 }
 

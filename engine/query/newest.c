@@ -84,6 +84,8 @@ static bool visit(struct newest_search *search, int64_t seq, const uint8_t *row,
 
 static bool take_row_backwards(void *context, int64_t seq, const uint8_t *row) {
     struct newest_search *search = context;
+    if (seq < search->first_seq)
+        return true;
     search->new_points -= search->known_names && seq >= search->known_names->end;
     return visit(search, seq, row, go_back);
 }
@@ -167,6 +169,8 @@ static bool adds_nothing(void *context, const char *name, struct aggregate numbe
 static enum page_choice choose_backwards(void *context, const struct page_header *header) {
     struct newest_search *search = context;
     int64_t end = header->start + search->view->location.shape.m;
+    if (end <= search->first_seq)
+        return PAGE_SKIP;
     if (!summary_visit(header->document, adds_nothing, search))
         return PAGE_READ;
     /* A page may be asked about twice, and must count once. */
@@ -191,7 +195,8 @@ static bool go_forward(void *context, const char *name, size_t length, const bso
 }
 
 static bool take_row_forwards(void *search, int64_t seq, const uint8_t *row) {
-    return visit(search, seq, row, go_forward);
+    return seq < ((const struct newest_search *)search)->first_seq ||
+           visit(search, seq, row, go_forward);
 }
 
 static bool has_found_all(void *search) {

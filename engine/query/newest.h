@@ -11,6 +11,7 @@ enum since_state {
     SINCE_FOUND,
     SINCE_VAGUE, /* another value was met, after such pages */
     SINCE_UNKNOWN,
+    SINCE_BEFORE_RING, /* it may be older than the points that were searched */
 };
 
 struct newest {
@@ -31,6 +32,7 @@ struct newest_search {
     int64_t from;
     int64_t to;
     bool wants_since;
+    int64_t first_seq; /* earlier points do not count */
     bool wants_kinds;  /* so `had_number` must be exact */
     bool keeps_arrays; /* whole, even if only an element is named */
 

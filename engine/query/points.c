@@ -5,7 +5,8 @@
 #include "engine/query/tiers/query_plan.h"
 #include "engine/query/track.h"
 #include "schema/pages/summary.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
+#include "schema/values/marker.h"
 
 #include <math.h>
 
@@ -77,20 +78,43 @@ static void scan_one_page(struct view *view, const struct range *range, const st
     }
 }
 
+static bool count_marker(void *count, int64_t seq, const uint8_t *row) {
+    (void)seq;
+    *(int64_t *)count += row_is_marker(row);
+    return true;
+}
+
+/* Of the point that has so many newer ones. Markers are no points, but far back they are not worth
+ * the reading. */
+static int64_t seq_at_position(struct view *view, int64_t position) {
+    int64_t markers = 0;
+    int64_t seq = view->end - 1 - position;
+    struct scan scan = {.visit = count_marker,
+                        .context = &markers,
+                        .take_slice = scan_pass_slice,
+                        .takes_markers = true};
+    for (int64_t unread = view->end; seq < unread; seq = view->end - 1 - position - markers) {
+        scan_seqs(view, MAX_OF(seq, view->end - LIMIT_MAX - markers), unread - 1, false, &scan);
+        unread = seq;
+    }
+    return seq;
+}
+
 static void scan_positions(struct view *view, struct search *search) {
     struct range *range = &search->range;
     struct scan scan = {consider_point, has_enough, search};
     if (range->kind == BY_POSITION) {
         int64_t newest_position = range->low;
         range->kind = BY_SEQ;
-        range->low = MAX_OF(0, view->end - 1 - range->high);
-        range->high = view->end - 1 - newest_position;
+        range->low = MAX_OF(0, seq_at_position(view, range->high));
+        range->high = seq_at_position(view, newest_position);
     }
     if (range->page >= 0) {
         scan_one_page(view, range, &scan);
         return;
     }
-    /* One point past the limit shows whether there are more. Only expired pages make gaps. */
+    /* One point past the limit shows whether there are more. Only markers and expired pages make
+     * gaps. */
     bool rising = range->kind == BY_SEQ_RISING;
     int64_t low = MAX_OF(range->low, view->oldest);
     int64_t high = MIN_OF(range->high, view->end - 1);
@@ -173,19 +197,29 @@ static enum page_choice choose_for_sink(void *context, const struct page_header 
                : PAGE_READ;
 }
 
-static void warn_of_rollups(struct view *view, const struct range *range, struct answer *answer) {
+void points_check_reach(struct view *view, const struct request *request, struct answer *answer) {
     struct rollup_reader rollup_reader;
-    struct query_plan query_plan;
-    char time[TIMESTAMP_TEXT_SIZE];
     rollup_reader_open(&rollup_reader, view, false);
-    query_plan_make(&query_plan, &rollup_reader, range->low, range->high);
-    if (query_plan.is_forced || query_plan.resolution > 0) {
-        timestamp_format(rollup_reader.horizon + 1, time);
-        warnings_add(&answer->warnings,
-                     "this needs single points, and the ring has all of those only from %s on",
-                     time);
-    }
+    int64_t horizon =
+        view->state == VIEW_OPEN ? rollup_reader_ring_horizon(&rollup_reader) : -UNBOUNDED;
+    int64_t earliest_ms = rollup_reader.head.earliest_ms;
+    bool ends_before_all = request->range.high <= earliest_ms && earliest_ms < UNBOUNDED &&
+                           rollup_reader_lost_until(&rollup_reader) == -UNBOUNDED;
+    answer->lacks_points =
+        horizon > -UNBOUNDED && request->range.low <= horizon && !ends_before_all;
+    answer->ring_from = horizon + 1;
     rollup_reader_close(&rollup_reader);
+    if (!answer->lacks_points)
+        return;
+    char time[TIMESTAMP_TEXT_SIZE];
+    struct error advice;
+    timestamp_format(answer->ring_from, time);
+    error_set(&advice, "this needs single points, and the ring has all of those only from %s on",
+              time);
+    if (view->sources->is_for_file)
+        answer_advise(answer, advice.message);
+    else
+        warnings_add(&answer->warnings, "%s", advice.message);
 }
 
 bool points_stream(struct view *view, const struct request *request, const struct answer_sink *sink,
@@ -201,8 +235,7 @@ bool points_stream(struct view *view, const struct request *request, const struc
                                             .ends_early = request->limit < LIMIT_MAX,
                                             .points_wanted = request->limit,
                                             .choose = choose_for_sink});
-    if (view->state == VIEW_OPEN && view->location.has_rollups &&
-        !(request->newest_first && sink->has_enough(sink->context)))
-        warn_of_rollups(view, &request->range, answer);
+    if (view->state == VIEW_OPEN && !(request->newest_first && sink->has_enough(sink->context)))
+        points_check_reach(view, request, answer);
     return true;
 }

@@ -11,3 +11,6 @@ MUST_USE bool points_give(struct view *view, const struct request *request,
 /* The same for a request that `is_streamed`. */
 MUST_USE bool points_stream(struct view *view, const struct request *request,
                             const struct answer_sink *sink, struct answer *answer);
+
+/* Notes in the answer if the range has points that the ring no longer has. */
+void points_check_reach(struct view *view, const struct request *request, struct answer *answer);

@@ -10,7 +10,7 @@
 #include "engine/query/points.h"
 #include "engine/query/reading/sources.h"
 #include "schema/decode/decode.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 enum { TRIES_MAX = 4 };
 
@@ -47,6 +47,8 @@ static bool give(struct view *view, const struct request *request, bool may_retr
         return latest_give(view, request, sink, answer);
     if (request->is_streamed)
         return points_stream(view, request, sink, answer);
+    if (request->range.kind == BY_TIME && request->range.low > 0 && !request->has_cursor)
+        points_check_reach(view, request, answer);
     if (answer->kind == ANSWER_POINTS)
         return (request->only_changes && request->range.kind == BY_TIME
                     ? changed_give

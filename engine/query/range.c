@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "schema/values/period.h"
+#include "schema/time/period.h"
 
 #include <inttypes.h>
 #include <math.h>

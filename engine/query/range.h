@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/macros.h"
+#include "schema/time/period.h"
 #include "schema/values/geo.h"
 #include "schema/values/limits.h"
-#include "schema/values/period.h"
 
 #include <stdint.h>
 

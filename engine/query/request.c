@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "engine/store/files/fetch.h"
-#include "schema/values/period.h"
+#include "schema/time/period.h"
+#include "schema/time/timestamp.h"
 #include "schema/values/settings.h"
-#include "schema/values/timestamp.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -4,7 +4,7 @@
 #include "engine/query/choice.h"
 #include "engine/query/range.h"
 #include "schema/media/file_id.h"
-#include "schema/values/zone.h"
+#include "schema/time/zone.h"
 
 #include <jansson.h>
 

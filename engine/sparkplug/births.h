@@ -30,6 +30,8 @@ struct sender {
     struct message_stamp waits_since;
     struct sender *devices;
     bool is_unsaved;
+    bool has_sequence;
+    uint8_t sequence;   /* of a node's last message */
     bool is_dead;       /* with all its devices */
     int64_t may_ask_at; /* for a rebirth */
     UT_hash_handle hh;

@@ -21,6 +21,7 @@ struct sighting {
     struct sender *node;
     struct sender *sender;
     struct decode_result *result;
+    struct death_listener listener;
 };
 
 void nodes_open(struct nodes *nodes, uint64_t first_of_run) {
@@ -142,6 +143,15 @@ static void end_birth(struct nodes *nodes, const struct sighting *seen) {
     note_change(nodes, seen);
 }
 
+static void turn_devices_off(const struct sighting *seen) {
+    for (const struct sender *device = seen->sender->devices; device; device = device->hh.next) {
+        char id[DEVICE_ID_MAX + 8];
+        if (text_format(id, sizeof id, "%s/%s", seen->result->device, device->name) <=
+            DEVICE_ID_MAX)
+            seen->listener.hear(seen->listener.context, id);
+    }
+}
+
 static void follow_death(struct nodes *nodes, const struct sighting *seen) {
     if (!seen->address.device && is_of_earlier_session(nodes, seen)) {
         seen->result->sign.said = AVAILABILITY_UNSAID;
@@ -152,14 +162,7 @@ static void follow_death(struct nodes *nodes, const struct sighting *seen) {
     if (!seen->address.device && is_news(seen))
         end_birth(nodes, seen);
     end_session(nodes, seen);
-    for (const struct sender *device = seen->sender->devices; device; device = device->hh.next) {
-        char id[DEVICE_ID_MAX + 8];
-        if (text_format(id, sizeof id, "%s/%s", seen->result->device, device->name) <=
-            DEVICE_ID_MAX)
-            presence_declare(
-                nodes->presence, id,
-                (struct presence_word){false, 0, seen->stamp.time_ms, seen->stamp.position});
-    }
+    turn_devices_off(seen);
     seen->sender->is_dead = true;
 }
 
@@ -191,9 +194,30 @@ static void follow_gap(struct nodes *nodes, const struct sighting *seen) {
     ask_for_rebirth(nodes, seen);
 }
 
+/* A node numbers its messages and those of its devices from 0 to 255 and round. It sends only what
+ * changes, so after a loss only a birth tells the present values. */
+static void follow_sequence(struct nodes *nodes, const struct sighting *seen) {
+    struct sender *node = seen->node;
+    int sequence = seen->result->sequence;
+    bool begins = seen->address.verb == SPARKPLUG_BIRTH && !seen->address.device;
+    uint8_t step = (uint8_t)(sequence - node->sequence);
+    if (sequence >= 0 && node->has_sequence && !begins && step > 1) {
+        log_limited(nodes->log, &nodes->log_limit, LOG_LEVEL_WARNING,
+                    "Sparkplug messages of %.300s are missing, as seq %d follows %d; its values "
+                    "may be out of date until its next birth",
+                    node->name, sequence, node->sequence);
+        ask_for_rebirth(nodes, seen);
+    }
+    node->has_sequence = sequence >= 0;
+    node->sequence = (uint8_t)sequence;
+}
+
 void nodes_follow(struct nodes *nodes, const struct message *message, uint64_t position,
-                  struct decode_result *result) {
-    struct sighting seen = {message, {message->arrival_ms, position}, .result = result};
+                  struct decode_result *result, struct death_listener listener) {
+    struct sighting seen = {.message = message,
+                            .stamp = {message->arrival_ms, position},
+                            .result = result,
+                            .listener = listener};
     struct sparkplug_address *address = &seen.address;
     if (!result->device[0] || !sparkplug_address_parse(message->topic, address))
         return;
@@ -205,6 +229,12 @@ void nodes_follow(struct nodes *nodes, const struct message *message, uint64_t p
     if (nodes->births.memory != memory)
         note_change(nodes, &seen);
     seen.node = births_find_sender(&nodes->births, address->node, NULL);
+    /* The client may have been a bridge, so the node may go on under the same birth. */
+    if (message->is_disconnect) {
+        turn_devices_off(&seen);
+        return;
+    }
+    follow_sequence(nodes, &seen);
     if (address->verb == SPARKPLUG_DEATH) {
         follow_death(nodes, &seen);
         return;

@@ -1,21 +1,21 @@
 /* Follows the lives of Sparkplug nodes: records their births, marks their devices off at a death,
- * and asks for a birth that is missing.
+ * and asks for a birth when that or a message is missing.
  *
  * Threads: the engine thread's alone. */
 #pragma once
 
 #include "base/log.h"
 #include "engine/config/state_file.h"
-#include "engine/memory/presence.h"
+#include "engine/memory/outbox.h"
 #include "engine/sparkplug/births.h"
 #include "schema/decode/decode.h"
 
 #include <limits.h>
 
-/* Set the first five, and zero the rest. */
+/* Set the first four, and zero the rest. */
 struct nodes {
     const struct log *log;
-    struct presence *presence;
+
     struct outbox *outbox; /* NULL never asks for a rebirth */
     struct state_file *state;
     struct births births;
@@ -31,10 +31,16 @@ struct nodes {
 /* Reads the births of earlier runs, whose messages all lie before `first_of_run`. */
 void nodes_open(struct nodes *nodes, uint64_t first_of_run);
 
+/* Hears of each device behind a node that has died. */
+struct death_listener {
+    void (*hear)(void *context, const char *device);
+    void *context;
+};
+
 /* For a message that a type of the format sparkplug has decoded. It takes back the sign of a
  * death that is of an earlier session than the node's. */
 void nodes_follow(struct nodes *nodes, const struct message *message, uint64_t position,
-                  struct decode_result *result);
+                  struct decode_result *result, struct death_listener listener);
 
 /* Saves what has changed, when it is time or `at_once`. Returns the position up to which the
  * journal may be released. */

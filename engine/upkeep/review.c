@@ -5,6 +5,7 @@
 #include "engine/store/registry/lease.h"
 #include "engine/store/rings/page_removal.h"
 #include "schema/values/document.h"
+#include "schema/values/json_text.h"
 
 enum { LOCK_PATIENCE_MS = 5000, RETRY_MS = 1000 };
 
@@ -13,10 +14,28 @@ struct record_changes {
     int64_t wanted_ms;    /* the type's retention, */
     int64_t retention_ms; /* and the one that is to be in force */
     int64_t expiry_ms;    /* after which MongoDB deletes pages by itself */
+    const struct counter_rules *counters;
+    bool sets_counters;
     bool ends_interval;
     bool sets_retention;
     bool sets_expiry;
 };
+
+/* A device's own datatype replaces its type's. */
+static const struct counter_rules *find_counters(const struct device_type *type,
+                                                 const bson_t *record,
+                                                 const struct counter_rules *in_force) {
+    bson_t datatype;
+    if (!document_child(record, "datatype", &datatype))
+        return type ? prototype_counters(type->prototype) : in_force;
+    struct prototype *own;
+    json_t *json = json_from_document(&datatype);
+    const struct counter_rules *counters =
+        prototype_parse(json, &own, &(struct error){""}) ? prototype_counters(own) : in_force;
+    prototype_free(own);
+    json_decref(json);
+    return counters;
+}
 
 /* False if nothing is to be changed. */
 static bool find_changes(const struct review *review, const struct types *types,
@@ -24,9 +43,14 @@ static bool find_changes(const struct review *review, const struct types *types,
     const struct device_type *type = registry_own_type(review->sources->registry, types, record);
     const struct ring_location *location = &changes->location;
     *changes = (struct record_changes){0};
-    if (!type || bson_has_field(record, DEVICE_FROZEN) ||
-        !ring_location_read(&changes->location, record))
+    if (bson_has_field(record, DEVICE_FROZEN) || !ring_location_read(&changes->location, record))
         return false;
+    /* An import has given its device the counters of its own types. */
+    changes->counters = find_counters(location->was_live || !location->counters ? type : NULL,
+                                      record, location->counters);
+    changes->sets_counters = changes->counters != location->counters;
+    if (!type)
+        return changes->sets_counters;
     changes->ends_interval =
         type->interval_ms == 0 && document_integer(record, "datafifo.interval", 0) > 0;
     changes->wanted_ms = type->retention_ms;
@@ -42,7 +66,8 @@ static bool find_changes(const struct review *review, const struct types *types,
     changes->sets_expiry = location->shape.n == 0 &&
                            changes->expiry_ms != document_integer(record, "datafifo.expiry",
                                                                   location->had_retention ? -1 : 0);
-    return changes->ends_interval || changes->sets_retention || changes->sets_expiry;
+    return changes->ends_interval || changes->sets_counters || changes->sets_retention ||
+           changes->sets_expiry;
 }
 
 bool review_is_due(struct review *review, const struct types *types, const bson_t *record,
@@ -73,11 +98,15 @@ static bool make_changes(struct review *review, struct mongo_link *link, const c
         presence_forget(review->sources->presence, device);
         BCON_APPEND(&set, "status", "on", "datafifo.interval", BCON_INT64(0));
     }
+    if (changes->sets_counters)
+        BCON_APPEND(&set, DEVICE_COUNTERS, BCON_UTF8(counter_rules_text(changes->counters)),
+                    DEVICE_REFOLD, BCON_BOOL(true));
     if (changes->sets_retention)
         BCON_APPEND(&set, DEVICE_RETENTION, BCON_INT64(changes->retention_ms));
     if (changes->sets_expiry)
         BCON_APPEND(&set, "datafifo.expiry", BCON_INT64(changes->expiry_ms));
-    review->owes_epoch |= changes->sets_retention && changes->location.shape.n == 0;
+    review->owes_epoch |=
+        changes->sets_counters || (changes->sets_retention && changes->location.shape.n == 0);
     bool ok = mongo_write_one(
         link, MONGO_UPDATE, COLLECTION_DEVICES,
         BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(&set), "}"), error);

@@ -65,7 +65,7 @@ static void wait_out_flood(struct round *round) {
 }
 
 static bool fold_device(struct round *round, const char *device, const struct tiers *wanted,
-                        int64_t aged_before, struct error *error) {
+                        int64_t aged_before, bool refolds, struct error *error) {
     struct roller *roller = round->roller;
     struct cache *cache = roller->write_lease->head->cache;
     struct fold fold = {.store = {.link = &round->job->link,
@@ -87,6 +87,7 @@ static bool fold_device(struct round *round, const char *device, const struct ti
                                        .device = device,
                                        .location = &fold.location};
         ok = fold_step(&fold, error) &&
+             (!fold.is_complete || !refolds || fold_again(&fold, error)) &&
              (!fold.is_complete || aged_before == 0 || fold_expire(&fold, aged_before, error));
         write_through_rollups(written, ok ? &fold.head : NULL);
         write_lease_end_background_write(roller->write_lease);
@@ -132,6 +133,7 @@ struct needs {
     struct tiers wanted;
     struct tiers kept; /* with the wanted ones */
     bool has_new_tiers;
+    bool refolds;
     int64_t retention_ms;
 };
 
@@ -142,6 +144,7 @@ static bool find_needs(const struct roller *roller, const struct types *types, c
     *needs = (struct needs){.device = document_text(record, "_id"), .type = type};
     needs->wanted = type ? type->rollups : needs->wanted;
     needs->kept = registry_tiers_of(record);
+    needs->refolds = bson_has_field(record, DEVICE_REFOLD);
     needs->has_new_tiers = tiers_widen(&needs->kept, &needs->wanted);
     if (!needs->device || tiers_count(&needs->kept) == 0 || bson_has_field(record, DEVICE_FROZEN) ||
         !ring_location_read(&needs->location, record))
@@ -165,7 +168,7 @@ bool roller_is_due(struct roller *roller, const struct types *types, const bson_
                         cached_key(needs.device, &needs.location, CACHED_ROLLUP_HEAD, 0));
     int64_t folded = cached ? cached->head.through : 0;
     cache_release(cached);
-    return needs.has_new_tiers || needs.retention_ms > 0 ||
+    return needs.has_new_tiers || needs.refolds || needs.retention_ms > 0 ||
            needs.location.end_seen - folded >= UNFOLDED_MAX;
 }
 
@@ -183,8 +186,9 @@ static bool tend(struct round *round, const bson_t *record, struct error *error)
         return false;
     int64_t unfolded =
         needs.location.end_seen - json_integer_value(json_object_get(round->folded, needs.device));
-    return !(needs.has_new_tiers || has_aged || unfolded >= UNFOLDED_MAX) ||
-           fold_device(round, needs.device, &needs.wanted, has_aged ? aged_before : 0, error);
+    return !(needs.has_new_tiers || needs.refolds || has_aged || unfolded >= UNFOLDED_MAX) ||
+           fold_device(round, needs.device, &needs.wanted, has_aged ? aged_before : 0,
+                       needs.refolds, error);
 }
 
 static bool note_progress(void *folded, const bson_t *head, struct error *error) {

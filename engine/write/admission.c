@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/store/registry/tombstones.h"
 #include "schema/values/document.h"
+#include "schema/values/marker.h"
 
 /* Where gateways have different owners, a device that an admin moves is noticed within this. */
 enum { GATEWAY_TRUSTED_MS = 2000 };
@@ -95,7 +96,9 @@ static void place(struct ring_state *ring, const struct enrolment *enrolment, in
     ring->placed = true;
     ring->is_ours = false;
     ring->folded = 0;
-    ring->has_position = ring->has_position && is_same_ring;
+    int64_t heard_ms = ring->location.heard_ms;
+    if (!is_same_ring || heard_ms > ring->heard.time_ms)
+        ring->heard = (struct last_heard){.time_ms = heard_ms, .position_ms = heard_ms};
     newest_page_free(&ring->newest_page);
 }
 
@@ -109,6 +112,18 @@ static void mirror_record(void *context, const bson_t *record) {
     mirror_add_written(mirroring->mirror, mirroring->generation, record);
 }
 
+static bool has_only_markers(const struct job *job) {
+    for (size_t at = 0; at < job->points.size; at += pending_size(pending_at(&job->points, at)))
+        if (!row_is_marker(pending_at(&job->points, at)->row))
+            return false;
+    return true;
+}
+
+static bool always(struct batch *batch, struct job *job, const struct pending *point) {
+    (void)batch, (void)job, (void)point;
+    return true;
+}
+
 static bool place_devices(struct batch *batch, struct error *error) {
     int64_t now = clock_steady_ms();
     struct mirror *mirror = &batch->writing->head->mirror;
@@ -116,7 +131,8 @@ static bool place_devices(struct batch *batch, struct error *error) {
     size_t wanted = 0;
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
         if (job_is_open(job) && admission_needs_record(batch, job))
-            batch->enrolments[wanted++] = (struct enrolment){.device = &job->device, .owner = job};
+            batch->enrolments[wanted++] = (struct enrolment){
+                .device = &job->device, .owner = job, .only_if_known = has_only_markers(job)};
     if (wanted > 0 &&
         !(write_lease_confirm_database(batch->writing->write_lease, &batch->link, error) &&
           registry_enrol(batch->writing->registry, &batch->link, batch->enrolments, wanted,
@@ -133,7 +149,9 @@ static bool place_devices(struct batch *batch, struct error *error) {
             continue;
         }
         job->ring.placed = false;
-        if (enrolment->outcome == ENROLMENT_REFUSED)
+        if (enrolment->outcome == ENROLMENT_UNKNOWN)
+            take_out(batch, job, always);
+        else if (enrolment->outcome == ENROLMENT_REFUSED)
             batch_reject(batch, job, 0, SIZE_MAX, enrolment->cause, false);
         else if (enrolment->outcome == ENROLMENT_FROZEN)
             job->outcome = JOB_HELD;
@@ -144,11 +162,19 @@ static bool place_devices(struct batch *batch, struct error *error) {
     return true;
 }
 
+/* The registry was out of reach when its block was made. */
+static bool has_other_source(const struct job *job) {
+    return sources_conflict(job->ring.location.source, job->device.source_tag);
+}
+
 static bool refuse_if_foreign(struct batch *batch, struct job *job, const struct pending *point) {
-    if (!job_is_open(job) ||
-        !owners_differ(batch->writing->owners, point->gateway, job->ring.location.gateway))
+    bool is_foreign =
+        owners_differ(batch->writing->owners, point->gateway, job->ring.location.gateway);
+    if (!job_is_open(job) || !(is_foreign || (point->is_of_first_source && has_other_source(job))))
         return false;
-    if (!refusals_add(&batch->refusals, job, point, FOREIGN_GATEWAY, false))
+    if (!row_is_marker(point->row) &&
+        !refusals_add(&batch->refusals, job, point, is_foreign ? FOREIGN_GATEWAY : OTHER_SOURCE,
+                      false))
         job->outcome = JOB_HELD;
     return job_is_open(job);
 }
@@ -156,7 +182,7 @@ static bool refuse_if_foreign(struct batch *batch, struct job *job, const struct
 static bool take_out_foreign(struct batch *batch, struct error *error) {
     bool is_fresh = false;
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
-        if (!job_is_open(job) || !has_detour(job))
+        if (!job_is_open(job) || !(has_detour(job) || has_other_source(job)))
             continue;
         if (!is_fresh &&
             !(is_fresh = owners_refresh(batch->writing->owners, &batch->link, false, error)))

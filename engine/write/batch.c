@@ -46,7 +46,7 @@ static void count(struct batch *batch, enum counter counter, int64_t amount) {
 
 static void succeed(struct batch *batch, struct job *job) {
     struct plan *plan = plan_of(batch, job);
-    count(batch, COUNTER_STORED, plan->write.count);
+    count(batch, COUNTER_STORED, plan->write.count - plan->markers);
     count(batch, COUNTER_REPEATS, plan->repeats);
     count(batch, COUNTER_PAGE_WRITES, plan->write.count > 0);
     count(batch, COUNTER_FILES_STORED, plan->files);
@@ -117,13 +117,18 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
         return true;
     struct suspects suspects =
         pending_find_suspects(&job->points, plan->first, ring->newest_page.latest_ms);
+    /* Imported history may be sparser than its type's interval. */
+    plan->filter = point_filter_of(
+        ring->location.shape, batch->writing->registry->broker[0] ? job->device.interval_ms : 0,
+        &ring->newest_page);
+    plan->filter.checks_repeats = suspects.any;
     if (!newest_pages_confirm_new_page(batch, job, error) ||
-        (suspects.any_stored &&
-         !ring_load_recent(&reader, ring->newest_page.end, &suspects, &plan->seen, error)))
+        (suspects.any_stored && !ring_load_recent(&reader, ring->newest_page.end, &suspects,
+                                                  &plan->filter.repeats, error)))
         return false;
     isolate_poison_point(batch, job, first_position(plan, job));
     crash_watch_begin(&batch->watch, first_position(plan, job));
-    bool is_built = plan_build(plan, job, journal_lineage(batch->writing->journal), suspects.any);
+    bool is_built = plan_build(plan, job, journal_lineage(batch->writing->journal));
     crash_watch_end(&batch->watch);
     if (!is_built)
         return FAIL_MEMORY(error);
@@ -136,7 +141,7 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
     else if (plan->write.earlier)
         return summarise_earlier_rows(batch, job, plan->write.earlier, error);
     else if (run_is_possible(plan, job))
-        return run_write(batch, job, suspects.any, error);
+        return run_write(batch, job, error);
     return true;
 }
 
@@ -149,7 +154,7 @@ static void narrow_down(struct batch *batch, struct job *job, const char *cause)
     if (plan->write.count > 1)
         return;
     size_t at = plan->first;
-    while (pending_mark(pending_at(&job->points, at)) != plan->last_mark)
+    while (pending_mark(pending_at(&job->points, at)) < plan->last_mark)
         at += pending_size(pending_at(&job->points, at));
     batch_reject(batch, job, at, 1, cause, true);
 }

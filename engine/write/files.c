@@ -2,6 +2,7 @@
 
 #include "engine/store/files/reclaim.h"
 #include "engine/store/rings/ring_files.h"
+#include "schema/values/marker.h"
 
 struct preparation {
     struct file_work *work;
@@ -46,8 +47,10 @@ enum lookup files_prepare(struct file_work *work, const struct job *job, struct 
          at += pending_size(preparation.point)) {
         preparation.point = pending_at(&job->points, at);
         const uint8_t *row = preparation.point->row;
+        while (written < rows->size && row_is_marker(rows->data + written))
+            written += row_size(rows->data + written);
         /* The plan has left the repeats out. */
-        if (row_size(row) != row_size(rows->data + written) ||
+        if (written == rows->size || row_size(row) != row_size(rows->data + written) ||
             memcmp(row, rows->data + written, row_size(row)) != 0)
             continue;
         written += row_size(row);

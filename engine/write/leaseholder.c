@@ -69,9 +69,9 @@ static bool has_flushed(struct leaseholder *holder) {
 }
 
 static void begin_flush(struct leaseholder *holder) {
-    holder->flush_before = journal_measure(holder->journal).backlog_bytes > 0
-                               ? journal_tail(holder->journal)
-                               : journal_checkpoint(holder->journal);
+    struct journal_usage usage = journal_measure(holder->journal);
+    /* What is stored but not announced yet counts too: a sweep spares the files of that part. */
+    holder->flush_before = usage.backlog_bytes > 0 ? journal_tail(holder->journal) : usage.released;
     holder->flush_until = clock_steady_ms() + FLUSH_PATIENCE_MS;
     blocks_flush(holder->write_lease->blocks, holder->flush_before);
 }

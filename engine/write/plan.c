@@ -39,24 +39,21 @@ bool plan_lacks_rows(const struct plan *plan, const struct job *job) {
     return !has_earlier_rows(&job->ring) && plan->uncovered >= room_in_page(&job->ring);
 }
 
-static bool take(struct plan *plan, const struct pending *point, bool check_repeats) {
-    plan->last_mark = pending_mark(point);
-    plan->next += pending_size(point);
-    if (check_repeats && point->may_repeat && row_set_has(&plan->seen, point->row)) {
-        plan->repeats++;
-        return true;
-    }
-    plan->write.count++;
-    plan->after.end++;
-    plan->after.newest_ms = row_time(point->row);
-    if (point->may_repeat)
-        plan->after.latest_ms = MAX_OF(plan->after.latest_ms, plan->after.newest_ms);
-    return buffer_append(&plan->after.rows, point->row, row_size(point->row)) &&
-           (!check_repeats || row_set_add(&plan->seen, point->row));
+static bool take(struct plan *plan, const struct pending *point) {
+    enum filtered outcome = point_filter_offer(&plan->filter, &plan->after, point);
+    bool is_marker = outcome == FILTERED_MARKER || outcome == FILTERED_SILENCE;
+    plan->last_mark = pending_mark(point) - (outcome == FILTERED_SILENCE);
+    plan->next += outcome == FILTERED_SILENCE ? 0 : pending_size(point);
+    plan->repeats += outcome == FILTERED_REPEAT;
+    plan->markers += is_marker;
+    plan->write.count += is_marker || outcome == FILTERED_READING;
+    if (outcome == FILTERED_READING)
+        last_heard_follow(&plan->heard, point->row,
+                          heard_at(row_time(point->row), (int64_t)point->arrival_ms));
+    return outcome != FILTERED_OUT_OF_MEMORY;
 }
 
-bool plan_build(struct plan *plan, const struct job *job, const struct lineage *lineage,
-                bool check_repeats) {
+bool plan_build(struct plan *plan, const struct job *job, const struct lineage *lineage) {
     const struct ring_state *ring = &job->ring;
     if (!newest_page_copy(&plan->after, &ring->newest_page) ||
         !buffer_reserve(&plan->after.rows,
@@ -64,7 +61,8 @@ bool plan_build(struct plan *plan, const struct job *job, const struct lineage *
                             (size_t)MAX_OF(1, plan->uncovered / ring->location.shape.m)))
         return false;
     plan->next = plan->first;
-    plan->repeats = 0;
+    plan->repeats = plan->markers = 0;
+    plan->heard = ring->heard;
     plan->write = (struct page_write){
         job->device.id,
         ring->location.shape,
@@ -79,12 +77,11 @@ bool plan_build(struct plan *plan, const struct job *job, const struct lineage *
     int64_t most =
         ring->write_limit > 0 ? MIN_OF(ring->write_limit, room_in_page(ring)) : room_in_page(ring);
     size_t size_max = ring_point_size_max(ring->location.shape);
-    for (size_t at = plan->first; at < job->points.size && plan->write.count < most;
-         at += pending_size(pending_at(&job->points, at))) {
-        const struct pending *point = pending_at(&job->points, at);
+    while (plan->next < job->points.size && plan->write.count < most) {
+        const struct pending *point = pending_at(&job->points, plan->next);
         if (row_size(point->row) > size_max)
             break;
-        if (!take(plan, point, check_repeats) ||
+        if (!take(plan, point) ||
             !marks_set(&plan->after.marks, lineage_id_at(lineage, point->position),
                        plan->last_mark))
             return false;
@@ -102,28 +99,14 @@ bool plan_inserts(const struct plan *plan, const struct job *job) {
     return ring_lap_of(plan->write.shape, first) == 0 || job->ring.misses % 2 == 1;
 }
 
-static void note_position(const struct plan *plan, struct ring_state *ring) {
-    /* A tracker may follow its position with a few points of another kind. */
-    enum { LOOKED_AT = 4 };
-    const struct buffer *rows = &plan->after.rows;
-    int64_t left = plan->write.count;
-    for (size_t at = plan->write.offset; at < rows->size; at += row_size(rows->data + at), left--) {
-        struct place place;
-        if (left <= LOOKED_AT && row_position(rows->data + at, &place.lat, &place.lon) &&
-            fabs(place.lat) <= 90 && fabs(place.lon) <= 180) {
-            ring->has_position = true;
-            ring->position = place;
-        }
-    }
-}
-
 void plan_succeeded(struct plan *plan, struct job *job) {
     struct ring_state *ring = &job->ring;
     job->done_mark = MAX_OF(job->done_mark, plan->last_mark);
-    ring->overdue = ring->write_limit > 0 && plan->write.count + plan->repeats < plan->uncovered;
+    ring->overdue = plan->next < job->points.size &&
+                    (ring->write_limit > 0 || (plan->markers > 0 && job->may_write_partial));
     if (plan->write.count == 0)
         return;
-    note_position(plan, ring);
+    ring->heard = plan->heard;
     if (!has_earlier_rows(ring) || ring_index_of(ring->location.shape, plan->after.end) == 0)
         buffer_free(&plan->after.rows);
     struct newest_page before = ring->newest_page;
@@ -135,7 +118,7 @@ void plan_succeeded(struct plan *plan, struct job *job) {
 }
 
 void plan_free(struct plan *plan) {
-    row_set_free(&plan->seen);
+    repeats_free(&plan->filter.repeats);
     bson_destroy(plan->header);
     summary_free(&plan->earlier);
     buffer_free(&plan->dead);

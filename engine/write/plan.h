@@ -6,6 +6,7 @@
 
 #include "engine/journal/lineage.h"
 #include "engine/memory/blocks/job.h"
+#include "engine/memory/blocks/point_filter.h"
 #include "engine/store/rings/repeats.h"
 #include "schema/pages/page_write.h"
 
@@ -14,7 +15,7 @@ struct plan {
     size_t first;    /* offset of the job's first point that is not in the ring */
     int64_t covered; /* how many come before it */
     int64_t uncovered;
-    struct row_set seen;    /* stored rows that a point might repeat */
+    struct point_filter filter;
     struct summary earlier; /* of the page's stored rows, if they are too many to hold */
 
     struct newest_page after;
@@ -22,9 +23,11 @@ struct plan {
     struct page_write write; /* its count may be 0 */
     size_t next;             /* offset of the first point that it leaves */
     int64_t repeats;
-    uint64_t last_mark; /* of the last point that the plan deals with */
-    int64_t files;      /* in the points that it writes */
-    struct buffer dead; /* the files of those that it overwrites */
+    int64_t markers;
+    struct last_heard heard; /* afterwards */
+    uint64_t last_mark;      /* of the last point that the plan deals with */
+    int64_t files;           /* in the points that it writes */
+    struct buffer dead;      /* the files of those that it overwrites */
 };
 
 /* Finds the points that are in the ring already, and counts them as done. */
@@ -37,9 +40,8 @@ bool plan_is_wanted(const struct plan *plan, const struct job *job);
 bool plan_lacks_rows(const struct plan *plan, const struct job *job);
 
 /* Takes points up to the end of the page, stopping before one that is too large for this ring.
- * With `check_repeats`, it skips those in `seen` and those that repeat one another. */
-MUST_USE bool plan_build(struct plan *plan, const struct job *job, const struct lineage *lineage,
-                         bool check_repeats);
+ * Its filter must be set. */
+MUST_USE bool plan_build(struct plan *plan, const struct job *job, const struct lineage *lineage);
 
 /* Whether the rows in `after` are all that the page has. */
 bool plan_has_all_rows(const struct job *job);

@@ -18,6 +18,7 @@ struct run {
     const struct lineage *lineage;
     struct page_commit commit;
     int64_t repeats;
+    int64_t markers;
     struct job after;           /* borrows the job's points */
     struct buffer skipped_rows; /* for the rollups */
 };
@@ -27,21 +28,22 @@ bool run_is_possible(const struct plan *plan, const struct job *job) {
            plan->uncovered >= 2 * job->ring.location.shape.m && ring_may_run(&job->ring);
 }
 
-static bool go_on(struct run *run, struct plan *plan, bool check_repeats) {
+static bool go_on(struct run *run, struct plan *plan) {
     run->repeats += plan->repeats;
+    run->markers += plan->markers;
     plan_succeeded(plan, &run->after);
     plan->first = plan->next;
-    return plan_build(plan, &run->after, run->lineage, check_repeats);
+    return plan_build(plan, &run->after, run->lineage);
 }
 
 /* Whole laps that the run itself would overwrite. Which points count must be certain. */
-static int64_t count_needless_pages(const struct run *run, const struct plan *plan,
-                                    bool check_repeats) {
+static int64_t count_needless_pages(const struct run *run, const struct plan *plan) {
     const struct buffer *points = &run->after.points;
     const struct ring_state *ring = &run->after.ring;
     struct ring_shape shape = ring->location.shape;
     bool has_rollups = ring_has_rollups(ring, &run->after.device);
-    if (run->commit.inserts || check_repeats ||
+    if (run->commit.inserts || plan->filter.checks_repeats ||
+        pending_has_marker(points, plan->first) ||
         (has_rollups && ring->folded < ring->newest_page.end) || shape.n > SKIPPING_PAGES_MAX)
         return 0;
     for (size_t at = plan->first; at < points->size; at += pending_size(pending_at(points, at)))
@@ -51,15 +53,15 @@ static int64_t count_needless_pages(const struct run *run, const struct plan *pl
            shape.n;
 }
 
-static bool build(struct run *run, struct plan *plan, bool check_repeats, struct error *error) {
+static bool build(struct run *run, struct plan *plan, struct error *error) {
     const struct ring_state *ring = &run->after.ring;
     struct ring_shape shape = ring->location.shape;
-    int64_t needless = count_needless_pages(run, plan, check_repeats);
+    int64_t needless = count_needless_pages(run, plan);
     bool keeps_skipped = needless > 0 && ring_has_rollups(ring, &run->after.device);
     for (int64_t page = 0; page < needless; page++)
         if ((keeps_skipped &&
              !buffer_append(&run->skipped_rows, plan->after.rows.data, plan->after.rows.size)) ||
-            !go_on(run, plan, check_repeats))
+            !go_on(run, plan))
             return FAIL_MEMORY(error);
     plan->write.skipped = needless * shape.m;
     plan->write.skipped_rows = keeps_skipped ? &run->skipped_rows : NULL;
@@ -69,7 +71,7 @@ static bool build(struct run *run, struct plan *plan, bool check_repeats, struct
         run->commit.inserts == (ring_lap_of(shape, ring->newest_page.end) == 0)) {
         if (!page_commit_add(&run->commit, &plan->write, NULL, error))
             return false;
-        if (!go_on(run, plan, check_repeats))
+        if (!go_on(run, plan))
             return FAIL_MEMORY(error);
     }
     return true;
@@ -90,7 +92,7 @@ static void settle(struct counters *counters, struct run *run, struct job *job) 
         return;
     }
     counter_add(counters, COUNTER_STORED,
-                run->after.ring.newest_page.end - job->ring.newest_page.end);
+                run->after.ring.newest_page.end - job->ring.newest_page.end - run->markers);
     counter_add(counters, COUNTER_REPEATS, run->repeats);
     counter_add(counters, COUNTER_PAGE_WRITES, (int64_t)run->commit.count);
     struct ring_state before = job->ring;
@@ -99,7 +101,7 @@ static void settle(struct counters *counters, struct run *run, struct job *job) 
     job->done_mark = run->after.done_mark;
 }
 
-bool run_write(struct batch *batch, struct job *job, bool check_repeats, struct error *error) {
+bool run_write(struct batch *batch, struct job *job, struct error *error) {
     struct run run = {journal_lineage(batch->writing->journal),
                       {&batch->link, job->ring.location.collection,
                        ring_lap_of(job->ring.location.shape, job->ring.newest_page.end) == 0, true},
@@ -107,7 +109,7 @@ bool run_write(struct batch *batch, struct job *job, bool check_repeats, struct 
     run.after.ring.newest_page = (struct newest_page){0};
     bool ok = (newest_page_copy(&run.after.ring.newest_page, &job->ring.newest_page) ||
                FAIL_MEMORY(error)) &&
-              build(&run, plan_of(batch, job), check_repeats, error) &&
+              build(&run, plan_of(batch, job), error) &&
               write_lease_check(batch->writing->write_lease, error);
     if (ok) {
         ok = page_commit_send(&run.commit, error);

@@ -8,5 +8,4 @@
 bool run_is_possible(const struct plan *plan, const struct job *job);
 
 /* Goes on from a plan that has been built for a full page. False if MongoDB did not answer. */
-MUST_USE bool run_write(struct batch *batch, struct job *job, bool check_repeats,
-                        struct error *error);
+MUST_USE bool run_write(struct batch *batch, struct job *job, struct error *error);

@@ -34,10 +34,9 @@ static void add_position(void *context, const struct device_identity *device,
     if (updates->sources->registry->broker[0])
         BCON_APPEND(set, "broker", BCON_UTF8(updates->sources->registry->broker));
 
-    if (ring->has_position)
-        registry_append_place(set, "position", ring->position);
-    registry_append_position(set, ring->location.shape, ring->newest_page.end,
-                             ring->newest_page.newest_ms);
+    if (ring->heard.has_position)
+        registry_append_place(set, "position", ring->heard.position);
+    registry_append_position(set, ring->location.shape, ring->newest_page.end, ring->heard.time_ms);
     updates->statements[updates->count++].document =
         BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(set), "}");
     bson_destroy(filter);

@@ -9,6 +9,8 @@ static bool decode_payload(struct decoding *decoding) {
     const struct message *message = decoding->origin.message;
     const char *charset = decoding->rules.type->charset;
     const struct format *format = decoding->rules.type->format;
+    if (message->is_disconnect)
+        return true;
     if (decoding->file)
         return decode_file_facts(decoding, decoding->file);
     if (message->is_oversized || message->sent_size > message->payload_size) {
@@ -42,13 +44,19 @@ static bool is_unwanted(const struct decoding *decoding) {
            !sink->wants(sink->context, decoding->result->device);
 }
 
-static void give_sign(const struct origin *origin, enum availability said, struct life_sign *sign) {
-    if (said != AVAILABILITY_UNSAID && !origin->route->id_needs_payload &&
-        identify_device(origin, NULL, sign->device, &(struct error){""}) &&
+/* Of several types that take the topic, the first counts. */
+static void give_sign(const struct decoding *decoding, enum availability said) {
+    const struct origin *origin = &decoding->origin;
+    struct life_sign *sign = &decoding->result->sign;
+    struct error unused;
+    if (said != AVAILABILITY_UNSAID && sign->said == AVAILABILITY_UNSAID &&
+        !origin->route->id_needs_payload && identify_device(origin, NULL, sign->device, &unused) &&
+        source_qualify(&decoding->source, decoding->sink->holders, sign->device, &unused) &&
         topic_capture(origin->route->pattern, origin->message->topic, LEVEL_GATEWAY, sign->gateway,
                       sizeof sign->gateway)) {
-        sign->said = said;
-        sign->interval_ms = origin->route->type->interval_ms;
+        sign->said = origin->message->is_disconnect ? AVAILABILITY_OFF : said;
+        sign->type = origin->route->type;
+        sign->source = decoding->source;
     }
 }
 
@@ -60,9 +68,7 @@ static bool follow_sparkplug(struct decoding *decoding) {
         !sparkplug_address_parse(decoding->origin.message->topic, &sender))
         return true;
     if (sender.verb != SPARKPLUG_DATA)
-        give_sign(&decoding->origin,
-                  sender.verb == SPARKPLUG_BIRTH ? AVAILABILITY_ON : AVAILABILITY_OFF,
-                  &decoding->result->sign);
+        give_sign(decoding, sender.verb == SPARKPLUG_BIRTH ? AVAILABILITY_ON : AVAILABILITY_OFF);
     else if (sink->find_birth)
         decoding->birth = sink->find_birth(sink->context, &sender);
     return sender.verb != SPARKPLUG_DEATH;
@@ -89,6 +95,7 @@ static bool decode_routed(struct decoding *decoding) {
         (decoding->knows_device && (!decoding_identify(decoding, NULL) || is_unwanted(decoding))) ||
         !follow_sparkplug(decoding) || decode_payload(decoding);
     decoding->point.gateway = decoding->field = NULL;
+    int_map_free(&decoding->occurrences);
     return ok;
 }
 
@@ -99,7 +106,9 @@ static struct decoding begin(struct origin origin, const struct prototype *proto
     result->ignored_because = "it holds no value";
     return (struct decoding){
         .origin = origin,
-        .rules = {type, prototype, origin.message->arrival_ms, origin.message->clock_lag_ms},
+        .rules = {type, prototype, origin.message->arrival_ms, origin.message->clock_lag_ms,
+                  sink->offsets, result->device},
+        .source = source_of(&origin),
         .usual_prototype = prototype,
         .point = {.type = type, .device = result->device, .gateway = ""},
         .field = type->field ? type->field : "v",
@@ -115,6 +124,8 @@ static void reset(struct decode_result *result) {
     result->problems.count = 0;
     result->type = NULL;
     result->lacks_birth = false;
+    result->sequence = -1;
+    result->fails_condition = false;
     result->sign.said = AVAILABILITY_UNSAID;
     result->device[0] = '\0';
 }
@@ -133,8 +144,9 @@ bool decode_file(const struct types *types, const struct message *message,
             begin((struct origin){route, message, ""}, route->type->prototype, sink, result);
         decoding.file = facts;
         if (route->tells_availability) {
-            give_sign(&decoding.origin, availability_read(message->payload, message->payload_size),
-                      &result->sign);
+            give_sign(&decoding, message->is_disconnect
+                                     ? AVAILABILITY_OFF
+                                     : availability_read(message->payload, message->payload_size));
             result->ignored_because =
                 "it says neither that the device is online nor that it is offline";
             continue;
@@ -143,7 +155,8 @@ bool decode_file(const struct types *types, const struct message *message,
             result->ignored_because = "the type excludes its topic";
             continue;
         }
-        if ((facts || message->sent_size > 0) && !decode_routed(&decoding))
+        if ((facts || message->sent_size > 0 || message->is_disconnect) &&
+            !decode_routed(&decoding))
             return false;
         if (decoding.met_condition || !decoding.failed_condition)
             return true;
@@ -170,5 +183,9 @@ bool decode_record(const struct device_type *type, const struct prototype *proto
     record->field = decoding.field;
     /* A table has the fields of a type's payloads, but not their envelope. */
     bool is_wrapped = type->values.text && member_at_path(record->values, type->values.text).value;
-    return is_wrapped ? decode_envelope(&decoding, record) : decode_reading(&decoding, record);
+    decoding.lacks_envelope = !is_wrapped;
+    bool ok = is_wrapped ? decode_envelope(&decoding, record) : decode_reading(&decoding, record);
+    result->fails_condition = decoding.failed_condition && !decoding.met_condition;
+    int_map_free(&decoding.occurrences);
+    return ok;
 }

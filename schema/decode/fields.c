@@ -4,6 +4,7 @@
 #include "schema/media/file_row.h"
 #include "schema/media/wrapping.h"
 #include "schema/types/value.h"
+#include "schema/values/document.h"
 #include "schema/values/key.h"
 
 /* Where a value sits. */
@@ -106,6 +107,15 @@ static enum value_outcome append_file(struct field_writer *writer, bson_t *paren
     return ok ? VALUE_STORED : VALUE_REFUSED;
 }
 
+/* An empty cell only says that there is no new reading. */
+static void note_absent(struct field_writer *writer, json_t *value, struct place place) {
+    const char *text = json_string_value(value);
+    if (!place.in_array && (!text || text[strspn(text, " \t")]) &&
+        writer->absent->len + place.name_length < writer->absent_size_max)
+        (void)bson_append_utf8(writer->absent, INDEX_KEY(writer->absent_count++), -1, writer->name,
+                               (int)place.name_length);
+}
+
 static bool append_value(struct field_writer *writer, bson_t *parent, const char *key,
                          json_t *value, struct place place) {
     struct error error;
@@ -135,6 +145,8 @@ static bool append_value(struct field_writer *writer, bson_t *parent, const char
             type == FIELD_MEDIA
                 ? append_file(writer, parent, key, value, &error)
                 : value_append(parent, key, value, field, writer->reading->spelling, &error);
+        if (outcome == VALUE_ABSENT && type != FIELD_MEDIA)
+            note_absent(writer, value, place);
         stored = outcome == VALUE_REFUSED ? refuse(writer, place, error.message)
                                           : outcome == VALUE_STORED;
     }

@@ -14,6 +14,9 @@ struct field_writer {
     bool drop_undeclared;
     struct problems *problems;
     struct buffer *files; /* gets their bytes */
+    bson_t *absent;       /* an array that gets the names of those without a value */
+    size_t absent_count;
+    size_t absent_size_max;
     size_t field_count;
     char name[FIELD_NAME_MAX + sizeof PROTOTYPE_ITEMS]; /* dotted name of the value in hand */
 };

@@ -1,7 +1,7 @@
 #include "schema/decode/plain_json.h"
 
 #include "schema/pages/ring.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 #include <math.h>
 
@@ -152,11 +152,13 @@ static bool is_number(const struct pair *member) {
 static bool fits_unchanged(const struct point_rules *rules, const struct pair *member) {
     const struct field *field =
         prototype_find(rules->prototype, member->key.start, (size_t)member->key.size);
+    /* It may end a value, which takes a marker. */
+    if (member->kind == SCALAR_NULL)
+        return false;
     if (!field)
         return !rules->type->drop_undeclared;
     if (!is_number(member))
-        return member->kind == SCALAR_NULL ||
-               field->type == (member->kind == SCALAR_TEXT ? FIELD_STRING : FIELD_BOOLEAN);
+        return field->type == (member->kind == SCALAR_TEXT ? FIELD_STRING : FIELD_BOOLEAN);
     return (field->type == FIELD_NUMBER ||
             (field->type == FIELD_INTEGER && member->kind == SCALAR_INTEGER)) &&
            !field_is_scaled(field) && member->real >= field->min && member->real <= field->max;

@@ -3,10 +3,10 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "schema/pages/ring.h"
+#include "schema/time/dates.h"
+#include "schema/time/timestamp.h"
 #include "schema/types/value.h"
-#include "schema/values/dates.h"
 #include "schema/values/row.h"
-#include "schema/values/timestamp.h"
 
 #include <math.h>
 #include <strings.h>
@@ -55,6 +55,11 @@ static bool read_time(const struct point_rules *rules, json_t *value, int64_t *m
     if (text &&
         date_parse(text, (enum date_order)type->date_order, type->zone, rules->arrival_ms, ms))
         return true;
+    if (type->infers_zone && rules->offsets.find && json_is_string(value) &&
+        timestamp_parse_local(json_string_value(value), ms)) {
+        *ms -= rules->offsets.find(rules->offsets.context, rules->device, *ms, rules->arrival_ms);
+        return true;
+    }
     if (json_is_integer(value)) {
         *ms = timestamp_from_integer(json_integer_value(value));
         return true;
@@ -197,13 +202,17 @@ static void append_sourced(const struct point_rules *rules, struct field_writer 
 }
 
 bool point_build(const struct point_rules *rules, struct reading *reading, bson_t *row,
-                 struct buffer *files, bool *has_device_time, struct problems *problems) {
+                 struct buffer *files, bson_t *absent, bool *has_device_time,
+                 struct problems *problems) {
     struct field_writer writer;
     writer.prototype = rules->prototype;
     writer.reading = reading;
     writer.drop_undeclared = rules->type->drop_undeclared;
     writer.problems = problems;
     writer.files = files;
+    writer.absent = absent;
+    writer.absent_count = 0;
+    writer.absent_size_max = ring_point_size_max(rules->type->shape) / 2;
     writer.field_count = 0;
 
     struct clock_reading clock = find_clock(rules, reading);

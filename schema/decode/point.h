@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schema/decode/fields.h"
+#include "schema/decode/local_time.h"
 #include "schema/types/types.h"
 
 struct point_rules {
@@ -9,12 +10,16 @@ struct point_rules {
     const struct prototype *prototype;
     int64_t arrival_ms;
     int64_t clock_lag_ms; /* see struct message */
+    struct offset_finder offsets;
+    const char *device;
 };
 
-/* Fills the empty `row` and `files` from a reading. False when the reading gives no point; that is
+/* Fills the empty `row` and `files` from a reading, and the array `absent` with the names of the
+ * fields that it says have no value. False when the reading gives no point; that is
  * an error only if it added to `problems`. */
 bool point_build(const struct point_rules *rules, struct reading *reading, bson_t *row,
-                 struct buffer *files, bool *has_device_time, struct problems *problems);
+                 struct buffer *files, bson_t *absent, bool *has_device_time,
+                 struct problems *problems);
 
 enum key_role { ROLE_FIELD, ROLE_TIME, ROLE_LATITUDE, ROLE_LONGITUDE, ROLE_COUNT };
 

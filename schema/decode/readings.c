@@ -1,12 +1,15 @@
 #include "schema/decode/readings.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 #include "schema/decode/inner_payload.h"
 #include "schema/decode/plain_json.h"
 #include "schema/decode/point.h"
 #include "schema/formats/payload.h"
+#include "schema/media/file_row.h"
 #include "schema/media/wrapping.h"
 #include "schema/types/value.h"
+#include "schema/values/marker.h"
 
 #include <inttypes.h>
 
@@ -28,7 +31,9 @@ static bool stays_within_limit(struct decoding *decoding, uint64_t size) {
 
 bool decoding_identify(struct decoding *decoding, struct reading *reading) {
     struct error cause;
-    if (!identify_device(&decoding->origin, reading, decoding->result->device, &cause))
+    if (!identify_device(&decoding->origin, reading, decoding->result->device, &cause) ||
+        !source_qualify(&decoding->source, decoding->sink->holders, decoding->result->device,
+                        &cause))
         return !decoding_fail(decoding, &cause);
     const struct point_sink *sink = decoding->sink;
     const struct prototype *own =
@@ -39,13 +44,45 @@ bool decoding_identify(struct decoding *decoding, struct reading *reading) {
     return true;
 }
 
-bool decoding_emit(struct decoding *decoding, const bson_t *row) {
-    decoding->point.row = bson_get_data(row);
-    decoding->point.expects_files =
-        decoding->point.expects_files || prototype_first_media(decoding->rules.prototype);
-    decoding->result->points++;
+static bool count_occurrence(struct decoding *decoding) {
+    enum { ROWS_REMEMBERED = 8192 };
+    struct point *point = &decoding->point;
+    if (decoding->occurrences.count >= ROWS_REMEMBERED)
+        int_map_free(&decoding->occurrences);
+    int64_t *count =
+        int_map_at(&decoding->occurrences,
+                   row_hash(point->row) + XXH3_64bits(point->device, strlen(point->device)));
+    if (count)
+        point->occurrence = (uint16_t)(*count = MIN_OF(*count + 1, UINT16_MAX));
+    return count != NULL;
+}
+
+static bool give(struct decoding *decoding, const bson_t *row) {
+    struct point *point = &decoding->point;
+    point->row = bson_get_data(row);
+    point->source = &decoding->source;
+    point->counters = prototype_counters(decoding->rules.prototype);
+    point->expects_files = point->expects_files || prototype_first_media(decoding->rules.prototype);
     return !decoding->sink->accept ||
-           decoding->sink->accept(decoding->sink->context, &decoding->point);
+           ((!decoding->is_batch || !point_may_repeat(point) || count_occurrence(decoding)) &&
+            decoding->sink->accept(decoding->sink->context, point));
+}
+
+bool decoding_emit(struct decoding *decoding, const bson_t *row) {
+    decoding->result->points++;
+    return give(decoding, row);
+}
+
+/* It comes after its reading, and has an index of its own. */
+static bool emit_marker(struct decoding *decoding, int64_t time, const bson_t *names,
+                        bool follows_reading) {
+    bson_t marker = BSON_INITIALIZER;
+    decoding->point.index += follows_reading;
+    decoding->point.follows_reading = follows_reading;
+    bool ok = marker_write_names(&marker, time, names) && give(decoding, &marker);
+    decoding->point.follows_reading = false;
+    bson_destroy(&marker);
+    return ok;
 }
 
 static bool is_wanted(json_t *value, json_t *wanted) {
@@ -66,7 +103,8 @@ static bool meets_condition(struct decoding *decoding, const struct reading *rea
     const char *path;
     json_t *wanted;
     json_object_foreach (decoding->rules.type->when, path, wanted) {
-        if (!is_wanted(reading_find(reading, path).value, wanted)) {
+        json_t *value = reading_find(reading, path).value;
+        if ((value || !decoding->lacks_envelope) && !is_wanted(value, wanted)) {
             decoding->failed_condition = true;
             return false;
         }
@@ -74,19 +112,40 @@ static bool meets_condition(struct decoding *decoding, const struct reading *rea
     return decoding->met_condition = true;
 }
 
+/* A copy is published one level below the topic of its device, just after the original. */
+static bool is_copy(const struct decoding *decoding, const struct reading *reading) {
+    const struct device_type *type = decoding->rules.type;
+    const struct id_holders *holders = &decoding->sink->holders;
+    const char *device = decoding->result->device;
+    const char *slash = type->copy_topics && decoding->knows_device ? strrchr(device, '/') : NULL;
+    if (!slash || !holders->find || !type_may_copy_to(type, decoding->origin.message->topic) ||
+        (type->never_copied && reading_find(reading, type->never_copied).value))
+        return false;
+    char parent[DEVICE_ID_MAX + 1];
+    text_format(parent, sizeof parent, "%.*s", (int)(slash - device), device);
+    source_tag holder = holders->find(holders->context, parent);
+    return holder != 0 && !sources_conflict(holder, decoding->source.tag);
+}
+
 bool decode_reading(struct decoding *decoding, struct reading *reading) {
+    if (is_copy(decoding, reading))
+        return true;
     reading->nests = decoding->nests;
     bson_t row = BSON_INITIALIZER;
+    bson_t absent = BSON_INITIALIZER;
     struct buffer files = {0};
     /* The condition is on the payload around an inner one. */
     bool built = (reading->is_inner || meets_condition(decoding, reading)) &&
                  (decoding->knows_device || decoding_identify(decoding, reading)) &&
-                 point_build(&decoding->rules, reading, &row, &files,
+                 point_build(&decoding->rules, reading, &row, &files, &absent,
                              &decoding->point.has_device_time, &decoding->result->problems);
     decoding->point.files = files.data;
     decoding->rows_size += row.len + files.size;
     bool ok = !stays_within_limit(decoding, decoding->rows_size) || !built ||
               decoding_emit(decoding, &row);
+    if (ok && decoding->sink->takes_markers && !bson_empty(&absent) && !decoding->is_cut_short)
+        ok = emit_marker(decoding, row_time(bson_get_data(&row)), &absent, built);
+    bson_destroy(&absent);
     buffer_free(&files);
     bson_destroy(&row);
     decoding->point.index++;
@@ -142,6 +201,7 @@ static bool decode_inner_readings(struct decoding *decoding, const struct readin
         json_is_array(tree) && payload->format->syntax != SYNTAX_VALUE &&
         (!decoding->nests || payload->format->wraps || payload->format->syntax == SYNTAX_BINARY);
     size_t count = is_many ? json_array_size(tree) : 1;
+    decoding->is_batch |= count > 1;
     decoding->repeated_size += size_around(outer->values, text) * count;
     for (size_t i = 0; i < count && stays_within_limit(decoding, decoding->repeated_size); i++) {
         struct reading item = *outer;
@@ -194,6 +254,7 @@ bool decode_envelope(struct decoding *decoding, struct reading *reading) {
     }
     if (!is_batch(decoding, values))
         return decode_reading(decoding, reading);
+    decoding->is_batch |= json_array_size(values) > 1;
     decoding->repeated_size += size_around(reading->around, values) * json_array_size(values);
     for (size_t i = 0;
          i < json_array_size(values) && stays_within_limit(decoding, decoding->repeated_size);
@@ -219,6 +280,7 @@ static bool decode_item(void *context, json_t *item) {
 
 static bool decode_batch(struct decoding *decoding, json_t *batch) {
     bool is_many = is_batch(decoding, batch);
+    decoding->is_batch |= is_many && json_array_size(batch) > 1;
     for (size_t i = 0; i < (is_many ? json_array_size(batch) : 1); i++)
         if (!decode_item(decoding, is_many ? json_array_get(batch, i) : batch))
             return false;
@@ -232,6 +294,7 @@ static json_t *parse(struct decoding *decoding, struct payload *payload, struct 
     if (!root || !payload->was_long)
         return root;
     json_decref(root);
+    decoding->is_batch = true;
     payload->take = decode_item;
     payload->context = decoding;
     return format_parse(payload, cause);
@@ -242,6 +305,7 @@ static bool decode_tree(struct decoding *decoding, struct payload *payload) {
     decoding->payload = payload;
     json_t *root = parse(decoding, payload, &cause);
     decoding->result->lacks_birth = payload->lacks_birth;
+    decoding->result->sequence = payload->has_sequence ? payload->sequence : -1;
     if (!root && (decoding->sink_gave_up || decoding->is_cut_short))
         return !decoding->sink_gave_up;
     const char *kind =

@@ -3,6 +3,7 @@
  * The functions named decode_ return false only when the sink gave up. */
 #pragma once
 
+#include "base/int_map.h"
 #include "schema/decode/point.h"
 #include "schema/decode/sink.h"
 #include "schema/formats/payload.h"
@@ -13,11 +14,15 @@ struct decoding {
     struct point_rules rules;
     const struct prototype *usual_prototype;
     struct point point; /* its index counts the readings */
+    struct id_origin source;
+    bool is_batch;
+    struct int_map occurrences; /* of its latest rows; free it afterwards */
     bool knows_device;
     const struct file_facts *file; /* stands for the payload */
     const char *field;
     bool nests;
     const struct birth *birth;
+    bool lacks_envelope; /* it is a table's row, which need not have what the condition names */
     bool met_condition;
     bool failed_condition;
     uint64_t size_max; /* of its rows, and of what its batches repeat from around them */

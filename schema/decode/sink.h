@@ -3,7 +3,9 @@
 
 #include "schema/decode/availability.h"
 #include "schema/decode/fields.h"
+#include "schema/decode/id_source.h"
 #include "schema/decode/identity.h"
+#include "schema/decode/local_time.h"
 #include "schema/media/inspect.h"
 #include "schema/sparkplug/address.h"
 #include "schema/sparkplug/birth.h"
@@ -18,6 +20,11 @@ struct point {
     const uint8_t *row;
     bool expects_files;   /* its prototype has a media field */
     const uint8_t *files; /* the bytes of those in the row, back to back; NULL if they are apart */
+    /* 0 for a message's only reading. In a batch, how many equal ones there are up to this. */
+    uint16_t occurrence;
+    bool follows_reading;           /* it is a marker for what the point before it lacks */
+    const struct id_origin *source; /* or NULL */
+    const struct counter_rules *counters;
 };
 
 /* Without a device time, the same bytes can be a new reading. */
@@ -42,12 +49,16 @@ struct point_sink {
     const struct birth *(*find_birth)(void *context, const struct sparkplug_address *sender);
     /* May be NULL. It hears of each device that the message names, even if no point follows. */
     void (*note_device)(void *context, const char *device);
+    struct id_holders holders;
+    struct offset_finder offsets;
+    bool takes_markers; /* as points, for fields that are said to have no value */
 };
 
 /* What a message says of whether a device is on. */
 struct life_sign {
     enum availability said;
-    int64_t interval_ms; /* of its type */
+    const struct device_type *type;
+    struct id_origin source;
     char device[DEVICE_ID_MAX + 1];
     char gateway[DEVICE_ID_MAX + 1];
 };
@@ -58,7 +69,9 @@ struct decode_result {
     struct problems problems;
     const struct device_type *type; /* the last that was tried, or NULL */
     const char *ignored_because;
-    bool lacks_birth; /* a problem is that no Sparkplug birth explains a metric */
+    bool fails_condition; /* set for a record */
+    bool lacks_birth;     /* a problem is that no Sparkplug birth explains a metric */
+    int sequence;         /* of a Sparkplug message, or -1 */
     struct life_sign sign;
     char device[DEVICE_ID_MAX + 1]; /* "" until known; of several, the last */
 };

@@ -20,7 +20,7 @@ static size_t word_span(const char *at, size_t size) {
 }
 
 static bool append_mended_word(struct buffer *out, const char *at, size_t span) {
-    static const char *const NOT_FINITE[] = {"nan", "inf", "infinity", NULL};
+    static const char *const NOT_FINITE[] = {"nan", "inf", "infinity", "ovf", NULL};
     char word[WORD_SIZE];
     if (text_format(word, sizeof word, "%.*s", (int)span, at) != span)
         return buffer_append(out, at, span);
@@ -34,7 +34,7 @@ static bool append_mended_word(struct buffer *out, const char *at, size_t span) 
     return buffer_append(out, at, span);
 }
 
-/* Bare nan and inf become null, and integers beyond int64 become text. */
+/* Bare nan, inf and Arduino's ovf become null, and integers beyond int64 become text. */
 static bool mend(const char *text, size_t size, struct buffer *out) {
     for (size_t at = 0, span; at < size; at += span) {
         bool ok;

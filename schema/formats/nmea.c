@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 #include <ctype.h>
 #include <math.h>

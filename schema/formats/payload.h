@@ -18,7 +18,9 @@ struct payload {
     bool takes_words;          /* its topic shows that a bare word is a value */
 
     const struct birth *birth; /* that of a Sparkplug sender; NULL if none is known */
-    bool lacks_birth;          /* some metric could not be read without another */
+    bool has_sequence;         /* Sparkplug's seq */
+    uint8_t sequence;
+    bool lacks_birth; /* some metric could not be read without another */
 
     /* A tree of values can take a hundred times the memory of its text, so it is weighed as it
      * grows. A long batch is parsed twice instead: once for errors, and once with `take` set. */

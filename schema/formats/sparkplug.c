@@ -195,11 +195,32 @@ static void add_instance(struct reader *reader, const struct named *named,
     add_metrics(reader, instance->metrics, instance->n_metrics, named, named->time);
 }
 
+/* The specification has 192 for good, 0 for bad and 500 for stale. OPC has more kinds of good. */
+static bool is_of_bad_quality(const Spb__Properties *properties) {
+    enum { GOOD_MIN = 192, GOOD_MAX = 255 };
+    for (size_t i = 0; properties && i < MIN_OF(properties->n_keys, properties->n_values); i++) {
+        const Spb__Property *property = properties->values[i];
+        char key[FIELD_NAME_MAX + 1];
+        if (property->value_case == SPB__PROPERTY__VALUE__NOT_SET ||
+            !sparkplug_name(properties->keys[i], key) || strcasecmp(key, "Quality") != 0)
+            continue;
+        uint64_t code =
+            property->value_case == SPB__PROPERTY__VALUE_NARROW ? property->narrow : property->wide;
+        return code < GOOD_MIN || code > GOOD_MAX;
+    }
+    return false;
+}
+
 static void add_metric(struct reader *reader, const struct named *named) {
     const Spb__Metric *metric = named->metric;
-    if (metric->is_null || metric->is_transient ||
-        metric->value_case == SPB__METRIC__VALUE__NOT_SET ||
-        strcmp(named->path, METRIC_SESSION) == 0 || text_after(named->path, METRIC_CONTROLS))
+    if (metric->is_transient || strcmp(named->path, METRIC_SESSION) == 0 ||
+        text_after(named->path, METRIC_CONTROLS))
+        return;
+    if (metric->is_null || is_of_bad_quality(metric->properties)) {
+        add_value(reader, named->time, named->path, json_null());
+        return;
+    }
+    if (metric->value_case == SPB__METRIC__VALUE__NOT_SET)
         return;
     if (metric->value_case != SPB__METRIC__VALUE_INSTANCE) {
         add_value(reader, named->time, named->path, read_value(reader, named));
@@ -231,6 +252,8 @@ json_t *format_parse_sparkplug(struct payload *payload, struct error *error) {
         sparkplug_unpack_payload(&reader.unpacker, payload->bytes, payload->size, error);
     if (!whole)
         return NULL;
+    payload->has_sequence = whole->has_sequence;
+    payload->sequence = (uint8_t)whole->sequence;
     add_metrics(&reader, whole->metrics, whole->n_metrics, NULL, whole->time);
     sparkplug_free(&reader.unpacker, whole);
     return grouping_finish(&reader.grouping, !reader.has_failed, error);

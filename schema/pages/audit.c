@@ -47,7 +47,7 @@ static bool audit_summary(const struct page *page, const bson_t *document, struc
     if (!document_child(document, KEY_SUMMARY, &stored))
         return true;
     bson_t expected = BSON_INITIALIZER;
-    struct summary summary = {0};
+    struct summary summary = {.aggregates.skips_texts = !summary_counts_texts(document)};
     summary_add(&summary, page->rows.data, page->rows.size);
     bool same = summary_append(&expected, page->start, &summary) &&
                 same_child(&expected, document, KEY_SUMMARY) &&

@@ -33,6 +33,10 @@
 #define DEVICE_ROLLUPS "datafifo.rollups"
 /* The retention in ms. It is in force while the ring's n is 0. */
 #define DEVICE_RETENTION "datafifo.retention"
+/* The text of its counter_rules, if it has any. */
+#define DEVICE_COUNTERS "datafifo.counters"
+/* It is there while its rollups may have been folded by other rules than those. */
+#define DEVICE_REFOLD "datafifo.refold"
 /* A date up to which points are missing from both the ring and the rollups, as of a rewrite. */
 #define DEVICE_LOST_UNTIL "datafifo.lost_until"
 

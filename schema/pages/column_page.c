@@ -1,6 +1,8 @@
 #include "schema/pages/column_page.h"
 #include "base/bytes.h"
+#include "schema/values/datum.h"
 #include "schema/values/key.h"
+#include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 #include <math.h>
@@ -9,7 +11,6 @@
 
 /* Rows that each have fields of their own would fill their columns mostly with nothing. */
 enum { COLUMNS_TO_ROWS_MAX = 3, MALLOC_OVERHEAD = 16 };
-enum { FIRST_FIELD_OFFSET = ROW_TIME_OFFSET + sizeof(int64_t) };
 
 struct builder {
     struct column_page *page;
@@ -66,6 +67,8 @@ static bool add_value(void *context, const char *name, size_t length, const bson
     builder->expected = (size_t)(column - builder->page->columns) + 1;
     column->types[builder->index] = (uint8_t)bson_iter_type(value);
     column->numbers[builder->index] = bson_iter_as_double(value);
+    column->has_quoted_numbers |=
+        BSON_ITER_HOLDS_UTF8(value) && value_as_number(value, &(double){0});
     return true;
 }
 
@@ -92,7 +95,7 @@ static size_t read_plain_value(uint8_t type, const uint8_t *at, size_t left, dou
 /* Without libbson, which takes five times as long. True if the row has only numbers and booleans,
  * of known columns and in their order, so that column_page_row gives it back. */
 static bool add_plain_row(const struct column_page *page, size_t index, const uint8_t *row) {
-    const uint8_t *at = row + FIRST_FIELD_OFFSET;
+    const uint8_t *at = row + ROW_FIRST_FIELD_OFFSET;
     const uint8_t *end = row + row_size(row) - 1;
     for (size_t i = 0; i < page->column_count && at < end; i++) {
         const struct column *column = &page->columns[i];
@@ -180,6 +183,7 @@ static size_t read_times(struct column_page *page, const uint8_t *rows) {
     size_t size = 0;
     for (size_t i = 0; i < page->count; i++, size += row_size(rows + size)) {
         int64_t time = page->times[i] = row_time(rows + size);
+        page->has_markers |= row_has_mark(rows + size);
         page->is_sorted &= time >= page->time_max;
         page->has_equal_times |= time == page->time_max;
         page->time_min = MIN_OF(page->time_min, time);
@@ -213,7 +217,7 @@ bool column_page_build(struct column_page *page, const uint8_t *rows, size_t cou
     size_t size = read_times(page, rows);
     struct builder builder = {.page = page,
                               .memory_max = PLAIN_ROW_SIZE_MAX + COLUMNS_TO_ROWS_MAX * size,
-                              .plain_size = FIRST_FIELD_OFFSET + 1};
+                              .plain_size = ROW_FIRST_FIELD_OFFSET + 1};
     return (wants_columns && add_rows(&builder, rows)) ||
            (!builder.lacks_memory && keep_rows(page, rows, size));
 }
@@ -244,7 +248,7 @@ const uint8_t *column_page_row(const struct column_page *page, size_t index,
                                uint8_t room[PLAIN_ROW_SIZE_MAX]) {
     if (page->offsets)
         return page->rows.data + page->offsets[index];
-    uint8_t *at = room + FIRST_FIELD_OFFSET;
+    uint8_t *at = room + ROW_FIRST_FIELD_OFFSET;
     memcpy(room + sizeof(int32_t), "\x09time", sizeof "\x09time");
     store_u64(room + ROW_TIME_OFFSET, (uint64_t)page->times[index]);
     for (size_t i = 0; i < page->column_count; i++) {

@@ -16,6 +16,7 @@ struct column {
     size_t value_count;
     size_t number_count;
     bool has_arrays;
+    bool has_quoted_numbers;
     bool is_plain; /* its name is also its key at the top of a row */
 };
 
@@ -27,7 +28,8 @@ struct column_page {
     int64_t time_max;
     bool is_sorted;       /* no time is before the one before it, */
     bool has_equal_times; /* and in that case, whether any is the same */
-    bool has_columns;     /* false if there are too many fields, or a row cannot be read */
+    bool has_markers;
+    bool has_columns; /* false if there are too many fields, or a row cannot be read */
     size_t column_count;
     struct column *columns;
     struct buffer rows;

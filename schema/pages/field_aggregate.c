@@ -49,10 +49,10 @@ static bool add_value(void *context, const char *name, size_t length, const bson
     if (!aggregate && !(aggregate = create(aggregates, name, length)))
         return false;
     aggregates->expected = aggregate->hh.next;
-    if (value_is_number(value)) {
-        double number = bson_iter_as_double(value);
+    double number;
+    if (value_as_number(value, &number) && (!aggregates->skips_texts || value_is_number(value)))
         aggregate_add(&aggregate->numbers, number);
-    } else if (aggregate->others != SAMENESS_ARRAYS) {
+    if (!value_is_number(value) && aggregate->others != SAMENESS_ARRAYS) {
         int64_t sameness = sameness_of(value);
         bool holds = aggregate->others == SAMENESS_NONE || aggregate->others == sameness ||
                      sameness == SAMENESS_ARRAYS;

@@ -26,6 +26,7 @@ struct field_aggregates {
     struct field_aggregate *by_name;
     struct field_aggregate *expected; /* rows mostly repeat the order of their fields */
     size_t memory;
+    bool skips_texts; /* that are numbers, as the summaries of earlier releases do */
 };
 
 MUST_USE bool field_aggregates_add_row(struct field_aggregates *aggregates, const uint8_t *row);

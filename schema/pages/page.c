@@ -4,6 +4,7 @@
 #include "schema/packed/packed.h"
 #include "schema/pages/keys.h"
 #include "schema/values/document.h"
+#include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 #include <assert.h>
@@ -13,6 +14,7 @@ bool newest_page_copy(struct newest_page *copy, const struct newest_page *newest
     copy->end = newest_page->end;
     copy->latest_ms = newest_page->latest_ms;
     copy->newest_ms = newest_page->newest_ms;
+    copy->has_ended = newest_page->has_ended;
     copy->rows.size = 0;
     return marks_copy(&copy->marks, &newest_page->marks) &&
            buffer_append(&copy->rows, newest_page->rows.data, newest_page->rows.size);
@@ -156,8 +158,10 @@ bool newest_page_from_page(struct newest_page *newest_page, const struct page *p
     newest_page->latest_ms = document_integer(document, KEY_LATEST, 0);
     size_t size = 0;
     newest_page->newest_ms = document_integer(document, KEY_STUB, 0);
+    newest_page->has_ended = false;
     for (int64_t seq = page->start; seq < page->end && !page->is_stub; seq++) {
         newest_page->newest_ms = row_time(page->rows.data + size);
+        newest_page->has_ended = row_ends_all(page->rows.data + size);
         size += row_size(page->rows.data + size);
     }
     newest_page->rows.size = 0;

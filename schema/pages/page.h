@@ -21,6 +21,7 @@ struct newest_page {
     int64_t end;       /* the seq of the next point */
     int64_t latest_ms; /* the greatest device time ever written */
     int64_t newest_ms; /* the time of point end - 1 */
+    bool has_ended;    /* that is a marker which ends all values */
     struct marks marks;
     struct buffer rows; /* of the unfilled page; may be dropped to save memory */
 };

@@ -3,6 +3,7 @@
 #include "schema/pages/keys.h"
 #include "schema/values/document.h"
 #include "schema/values/key.h"
+#include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 /* An aggregate takes more memory than BSON, even with its name escaped to three times the length.
@@ -35,6 +36,8 @@ static void append_aggregates(bson_t *page, int64_t start,
         }
     }
     BCON_APPEND(page, KEY_SUMMARY, BCON_DOCUMENT(&summary));
+    if (!aggregates->skips_texts)
+        BCON_APPEND(&sameness, INDEX_KEY(other_count + 1), BCON_BOOL(true));
     if (other_count > 0)
         BCON_APPEND(page, KEY_OTHERS, BCON_ARRAY(&others), KEY_SAMENESS, BCON_ARRAY(&sameness));
     bson_destroy(&sameness);
@@ -57,7 +60,7 @@ void summary_add(struct summary *summary, const uint8_t *rows, size_t size) {
         summary->time_min = summary->count > 0 ? MIN_OF(summary->time_min, time) : time;
         summary->time_max = summary->count > 0 ? MAX_OF(summary->time_max, time) : time;
         summary->count++;
-        summary->is_given_up = summary->is_given_up ||
+        summary->is_given_up = summary->is_given_up || row_has_mark(rows + at) ||
                                !field_aggregates_add_row(&summary->aggregates, rows + at) ||
                                summary->aggregates.memory > AGGREGATES_MEMORY_MAX;
     }
@@ -92,6 +95,17 @@ static bool read_four(const bson_iter_t *parent, double values[4]) {
 
 bool summary_has_sameness(const bson_t *page) {
     return document_integer(page, KEY_SAMENESS ".0", -1) == document_integer(page, KEY_START, 0);
+}
+
+bool summary_counts_texts(const bson_t *page) {
+    bson_t hashes;
+    bson_iter_t item;
+    bool more = summary_has_sameness(page) && document_child(page, KEY_SAMENESS, &hashes) &&
+                bson_iter_init(&item, &hashes);
+    while (more && bson_iter_next(&item))
+        if (BSON_ITER_HOLDS_BOOL(&item))
+            return true;
+    return false;
 }
 
 static bool visit_others(const bson_t *page, summary_visitor *visit, void *context) {

@@ -1,11 +1,12 @@
 /* What a full page says about its points without being unpacked:
  *
- *   summary: {field: {count, min, max, sum}}    null if the page has too many fields
+ *   summary: {field: {count, min, max, sum}}    null if the page has too many fields, or a marker
  *   others:  [field, ...]                       if any has values that are not numbers
- *   sameness: [start, sameness, ...]            for each of the others; see field_aggregate.h
+ *   sameness: [start, sameness, ..., true]            for each of the others; see field_aggregate.h
  *   box:     [west, south, east, north]         if there are positions
  *
- * A page may lack `sameness`, or have that of an earlier lap, which its `start` shows. */
+ * A page may lack `sameness`, or have that of an earlier lap, which its `start` shows. The `true`
+ * says that the summary counts texts that are numbers, which earlier releases left out. */
 #pragma once
 
 #include "base/buffer.h"
@@ -35,6 +36,7 @@ typedef bool summary_visitor(void *context, const char *name, struct aggregate n
 MUST_USE bool summary_visit(const bson_t *page, summary_visitor *visit, void *context);
 
 bool summary_has_sameness(const bson_t *page);
+bool summary_counts_texts(const bson_t *page);
 
 /* False only if the summary shows that no point lies in the box. */
 bool summary_may_meet(const bson_t *page, struct geo_box box);

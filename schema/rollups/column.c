@@ -119,8 +119,8 @@ static bool take_samples(const struct table *table, const struct buffer *texts, 
     for (aggregate->state_count = 0; aggregate->state_count < lanes[LANE_STATES];)
         if (!take_state(table, texts, next, &aggregate->states[aggregate->state_count++]))
             return false;
-    if (aggregate->changes == 0 && aggregate->last_ms > aggregate->first_ms &&
-        !(aggregate->inexact & INEXACT_DURATIONS)) {
+    if (aggregate->changes == 0 && !aggregate->has_end &&
+        aggregate->last_ms > aggregate->first_ms && !(aggregate->inexact & INEXACT_DURATIONS)) {
         aggregate->states[0] =
             (struct state_duration){aggregate->first, aggregate->last_ms - aggregate->first_ms};
         aggregate->state_count = 1;
@@ -149,8 +149,13 @@ static bool read_aggregates(struct table *table, const struct tier_aggregate_col
     table->decimals = (unsigned)bits_take(&reader, 4);
     if (count > PAGE_BUCKETS || table->decimals > DECIMALS_NONE)
         return false;
-    for (size_t lane = 0; lane < lane_count; lane++)
-        series_read(&reader, table->lanes[lane], count, table->scratch);
+    for (size_t lane = 0; lane < lane_count; lane++) {
+        if (lane < LANE_COUNT_FORMAT_1 || count == 0 ||
+            table->lanes[LANE_TRAITS][0] & TRAIT_FORMAT_2)
+            series_read(&reader, table->lanes[lane], count, table->scratch);
+        else
+            memset(table->lanes[lane], 0, sizeof table->lanes[lane]);
+    }
     if ((in_full && !read_samples(table, &reader, &column->texts)) || reader.failed)
         return false;
     uint64_t previous = 0;

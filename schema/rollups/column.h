@@ -23,7 +23,8 @@ MUST_USE bool tier_aggregate_column_write(struct tier_aggregate_column *column,
                                           const struct tier_aggregates *aggregates);
 
 /* Any bytes are safe to read. The aggregates borrow the column's texts. Unless it is `in_full`,
- * they have only their `numbers`, their inexact flags, and their bucket's start as `first_ms`. */
+ * they have only their `numbers`, their inexact flags, their bucket's start as `first_ms`, and 1 as
+ * `values` if there are any. */
 MUST_USE bool tier_aggregate_column_read(const struct tier_aggregate_column *column,
                                          struct page_grid grid, bool in_full,
                                          struct tier_aggregates *aggregates, struct error *error);

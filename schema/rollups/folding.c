@@ -1,4 +1,5 @@
 #include "schema/rollups/folding.h"
+#include "schema/values/marker.h"
 
 #include <stdlib.h>
 
@@ -14,6 +15,7 @@ struct span {
 
 struct folded_field {
     struct known_field *known;
+    struct counter_rule rule;
     struct buffer waiting[TIERS_MAX]; /* of struct tier_aggregate */
     struct span *spans;               /* of the stored aggregates, by bucket; or NULL */
     UT_hash_handle hh;
@@ -38,8 +40,15 @@ struct folding_state {
     struct tier_aggregates aggregates;
 };
 
-static void meet(const struct folding *folding, struct known_field *field,
+static void meet(const struct folding *folding, const struct folded_field *folded,
                  struct tier_aggregate *stored, const struct tier_aggregate *added) {
+    struct known_field *field = folded->known;
+    if (stored->values == 0 || added->values == 0) {
+        /* With MEETING_YIELDS, a bucket that has values knows its markers too. */
+        if (stored->values == 0 || folding->meeting != MEETING_YIELDS)
+            tier_aggregate_merge(stored, added, folded->rule);
+        return;
+    }
     bool overlaps = tier_aggregates_overlap(stored, added);
     bool covers = added->first_ms <= stored->first_ms && added->last_ms >= stored->last_ms &&
                   added->values >= stored->values;
@@ -51,11 +60,11 @@ static void meet(const struct folding *folding, struct known_field *field,
     } else if (folding->meeting == MEETING_YIELDS || added->inexact & IS_REPEAT) {
         field->yielded += added->values;
     } else {
-        tier_aggregate_merge(stored, added);
+        tier_aggregate_merge(stored, added, folded->rule);
     }
 }
 
-static void put_aggregate(struct folding *folding, struct known_field *field, int64_t every,
+static void put_aggregate(struct folding *folding, const struct folded_field *field, int64_t every,
                           const struct tier_aggregate *added) {
     struct tier_aggregates *aggregates = &folding->state->aggregates;
     int64_t bucket = floor_to(added->first_ms, every);
@@ -83,7 +92,7 @@ static bool flush_tier(struct folding *folding, size_t tier, struct error *error
             return false;
         for (size_t at = 0; at < waiting->size;
              at += sizeof(struct tier_aggregate), open->waiting_count--)
-            put_aggregate(folding, field->known, open->page.grid.every,
+            put_aggregate(folding, field, open->page.grid.every,
                           (const struct tier_aggregate *)(void *)(waiting->data + at));
         buffer_free(waiting);
         if (!rollup_page_set(&open->page, field->known->name, &state->aggregates, error))
@@ -199,6 +208,7 @@ static bool find_field(struct folding *folding, const char *name, size_t length,
             free(added);
             return FAIL_MEMORY(state->error);
         }
+        added->rule = counter_rules_find(folding->counters, added->known->name);
         *field = added;
     }
     state->expected = (*field)->hh.next;
@@ -244,8 +254,9 @@ static bool load_spans(struct folding_state *state, struct folded_field *field) 
         return false;
     for (const struct tier_aggregate *aggregate = state->aggregates.list;
          aggregate < state->aggregates.list + state->aggregates.count; aggregate++)
-        field->spans[(aggregate->first_ms - page->grid.start) / page->grid.every] =
-            (struct span){aggregate->first_ms, aggregate->last_ms};
+        if (aggregate->values > 0)
+            field->spans[(aggregate->first_ms - page->grid.start) / page->grid.every] =
+                (struct span){aggregate->first_ms, aggregate->last_ms};
     return true;
 }
 
@@ -272,8 +283,8 @@ static bool add_sample(struct folding *folding, struct folded_field *field, size
                         ? side_of(span, state->time) == 0
                         : state->time == span.first_ms || state->time == span.last_ms;
     }
-    if (aggregate)
-        tier_aggregate_add(aggregate, state->time, sample, meter);
+    if (aggregate && aggregate->values > 0)
+        tier_aggregate_add(aggregate, state->time, sample, meter, field->rule);
     else if ((aggregate = new_aggregate(&field->waiting[tier], open)))
         tier_aggregate_begin(aggregate, state->time, sample, meter);
     else
@@ -295,8 +306,9 @@ static bool add_value(void *context, const char *name, size_t length, const bson
     struct known_field *known = field->known;
     struct meter unknown = {0};
     struct meter *meter = time >= known->last_ms ? &known->meter : &unknown;
-    if (sample_is_number(sample))
-        (void)meter_feed(meter, sample_number(sample));
+    double number;
+    if (sample_as_number(sample, &number))
+        (void)meter_feed(meter, field->rule, number);
     known->first_ms = MIN_OF(known->first_ms, time);
     known->last_ms = MAX_OF(known->last_ms, time);
     for (size_t tier = 0; tier < folding->tier_count; tier++)
@@ -306,11 +318,53 @@ static bool add_value(void *context, const char *name, size_t length, const bson
     return true;
 }
 
+/* Adds it to the bucket in hand of each tier that takes it. */
+static bool add_aggregate(struct folding *folding, struct folded_field *field,
+                          const struct tier_aggregate *aggregate) {
+    for (size_t tier = 0; tier < folding->tier_count; tier++) {
+        struct open_page *open = &folding->state->open[tier];
+        struct tier_aggregate *last =
+            open_aggregate(&field->waiting[tier], open, aggregate->first_ms);
+        if (!open->takes_row)
+            continue;
+        /* Markers wait by themselves until there are values, as the stored ones may be before them.
+         */
+        if (last && last->values > 0)
+            tier_aggregate_merge(last, aggregate, field->rule);
+        else if ((last = new_aggregate(&field->waiting[tier], open)))
+            *last = *aggregate;
+        else
+            return FAIL_MEMORY(folding->state->error);
+    }
+    return true;
+}
+
+static bool add_marker(struct folding *folding, const uint8_t *row) {
+    struct tier_aggregate marker;
+    int64_t time = row_time(row);
+    bool is_merge = row_is_merged(row);
+    tier_aggregate_begin_marker(&marker, time, is_merge);
+    for (struct known_field *known = folding->head->fields; known; known = known->hh.next) {
+        struct folded_field *field;
+        if (known->first_ms > time || !(is_merge || marker_ends(row, known->name)))
+            continue;
+        if (is_merge && time >= known->last_ms)
+            known->meter = (struct meter){0};
+        if (!find_field(folding, known->name, known->hh.keylen, &field) ||
+            (field && !add_aggregate(folding, field, &marker)))
+            return false;
+        known->marked_ms = MAX_OF(known->marked_ms, time);
+    }
+    return true;
+}
+
 bool folding_add_row(struct folding *folding, int64_t position, const uint8_t *row,
                      struct error *error) {
     if (!open_buckets(folding, position, row_time(row), error))
         return false;
     folding->state->time = row_time(row);
+    if (row_has_mark(row) && !add_marker(folding, row))
+        return false;
     folding->selection.splits_arrays = true;
     folding->selection.visit = add_value;
     folding->selection.context = folding;
@@ -320,6 +374,10 @@ bool folding_add_row(struct folding *folding, int64_t position, const uint8_t *r
 }
 
 static void follow_aggregate(struct known_field *known, const struct tier_aggregate *aggregate) {
+    if (aggregate->values == 0) {
+        known->marked_ms = MAX_OF(known->marked_ms, aggregate->first_ms);
+        return;
+    }
     if (aggregate->last_ms > known->last_ms && aggregate->numbers.count > 0)
         known->meter = aggregate->exit;
     known->first_ms = MIN_OF(known->first_ms, aggregate->first_ms);
@@ -341,21 +399,7 @@ bool folding_add_aggregate(struct folding *folding, const char *name,
         return false;
     if (field)
         follow_aggregate(field->known, aggregate);
-    for (size_t tier = 0; field && tier < folding->tier_count; tier++) {
-        struct open_page *open = &folding->state->open[tier];
-        struct tier_aggregate *last =
-            open_aggregate(&field->waiting[tier], open, aggregate->first_ms);
-
-        if (!open->takes_row)
-            continue;
-        if (last)
-            tier_aggregate_merge(last, &kept);
-        else if ((last = new_aggregate(&field->waiting[tier], open)))
-            *last = kept;
-        else
-            return FAIL_MEMORY(error);
-    }
-    return true;
+    return !field || add_aggregate(folding, field, &kept);
 }
 
 bool folding_mark_cut(struct folding *folding, int64_t time, struct error *error) {

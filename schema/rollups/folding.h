@@ -34,6 +34,7 @@ struct folding {
     size_t tier_count;
     int64_t through; /* the position that pages have reached once they are saved */
     enum meeting meeting;
+    const struct counter_rules *counters;
     struct selection selection;
 
     struct folding_state *state;

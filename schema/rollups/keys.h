@@ -8,7 +8,8 @@
 #define ROLLUP_REVISION "revision"
 #define ROLLUP_THROUGH "through"
 
-enum { ROLLUP_FORMAT = 1 };
+/* Format 1 lacks the lanes from LANE_COUNT_FORMAT_1 on. */
+enum { ROLLUP_FORMAT = 2 };
 
 /* The series of a device's head, and of the head that a rewrite has prepared. Pages have positive
  * ones. */

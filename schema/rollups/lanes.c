@@ -1,6 +1,6 @@
 #include "schema/rollups/lanes.h"
 
-#include "schema/values/period.h"
+#include "schema/time/period.h"
 
 /* Of a sum's size, what adding doubles may be off by. */
 #define NOISE 1e-12
@@ -41,7 +41,10 @@ static bool suits(const struct tier_aggregate *aggregate, double scale) {
             is_exact(aggregate->first_number, scale) && is_exact(aggregate->last_number, scale) &&
             is_exact(aggregate->entry.highest, scale) && is_exact(aggregate->exit.highest, scale) &&
             is_near(numbers->sum, size * (double)numbers->count, scale) &&
-            is_near(aggregate->increase, size * (double)numbers->count, scale) &&
+            is_exact(aggregate->entry.before, scale) && is_exact(aggregate->exit.before, scale) &&
+            is_near(aggregate->step.rise, size * (double)numbers->count, scale) &&
+            is_near(aggregate->step.doubted_rise, size * (double)numbers->count, scale) &&
+            is_near(aggregate->merge_steps, size * (double)numbers->count, scale) &&
             is_near(aggregate->weighted, size * (double)aggregate->number_held_ms, scale));
 }
 
@@ -79,6 +82,35 @@ static double centre_of(struct units units, unsigned decimals) {
     return real_of(units.sum, decimals) / (double)units.count * DEGREE;
 }
 
+/* LANE_METERS has the flags of the entry and of the exit, and then the verdict. */
+enum { METER_BITS = 9 };
+
+static void put_meters(uint64_t *lanes, const struct tier_aggregate *aggregate, unsigned decimals) {
+    lanes[LANE_METERS] = meter_flags(&aggregate->entry) |
+                         meter_flags(&aggregate->exit) << METER_BITS |
+                         (uint64_t)aggregate->step.verdict << 2 * METER_BITS;
+    lanes[LANE_ENTRY_BEFORE] = units_of(aggregate->entry.before, decimals);
+    lanes[LANE_EXIT_BEFORE] = units_of(aggregate->exit.before, decimals);
+    lanes[LANE_DOUBTED] = units_of(aggregate->step.doubted_rise, decimals);
+    lanes[LANE_MERGE_STEPS] = units_of(aggregate->merge_steps, decimals);
+}
+
+static void take_meters(const uint64_t *lanes, struct tier_aggregate *aggregate, unsigned decimals,
+                        uint64_t entry, uint64_t exit) {
+    bool is_format_1 = !(lanes[LANE_TRAITS] & TRAIT_FORMAT_2);
+    /* Those were counted by other rules, so only an aggregate without falls is right. */
+    aggregate->inexact |= is_format_1 ? INEXACT_INCREASE : 0;
+    aggregate->entry = meter_from_flags(lanes[LANE_METERS] | 1, real_of(entry, decimals),
+                                        real_of(lanes[LANE_ENTRY_BEFORE], decimals));
+    aggregate->exit =
+        meter_from_flags(lanes[LANE_METERS] >> METER_BITS | 1, real_of(exit, decimals),
+                         real_of(lanes[LANE_EXIT_BEFORE], decimals));
+    aggregate->step.verdict =
+        (enum verdict_on_doubt)((lanes[LANE_METERS] >> 2 * METER_BITS) % (DOUBT_WAS_GLITCH + 1));
+    aggregate->step.doubted_rise = real_of(lanes[LANE_DOUBTED], decimals);
+    aggregate->merge_steps = real_of(lanes[LANE_MERGE_STEPS], decimals);
+}
+
 static void put_numbers(uint64_t *lanes, const struct tier_aggregate *aggregate, unsigned decimals,
                         uint64_t *previous) {
     struct units units = {
@@ -94,7 +126,8 @@ static void put_numbers(uint64_t *lanes, const struct tier_aggregate *aggregate,
     lanes[LANE_EXIT] =
         units_of(aggregate->exit.highest, decimals) -
         (units.count == 1 ? units.first + lanes[LANE_ENTRY] : units.min + lanes[LANE_MAX]);
-    lanes[LANE_INCREASE] = units_of(aggregate->increase, decimals) - expected_increase(units);
+    lanes[LANE_INCREASE] = units_of(aggregate->step.rise, decimals) - expected_increase(units);
+    put_meters(lanes, aggregate, decimals);
     lanes[LANE_HELD] =
         (uint64_t)(aggregate->last_ms - aggregate->first_ms - aggregate->number_held_ms);
     lanes[LANE_WEIGHTED] = units_of(aggregate->weighted, decimals) -
@@ -117,15 +150,22 @@ void lanes_from_aggregate(uint64_t *lanes, const struct tier_aggregate *aggregat
         aggregate->first.kind != SAMPLE_NUMBER || aggregate->last.kind != SAMPLE_NUMBER;
     memset(lanes, 0, LANE_COUNT_ALL * sizeof *lanes);
     lanes[LANE_BUCKET] = (uint64_t)((start - grid.start) / grid.every);
-    lanes[LANE_TRAITS] = aggregate->inexact | (lists_ends ? TRAIT_LISTS_ENDS : 0) |
-                         (aggregate->entry.has_fallen ? TRAIT_ENTRY_FALLEN : 0) |
-                         (aggregate->exit.has_fallen ? TRAIT_EXIT_FALLEN : 0);
+    lanes[LANE_TRAITS] = aggregate->inexact | (lists_ends ? TRAIT_LISTS_ENDS : 0) | TRAIT_FORMAT_2 |
+                         (aggregate->values == 0 ? TRAIT_NO_VALUES : 0) |
+                         (aggregate->has_end ? TRAIT_HAS_END : 0) |
+                         (aggregate->has_merge ? TRAIT_HAS_MERGE : 0) |
+                         (aggregate->lead.has_merge ? TRAIT_LEAD_MERGE : 0) |
+                         (aggregate->tail.has_merge ? TRAIT_TAIL_MERGE : 0);
+    lanes[LANE_LEAD_END] =
+        aggregate->lead.has_end ? (uint64_t)(aggregate->lead.end_ms - start + 1) : 0;
+    lanes[LANE_TAIL_END] =
+        aggregate->tail.has_end ? (uint64_t)(aggregate->tail.end_ms - start + 1) : 0;
     lanes[LANE_NUMBERS] = (uint64_t)aggregate->numbers.count;
     lanes[LANE_OTHERS] = (uint64_t)(aggregate->values - aggregate->numbers.count);
     lanes[LANE_FIRST_TIME] = (uint64_t)(aggregate->first_ms - start);
     lanes[LANE_LAST_TIME] = (uint64_t)(aggregate->last_ms - start);
     lanes[LANE_CHANGES] = (uint64_t)aggregate->changes;
-    lanes[LANE_STATES] = aggregate->changes > 0 ? aggregate->state_count : 0;
+    lanes[LANE_STATES] = aggregate->changes > 0 || aggregate->has_end ? aggregate->state_count : 0;
     if (aggregate->numbers.count > 0)
         put_numbers(lanes, aggregate, decimals, previous);
 }
@@ -140,6 +180,7 @@ bool lanes_to_numbers(const uint64_t *lanes, struct tier_aggregate *aggregate,
         return false;
     aggregate->first_ms = grid.start + (int64_t)lanes[LANE_BUCKET] * grid.every;
     aggregate->inexact = lanes[LANE_TRAITS] & INEXACT_ALL;
+    aggregate->values = !(lanes[LANE_TRAITS] & TRAIT_NO_VALUES);
     aggregate->numbers =
         lanes[LANE_NUMBERS] == 0
             ? EMPTY_AGGREGATE
@@ -159,11 +200,8 @@ static void take_numbers(const uint64_t *lanes, struct tier_aggregate *aggregate
     uint64_t exit = lanes[LANE_EXIT] + (units.count == 1 ? entry : units.min + lanes[LANE_MAX]);
     aggregate->first_number = real_of(units.first, decimals);
     aggregate->last_number = real_of(units.last, decimals);
-    aggregate->entry = (struct meter){true, lanes[LANE_TRAITS] & TRAIT_ENTRY_FALLEN,
-                                      real_of(entry, decimals), aggregate->first_number};
-    aggregate->exit = (struct meter){true, lanes[LANE_TRAITS] & TRAIT_EXIT_FALLEN,
-                                     real_of(exit, decimals), aggregate->last_number};
-    aggregate->increase = real_of(lanes[LANE_INCREASE] + expected_increase(units), decimals);
+    take_meters(lanes, aggregate, decimals, entry, exit);
+    aggregate->step.rise = real_of(lanes[LANE_INCREASE] + expected_increase(units), decimals);
     aggregate->number_held_ms =
         aggregate->last_ms - aggregate->first_ms - (int64_t)lanes[LANE_HELD];
     aggregate->weighted =
@@ -184,15 +222,28 @@ bool lanes_to_rest(const uint64_t *lanes, struct tier_aggregate *aggregate, stru
     if (lanes[LANE_OTHERS] > VALUES_MAX || lanes[LANE_CHANGES] > 2 * VALUES_MAX ||
         lanes[LANE_LAST_TIME] >= (uint64_t)grid.every ||
         lanes[LANE_FIRST_TIME] > lanes[LANE_LAST_TIME] ||
+        lanes[LANE_LEAD_END] > (uint64_t)grid.every ||
+        lanes[LANE_TAIL_END] > (uint64_t)grid.every ||
         lanes[LANE_HELD] > lanes[LANE_LAST_TIME] - lanes[LANE_FIRST_TIME])
         return false;
     memset(&aggregate->values, 0,
            offsetof(struct tier_aggregate, inexact) - offsetof(struct tier_aggregate, values));
+    aggregate->lead =
+        (struct edge_marks){.has_end = lanes[LANE_LEAD_END] > 0,
+                            .has_merge = lanes[LANE_TRAITS] & TRAIT_LEAD_MERGE,
+                            .end_ms = aggregate->first_ms + (int64_t)lanes[LANE_LEAD_END] - 1};
+    aggregate->tail =
+        (struct edge_marks){.has_end = lanes[LANE_TAIL_END] > 0,
+                            .has_merge = lanes[LANE_TRAITS] & TRAIT_TAIL_MERGE,
+                            .end_ms = aggregate->first_ms + (int64_t)lanes[LANE_TAIL_END] - 1};
+    aggregate->has_end = lanes[LANE_TRAITS] & TRAIT_HAS_END;
+    aggregate->has_merge = lanes[LANE_TRAITS] & TRAIT_HAS_MERGE;
     aggregate->last_ms = aggregate->first_ms + (int64_t)lanes[LANE_LAST_TIME];
     aggregate->first_ms += (int64_t)lanes[LANE_FIRST_TIME];
     aggregate->values = (int64_t)(lanes[LANE_NUMBERS] + lanes[LANE_OTHERS]);
     aggregate->changes = (int64_t)lanes[LANE_CHANGES];
     if (aggregate->numbers.count > 0)
         take_numbers(lanes, aggregate, decimals, previous);
-    return aggregate->values > 0;
+    return (aggregate->values == 0) == ((lanes[LANE_TRAITS] & TRAIT_NO_VALUES) != 0) &&
+           (!aggregate->tail.has_end || aggregate->tail.end_ms >= aggregate->last_ms);
 }

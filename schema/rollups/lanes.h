@@ -34,11 +34,27 @@ enum tier_aggregate_lane {
     LANE_ALONG,
     LANE_ACROSS,
     LANE_STATES,
+    LANE_COUNT_FORMAT_1,
+    LANE_LEAD_END = LANE_COUNT_FORMAT_1,
+    LANE_TAIL_END,
+    LANE_METERS,
+    LANE_ENTRY_BEFORE,
+    LANE_EXIT_BEFORE,
+    LANE_DOUBTED,
+    LANE_MERGE_STEPS,
     LANE_COUNT_ALL,
 };
 
 /* Beside the inexact flags. */
-enum { TRAIT_LISTS_ENDS = 32, TRAIT_ENTRY_FALLEN = 64, TRAIT_EXIT_FALLEN = 128 };
+enum {
+    TRAIT_LISTS_ENDS = 1 << 5,
+    TRAIT_FORMAT_2 = 1 << 8, /* the two bits below it are not used any more */
+    TRAIT_NO_VALUES = 1 << 9,
+    TRAIT_HAS_END = 1 << 10,
+    TRAIT_HAS_MERGE = 1 << 11,
+    TRAIT_LEAD_MERGE = 1 << 12,
+    TRAIT_TAIL_MERGE = 1 << 13,
+};
 
 /* Numbers are kept as multiples of a power of ten or, failing that, as the bits of doubles. */
 enum { DECIMALS_NONE = 10 };

@@ -93,7 +93,8 @@ struct known_field *rollup_head_field(struct rollup_head *head, const char *name
     HASH_FIND(hh, head->fields, name, length, field);
     if (field || !(field = calloc(1, sizeof *field + length + 1)))
         return field;
-    *field = (struct known_field){UNBOUNDED, -UNBOUNDED};
+    *field =
+        (struct known_field){.first_ms = UNBOUNDED, .last_ms = -UNBOUNDED, .marked_ms = -UNBOUNDED};
     memcpy(field->name, name, length);
     HASH_ADD_KEYPTR(hh, head->fields, field->name, length, field);
     if (HASH_WAS_ADDED(field))
@@ -119,8 +120,13 @@ static bool read_fields(struct rollup_head *head, const bson_t *document) {
         if (name && !field)
             return false;
         if (field && read_members(&entry, FIELD, field)) {
-            field->meter.has_begun = read_real(&entry, "highest", &field->meter.highest);
-            field->meter.has_fallen = read_real(&entry, "fallen_to", &field->meter.fallen_to);
+            field->marked_ms = document_integer(&entry, "marked_ms", -UNBOUNDED);
+            double highest;
+            double before;
+            bool has_begun = read_real(&entry, "highest", &highest);
+            (void)read_real(&entry, "before", &before);
+            field->meter = meter_from_flags((uint64_t)document_integer(&entry, "meter", has_begun),
+                                            highest, before);
         }
     }
     return true;
@@ -144,7 +150,7 @@ bool rollup_head_read(struct rollup_head *head, const bson_t *document, struct e
         read_list(document, "late", RUN, head->runs, sizeof *head->runs, LATE_RUNS_MAX);
     head->import_count =
         read_list(document, "imports", IMPORT, head->imports, sizeof *head->imports, IMPORTS_KEPT);
-    if (format == ROLLUP_FORMAT && read_members(document, HEAD, head) && head->revision > 0 &&
+    if (format >= 1 && read_members(document, HEAD, head) && head->revision > 0 &&
         head->through >= 0 && head->tier_count <= TIERS_MAX && head->run_count <= LATE_RUNS_MAX &&
         head->import_count <= IMPORTS_KEPT && are_sound(head->tiers, head->tier_count))
         return read_fields(head, document) || FAIL_MEMORY(error);
@@ -187,10 +193,13 @@ void rollup_head_append(const struct rollup_head *head, bson_t *document) {
     for (const struct known_field *field = head->fields; field; field = field->hh.next) {
         bson_t *entry = BCON_NEW("name", BCON_UTF8(field->name));
         append_members(entry, FIELD, field);
+        if (field->marked_ms > -UNBOUNDED && field->marked_ms >= field->last_ms)
+            BCON_APPEND(entry, "marked_ms", BCON_INT64(field->marked_ms));
         if (field->meter.has_begun)
-            BCON_APPEND(entry, "highest", BCON_DOUBLE(field->meter.highest));
-        if (field->meter.has_fallen)
-            BCON_APPEND(entry, "fallen_to", BCON_DOUBLE(field->meter.fallen_to));
+            BCON_APPEND(entry, "highest", BCON_DOUBLE(field->meter.highest), "meter",
+                        BCON_INT32((int32_t)meter_flags(&field->meter)));
+        if (field->meter.doubt != DOUBT_NONE)
+            BCON_APPEND(entry, "before", BCON_DOUBLE(field->meter.before));
         BCON_APPEND(&list, INDEX_KEY(count++), BCON_DOCUMENT(entry));
         bson_destroy(entry);
     }
@@ -214,6 +223,7 @@ bool rollup_head_copy(struct rollup_head *copy, const struct rollup_head *head) 
             return false;
         added->first_ms = field->first_ms;
         added->last_ms = field->last_ms;
+        added->marked_ms = field->marked_ms;
         added->meter = field->meter;
     }
     return true;

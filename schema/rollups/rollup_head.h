@@ -6,8 +6,8 @@
 
 #include "base/hash.h"
 #include "schema/rollups/lanes.h"
+#include "schema/time/period.h"
 #include "schema/types/tiers.h"
-#include "schema/values/period.h"
 
 enum { LATE_RUNS_MAX = 16, IMPORTS_KEPT = 32 };
 
@@ -40,6 +40,7 @@ static inline int64_t import_hash_of(uint64_t sum) {
 struct known_field {
     int64_t first_ms;
     int64_t last_ms;
+    int64_t marked_ms;  /* of the last marker that concerns it */
     struct meter meter; /* after the last */
     int64_t yielded;    /* values that a folding left out for those that were there; not stored */
     UT_hash_handle hh;

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "schema/rollups/keys.h"
+#include "schema/time/period.h"
 #include "schema/values/document.h"
-#include "schema/values/period.h"
 
 #include <stdlib.h>
 
@@ -68,11 +68,10 @@ bool rollup_page_read(struct rollup_page *page, const bson_t *document, struct e
                                  bson_has_field(document, "cut")};
     if (format > ROLLUP_FORMAT)
         return FAIL_AS(error, ERROR_NEWER, "a newer ringstore has written its rollups");
-    if (format != ROLLUP_FORMAT || grid.every <= 0 || grid.every > DAY_MS ||
-        grid.start <= -UNBOUNDED || grid.start >= UNBOUNDED ||
-        grid.start % (grid.every * PAGE_BUCKETS) != 0 || page->revision <= 0 ||
-        page->revision >= UNBOUNDED || !document_child(document, "fields", &fields) ||
-        !bson_iter_init(&item, &fields))
+    if (format < 1 || grid.every <= 0 || grid.every > DAY_MS || grid.start <= -UNBOUNDED ||
+        grid.start >= UNBOUNDED || grid.start % (grid.every * PAGE_BUCKETS) != 0 ||
+        page->revision <= 0 || page->revision >= UNBOUNDED ||
+        !document_child(document, "fields", &fields) || !bson_iter_init(&item, &fields))
         return FAIL_AS(error, ERROR_DAMAGED, "a rollup page cannot be read");
     while (bson_iter_next(&item))
         if (!read_field(page, &item, error))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/macros.h"
+#include "schema/values/number_text.h"
 
 #include <bson/bson.h>
 #include <string.h>
@@ -30,12 +31,12 @@ struct sample sample_of(const bson_iter_t *value);
 /* Points `value` into `room`, an empty document. */
 MUST_USE bool sample_to_value(struct sample sample, bson_t *room, bson_iter_t *value);
 
-static inline bool sample_is_number(struct sample sample) {
+/* As value_as_number. */
+MUST_USE static inline bool sample_as_number(struct sample sample, double *number) {
+    if (sample.kind == SAMPLE_TEXT)
+        return number_from_text(sample.text, number);
+    *number = sample.kind == SAMPLE_NUMBER ? sample.number : (double)sample.integer;
     return sample.kind <= SAMPLE_INTEGER;
-}
-
-static inline double sample_number(struct sample sample) {
-    return sample.kind == SAMPLE_NUMBER ? sample.number : (double)sample.integer;
 }
 
 static inline bool samples_are_equal(struct sample a, struct sample b) {

@@ -1,7 +1,9 @@
 /* What one field's values in one bucket of a tier add up to, from its first value to its last.
  *
  * What happens between two aggregates is in neither. It follows from the last value of one and the
- * first of the next, so a late point changes its own aggregate and no other. */
+ * first of the next, so a late point changes its own aggregate and no other.
+ *
+ * One without values holds only what markers have said, in `lead` and at the time `first_ms`. */
 #pragma once
 
 #include "schema/pages/field_aggregate.h"
@@ -28,6 +30,13 @@ struct state_duration {
     int64_t ms;
 };
 
+/* What markers say on one side of an aggregate's values. All zeros is nothing. */
+struct edge_marks {
+    bool has_end; /* of the value before, at `end_ms` */
+    bool has_merge;
+    int64_t end_ms;
+};
+
 struct tier_aggregate {
     int64_t first_ms;
     int64_t last_ms;
@@ -39,7 +48,12 @@ struct tier_aggregate {
     double last_number;
     struct meter entry; /* as it was taken to be after the first number */
     struct meter exit;
-    double increase;
+    struct meter_step step; /* of the numbers after the first */
+    double merge_steps;     /* the sum of the steps from one merged device to the other */
+    struct edge_marks lead; /* before the first value, or for a merge the first number */
+    struct edge_marks tail;
+    bool has_end;    /* between its values */
+    bool has_merge;  /* the same */
     double weighted; /* value times ms */
     int64_t number_held_ms;
     int64_t changes;
@@ -53,18 +67,28 @@ struct tier_aggregate {
 /* `meter` is the field's, and has been fed the value if that is a number. */
 void tier_aggregate_begin(struct tier_aggregate *aggregate, int64_t time, struct sample value,
                           const struct meter *meter);
-/* The time must not be before the aggregate's last. */
+
+void tier_aggregate_begin_marker(struct tier_aggregate *aggregate, int64_t time, bool is_merge);
+
+/* The aggregate must have values, and none after this time. */
 void tier_aggregate_add(struct tier_aggregate *aggregate, int64_t time, struct sample value,
-                        const struct meter *meter);
+                        const struct meter *meter, struct counter_rule rule);
+
 /* At equal times, the values of `more` count as the later ones. */
-void tier_aggregate_merge(struct tier_aggregate *aggregate, const struct tier_aggregate *more);
+void tier_aggregate_merge(struct tier_aggregate *aggregate, const struct tier_aggregate *more,
+                          struct counter_rule rule);
+
+/* The signed change from its first number to its last. */
+static inline double tier_aggregate_delta(const struct tier_aggregate *aggregate) {
+    return aggregate->last_number - aggregate->first_number - aggregate->merge_steps;
+}
 
 static inline bool tier_aggregates_overlap(const struct tier_aggregate *a,
                                            const struct tier_aggregate *b) {
     return a->first_ms <= b->last_ms && b->first_ms <= a->last_ms;
 }
 
-/* Feeds the aggregate's numbers to a meter that has seen those before it. False if the step is only
- * an estimate. */
-bool tier_aggregate_feed(const struct tier_aggregate *aggregate, struct meter *meter,
-                         struct meter_step *step);
+/* Feeds the numbers after its first to a meter that has seen all up to that one. False if the step
+ * is only an estimate. */
+bool tier_aggregate_feed_rest(const struct tier_aggregate *aggregate, struct meter *meter,
+                              struct counter_rule rule, struct meter_step *step);

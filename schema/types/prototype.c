@@ -10,8 +10,9 @@
 /* Each field is an item of the table; the first stands for the whole. */
 struct prototype {
     struct field field;
-    size_t source_count;             /* in the first item */
-    const struct field *first_media; /* the same */
+    size_t source_count;                  /* in the first item */
+    const struct field *first_media;      /* the same */
+    const struct counter_rules *counters; /* the same */
     UT_hash_handle hh;
     char name[];
 };
@@ -19,9 +20,10 @@ struct prototype {
 static const char *const TYPE_NAMES[] = {"number", "integer", "boolean", "string", "object",
                                          "array",  "any",     "media",   NULL};
 static const char *const FIELD_KEYS[] = {
-    "type",  "unit",   "min",    "max", "description", "fields", "items", "from",
-    "scale", "offset", "binary", "at",  "bit",         "kind",   "map",   NULL};
-static const char *const KINDS[] = {"counter", "state", "angle", NULL};
+    "type",   "unit",   "min", "max", "description", "fields", "items", "from", "scale",
+    "offset", "binary", "at",  "bit", "kind",        "map",    "wrap",  NULL};
+static const char *const KINDS[] = {"counter", "daily_counter", "state", "angle", NULL};
+enum { KIND_DAILY_COUNTER = 1 };
 
 const char *field_type_name(enum field_type type) {
     return TYPE_NAMES[type];
@@ -45,6 +47,10 @@ bool prototype_has_sources(const struct prototype *prototype) {
 
 const struct field *prototype_first_media(const struct prototype *prototype) {
     return prototype ? prototype->first_media : NULL;
+}
+
+const struct counter_rules *prototype_counters(const struct prototype *prototype) {
+    return prototype ? prototype->counters : NULL;
 }
 
 static void free_item(struct prototype *item) {
@@ -89,12 +95,25 @@ struct declaration {
     json_t *items;
 };
 
+static bool read_counter(json_t *json, struct counter_rule *rule, struct error *error) {
+    int kind = 0;
+    if (!settings_choice(json, "kind", KINDS, &kind, error) ||
+        !settings_real(json, "wrap", &rule->wrap, error))
+        return false;
+    rule->kind = kind == KIND_DAILY_COUNTER ? COUNTER_DAILY : COUNTER_LIFETIME;
+    if (!settings_get(json, "wrap"))
+        return true;
+    rule->kind = COUNTER_WRAPPING;
+    return (rule->wrap > 0 && kind == 0) ||
+           FAIL(error, "\"wrap\" must be above 0, and is for the kind counter");
+}
+
 static bool read_long_form(json_t *json, struct declaration *out, struct error *error) {
     int type = 0;
     const char *text;
     if (!settings_check_keys(json, FIELD_KEYS, error) ||
         !settings_choice(json, "type", TYPE_NAMES, &type, error) ||
-        !settings_choice(json, "kind", KINDS, &(int){0}, error) ||
+        !read_counter(json, &out->field.counter, error) ||
         !settings_text(json, "unit", &text, error) ||
         !settings_text(json, "description", &text, error) ||
         !settings_real(json, "min", &out->field.min, error) ||
@@ -187,11 +206,27 @@ static bool declare_fields(struct prototype **prototype, const char *parent, jso
     return true;
 }
 
+static bool collect_counters(struct prototype *prototype, struct error *error) {
+    json_t *fields = NULL;
+    bool ok = true;
+    for (const struct field *field = NULL; ok && (field = prototype_next(prototype, field));) {
+        struct counter_rule rule = field->counter;
+        ok = rule.kind == COUNTER_LIFETIME ||
+             ((fields || (fields = json_object())) &&
+              json_object_set_new(fields, field->name,
+                                  rule.kind == COUNTER_DAILY ? json_string("daily")
+                                                             : json_real(rule.wrap)) == 0);
+    }
+    ok = ok && (!fields || counter_rules_from_json(fields, &prototype->counters));
+    json_decref(fields);
+    return ok || FAIL_MEMORY(error);
+}
+
 bool prototype_parse(json_t *datatype, struct prototype **prototype, struct error *error) {
     *prototype = NULL;
     if (!json_is_object(datatype))
         return FAIL(error, "must be an object of fields, as in {\"temp\": \"number\"}");
-    if (declare_fields(prototype, "", datatype, 0, error))
+    if (declare_fields(prototype, "", datatype, 0, error) && collect_counters(*prototype, error))
         return true;
     prototype_free(*prototype);
     *prototype = NULL;

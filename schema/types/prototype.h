@@ -3,6 +3,7 @@
  * Threads: read-only once parsed. */
 #pragma once
 
+#include "schema/types/counter_rules.h"
 #include "schema/types/layout.h"
 
 enum field_type {
@@ -28,6 +29,7 @@ struct field {
     const char *name;
     const char *from; /* its path in the payload, or NULL if that is its name */
     struct layout layout;
+    struct counter_rule counter;
     json_t *map; /* of texts that stand for other values, or NULL */
 };
 
@@ -47,6 +49,8 @@ const struct field *prototype_next(const struct prototype *prototype, const stru
 
 /* Whether any field has a `from`. */
 bool prototype_has_sources(const struct prototype *prototype);
+const struct counter_rules *prototype_counters(const struct prototype *prototype);
+
 /* The first field of the type media, or NULL. */
 const struct field *prototype_first_media(const struct prototype *prototype);
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "schema/values/period.h"
+#include "schema/time/period.h"
 #include "schema/values/settings.h"
 
 #include <inttypes.h>

@@ -13,7 +13,7 @@ static const struct topic_level PLACEHOLDERS[] = {
     {LEVEL_IGNORED, false, "+"},         {LEVEL_IGNORED, true, "#"},
     {LEVEL_DEVICE, false, "{device}"},   {LEVEL_DEVICE, true, "{device...}"},
     {LEVEL_GATEWAY, false, "{gateway}"}, {LEVEL_FIELD, false, "{field}"},
-    {LEVEL_FIELD, true, "{field...}"},
+    {LEVEL_FIELD, true, "{field...}"},   {LEVEL_SOURCE, false, "{source}"},
 };
 
 #define NAMED_FIELD "{field:"
@@ -37,7 +37,7 @@ static bool parse_level(char *text, struct topic_level *level, struct error *err
     if (strpbrk(text, "+#{}"))
         return FAIL(error,
                     "the level \"%s\" must be plain text, or exactly one of {device}, {device...}, "
-                    "{gateway}, {field}, {field...}, {field:NAME*}, + and #",
+                    "{gateway}, {source}, {field}, {field...}, {field:NAME*}, + and #",
                     text);
     *level = (struct topic_level){LEVEL_LITERAL, false, text};
     return true;

@@ -8,7 +8,14 @@
 
 #include <stddef.h>
 
-enum level_role { LEVEL_LITERAL, LEVEL_IGNORED, LEVEL_DEVICE, LEVEL_GATEWAY, LEVEL_FIELD };
+enum level_role {
+    LEVEL_LITERAL,
+    LEVEL_IGNORED,
+    LEVEL_DEVICE,
+    LEVEL_GATEWAY,
+    LEVEL_FIELD,
+    LEVEL_SOURCE
+};
 
 struct topic_level {
     enum level_role role;

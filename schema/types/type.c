@@ -2,11 +2,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "schema/time/dates.h"
+#include "schema/time/timestamp.h"
 #include "schema/types/presets.h"
 #include "schema/values/charset.h"
-#include "schema/values/dates.h"
 #include "schema/values/settings.h"
-#include "schema/values/timestamp.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,14 +19,15 @@ enum { KEEP, DROP };
 enum { PATTERNS_MAX = 1000 };
 
 static const char *const TYPE_KEYS[] = {
-    "name",           "topic",        "kind",       "format",
-    "datatype",       "datafifo",     "extends",    "base",
-    "exclude",        "device",       "field",      "values",
-    "time",           "zone",         "when",       "columns",
-    "separator",      "charset",      "undeclared", "repeats",
-    "clock_earliest", "clock_ahead",  "retention",  "description",
-    "page_encoding",  "rollups",      "inner",      "bare",
-    "date_order",     "availability", NULL};
+    "name",           "topic",       "kind",      "format",      "datatype",
+    "datafifo",       "extends",     "base",      "exclude",     "device",
+    "field",          "values",      "time",      "zone",        "when",
+    "columns",        "separator",   "charset",   "undeclared",  "repeats",
+    "clock_earliest", "clock_ahead", "retention", "description", "page_encoding",
+    "rollups",        "inner",       "bare",      "date_order",  "availability",
+    "clock",          "copies",      NULL};
+static const char *const CLOCKS[] = {"any", "present", NULL};
+enum { CLOCK_ANY, CLOCK_PRESENT };
 static const char *const DATAFIFO_KEYS[] = {"m", "n", "interval", NULL};
 
 const char *device_kind_name(enum device_kind kind) {
@@ -89,6 +90,23 @@ static bool add_topic(struct device_type *type, const char *text, struct error *
     return true;
 }
 
+static bool check_exclusions(json_t *exclusions, struct error *error) {
+    for (size_t i = 0; i < json_array_size(exclusions); i++)
+        if (!topic_exclusion_check(json_string_value(json_array_get(exclusions, i)), error))
+            return false;
+    return true;
+}
+
+static bool read_copies(json_t *json, struct device_type *type, struct error *error) {
+    json_t *copies = settings_get(json, "copies");
+    return !copies ||
+           (settings_check_keys(copies, (const char *const[]){"topic", "unless", NULL}, error) &&
+            settings_texts(copies, "topic", &type->copy_topics, error) &&
+            check_exclusions(type->copy_topics, error) &&
+            settings_text(copies, "unless", &type->never_copied, error)) ||
+           FAIL_AT(error, "\"copies\"");
+}
+
 static bool read_topics(json_t *json, struct device_type *type, struct error *error) {
     bool ok = read_patterns(json, "availability", &type->topic_texts, error);
     json_t *patterns = type->topic_texts;
@@ -104,11 +122,9 @@ static bool read_topics(json_t *json, struct device_type *type, struct error *er
         ok && device_id_needs_payload(&type->id, &type->topics[type->availability_count]);
     if (type->format->is_file && type->id_needs_payload)
         return FAIL(error, "a file has no place for a device id; set \"format\": \"json\"");
-    ok = ok && read_patterns(json, "exclude", &type->exclusions, error);
-    for (size_t i = 0; ok && i < json_array_size(type->exclusions); i++)
-        ok = topic_exclusion_check(json_string_value(json_array_get(type->exclusions, i)), error) ||
-             FAIL_AT(error, "\"exclude\"");
-    return ok;
+    return ok && read_patterns(json, "exclude", &type->exclusions, error) &&
+           (check_exclusions(type->exclusions, error) || FAIL_AT(error, "\"exclude\"")) &&
+           read_copies(json, type, error);
 }
 
 static bool read_charset(json_t *json, struct device_type *type, struct error *error) {
@@ -168,7 +184,8 @@ static bool read_paths(json_t *json, struct device_type *type, struct error *err
         return FAIL(
             error, "\"when\" must be an object of paths and values, as in {\"kind\": \"reading\"}");
     type->is_plain = type->format == FORMATS && !values && !type->field && !type->times &&
-                     !type->when && !type->inner.format && !settings_get(json, "date_order");
+                     !type->when && !type->inner.format && !settings_get(json, "copies") &&
+                     !settings_get(json, "date_order");
     return true;
 }
 
@@ -180,10 +197,15 @@ static bool read_clock(json_t *json, struct device_type *type, const char *zone,
         return FAIL(error, "\"clock_earliest\" must be a date such as \"2010-01-01\"");
     type->clock_ahead_ms = DAY_MS;
     type->date_order = -1;
-    return settings_choice(json, "date_order", DATE_ORDER_NAMES, &type->date_order, error) &&
-           settings_duration(json, "clock_ahead", &type->clock_ahead_ms, error) &&
-           settings_text(json, "zone", &zone, error) &&
-           (!zone || zone_open(zone, &type->zone, error) || FAIL_AT(error, "\"zone\""));
+    int clock = CLOCK_ANY;
+    bool ok = settings_choice(json, "date_order", DATE_ORDER_NAMES, &type->date_order, error) &&
+              settings_choice(json, "clock", CLOCKS, &clock, error) &&
+              settings_duration(json, "clock_ahead", &type->clock_ahead_ms, error) &&
+              settings_text(json, "zone", &zone, error) &&
+              (!zone || zone_open(zone, &type->zone, error) || FAIL_AT(error, "\"zone\""));
+    type->infers_zone = clock == CLOCK_PRESENT && !zone;
+    type->is_plain = type->is_plain && !type->infers_zone;
+    return ok;
 }
 
 static bool read_prototype(json_t *json, struct device_type *type, struct error *error) {
@@ -254,11 +276,19 @@ bool type_parse(struct device_type *type, json_t *settings, const struct type_de
            read_fields(settings, type, error) && read_ring(settings, type, error);
 }
 
-bool type_excludes(const struct device_type *type, const char *topic) {
-    for (size_t i = 0; i < json_array_size(type->exclusions); i++)
-        if (topic_is_excluded(json_string_value(json_array_get(type->exclusions, i)), topic))
+static bool is_among(json_t *exclusions, const char *topic) {
+    for (size_t i = 0; i < json_array_size(exclusions); i++)
+        if (topic_is_excluded(json_string_value(json_array_get(exclusions, i)), topic))
             return true;
     return false;
+}
+
+bool type_excludes(const struct device_type *type, const char *topic) {
+    return is_among(type->exclusions, topic);
+}
+
+bool type_may_copy_to(const struct device_type *type, const char *topic) {
+    return is_among(type->copy_topics, topic);
 }
 
 void type_free(struct device_type *type) {
@@ -270,6 +300,7 @@ void type_free(struct device_type *type) {
     free(type->values.text);
     json_decref(type->topic_texts);
     json_decref(type->exclusions);
+    json_decref(type->copy_topics);
     json_decref(type->columns);
     json_decref(type->times);
     json_decref(type->settings);

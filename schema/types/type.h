@@ -3,6 +3,7 @@
  * Threads: read-only once parsed. */
 #pragma once
 
+#include "schema/time/zone.h"
 #include "schema/types/device_id.h"
 #include "schema/types/format.h"
 #include "schema/types/inner.h"
@@ -10,7 +11,6 @@
 #include "schema/types/shape.h"
 #include "schema/types/tiers.h"
 #include "schema/types/topic.h"
-#include "schema/values/zone.h"
 
 enum device_kind { KIND_NUMERIC, KIND_LOCATION, KIND_CUSTOM, KIND_MEDIA };
 /* What the options say for the types that do not. */
@@ -32,6 +32,8 @@ struct device_type {
     size_t topic_count;
     size_t availability_count; /* the first so many tell whether a device is on */
     json_t *exclusions;        /* texts */
+    json_t *copy_topics;       /* exclusions that hold below a device's own topic; or NULL */
+    const char *never_copied;  /* a path that such copies lack, or NULL */
     struct id_rule id;
     bool id_needs_payload; /* on its first topic */
     int preset;            /* the index of the one that it extends, or -1 */
@@ -51,6 +53,7 @@ struct device_type {
     size_t tree_weight_max;
 
     struct zone *zone;
+    bool infers_zone;          /* it has none, and its devices stamp the present moment */
     int date_order;            /* -1 takes only ISO 8601 */
     int64_t clock_earliest_ms; /* a device clock before this date is not believed, */
     int64_t clock_ahead_ms;    /* nor one that is further ahead than this */
@@ -76,5 +79,6 @@ static inline const struct format *type_field_format(const struct device_type *t
 }
 
 bool type_excludes(const struct device_type *type, const char *topic);
+bool type_may_copy_to(const struct device_type *type, const char *topic);
 
 const char *device_kind_name(enum device_kind kind);

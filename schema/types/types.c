@@ -108,7 +108,7 @@ static bool add_presets(struct types *types, const struct types_source *source,
 
 struct types *types_parse(const struct types_source *source, struct error *error) {
     static const char DEFAULT[] =
-        "{\"types\": [{\"name\": \"default\", \"topic\": \"devices/{device}/data\"}]}";
+        "{\"types\": [{\"name\": \"" DEFAULT_TYPE "\", \"topic\": \"devices/{device}/data\"}]}";
     struct types_source file = *source;
     if (!file.text) {
         file.text = DEFAULT;

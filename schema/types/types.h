@@ -5,6 +5,9 @@
 
 #include "schema/types/type.h"
 
+/* The name of the type that there is without a types file. */
+#define DEFAULT_TYPE "default"
+
 struct types_source {
     const char *text; /* of the types file; NULL gives JSON on devices/{device}/data */
     size_t size;

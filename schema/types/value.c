@@ -6,8 +6,9 @@
 #include <math.h>
 
 /* What loggers and spreadsheets write into an empty cell. */
-static const char *const GAPS[] = {"",    "NA",   "N/A",  "#N/A",     "null",      "nan", "-nan",
-                                   "inf", "-inf", "+inf", "infinity", "-infinity", NULL};
+static const char *const GAPS[] = {"",         "NA",        "N/A", "#N/A", "null",
+                                   "nan",      "-nan",      "inf", "-inf", "+inf",
+                                   "infinity", "-infinity", "ovf", "-ovf", NULL};
 /* These could be text, so they mean no value only in a number or boolean. */
 static const char *const NO_VALUE[] = {"unavailable", "unknown", "none",    "-",
                                        "--",          "#DIV/0!", "#VALUE!", "#REF!",

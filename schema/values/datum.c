@@ -1,4 +1,5 @@
 #include "schema/values/datum.h"
+#include "schema/values/number_text.h"
 
 #include <stdlib.h>
 
@@ -13,6 +14,13 @@ static const void *bytes_of(const bson_iter_t *value, uint32_t *size) {
     else if (BSON_ITER_HOLDS_DOCUMENT(value))
         bson_iter_document(value, size, &bytes);
     return bytes;
+}
+
+bool value_as_number(const bson_iter_t *value, double *number) {
+    if (BSON_ITER_HOLDS_UTF8(value))
+        return number_from_text(bson_iter_utf8(value, NULL), number);
+    *number = bson_iter_as_double(value);
+    return value_is_number(value);
 }
 
 bool values_are_equal(const bson_iter_t *a, const bson_iter_t *b) {

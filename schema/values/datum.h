@@ -15,6 +15,9 @@ static inline bool value_is_number(const bson_iter_t *value) {
     return type == BSON_TYPE_DOUBLE || type == BSON_TYPE_INT32 || type == BSON_TYPE_INT64;
 }
 
+/* A number, or text that is plainly one, as a firmware sends that quotes its numbers. */
+MUST_USE bool value_as_number(const bson_iter_t *value, double *number);
+
 /* 1 and 1.0 are equal. */
 bool values_are_equal(const bson_iter_t *a, const bson_iter_t *b);
 

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
+#include "schema/time/timestamp.h"
 #include "schema/values/key.h"
 #include "schema/values/number_text.h"
 #include "schema/values/selection.h"
-#include "schema/values/timestamp.h"
 
 static int append_bytes(const char *bytes, size_t size, void *out) {
     return buffer_append(out, bytes, size) ? 0 : -1;

@@ -15,6 +15,10 @@ struct message {
     size_t sent_size;  /* above payload_size when only the start of an oversized payload is kept */
     bool is_oversized; /* it is not to be decoded, though it may be kept whole for a replay */
 
+    bool is_copy; /* it looks like an edge broker's copy of a retained message */
+    /* It stands for the will of a client that had announced itself on this topic, and is empty. */
+    bool is_disconnect;
+
     /* These are not journalled. */
     bool is_retained;
     bool is_duplicate;    /* for a subscriber: the broker says that it may have sent this before, */

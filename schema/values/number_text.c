@@ -95,6 +95,15 @@ bool number_looks_like_code(const char *text, struct number number) {
            strspn(text + lead + 1, DIGITS) > 0;
 }
 
+bool number_from_text(const char *text, double *real) {
+    struct number number;
+    if (!*text || !strchr("0123456789+-.", *text) || !parse_plain(text, &number) ||
+        number_looks_like_code(text, number))
+        return false;
+    *real = number.real;
+    return true;
+}
+
 enum decimal_mark number_decimal_mark(const char *text) {
     struct number number;
     if (!strpbrk(text, ".,"))

@@ -25,6 +25,9 @@ MUST_USE bool number_parse(const char *text, enum spelling spelling, struct numb
 /* For text that parses: whether a number would lose something of it, as with 004410 or 5521E3. */
 bool number_looks_like_code(const char *text, struct number number);
 
+/* For text that is plainly a number, and no code. */
+MUST_USE bool number_from_text(const char *text, double *real);
+
 /* The decimal mark that the text has or implies. */
 enum decimal_mark { MARK_NONE, MARK_POINT, MARK_COMMA, MARK_UNSURE_POINT, MARK_UNSURE_COMMA };
 enum decimal_mark number_decimal_mark(const char *text);

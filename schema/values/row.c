@@ -1,6 +1,7 @@
 #include "schema/values/row.h"
 
 #include "schema/values/key.h"
+#include <math.h>
 
 bool row_is_valid(const uint8_t *document, size_t size) {
     return size > ROW_TIME_OFFSET + sizeof(int64_t) && row_size(document) == size &&
@@ -46,8 +47,12 @@ bool row_visit_some(const uint8_t *row, uint64_t initials, row_visitor *visit, v
     walk.context = context;
     if (row[size - 1] != 0)
         return false;
-    for (size_t at = ROW_TIME_OFFSET + sizeof(int64_t); at < size - 1 && row[at] != 0;) {
+
+    for (size_t at = ROW_FIRST_FIELD_OFFSET; at < size - 1 && row[at] != 0;) {
         const char *key = (const char *)row + at + 1;
+        /* No field follows what marker.h describes. */
+        if (row[at] == BSON_TYPE_NULL && key[0] == '_')
+            return true;
         size_t length = 0;
         bool is_plain = key[0] != '_' && row[at] != BSON_TYPE_DOCUMENT;
         for (; key[length]; length++)
@@ -75,7 +80,7 @@ bool row_visit(const uint8_t *row, row_visitor *visit, void *context) {
 }
 
 bool row_clock(const uint8_t *row, bson_iter_t *sent) {
-    const size_t key = ROW_TIME_OFFSET + sizeof(int64_t) + 1;
+    const size_t key = ROW_FIRST_FIELD_OFFSET + 1;
     return row_size(row) > key + sizeof ROW_CLOCK &&
            memcmp(row + key, ROW_CLOCK, sizeof ROW_CLOCK) == 0 &&
            bson_iter_init_from_data(sent, row, row_size(row)) && bson_iter_find(sent, ROW_CLOCK);
@@ -92,4 +97,15 @@ static bool find_number(const uint8_t *row, const char *key, double *value) {
 
 bool row_position(const uint8_t *row, double *lat, double *lon) {
     return find_number(row, "lat", lat) && find_number(row, "lon", lon);
+}
+
+bool row_place(const uint8_t *row, struct place *place) {
+    struct place found;
+    /* Writers ask this of every point, and most have no such key. */
+    if (!memmem(row, row_size(row), "lon", sizeof "lon") ||
+        !row_position(row, &found.lat, &found.lon) ||
+        !(fabs(found.lat) <= 90 && fabs(found.lon) <= 180))
+        return false;
+    *place = found;
+    return true;
 }

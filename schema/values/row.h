@@ -4,12 +4,13 @@
 
 #include "base/bytes.h"
 #include "base/macros.h"
+#include "schema/values/geo.h"
 
 #include <bson/bson.h>
 #include <stdbool.h>
 
 /* The size, the type of the first value and its key "time". */
-enum { ROW_TIME_OFFSET = 4 + 1 + 5 };
+enum { ROW_TIME_OFFSET = 4 + 1 + 5, ROW_FIRST_FIELD_OFFSET = ROW_TIME_OFFSET + sizeof(int64_t) };
 
 static inline size_t row_size(const uint8_t *row) {
     return load_u32(row);
@@ -22,8 +23,8 @@ static inline int64_t row_time(const uint8_t *row) {
 /* Whether a document from outside starts as a row does, so that the two calls above are safe. */
 bool row_is_valid(const uint8_t *document, size_t size);
 
-/* Calls `visit` with the dotted, unescaped name of each field. An array is one field.
- * False if the row is malformed or `visit` returns false. */
+/* Calls `visit` with the dotted, unescaped name of each field. An array is one field, and a marker
+ * has none. False if the row is malformed or `visit` returns false. */
 typedef bool row_visitor(void *context, const char *name, size_t length, const bson_iter_t *value);
 MUST_USE bool row_visit(const uint8_t *row, row_visitor *visit, void *context);
 
@@ -42,3 +43,6 @@ bool row_clock(const uint8_t *row, bson_iter_t *sent);
 
 /* False when the row has no numeric "lat" and "lon". */
 bool row_position(const uint8_t *row, double *lat, double *lon);
+
+/* The same for a position that is on the earth. `place` is set only if there is one. */
+bool row_place(const uint8_t *row, struct place *place);

@@ -1,8 +1,8 @@
 /* The small parsers: times, sizes, durations, options, split points and keys. */
 #include "engine/config/options.h"
 #include "engine/store/registry/id_ranges.h"
+#include "schema/time/timestamp.h"
 #include "schema/values/key.h"
-#include "schema/values/timestamp.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

@@ -10,7 +10,7 @@ from statistics_model import HOUR, nearly, spell
 START = 1743100000000
 MINUTE = 60000
 DAY = 24 * HOUR
-ORDERED = ["increase", "time_mean", "integral", "durations", "changes"]
+ORDERED = ["increase", "delta", "time_mean", "integral", "durations", "changes"]
 STATS = [*model.USUAL, "first", "last", "circular_mean", *ORDERED]
 FIELDS = ["kwh", "w", "door", "mode", "pair", "pair.1", "firmware"]
 
@@ -81,11 +81,11 @@ def check(asker, name, points_of_devices, request):
     return doubted
 
 
-def check_all(asker, name, points, every="1h"):
+def check_all(asker, name, points, every="1h", stats=STATS):
     """Over all of the time, and with no doubt about the order of the points."""
     assert check(asker, name, [points], {
         "from": (START // DAY - 400) * DAY, "to": (max(ms for ms, _ in points) // DAY + 2) * DAY,
-        "every": every, "stats": STATS, "limit": 10000}) <= {"durations", "increase"}
+        "every": every, "stats": stats, "limit": 10000}) <= {"durations", "increase"}
 
 
 def write_points(site, points):

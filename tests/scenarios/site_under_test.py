@@ -52,7 +52,7 @@ def flatten(document, prefix=""):
         name = prefix + ("" if key == "%" else urllib.parse.unquote(key))
         if isinstance(value, dict):
             fields.update(flatten(value, name + "."))
-        elif prefix or key not in ("time", "_clock"):
+        elif prefix or (key not in ("time", "_clock") and value is not None):
             fields[name] = value
     return fields
 
@@ -252,6 +252,9 @@ class Site:
         return list(self.db[record.get("collection", "pages")].find({"device": device}).sort("pn"))
 
     def rows(self, device):
+        return [row for row in self.rows_and_markers(device) if row.get("_ended", 0) is not None]
+
+    def rows_and_markers(self, device):
         """Oldest first, as the stored format alone gives them."""
         pages = sorted(self.pages(device), key=lambda page: page["end"])
         previous_lap = rows_of(pages[-1])[pages[-1]["count"]:] if pages else []

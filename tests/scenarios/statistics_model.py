@@ -1,7 +1,10 @@
-"""The statistics as docs/statistics.md defines them, over plain lists of (ms, fields)."""
+"""The statistics as docs/statistics.md defines them, over plain lists of (ms, fields).
+
+A field that is None has no value from then on."""
 import datetime
 import json
 import math
+import re
 import zoneinfo
 
 import pytest
@@ -59,34 +62,70 @@ def series_of(points, names=None):
     return series
 
 
+def number_in(value):
+    """None unless it is a number, or a text that plainly is one."""
+    if isinstance(value, str) and re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", value):
+        return float(value)
+    return value if is_number(value) else None
+
+
+def end_of_fall(values, at, highest):
+    """The index at which the counter is back, or None if it has been reset."""
+    later = [index for index in range(at + 1, len(values)) if values[index] != 0]
+    is_lone = at == len(values) - 1 and values[at - 1] != 0
+    return next((index for index in later[:5] if values[index] >= highest),
+                len(values) if is_lone else None)
+
+
+def end_of_leap(values, at, highest):
+    """The index at which it is decided, and whether it was a glitch."""
+    top = values[at]
+    for index in range(at + 1, min(at + 6, len(values))):
+        value, leap = values[index], top - highest
+        if value < 0.9 * top:
+            return index, value > 0 and 0.9 * highest <= value <= highest + leap / 10
+        if value - top >= 10 * leap:
+            return index, False
+        top = max(top, value)
+    return min(at + 5, len(values)), False
+
+
 def rises(values):
-    """What each value of a counter adds."""
-    highest = None
-    for index, value in enumerate(values):
-        if highest is None or value >= highest:
-            yield 0 if highest is None else value - highest
-            highest = value
-        elif value >= 0.9 * highest or any(v >= highest for v in values[index + 1:index + 2]):
-            yield 0
-        else:
-            yield max(value, 0)
-            highest = value
+    """What each value of a counter adds. None is negative."""
+    added, highest, at, trusted_until = [0] * len(values), values[0] if values else 0, 1, 0
+    while at < len(values):
+        value, skip_to = values[at], None
+        if value == 0 or at < trusted_until:
+            pass
+        elif value < 0.9 * highest:
+            skip_to = end_of_fall(values, at, highest)
+            lows = [index for index in range(at, len(values)) if values[index] != 0]
+            trusted_until = 0 if skip_to else (lows[5:] or [len(values)])[0]
+        elif 0.9 * value > highest:
+            end, is_glitch = end_of_leap(values, at, highest)
+            skip_to, trusted_until = (end, 0) if is_glitch else (None, end)
+        if not skip_to and value != 0 and not 0.9 * highest <= value < highest:
+            added[at], highest = value - highest if value >= highest else value, value
+        at = skip_to or at + 1
+    return added
 
 
 class Cell:
     def __init__(self):
-        self.values, self.held, self.increase, self.changes = [], [], 0, 0
+        self.values, self.held, self.steps, self.changes = [], [], [], 0
 
     def result(self, stats):
         values = [value for _, value in sorted(self.values, key=lambda item: item[0])]
-        numbers = list(filter(is_number, values))
-        held = [(value, ms) for value, ms in self.held if is_number(value)]
+        numbers = [number for number in map(number_in, values) if number is not None]
+        held = [(number_in(value), ms) for value, ms in self.held if number_in(value) is not None]
         found = {"changes": self.changes}
+        if numbers or self.steps:
+            found.update(increase=sum(rise for rise, _ in self.steps),
+                         delta=sum(delta for _, delta in self.steps))
         if values:
             found.update(first=values[0], last=values[-1])
         if numbers or held:
-            found.update(count=len(numbers), increase=self.increase,
-                         integral=sum(value * ms for value, ms in held) / HOUR)
+            found.update(count=len(numbers), integral=sum(value * ms for value, ms in held) / HOUR)
         if held:
             found["time_mean"] = found["integral"] * HOUR / sum(ms for _, ms in held)
         for value, ms in self.held:
@@ -106,19 +145,28 @@ class Cell:
         return {name: found[name] for name in stats if name in found}
 
 
+def add_steps(cell_at, readings, request):
+    """Each belongs to the time before its number."""
+    numbers = [(ms - (index == 0 or readings[index - 1][0] < ms), number_in(value))
+               for index, (ms, value) in enumerate(readings) if number_in(value) is not None]
+    added = rises([number for _, number in numbers])
+    for (_, before), (ms, number), rise in zip(numbers, numbers[1:], added[1:]):
+        if request["from"] <= ms < request["to"]:
+            cell_at(ms)[0].steps.append((rise, number - before))
+
+
 def add_series(cell_at, series, request):
     low, high = request["from"], request["to"]
-    series = [item for item in series if item[0] < low][-1:] + [
-        item for item in series if low <= item[0] < high]
-    numbers = [item for item in series if is_number(item[1])]
-    for (ms, _), rise in zip(numbers, rises([value for _, value in numbers])):
-        if ms >= low:
-            cell_at(ms)[0].increase += rise
-    for index, (ms, value) in enumerate(series):
-        if ms >= low:
+    readings = [item for item in series if item[1] is not None]
+    if {"increase", "delta"} & set(request.get("stats", ())):
+        add_steps(cell_at, readings, request)
+    for index, (ms, value) in enumerate(readings):
+        if low <= ms < high:
             cell_at(ms)[0].values.append((ms, value))
-            cell_at(ms)[0].changes += index > 0 and differs(value, series[index - 1][1])
-        end = min(high, ms + request.get("hold", math.inf), *(t for t, _ in series[index + 1:][:1]))
+            cell_at(ms)[0].changes += index > 0 and differs(value, readings[index - 1][1])
+    for (ms, value), (following, _) in zip(series, [*series[1:], (high, None)]):
+        end = -math.inf if value is None else min(high, following,
+                                                  ms + request.get("hold", math.inf))
         ms = max(ms, low)
         while ms < end and WEIGHTED & set(request.get("stats", ())):
             cell, bucket_end = cell_at(ms)
@@ -135,8 +183,9 @@ def buckets(devices, request):
         return table.setdefault(request["from"] if start == -math.inf else start, {}), end
 
     for points in devices:
-        for ms, _ in points:
-            if request["from"] <= ms < request["to"]:
+        for ms, fields in points:
+            if request["from"] <= ms < request["to"] and set(map(type, fields.values())) != {
+                    type(None)}:
                 bucket_at(ms)
         for name, series in series_of(points, request.get("fields")).items():
             add_series(lambda ms: (bucket_at(ms)[0].setdefault(name, Cell()), bucket_at(ms)[1]),
@@ -159,14 +208,17 @@ def changed(points, request):
     return found
 
 
-def latest(points):
+def latest(points, is_whole=True):
     found = {}
     for ms, fields in sorted(points, key=lambda point: point[0]):
         for name, value in fields.items():
+            is_new = is_whole or name in found
             holds = name in found and not differs(found[name]["value"], value)
             found[name] = {"time": spell(ms), "value": value,
-                           "since": found[name]["since"] if holds else spell(ms)}
-    return found
+                           "since": found[name]["since"] if holds else spell(ms),
+                           "is_known": found[name]["is_known"] if holds else is_new}
+    return {name: {key: field[key] for key in ("time", "value", "since")[:2 + field["is_known"]]}
+            for name, field in found.items()}
 
 
 def without_seq(answer):

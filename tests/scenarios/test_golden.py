@@ -28,7 +28,8 @@ def test_a_journal_of_format_1_gives_the_pages_of_format_1(site):
     broker.start().wait_for_counter("stored", 10)
     pages = site.pages("d1")
     assert [page.pop("sameness", None) for page in pages] \
-        == json.loads((GOLDEN / "page/sameness-1.json").read_text())
+        == [old and [*old, True]
+            for old in json.loads((GOLDEN / "page/sameness-1.json").read_text())]
     assert [{**page, "_id": 0} for page in pages] \
         == [{**page, "_id": 0} for page in load("page/1-*.bson")]
 

@@ -176,7 +176,7 @@ def test_shapes_that_influxdb_lacks(site):
         (0, {"a": 1}), (0, {"b": 2}), (1, {"a": 3}), (1, {"a": 4}), (2, {"a": "broken"}),
         (3, {"xy": [5, 6], "wave": list(range(100)), "device": "own", 'q"\\': "</b>\n"})])
     assert rows(admin, "SELECT a, a + b FROM plain") == [
-        [START, 1, 3], [START + 1, 3, None], [START + 1, 4, None], [START + 2, "broken", None]]
+        [START, 1, 3], [START + 1, 3, None], [START + 1, 4, None], [START + 2, None, None]]
     assert rows(admin, "SELECT count(a), sum(a), median(a), last(a) FROM plain") \
         == [[0, 4, 8, 3, "broken"]]
     assert rows(admin, r'SELECT "xy.1", "wave.99", device::field, device, "q\"\\" FROM plain') \
@@ -214,11 +214,21 @@ def test_rollups_answer_for_what_the_ring_has_lost(site):
         == [[start + hour * HOUR, 6 * hour + 2.5, 6, 6 * hour, 5] for hour in range(100)]
     assert rows(admin, "SELECT last(once) FROM plain") == [[start, 7]]
     assert rows(admin, "SELECT last(v) FROM plain WHERE v > 0") == [[start + 599 * HOUR // 6, 599]]
-    for statement, words in [(f"SELECT median(v) {hours}", "the ring has all of those only from"),
-                             (f'SELECT max("on") {hours}', "the ring has all of those only from"),
-                             (f"SELECT mean(v) {hours} GROUP BY time(1m)", "only rollups of 1h")]:
-        [result] = results(admin, statement)
-        assert result["series"] and words in result["messages"][0]["text"]
+    [result] = results(admin, f"SELECT mean(v) {hours} GROUP BY time(1m)")
+    assert result["series"] and "only rollups of 1h" in result["messages"][0]["text"]
+    for total in (f"median(v) {hours}", f'max("on") {hours}', f"count(v) {hours} AND v > 5",
+                  f"cumulative_sum(v) {hours}"):
+        assert "no longer kept" in failure(admin, f"SELECT {total}")
+    known = [[start + hour * HOUR, 6 * hour + 2.5, 6] for hour in range(94, 100)]
+    for fill in ("null", "0", "previous"):
+        [result] = results(admin, f"SELECT median(v), count(v) {hours} AND v >= 0 "
+                                  f"GROUP BY time(1h) fill({fill})", epoch="ms")
+        assert result["series"][0]["values"] \
+            == [[start + hour * HOUR, None, None] for hour in range(94)] + known
+    extremes = results(admin, f"SELECT max(v) {hours} AND time < {start + 50 * HOUR}ms; "
+                              "SELECT max(v) FROM plain", epoch="ms")
+    assert [result["series"][0]["values"] for result in extremes] \
+        == [[[start + 49 * HOUR, 299]], [[start + 599 * HOUR // 6, 599]]]
 
 
 def test_an_outage_is_an_error_and_not_an_empty_panel(site_on, mongod):

@@ -190,8 +190,8 @@ def test_abandoned_files_make_way_for_new_ones(site):
 
 def test_a_picture_sent_again_with_its_time_is_stored_once(site):
     broker = site.broker([{**CAMERA, "format": "json", "datatype": {"shots": ["media"]}}])
-    messages = [("cam/c", {"ts": 1700000000, "shots": [text_of(jpeg(seed)), text_of(jpeg(9))]})
-                for seed in (1, 2, 1)]
+    messages = [("cam/c", {"ts": 1700000000 + seed,
+                           "shots": [text_of(jpeg(seed)), text_of(jpeg(9))]}) for seed in (1, 2, 1)]
     broker.store(messages)
     broker.store(messages)
     assert [[stored_file(site, "c", file) for file in row["shots"]] for row in site.rows("c")] \

@@ -102,7 +102,7 @@ def test_only_the_same_time_and_content_is_a_repeat(site):
     broker = site.broker([{"name": "all", "topic": "all/{device}", "repeats": "keep"},
                           {"name": "plain", "topic": "devices/{device}/data"}])
     broker.store([("all/kept", {"ts": 1700000000, "v": 1})] * 2 + numbered("untimed", [1, 1])
-                 + [("devices/d/data", {"ts": 1700000000, "v": v}) for v in (1, 2, 1)])
+                 + [("devices/d/data", {"ts": 1700000000, "v": v}) for v in (1, 2, 2)])
     assert [site.values(d) for d in ("kept", "untimed", "d")] == [[1, 1], [1, 1], [1, 2]]
 
 

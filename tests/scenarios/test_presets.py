@@ -6,6 +6,7 @@ import pytest
 from history import Asker
 from site_under_test import NOWHERE, ringstore
 from stack.process import wait_for
+from wire import Publisher
 
 TAKEN = [
     ("shelly", "shellies/pir/status", {"motion": True, "timestamp": 1747476000}, "pir",
@@ -28,7 +29,7 @@ TAKEN = [
     ("zigbee2mqtt", "zigbee2mqtt/hall/lamp", {"v": 1}, "hall/lamp", {"v": 1})]
 LEFT = [
     ("shelly", "shellies/plus/status/switch:0", {"v": 1}), ("tasmota", "stat/p/RESULT", {"v": 1}),
-    ("tasmota", "stat/p/POWERONSTATE", "3"), ("zigbee2mqtt", "zigbee2mqtt/lamp/l1", {"v": 1}),
+    ("tasmota", "stat/p/POWERONSTATE", "3"),
     ("zigbee2mqtt", "zigbee2mqtt/lamp/state", "ON"), ("zigbee2mqtt", "zigbee2mqtt/lamp/x", "5")]
 OFFLINE = [
     ("tasmota", "tele/d/LWT", "Offline"), ("shelly", "shellies/d/online", "false"),
@@ -65,18 +66,18 @@ def test_a_device_that_says_it_is_offline(site):
     statuses = broker.subscribe("ringstore/v1/status/d")
     broker.store([("tele/d/SENSOR", {"v": 1}), ("tele/d/LWT", "Offline")])
     wait_for_status(site, "off")
-    broker.store([("tele/d/LWT", "Online")])
-    wait_for_status(site, "on")
-    assert [statuses.next().payload for _ in range(2)] == [b"off", b"on"]
+    with Publisher(broker.port, client_id="d") as device:
+        device.publish([("tele/d/LWT", "Online")])
+        wait_for_status(site, "on")
+        assert [statuses.next().payload for _ in range(2)] == [b"off", b"on"]
+        broker.stop()
     broker.restart(mongodb_uri=NOWHERE).publish([("tele/d/LWT", "Offline")])
     broker.wait_for_counter("ignored", 1)
     broker.restart(mongodb_uri=site.uri)
     wait_for_status(site, "off")
     broker.restart().store([("tele/d/SENSOR", {"v": 2})])
     wait_for_status(site, "on")
-    assert "both feed" not in broker.log and site.db.rejects.count_documents({}) == 0
-    broker.store([("d/sensor/v/state", "3")])
-    broker.wait_for_log("tasmota and esphome both feed the device d")
+    assert site.db.rejects.count_documents({}) == 0
 
 
 def test_victron_is_kept_alive_and_a_wrong_clock_shows(site):

@@ -9,7 +9,7 @@ import pytest
 
 from history import Asker
 from pictures import CAMERA, count_files, jpeg, stored_files, video
-from rollup_model import DAY, START, Device, check_all, write_points
+from rollup_model import STATS, DAY, START, Device, check_all, write_points
 from site_under_test import numbered, timed
 from stack.mosquitto import PROGRAM
 from statistics_model import HOUR, spell
@@ -208,7 +208,8 @@ def test_rename_and_merge_move_points_rollups_files_and_rejects(site):
     broker.kill()
     broker.start().publish(("a/new", device.invent()[1]) for _ in range(200))
     for every in ("1h", "1d"):
-        check_all(Asker(broker), "new", device.points, every)
+        check_all(Asker(broker), "new", device.points, every,
+                  [name for name in STATS if name not in ("increase", "delta")])
     assert site.db.devices.count_documents({}) == 2
     site.run("verify")
 

@@ -10,6 +10,7 @@ import pytest
 from edge_node import EdgeNode, birth, data, death, encode, metric, payload
 from site_under_test import NOWHERE, flatten, ringstore
 from stack.process import ROOT, wait_for
+from wire import Publisher
 
 T = 1747476000000
 
@@ -184,3 +185,32 @@ def test_large_and_hostile_payloads():
     assert "cut short" in check(whole=payload(0, metric("v", value=1.5))[:-2], code=1)[1]
     bomb = encode({4: "SPBV1.0_COMPRESSED", 5: gzip.compress(bytes(50_000_000))})
     assert "more than the limit" in check(whole=bomb, code=1)[1]
+
+
+def with_quality(code, value):
+    return encode({1: "v", 4: 10, 13: value, 9: encode({1: "Quality", 2: encode({1: 3, 3: code})})})
+
+
+def test_a_value_of_bad_quality_is_none(site):
+    broker = site.broker(preset="sparkplug")
+    broker.store(("spBv1.0/g/NDATA/n", payload(second, with_quality(code, float(second))))
+                 for second, code in enumerate([192, 0, 500, 192, 500]))
+    assert [row.get("v") for row in site.rows_and_markers("g/n")] == [0, None, 3, None]
+
+
+def test_a_gap_in_seq_asks_for_a_birth_and_a_lost_node_goes_off(site):
+    broker = site.broker(preset="sparkplug", sparkplug_rebirth="true")
+    commands = broker.subscribe("spBv1.0/g/NCMD/n")
+    messages = [birth(0, 1, "a"), birth(0, 1, "a", device="d"), data(1, 1), data(2, 2, device="d"),
+                data(3, 3), data(4, 4)]
+    numbered = [(topic, body + encode({3: seq}))
+                for (topic, body), seq in zip(messages, [253, 254, 255, 0, 1, 3])]
+    with Publisher(broker.port, client_id="node") as node:
+        node.publish(numbered[:-1])
+        wait_for(lambda: len(site.rows("g/n")) == 2, "its data")
+        wait_for_status(site, n="on", d="on")
+        assert "are missing" not in broker.log
+        node.publish(numbered[-1:])
+        assert b"Node Control/Rebirth" in commands.next().payload
+        broker.wait_for_log("seq 3 follows 1")
+    wait_for_status(site, n="off", d="off")

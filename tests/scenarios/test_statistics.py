@@ -38,8 +38,8 @@ def test_worked_cases(site):
     assert ask("plug", "time_mean", "integral") == [{"w": {"time_mean": 100, "integral": 100}}]
     assert ask("plug", "durations", hold="2m") == [{"w": {"durations": {"0": 120, "2000": 120}}}]
     assert ask("vane", "circular_mean") == [{"v": {"circular_mean": 0}}]
-    for device, rises in [("glitch", [0, 4, 0, 6]), ("reset", [0, 20, 5, 25]),
-                          ("jitter", [0, 0, 0, 1])]:
+    for device, rises in [("glitch", [4, 0, 6, 0]), ("reset", [20, 5, 25, 0]),
+                          ("jitter", [0, 0, 1, 0])]:
         assert ask(device, "increase", every="1m", limit=1) == [
             {"v": {"increase": rise}} for rise in rises]
     assert ask("two", "sum") == [{"v.0": {"sum": 50}, "v.1": {"sum": 100}}]
@@ -61,7 +61,7 @@ def test_late_points_beyond_the_memory_for_sorting_count_in_order(site):
 
 def test_an_answer_says_why_it_lacks_something(site):
     broker = site.broker()
-    broker.store([("devices/d/data", {"ts": TEN, "temp": 1, "quoted": "6.5", "door": "open",
+    broker.store([("devices/d/data", {"ts": TEN, "temp": 1, "quoted": "6,5", "door": "open",
                                       "wave": [0] * 100, "a,b": 2})])
     asker = Asker(broker)
     for request, advice in [({"fields": ["tmp"]}, 'no field "tmp"; did you mean "temp"?'),

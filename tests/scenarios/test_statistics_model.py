@@ -10,8 +10,8 @@ from statistics_model import HOUR, nearly
 # Some days before the clocks go forward in Berlin, and before a month and a quarter end.
 START = 1743100000000
 MINUTE = 60000
-STATS = [*model.USUAL, "first", "last", "increase", "time_mean", "integral", "durations", "changes",
-         "circular_mean", "p0", "p50", "p95"]
+STATS = [*model.USUAL, "first", "last", "increase", "delta", "time_mean", "integral", "durations",
+         "changes", "circular_mean", "p0", "p50", "p95"]
 FIELDS = ["kwh", "w", "door", "mode", "pair", "pair.1", "firmware"]
 
 
@@ -60,6 +60,10 @@ def invent_request(dice, end):
     return request
 
 
+def latest_of(device):
+    return model.latest(device.held, is_whole=len(device.held) == len(device.points))
+
+
 def check_one(device, asker, dice):
     for _ in range(3):
         request = invent_request(dice, device.clock)
@@ -70,7 +74,7 @@ def check_one(device, asker, dice):
     assert [point["time"] for point in asker.all(device.name, request)] \
         == model.changed(device.held, request), request
     assert model.without_seq(asker.ask(device.name, latest=True)["latest"]) \
-        == model.latest(device.held)
+        == latest_of(device)
 
 
 def check_many(devices, asker, dice):
@@ -83,7 +87,7 @@ def check_many(devices, asker, dice):
         model.buckets([device.held for device in devices], request)), request
     latest = asker.all(None, {"latest": True, "limit": dice.choice([1, 2, 99])}, "devices")
     assert [(entry["device"], model.without_seq(entry["latest"])) for entry in latest] \
-        == [(device.name, model.latest(device.held)) for device in devices]
+        == [(device.name, latest_of(device)) for device in devices]
     assert {name: [point["fields"]["v"] for point in points] for name, points in asker.by_device(
         {"last": 12, "limit": dice.choice([5, 99]), **ids}, "points").items()} == {
             device.name: [fields["v"] for _, fields in device.held[::-1][:12]] for device in chosen}

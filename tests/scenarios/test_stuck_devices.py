@@ -144,7 +144,7 @@ def test_a_flood_through_a_tiny_ring_reaches_the_rollups_whole(site, is_killed):
         total = json.loads(site.run("query", "d", "--from", "2023-11-14T23:00Z", "--every", "all",
                                     "--stats", "count,increase").stdout)["buckets"][0]["fields"]
         since = site.values("d")[-1] - 2799
-        assert total == {"v": {"count": since, "increase": since}}
+        assert total == {"v": {"count": since, "increase": since - 1}}
         site.db.command("collMod", "rollups", validator={})
         broker.start()
     wait_for(lambda: site.values("d") == list(range(count - 4, count)), "the last points")

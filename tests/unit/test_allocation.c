@@ -127,7 +127,8 @@ static bool write_page(const void *types, struct buffer *rows) {
     bson_t *document = bson_new();
     size_t count = blocks ? blocks_claim(blocks, POOL_READINGS, &job, 1, SIZE_MAX, 0) : 0;
     plan_skip_covered(&plan, &job, &lineage);
-    bool ok = count == 1 && plan_build(&plan, &job, &lineage, true) &&
+    plan.filter.checks_repeats = true;
+    bool ok = count == 1 && plan_build(&plan, &job, &lineage) &&
               page_build_insert(&plan.write, document) &&
               read_back(document, plan.write.shape, rows);
     bson_destroy(document);

@@ -1,9 +1,9 @@
 #include "base/buffer.h"
 #include "schema/decode/plain_json.h"
+#include "schema/time/timestamp.h"
 #include "schema/values/document.h"
 #include "schema/values/key.h"
 #include "schema/values/row.h"
-#include "schema/values/timestamp.h"
 #include "tests/unit/decoding.h"
 
 TEST(bare_values_and_batches) {
@@ -164,7 +164,8 @@ TEST(the_short_cut_agrees_with_the_general_path) {
                 json_t *tree = json_loads(payload, 0, NULL);
                 struct reading reading;
                 reading_init(&reading, tree, "v", SPELLING_TYPED);
-                if (!tree || !point_build(&rules, &reading, &general, NULL, &timed[1], &problems) ||
+                if (!tree ||
+                    !point_build(&rules, &reading, &general, NULL, NULL, &timed[1], &problems) ||
                     problems.count > 0 || timed[0] != timed[1] || !bson_equal(&quick, &general))
                     fail_msg("they disagree on %s", payload);
                 json_decref(tree);

@@ -75,12 +75,14 @@ static bool take_turn(struct writer *writer, struct ring *ring, uint64_t *dice) 
 
     struct suspects suspects =
         pending_find_suspects(&job->points, plan.first, job->ring.newest_page.latest_ms);
+    plan.filter = point_filter_of(job->ring.location.shape, 0, &job->ring.newest_page);
+    plan.filter.checks_repeats = suspects.any;
     const uint8_t *row = ring->rows.data;
     require(row || job->ring.newest_page.end == 0);
     for (int64_t seq = 0; suspects.any_stored && seq < job->ring.newest_page.end;
          seq++, row += row_size(row))
-        require(row_set_add(&plan.seen, row));
-    require(plan_build(&plan, job, &writer->lineage, suspects.any));
+        require(repeats_add(&plan.filter.repeats, seq, row));
+    require(plan_build(&plan, job, &writer->lineage));
     check_write(&plan, job);
 
     bool applies = plan.write.count > 0 && ring->newest_page.end == job->ring.newest_page.end &&
@@ -146,7 +148,7 @@ TEST(a_plan_stops_before_a_point_that_is_too_large) {
     add_point(&writer.job, 1, 2, ring_point_size_max(shape));
     for (int64_t expected = 1; expected >= 0; expected--) {
         plan_skip_covered(&plan, &writer.job, &writer.lineage);
-        require(plan_build(&plan, &writer.job, &writer.lineage, false));
+        require(plan_build(&plan, &writer.job, &writer.lineage));
         assert_int_equal(plan.write.count, expected);
         assert_int_equal(plan.last_mark, expected ? mark_of(100, 0) : 0);
         plan_succeeded(&plan, &writer.job);

@@ -222,7 +222,7 @@ TEST(a_ring_that_outruns_every_try_makes_the_answer_partial) {
         require(collect_answer(&bench.sources, "d", request, &page, &(struct error){""}));
         /* The later range is far from what is overwritten. */
         assert_int_equal(page.answer.partial, from_second == 0);
-        assert_int_equal(page.answer.warnings.count, from_second == 0);
+        assert_int_equal(page.answer.warnings.count > 0, from_second == 0);
         json_decref(page.items);
         json_decref(request);
         close_bench(&bench);

@@ -15,7 +15,8 @@ static void push(struct pair *pair, bool packable) {
         BCON_APPEND(row, "note", "calm");
     if (!packable)
         BCON_APPEND(row, "odd", BCON_MINKEY);
-    struct pending header = {pair->position, (uint16_t)serial, 0, 0, serial % 2 == 0};
+    struct pending header = {
+        .position = pair->position, .arrival_ms = (uint16_t)serial, .may_repeat = serial % 2 == 0};
     require(queue_push(&pair->queue, &header, bson_get_data(row)));
     require(buffer_append(&pair->model, &header, sizeof header) &&
             buffer_append(&pair->model, bson_get_data(row), row->len));

@@ -2,6 +2,8 @@
 #include "schema/rollups/rollup_page.h"
 #include "tests/unit/unit.h"
 
+static const struct counter_rule USUAL = {0};
+
 static struct sample number(double value) {
     return (struct sample){.kind = SAMPLE_NUMBER, .number = value};
 }
@@ -11,9 +13,12 @@ static struct tier_aggregate fold(const double *values, size_t count, int64_t st
                                   struct meter *meter) {
     struct tier_aggregate aggregate;
     for (size_t i = 0; i < count; i++) {
-        (void)meter_feed(meter, values[i]);
-        (i == 0 ? tier_aggregate_begin : tier_aggregate_add)(
-            &aggregate, start + SECOND_MS * (int64_t)i, number(values[i]), meter);
+        (void)meter_feed(meter, USUAL, values[i]);
+        if (i == 0)
+            tier_aggregate_begin(&aggregate, start, number(values[i]), meter);
+        else
+            tier_aggregate_add(&aggregate, start + SECOND_MS * (int64_t)i, number(values[i]), meter,
+                               USUAL);
     }
     return aggregate;
 }
@@ -24,14 +29,15 @@ static void assert_same(const struct tier_aggregate *a, const struct tier_aggreg
     assert_true(samples_are_equal(a->first, b->first) && samples_are_equal(a->last, b->last));
     assert_true(a->values == b->values && a->changes == b->changes);
     assert_true(a->weighted == b->weighted && a->number_held_ms == b->number_held_ms);
-    assert_true(a->increase == b->increase || (a->inexact | b->inexact) & INEXACT_INCREASE);
+    assert_true((a->step.rise == b->step.rise && a->step.doubted_rise == b->step.doubted_rise) ||
+                (a->inexact | b->inexact) & INEXACT_INCREASE);
 }
 
 TEST(an_aggregate_has_what_lies_between_its_first_and_last_value) {
     static const double VALUES[] = {500, 520, 520, 5, 30};
     struct tier_aggregate all = fold(VALUES, COUNT_OF(VALUES), 0, &(struct meter){0});
     assert_true(all.numbers.count == 5 && all.numbers.min == 5 && all.numbers.max == 520);
-    assert_true(all.increase == 50 && all.changes == 3);
+    assert_true(all.step.rise == 20 && all.step.doubted_rise == 30 && all.changes == 3);
     assert_true(all.weighted == (500 + 520 + 520 + 5) * 1000.0 && all.number_held_ms == 4000);
 }
 
@@ -48,7 +54,7 @@ TEST(two_parts_merge_into_the_whole_in_either_order) {
         struct tier_aggregate parts[2];
         parts[0] = fold(values, cut, 0, &meter);
         parts[1] = fold(values + cut, COUNT_OF(values) - cut, SECOND_MS * (int64_t)cut, &meter);
-        tier_aggregate_merge(&parts[round % 2], &parts[1 - round % 2]);
+        tier_aggregate_merge(&parts[round % 2], &parts[1 - round % 2], USUAL);
         assert_same(&parts[round % 2], &whole);
         assert_false(parts[round % 2].inexact & INEXACT_ORDER);
     }
@@ -58,7 +64,7 @@ TEST(values_between_others_are_counted_and_flagged) {
     static const double OUTER[] = {1, 9, 2, 8};
     struct tier_aggregate all = fold(OUTER, COUNT_OF(OUTER), 0, &(struct meter){0});
     struct tier_aggregate late = fold((double[]){20}, 1, 1500, &(struct meter){0});
-    tier_aggregate_merge(&all, &late);
+    tier_aggregate_merge(&all, &late, USUAL);
     assert_true(all.numbers.count == 5 && all.numbers.max == 20 && all.last_number == 8);
     assert_true(all.inexact & INEXACT_ORDER);
 }

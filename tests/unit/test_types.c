@@ -1,3 +1,5 @@
+#include "schema/decode/id_source.h"
+#include "schema/types/presets.h"
 #include "tests/unit/decoding.h"
 
 static const char *matched(const struct types *types, const char *topic) {
@@ -76,6 +78,18 @@ TEST(a_mistake_is_named_with_its_place_and_fix) {
     }
 }
 
-RUN_TESTS(cmocka_unit_test(the_first_matching_type_wins),
+TEST(each_preset_is_a_source_of_its_own) {
+    source_tag own = source_tag_of_type(&(struct device_type){.preset = -1});
+    for (size_t i = 0; PRESET_NAMES[i]; i++) {
+        source_tag tag = source_tag_of_text(PRESET_NAMES[i]);
+        assert_true(tag != 0 && tag != own);
+        for (size_t other = 0; PRESET_NAMES[other]; other++)
+            assert_int_equal(sources_conflict(tag, source_tag_of_text(PRESET_NAMES[other])),
+                             other != i);
+    }
+}
+
+RUN_TESTS(cmocka_unit_test(each_preset_is_a_source_of_its_own),
+          cmocka_unit_test(the_first_matching_type_wins),
           cmocka_unit_test(a_file_saved_on_windows_in_any_letter_case_reads_the_same),
           cmocka_unit_test(a_mistake_is_named_with_its_place_and_fix))

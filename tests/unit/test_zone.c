@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "schema/values/zone.h"
+#include "schema/time/zone.h"
 #include "tests/unit/unit.h"
 
 #define YEAR_2025_MS INT64_C(1735689600000)

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "cli/import/records/lines.h"
 #include "schema/formats/payload.h"
+#include "schema/time/dates.h"
+#include "schema/time/timestamp.h"
 #include "schema/types/value.h"
-#include "schema/values/dates.h"
-#include "schema/values/timestamp.h"
 
 #include <bson/bson.h>
 #include <ctype.h>
@@ -129,22 +129,34 @@ static bool read_arrival(const struct message_log *log, const char *text, size_t
     return isdigit((unsigned char)*time) && date_parse(time, ORDER_YMD, log->zone, 0, ms);
 }
 
+/* Home Assistant's mqtt.dump has a comma, and other loggers have tabs. */
+static char find_separator(const char *text) {
+    size_t lead = strcspn(text, "{");
+    size_t comma = strcspn(text, ",");
+    if (memchr(text, '\t', lead))
+        return '\t';
+    bool follows_topic = comma < lead && memchr(text, '/', comma) &&
+                         (text[comma + 1] == '{' || !memchr(text, ' ', comma));
+    return follows_topic && !memmem(text, comma, " [", 2) ? ',' : ' ';
+}
+
 /* A topic and a payload, which may follow a time. */
 static bool split_message(const struct message_log *log, char *text, size_t size,
                           struct message *message) {
     const char *end = text + size;
+    const char separator[] = {find_separator(text), '\0'};
     int64_t arrival_ms = 0;
-    size_t first = strcspn(text, " ");
-    size_t second = text[first] ? first + 1 + strcspn(text + first + 1, " ") : first;
-    if (text[second] && read_arrival(log, text, second, &arrival_ms))
+    size_t first = strcspn(text, separator);
+    size_t second = text[first] ? first + 1 + strcspn(text + first + 1, separator) : first;
+    if (*separator == ' ' && text[second] && read_arrival(log, text, second, &arrival_ms))
         text += second + 1;
     else if (text[first] && read_arrival(log, text, first, &arrival_ms))
         text += first + 1;
     else
         arrival_ms = 0;
     /* A topic may have spaces, which only JSON after it can show. */
-    char *payload = text + strcspn(text, " ");
-    char *object = end[-1] == '}' ? strstr(text, " {") : NULL;
+    char *payload = text + strcspn(text, separator);
+    char *object = *separator == ' ' && end[-1] == '}' ? strstr(text, " {") : NULL;
     payload = object ? object : payload;
     if (payload < end)
         *payload++ = '\0';
@@ -210,16 +222,18 @@ static bool parses_as(format_parser *parser, const char *text, size_t size, bool
     return parses;
 }
 
-static bool is_message(const struct message_log *log, char *text, size_t size) {
+/* With tabs or commas, a row below a header may be that of a table with a column of topics. */
+static bool is_message(const struct message_log *log, char *text, size_t size, size_t line) {
+    bool may_be_row = find_separator(text) != ' ' && line > 1;
     struct message message;
     json_t *envelope = parse_envelope(text, size);
     bool is_envelope = envelope != NULL;
     json_decref(envelope);
-    return is_envelope ||
-           (!strchr("{[<", *text) && split_message(log, text, size, &message) &&
-            strchr(message.topic, '/') && !strpbrk(message.topic, ",;\t\"") &&
-            !date_is_spelled(message.topic) && message.payload_size > 0 &&
-            (*message.payload == '{' || types_route(log->types, message.topic, NULL)));
+    return is_envelope || (!strchr("{[<", *text) && split_message(log, text, size, &message) &&
+                           strchr(message.topic, '/') && !strpbrk(message.topic, ",;\t\"") &&
+                           !date_is_spelled(message.topic) && message.payload_size > 0 &&
+                           (*message.payload == '{' ||
+                            (!may_be_row && types_route(log->types, message.topic, NULL))));
 }
 
 static bool recognise_line(void *context, char *text, size_t size, size_t line) {
@@ -229,7 +243,7 @@ static bool recognise_line(void *context, char *text, size_t size, size_t line) 
         log->kind = LOG_OF_NMEA;
     else if (!is_markup && parses_as(format_parse_influx, text, size, true))
         log->kind = LOG_OF_INFLUX;
-    else if (is_message(log, text, size))
+    else if (is_message(log, text, size, line))
         log->kind = LOG_OF_MQTT;
     return log->kind == LOG_OF_NOTHING && !is_markup && line < LINES_SEARCHED;
 }

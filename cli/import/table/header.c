@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/import/time/time_keys.h"
-#include "schema/values/dates.h"
+#include "schema/time/dates.h"
 
 enum { ROWS_SEARCHED = 100 };
 

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Times that are numbers, and count from some other day than Unix does. */
 #pragma once
 
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 enum epoch { EPOCH_UNIX, EPOCH_EXCEL, EPOCH_WINDOWS, EPOCH_DOTNET, EPOCH_APPLE, EPOCH_COUNT };
 extern const char *const EPOCH_NAMES[];

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "schema/time/dates.h"
 #include "schema/types/value.h"
-#include "schema/values/dates.h"
 
 #include <ctype.h>
 #include <inttypes.h>

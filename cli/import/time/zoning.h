@@ -4,7 +4,7 @@
 
 #include "base/warnings.h"
 #include "cli/import/time/time_keys.h"
-#include "schema/values/dates.h"
+#include "schema/time/dates.h"
 
 /* Set the first three, and zero the rest. */
 struct zoning {

@@ -3,8 +3,9 @@
 #include "base/clock.h"
 #include "engine/query/reading/in_order.h"
 #include "schema/media/file_row.h"
+#include "schema/time/period.h"
 #include "schema/values/document.h"
-#include "schema/values/period.h"
+#include "schema/values/marker.h"
 #include "schema/values/selection.h"
 
 bool edition_check(const struct view *view, struct error *error) {
@@ -38,11 +39,30 @@ static const uint8_t *next_addition(const struct edition *edition) {
            (additions->picks ? additions->picks[edition->passed].offset : edition->offset);
 }
 
+static bool give(struct edition *edition, const uint8_t *row, bool is_added) {
+    const struct buffer *switches = edition->switches;
+    for (size_t *at = &edition->switches_passed;
+         switches && *at < switches->size && !row_is_marker(row); *at += sizeof(int64_t)) {
+        int64_t time = *(const int64_t *)(void *)(switches->data + *at);
+        if (time > row_time(row))
+            break;
+        edition->owes_mark = edition->owes_mark || time == row_time(row);
+    }
+    if (!edition->owes_mark || row_is_marker(row))
+        return edition->visit(edition->context, row, is_added);
+    bson_t marked = BSON_INITIALIZER;
+    bool ok = (row_copy_as_merged(&marked, row) || FAIL_MEMORY(edition->error)) &&
+              edition->visit(edition->context, bson_get_data(&marked), is_added);
+    edition->owes_mark = false;
+    bson_destroy(&marked);
+    return ok;
+}
+
 static bool add_before(struct edition *edition, int64_t time) {
     for (const uint8_t *row; (row = next_addition(edition)) && row_time(row) < time;) {
         edition->passed++;
         edition->offset += row_size(row);
-        if (row_time(row) >= edition->from && !edition->visit(edition->context, row, true))
+        if (row_time(row) >= edition->from && !give(edition, row, true))
             return false;
     }
     return true;
@@ -114,7 +134,7 @@ static bool erase(struct edition *edition, const uint8_t *row) {
     if (edition->erasure->fields && !row_visit(row, sort_field, &sorting))
         return false;
     if (sorting.keeps_some && edition->dropped_keys.size == 0)
-        return edition->visit(edition->context, row, false);
+        return give(edition, row, false);
     edition->erased++;
     edition->files_taken += edition_count_files(row);
     if (!sorting.keeps_some)
@@ -122,8 +142,7 @@ static bool erase(struct edition *edition, const uint8_t *row) {
     bson_t document;
     bson_t copy = BSON_INITIALIZER;
     bool ok = bson_init_static(&document, row, row_size(row)) &&
-              copy_others(&sorting, &document, &copy) &&
-              edition->visit(edition->context, bson_get_data(&copy), false);
+              copy_others(&sorting, &document, &copy) && give(edition, bson_get_data(&copy), false);
     edition->files_taken -= edition_count_files(bson_get_data(&copy));
     bson_destroy(&copy);
     return ok;
@@ -134,15 +153,17 @@ static bool edit(struct edition *edition, const uint8_t *row) {
     int64_t time = row_time(row);
     if (!add_before(edition, time))
         return false;
+    /* Should this one go, the next takes its mark. */
+    edition->owes_mark = edition->owes_mark || row_is_merged(row);
     const uint8_t *added = next_addition(edition);
     if (added && edition->additions->replace && row_time(added) == time) {
-        edition->replaced++;
+        edition->replaced += !row_is_marker(row);
         edition->files_taken += edition_count_files(row);
         return true;
     }
-    return erasure && time >= erasure->from && time < erasure->to
-               ? erase(edition, row)
-               : edition->visit(edition->context, row, false);
+    if (!erasure || time < erasure->from || time >= erasure->to)
+        return give(edition, row, false);
+    return row_is_marker(row) ? !erasure->fields || give(edition, row, false) : erase(edition, row);
 }
 
 static bool take_row(void *context, int64_t seq, const uint8_t *row) {
@@ -154,7 +175,7 @@ static bool take_row(void *context, int64_t seq, const uint8_t *row) {
 
 bool edition_run(struct edition *edition) {
     struct view *view = edition->view;
-    struct scan scan = {take_row, NULL, edition};
+    struct scan scan = {.visit = take_row, .context = edition, .takes_markers = true};
     if (view && edition->is_by_time)
         scan_in_order(
             view, &(struct time_scan){scan, edition->from, edition->to, .points_wanted = 10000});

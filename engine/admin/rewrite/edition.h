@@ -23,11 +23,16 @@ struct edition {
     void *context;
     struct error *error;
 
+    const struct buffer
+        *switches; /* the times at which the other merged device takes over; or NULL */
+
     int64_t erased;
     int64_t replaced;
     int64_t files_taken; /* from the erased and the replaced points */
     int64_t passed;      /* additions */
     size_t offset;       /* of the next of them */
+    size_t switches_passed;
+    bool owes_mark; /* the next reading is the first of another device */
     bool has_failed;
     struct buffer dropped_keys;
 };

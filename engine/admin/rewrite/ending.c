@@ -10,8 +10,8 @@
 #include "engine/alerts/listing.h"
 #include "engine/store/rejects/following.h"
 #include "engine/store/rollups/rollups.h"
+#include "schema/time/timestamp.h"
 #include "schema/values/document.h"
-#include "schema/values/timestamp.h"
 
 static void append_tiers(bson_t *copy, const struct work *work) {
     struct tiers tiers = work->task->tiers ? *work->task->tiers : (struct tiers){0};
@@ -89,7 +89,7 @@ bool ending_commit(struct work *work) {
     const struct rewrite *task = work->task;
     bson_t *copy =
         BCON_NEW("m", BCON_INT64(task->counts.shape.m), "n", BCON_INT64(task->counts.shape.n),
-                 "end", BCON_INT64(task->counts.kept), "time", BCON_DATE_TIME(work->newest_ms),
+                 "end", BCON_INT64(work->end), "time", BCON_DATE_TIME(work->heard.time_ms),
                  "version", BCON_DATE_TIME(work->version));
     append_tiers(copy, work);
     if (task->source)
@@ -99,8 +99,8 @@ bool ending_commit(struct work *work) {
         BCON_APPEND(copy, "retention", BCON_INT64(task->retention_ms));
     if (work->lost_until > -UNBOUNDED)
         BCON_APPEND(copy, "lost_until", BCON_DATE_TIME(work->lost_until));
-    if (work->has_position)
-        registry_append_place(copy, "position", work->position);
+    if (work->heard.has_position)
+        registry_append_place(copy, "position", work->heard.position);
     if (task->erasure)
         BCON_APPEND(copy, "erased", "{", "from", BCON_DATE_TIME(task->erasure->from), "to",
                     BCON_DATE_TIME(task->erasure->to), "}");

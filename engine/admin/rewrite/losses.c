@@ -7,7 +7,7 @@
 #include "engine/store/rejects/following.h"
 #include "engine/store/rollups/adoption.h"
 #include "engine/store/rollups/bucket_count.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 struct counting {
     struct work *work;

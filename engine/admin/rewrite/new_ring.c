@@ -7,6 +7,7 @@
 #include "engine/store/rings/rings.h"
 #include "schema/pages/ring.h"
 #include "schema/values/document.h"
+#include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 #include <inttypes.h>
@@ -44,7 +45,7 @@ static struct edition edition_of(struct work *work, bool (*visit)(void *, const 
     return (struct edition){
         &work->view, work->task->erasure, work->additions, work->additions != NULL,
         -UNBOUNDED,  UNBOUNDED,           visit,           context,
-        work->error};
+        work->error, &work->switches};
 }
 
 static bool is_left_out(const struct work *work, int64_t index, const uint8_t *row) {
@@ -64,6 +65,7 @@ static bool count_point(void *context, const uint8_t *row, bool is_added) {
     struct count *count = context;
     struct work *work = count->work;
     count->all++;
+    work->markers += row_is_marker(row);
     count->expired += is_left_out(work, INT64_MAX, row);
     if (row_time(row) <= count->now_ms)
         work->newest_past_ms = MAX_OF(work->newest_past_ms, row_time(row));
@@ -77,7 +79,7 @@ static bool count_left_out(void *context, const uint8_t *row, bool is_added) {
     struct work *work = count->work;
     struct rewrite_counts *counts = &work->task->counts;
     bool is_imported = is_added && work->task->additions;
-    if (is_left_out(work, count->all++, row)) {
+    if (is_left_out(work, count->all++, row) && !row_is_marker(row)) {
         (*(is_imported ? &counts->surplus : &counts->dropped))++;
         counts->loss.files += is_imported ? 0 : edition_count_files(row);
         counts->unrolled += row_time(row) < count->rolled_from;
@@ -132,6 +134,7 @@ bool new_ring_count(struct work *work) {
     struct count count = {.work = work, .now_ms = clock_wall_ms()};
     struct edition edition = edition_of(work, count_point, &count);
     work->earliest_added = UNBOUNDED;
+    work->markers = 0;
     work->newest_past_ms = work->lost_until = -UNBOUNDED;
     *counts = (struct rewrite_counts){.shape = shape,
                                       .kept = held,
@@ -154,6 +157,7 @@ bool new_ring_count(struct work *work) {
     counts->replaced = edition.replaced;
     counts->loss.files = edition.files_taken;
     bool keeps_all = counts->kept == count.all;
+    counts->kept = MAX_OF(counts->kept - work->markers, 0);
     count = (struct count){.work = work,
                            .rolled_from = keep_ms > 0 ? work->newest_past_ms - keep_ms : UNBOUNDED};
     edition = edition_of(work, count_left_out, &count);
@@ -165,6 +169,7 @@ struct copy {
     struct page_batch batch;
     struct newest_page newest_page; /* of the new ring */
     int64_t visited;
+    int64_t markers;
     int64_t retention_ms;
     bool packs;
 };
@@ -188,7 +193,7 @@ static bool copy_point(void *context, const uint8_t *row, bool is_added) {
     struct copy *copy = context;
     struct work *work = copy->work;
     struct ring_shape shape = work->task->counts.shape;
-    struct place place;
+
     if (!work_tick(work, "copying points"))
         return false;
     if (is_left_out(work, copy->visited++, row)) {
@@ -201,14 +206,12 @@ static bool copy_point(void *context, const uint8_t *row, bool is_added) {
                     row_size(row), shape.m);
     if (!buffer_append(&copy->newest_page.rows, row, row_size(row)))
         return FAIL_MEMORY(work->error);
-    if (row_position(row, &place.lat, &place.lon) && fabs(place.lat) <= 90 &&
-        fabs(place.lon) <= 180) {
-        work->has_position = true;
-        work->position = place;
-    }
-    if (is_added)
+    if (!row_is_marker(row))
+        last_heard_follow(&work->heard, row, heard_at(row_time(row), work->version));
+    if (is_added && !row_is_marker(row))
         copy->newest_page.latest_ms = MAX_OF(copy->newest_page.latest_ms, row_time(row));
-    work->newest_ms = copy->newest_page.newest_ms = row_time(row);
+    copy->newest_page.newest_ms = row_time(row);
+    copy->markers += row_is_marker(row);
     rollup_head_pass(&work->head, copy->newest_page.end, row_time(row));
     return ring_index_of(shape, ++copy->newest_page.end) != 0 || close_page(copy);
 }
@@ -242,7 +245,8 @@ bool new_ring_stage(struct work *work) {
               /* No page is left to say how far the journals have been stored. */
               (copy.newest_page.end > 0 ||
                tombstones_add(freeze->link, freeze->device, &copy.newest_page.marks, work->error));
-    counts->kept = copy.newest_page.end;
+    work->end = copy.newest_page.end;
+    counts->kept = work->end - copy.markers;
     page_commit_clear(&copy.batch.commit);
     newest_page_free(&copy.newest_page);
     return ok;

@@ -111,15 +111,30 @@ static struct folding *begin_folding(struct remake *remake, enum meeting meeting
     const struct rollup_head *head = &remake->work->head;
 
     folding_free(&remake->folding);
-    remake->folding =
-        (struct folding){rollups_page_io(&remake->store), &remake->fields, remake->tier, 1,
-                         head->through + head->offset,    meeting};
+    remake->folding = (struct folding){rollups_page_io(&remake->store),
+                                       &remake->fields,
+                                       remake->tier,
+                                       1,
+                                       head->through + head->offset,
+                                       meeting,
+                                       remake->work->view.location.counters};
     return &remake->folding;
 }
 
-static bool escapes_erasure(void *context, const char *name,
-                            const struct tier_aggregate *aggregate) {
-    const struct erasure *erasure = ((const struct remake *)context)->work->task->erasure;
+struct copying {
+    const struct work *work;
+    const struct held *held;
+};
+
+/* In a merge, each field's first number of either device follows on from nothing. */
+static bool keep_aggregate(void *context, const char *name, struct tier_aggregate *aggregate) {
+    const struct copying *copying = context;
+    const struct rewrite *task = copying->work->task;
+    const struct erasure *erasure = task->erasure;
+    const struct known_field *field;
+    HASH_FIND_STR(copying->held->head.fields, name, field);
+    aggregate->lead.has_merge |=
+        task->source && !task->renames && field && field->first_ms == aggregate->first_ms;
     return !erasure || aggregate->last_ms < erasure->from || aggregate->first_ms >= erasure->to ||
            !names_select(erasure->fields, name);
 }
@@ -131,8 +146,8 @@ static bool copy_aggregates(struct remake *remake, const struct held *held, int6
                                                      {old, tier_begin(old), to},
                                                      begin_folding(remake, MEETING_ADDS),
                                                      0,
-                                                     escapes_erasure,
-                                                     remake},
+                                                     keep_aggregate,
+                                                     &(struct copying){remake->work, held}},
                                  remake->work->error);
 }
 
@@ -155,7 +170,8 @@ static bool fold_rows(struct remake *remake, bool with_ring, int64_t from, int64
                               to,
                               fold_row,
                               remake,
-                              work->error};
+                              work->error,
+                              &work->switches};
     struct folding *folding = begin_folding(remake, meeting);
     return from >= to || (edition_run(&edition) && folding_finish(folding, work->error));
 }
@@ -184,6 +200,7 @@ static bool take_fields(struct rollup_head *head, const struct rollup_head *more
         known->meter = field->last_ms > known->last_ms ? field->meter : known->meter;
         known->first_ms = MIN_OF(known->first_ms, field->first_ms);
         known->last_ms = MAX_OF(known->last_ms, field->last_ms);
+        known->marked_ms = MAX_OF(known->marked_ms, field->marked_ms);
     }
     rollup_head_limit_fields(head);
     return true;
@@ -243,7 +260,7 @@ bool new_tiers_stage(struct work *work) {
     if (old->tier_count == 0)
         return true;
     head->ring = work->version;
-    head->through = work->task->counts.kept;
+    head->through = work->end;
     head->offset = MAX_OF(0, old->through + old->offset - head->through);
     if (work->task->erasure || work->additions) {
         if (!remake_all(work))

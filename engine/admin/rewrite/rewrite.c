@@ -31,6 +31,7 @@ static void work_open(struct work *work, struct mongo_link *link, struct rewrite
 static void work_close(struct work *work) {
     view_close(&work->view);
     view_close(&work->source_view);
+    buffer_free(&work->switches);
     rollup_head_free(&work->head);
     rollup_head_free(&work->own.head);
     rollup_head_free(&work->source.head);

@@ -4,9 +4,9 @@
 #include "engine/admin/rewrite/edition.h"
 #include "engine/query/reading/in_order.h"
 #include "engine/store/rollups/rollups.h"
+#include "schema/time/timestamp.h"
 #include "schema/values/document.h"
 #include "schema/values/json_text.h"
-#include "schema/values/timestamp.h"
 
 #include <math.h>
 

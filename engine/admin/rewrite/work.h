@@ -3,6 +3,7 @@
 
 #include "engine/admin/freeze.h"
 #include "engine/admin/rewrite/edition.h"
+#include "engine/store/registry/last_heard.h"
 #include "schema/rollups/rollup_head.h"
 #include "schema/values/geo.h"
 
@@ -31,16 +32,17 @@ struct work {
     struct query_sources source_sources;
     struct view source_view;           /* open if there is a source */
     const struct additions *additions; /* the task's, or the source's points */
+    struct buffer switches;            /* see struct edition */
     int64_t version;                   /* of the new ring */
-    int64_t newest_ms;
+    int64_t end;                       /* the same */
+    int64_t markers;
     int64_t newest_past_ms; /* see rollup_head_trim */
     int64_t earliest_added;
     int64_t retention_ms;   /* in force afterwards */
     int64_t overflow;       /* the new ring leaves out this many of the oldest points, */
     int64_t expired_before; /* and those before this time */
     int64_t lost_until;     /* see DEVICE_LOST_UNTIL; -UNBOUNDED if none are */
-    bool has_position;
-    struct place position;
+    struct last_heard heard;
     struct rollup_head head; /* the new one */
     int64_t visited;
 };

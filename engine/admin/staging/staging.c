@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "engine/admin/sweep.h"
+#include "schema/values/document.h"
 #include "schema/values/row.h"
 
 #include <errno.h>
@@ -75,6 +76,7 @@ void staging_close(struct staging *staging) {
     staged_files_free(&staging->files);
     HASH_DESTROY(staging->devices, free_device);
     prototypes_close(staging->prototypes);
+    json_decref(staging->sources);
     scratch_close(&staging->spool);
     if (staging->folder[0] && nftw(staging->folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) != 0)
         log_write(staging->log, LOG_LEVEL_WARNING, "%s could not be removed", staging->folder);
@@ -86,6 +88,32 @@ struct staged_device *staging_find(const struct staging *staging, const char *de
     return found;
 }
 
+/* If MongoDB fails here, storing will too. */
+static source_tag find_recorded_source(struct staging *staging, const char *device) {
+    struct mongo_link *link = staging->files.bundler.link;
+    json_t *known = json_object_get(staging->sources, device);
+    bson_t *record = NULL;
+    if (known || !link ||
+        !mongo_find_one(link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(device)), NULL, &record,
+                        &(struct error){""}))
+        return (source_tag)json_integer_value(known);
+    source_tag source = record ? source_tag_of_text(document_text(record, "source")) : 0;
+    bson_destroy(record);
+    if (staging->sources || (staging->sources = json_object()))
+        (void)json_object_set_new_nocheck(staging->sources, device, json_integer(source));
+    return source;
+}
+
+static source_tag find_source(void *staging, const char *device) {
+    source_tag recorded = find_recorded_source(staging, device);
+    const struct staged_device *staged = staging_find(staging, device);
+    return recorded || !staged ? recorded : staged->source;
+}
+
+struct id_holders staging_holders(struct staging *staging) {
+    return (struct id_holders){.find = find_source, .context = staging};
+}
+
 static struct staged_device *add_device(struct staging *staging, const struct point *point) {
     size_t length = strlen(point->device);
     struct staged_device *device = calloc(1, sizeof *device + length + 1);
@@ -93,6 +121,7 @@ static struct staged_device *add_device(struct staging *staging, const struct po
         return NULL;
     memcpy(device->id, point->device, length + 1);
     device->type = point->type;
+    device->source = point->source ? point->source->tag : 0;
     device->last_ms = row_time(point->row);
     device->times = device->unchecked = EMPTY_RANGE;
     if ((device->gateway = strdup(point->gateway)))

@@ -31,6 +31,7 @@ struct import_match {
 struct staged_device {
     const struct device_type *type;
     char *gateway;
+    source_tag source;
     bool has_files;
     int64_t count;
     int64_t last_ms;
@@ -67,7 +68,8 @@ struct staged_point {
 
 struct staging {
     const struct log *log;
-    struct prototypes *prototypes; /* the devices' own */
+    struct prototypes *prototypes;
+    json_t *sources; /* the tag of each id that was asked about */ /* the devices' own */
     struct staged_device *devices;
     int64_t count;
     int64_t devices_max;
@@ -107,3 +109,6 @@ MUST_USE bool staging_read(struct staging *staging, staged_visitor *visit, void 
 
 /* The spool must be mapped. */
 struct staged_point staging_point_at(const struct staging *staging, size_t offset);
+
+/* Who holds an id, by the registry and by the points that were added. */
+struct id_holders staging_holders(struct staging *staging);

@@ -1,6 +1,7 @@
 #include "engine/memory/blocks/block.h"
 
 #include "engine/store/registry/owners.h"
+#include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 /* What malloc, the table and the heaps take for a block, beyond its own size. */
@@ -12,8 +13,13 @@ static const char *keep_text(char **at, const char *text) {
     return copy;
 }
 
-static size_t texts_size(const char *id, const char *gateway, const char *type) {
-    return strlen(id) + strlen(gateway) + strlen(type) + 3;
+static const char *source_text(const struct point *point) {
+    return point->source ? point->source->text : "";
+}
+
+static size_t texts_size(const struct point *point) {
+    return strlen(point->device) + strlen(point->gateway) + strlen(source_text(point)) +
+           strlen(point->type->name) + 4;
 }
 
 void block_follow_type(struct block *block, const struct device_type *type) {
@@ -25,14 +31,16 @@ void block_follow_type(struct block *block, const struct device_type *type) {
 
 struct block *block_create(const struct point *point) {
     const struct device_type *type = point->type;
-    struct block *block =
-        calloc(1, sizeof *block + texts_size(point->device, point->gateway, type->name));
+    struct block *block = calloc(1, sizeof *block + texts_size(point));
     if (!block)
         return NULL;
     char *at = block->texts;
     block->device.id = keep_text(&at, point->device);
     block->device.gateway = keep_text(&at, point->gateway);
+    block->device.source = keep_text(&at, source_text(point));
     block->device.type = keep_text(&at, type->name);
+    block->device.source_tag = point->source ? point->source->tag : 0;
+    block->device.counters = block->ring.location.counters = point->counters;
     block->device.kind = type->kind;
     block->device.is_named_by_payload = type->id_needs_payload;
     block_follow_type(block, type);
@@ -53,17 +61,38 @@ size_t block_memory(const struct block *block) {
            block->ring.newest_page.rows.capacity;
 }
 
+static uint64_t hash_marker(const uint8_t *row) {
+    return XXH3_64bits(row + ROW_FIRST_FIELD_OFFSET, row_size(row) - ROW_FIRST_FIELD_OFFSET);
+}
+
+/* Some devices say in every message that a field has no value. */
+static bool is_same_marker(const struct block *block, const struct point *point) {
+    return block->last_marker == hash_marker(point->row) &&
+           block->readings_since == point->follows_reading;
+}
+
 bool block_append(struct block *block, const struct point *point, uint64_t position,
                   int64_t arrival_ms) {
-    struct pending header = {position, (uint64_t)MAX_OF(arrival_ms, 0) & TAG_MASK,
-                             tag_of(point->gateway) & TAG_MASK, point->index & INT32_MAX,
-                             point_may_repeat(point)};
+    struct pending header = {.position = position,
+                             .arrival_ms = (uint64_t)MAX_OF(arrival_ms, 0) & TAG_MASK,
+                             .gateway = tag_of(point->gateway) & TAG_MASK,
+                             .occurrence = point->occurrence,
+                             .index = point->index & (INT32_MAX >> 1),
+                             .is_of_first_source =
+                                 point->source && point->source->tag == block->device.source_tag,
+                             .may_repeat = point_may_repeat(point)};
+    bool is_marker = row_is_marker(point->row);
     if (pending_mark(&header) <= block->known_mark)
         return true;
-    if (!queue_push(&block->points, &header, point->row))
+    if (!(is_marker && is_same_marker(block, point)) &&
+        !queue_push(&block->points, &header, point->row))
         return false;
     block->known_mark = pending_mark(&header);
-    block->latest_ms = MAX_OF(block->latest_ms, row_time(point->row));
+    block->readings_since = is_marker ? 0 : block->readings_since + 1;
+    if (is_marker)
+        block->last_marker = hash_marker(point->row);
+    else
+        block->heard_ms = MAX_OF(block->heard_ms, heard_at(row_time(point->row), arrival_ms));
     return true;
 }
 
@@ -110,6 +139,10 @@ bool block_start_job(struct block *block, struct job *job, const struct blocks_c
 
 void block_finish_job(struct block *block, struct job *job, size_t rows_size_max) {
     struct newest_page outdated = block->ring.newest_page;
+    /* A rewrite may have deleted the points that it was given. */
+    if (block->ring.location.version != 0 &&
+        block->ring.location.version != job->ring.location.version)
+        block->heard_ms = 0;
     block->ring = job->ring;
     job->ring.newest_page = outdated;
     bool keep_rows = block->ring.newest_page.rows.size <= rows_size_max;

@@ -31,7 +31,9 @@ struct block {
 
     struct point_queue points;
     uint64_t known_mark; /* every point up to here is pending or stored */
-    int64_t latest_ms;
+    int64_t heard_ms;
+    uint64_t last_marker;    /* its hash, or 0 */
+    uint64_t readings_since; /* that one */
     struct ring_state ring;
     uint32_t generation; /* of the database that `ring` describes */
 

@@ -61,11 +61,28 @@ uint64_t blocks_find_gateway(struct blocks *blocks, const char *device) {
     return gateway;
 }
 
+/* The device of any other may have been removed or rewritten. */
+static bool is_current(const struct blocks *blocks, const struct block *block) {
+    return block && (block->generation == blocks->generation || block->state != BLOCK_IDLE ||
+                     block->deferred_from);
+}
+
+bool blocks_find_source(struct blocks *blocks, const char *device, source_tag *source) {
+    mutex_lock(&blocks->lock);
+    const struct block *block = table_find(blocks, device);
+    bool found = is_current(blocks, block);
+    if (found)
+        *source =
+            block->ring.location.source ? block->ring.location.source : block->device.source_tag;
+    mutex_unlock(&blocks->lock);
+    return found;
+}
+
 struct block_news blocks_find_news(struct blocks *blocks, const char *device) {
     mutex_lock(&blocks->lock);
     const struct block *block = table_find(blocks, device);
-    struct block_news news = block
-                                 ? (struct block_news){block->latest_ms, block->device.interval_ms}
+    struct block_news news = is_current(blocks, block)
+                                 ? (struct block_news){block->heard_ms, block->device.interval_ms}
                                  : (struct block_news){0};
     mutex_unlock(&blocks->lock);
     return news;
@@ -201,6 +218,7 @@ bool blocks_snapshot(struct blocks *blocks, const char *device, size_t size_max,
             .found = true, .ring = block->ring, .has_deferred = block->deferred_from != 0};
         snapshot->ring.placed = block->ring.placed && block->generation == blocks->generation;
         snapshot->ring.location.has_rollups = ring_has_rollups(&block->ring, &block->device);
+        snapshot->ring.location.interval_ms = block->device.interval_ms;
         snapshot->ring.newest_page.marks = (struct marks){0};
         snapshot->ring.newest_page.rows = (struct buffer){0};
         ok = marks_copy(&snapshot->ring.newest_page.marks, &block->ring.newest_page.marks) &&

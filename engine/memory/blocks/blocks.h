@@ -40,7 +40,10 @@ MUST_USE bool blocks_refill(struct blocks *blocks, const struct point *point, ui
 /* The tag of the gateway that a device belongs to, as far as is known; or 0. */
 uint64_t blocks_find_gateway(struct blocks *blocks, const char *device);
 
-/* All zeros for a device without a block. */
+/* Who holds the id. False for a device without a block. */
+bool blocks_find_source(struct blocks *blocks, const char *device, source_tag *source);
+
+/* All zeros for a device without a block, or whose ring may have been rewritten. */
 struct block_news {
     int64_t latest_ms; /* the greatest time of the points that it has been given */
     int64_t interval_ms;
@@ -74,10 +77,11 @@ void blocks_hurry(struct blocks *blocks, uint64_t before_position);
 /* The same, but later calls of that one do not undo it. */
 void blocks_flush(struct blocks *blocks, uint64_t before_position);
 
-/* Writers get no work between these two calls. The second defers all points that are in memory
- * by then, so they are decoded once more. */
-void blocks_withhold(struct blocks *blocks);
-void blocks_redo_withheld(struct blocks *blocks);
+/* While this is on, writers get no work. */
+void blocks_withhold(struct blocks *blocks, bool withholds);
+
+/* Defers the points that wait for a writer, so they are decoded once more. */
+void blocks_redo(struct blocks *blocks);
 
 /* Until this is called, a job is at most one page. */
 void blocks_allow_runs(struct blocks *blocks, bool allowed);

@@ -3,6 +3,7 @@
 
 #include "engine/memory/blocks/pending.h"
 #include "engine/store/registry/devices.h"
+#include "engine/store/registry/last_heard.h"
 #include "schema/pages/page.h"
 
 /* What we know of a device's ring in MongoDB. */
@@ -17,9 +18,8 @@ struct ring_state {
     int64_t write_limit;   /* fewer points a write, to single out a refused one; 0 for no limit */
     int64_t careful_until; /* seq; the points before it are written one at a time */
     int64_t folded;        /* seq; the rollups are known to have the points before it */
-    bool has_position;
-    struct place position; /* of the last point that we wrote with one */
-    int64_t placed_at;     /* steady time */
+    struct last_heard heard;
+    int64_t placed_at; /* steady time */
     struct ring_location location;
     struct newest_page newest_page;
 };

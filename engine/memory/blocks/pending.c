@@ -1,4 +1,12 @@
 #include "engine/memory/blocks/pending.h"
+#include "schema/values/marker.h"
+
+bool pending_has_marker(const struct buffer *points, size_t offset) {
+    for (size_t at = offset; at < points->size; at += pending_size(pending_at(points, at)))
+        if (row_is_marker(pending_at(points, at)->row))
+            return true;
+    return false;
+}
 
 struct suspects pending_find_suspects(const struct buffer *points, size_t offset,
                                       int64_t latest_ms) {
@@ -7,7 +15,7 @@ struct suspects pending_find_suspects(const struct buffer *points, size_t offset
     for (size_t at = offset; at < points->size; at += pending_size(pending_at(points, at))) {
         const struct pending *point = pending_at(points, at);
         int64_t time = row_time(point->row);
-        if (!point->may_repeat)
+        if (!point->may_repeat || (time >= running_latest && row_is_marker(point->row)))
             continue;
         suspects.any = suspects.any || time <= running_latest;
         running_latest = MAX_OF(running_latest, time);

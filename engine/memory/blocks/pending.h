@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+
 #include "engine/store/rings/repeats.h"
 #include "schema/pages/marks.h"
 #include "schema/values/row.h"
@@ -10,8 +11,10 @@ struct __attribute__((packed)) pending {
     uint64_t position; /* of its message in the journal */
     uint64_t arrival_ms : 48;
     uint64_t gateway : 48; /* the tag of the one that it came through */
-    uint32_t index : 31;
-    uint32_t may_repeat : 1; /* it has a device time, and its type drops repeats */
+    uint16_t occurrence;
+    uint32_t index : 30;
+    uint32_t is_of_first_source : 1; /* it has the source that its block was made for */
+    uint32_t may_repeat : 1;         /* it has a device time, and its type drops repeats */
     uint8_t row[];
 };
 
@@ -26,6 +29,8 @@ static inline size_t pending_size(const struct pending *point) {
 static inline uint64_t pending_mark(const struct pending *point) {
     return mark_of(point->position, point->index);
 }
+
+bool pending_has_marker(const struct buffer *points, size_t offset);
 
 /* Looks at the pending points from `offset` on. `latest_ms` is that of the newest page. */
 struct suspects pending_find_suspects(const struct buffer *points, size_t offset,

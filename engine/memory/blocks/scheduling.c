@@ -166,15 +166,16 @@ void blocks_flush(struct blocks *blocks, uint64_t before_position) {
     mutex_unlock(&blocks->lock);
 }
 
-void blocks_withhold(struct blocks *blocks) {
+void blocks_withhold(struct blocks *blocks, bool withholds) {
     mutex_lock(&blocks->lock);
-    blocks->withholds = blocks->config.defers;
+    blocks->withholds = withholds && blocks->config.defers;
     mutex_unlock(&blocks->lock);
 }
 
-void blocks_redo_withheld(struct blocks *blocks) {
+void blocks_redo(struct blocks *blocks) {
     mutex_lock(&blocks->lock);
-    for (struct block *block = blocks->by_id; blocks->withholds && block; block = block->hh.next) {
+    for (struct block *block = blocks->by_id; blocks->config.defers && block;
+         block = block->hh.next) {
         if (!state_has_heap(block->state) && block->state != BLOCK_RETRYING)
             continue;
         blocks->memory -= block_memory(block);
@@ -182,7 +183,7 @@ void blocks_redo_withheld(struct blocks *blocks) {
         blocks->memory += block_memory(block);
         table_move(blocks, block, BLOCK_IDLE);
     }
-    blocks->withholds = false;
+
     mutex_unlock(&blocks->lock);
 }
 

@@ -135,4 +135,5 @@ void table_defer_from(struct blocks *blocks, struct block *block, uint64_t posit
     block->deferred_from = position;
     block->deferred_arrival_ms = arrival_ms;
     block->is_refilling = false;
+    block->last_marker = 0;
 }

@@ -119,6 +119,7 @@ bool device_iterator_ask(struct device_iterator *iterator, const struct query_so
     }
     whole->partial = whole->partial || answer->partial;
     whole->lacks_history = whole->lacks_history || answer->lacks_history;
+    whole->lacks_points = whole->lacks_points || answer->lacks_points;
     whole->resolution = MAX_OF(whole->resolution, answer->resolution);
     whole->coverage.answered |= answer->coverage.answered;
     whole->coverage.numeric |= answer->coverage.numeric;

@@ -142,7 +142,10 @@ static bool fetch_listed(struct ordering *ordering) {
             ordering->fetched++;
             ordering->last = *pick;
         }
-        scan_seqs(ordering->view, low, high, true, &(struct scan){take_listed, NULL, ordering});
+        scan_seqs(ordering->view, low, high, true,
+                  &(struct scan){.visit = take_listed,
+                                 .context = ordering,
+                                 .takes_markers = ordering->scan->rows.takes_markers});
         if (!goes_on(ordering))
             return false;
     }
@@ -154,7 +157,10 @@ void scan_in_order(struct view *view, const struct time_scan *scan) {
     struct ordering ordering = {view, scan, scan->newest_first ? -1 : 1,
                                 .first = {INT64_MIN, INT64_MIN}};
     struct time_scan pass = *scan;
-    pass.rows = (struct scan){.visit = take_row, .context = &ordering, .take_slice = take_slice};
+    pass.rows = (struct scan){.visit = take_row,
+                              .context = &ordering,
+                              .take_slice = take_slice,
+                              .takes_markers = scan->rows.takes_markers};
     pass.choose = choose;
     pass.reach = reach;
     for (;;) {

@@ -1,6 +1,7 @@
 #include "engine/query/reading/scan.h"
 #include "base/clock.h"
-#include "schema/values/period.h"
+#include "schema/time/period.h"
+#include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 #include <stdlib.h>
@@ -45,7 +46,8 @@ static bool goes_on(struct walk *walk) {
 }
 
 static void visit_row(const struct walk *walk, int64_t seq, const uint8_t *row) {
-    if (!walk->scan->visit(walk->scan->context, seq, row))
+    if ((walk->scan->takes_markers || !row_is_marker(row)) &&
+        !walk->scan->visit(walk->scan->context, seq, row))
         walk->view->state = VIEW_OUT_OF_MEMORY;
     if (seq % ROWS_BETWEEN_LOOKS == 0)
         check_deadline(walk->view);
@@ -83,6 +85,11 @@ static void visit_stub(struct walk part, const struct page *stub, int64_t start)
         view_lose_database(view);
 }
 
+enum slice_outcome scan_pass_slice(void *context, const struct slice *slice) {
+    (void)context, (void)slice;
+    return SLICE_TAKEN;
+}
+
 static void visit_slice(const struct walk *walk, struct slice slice) {
     const struct column_page *page = slice.page;
     const struct scan *scan = walk->scan;
@@ -91,9 +98,10 @@ static void visit_slice(const struct walk *walk, struct slice slice) {
         slice.past = column_page_seek(page, slice.first, slice.past, walk->to);
     }
     bool is_within = page->is_sorted || (page->time_min >= walk->from && page->time_max < walk->to);
-    enum slice_outcome outcome = scan->take_slice && is_within && slice.first < slice.past
-                                     ? scan->take_slice(scan->context, &slice)
-                                     : SLICE_DECLINED;
+    enum slice_outcome outcome =
+        scan->take_slice && is_within && !page->has_markers && slice.first < slice.past
+            ? scan->take_slice(scan->context, &slice)
+            : SLICE_DECLINED;
     if (outcome == SLICE_OUT_OF_MEMORY)
         walk->view->state = VIEW_OUT_OF_MEMORY;
     uint8_t room[PLAIN_ROW_SIZE_MAX];

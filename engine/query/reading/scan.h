@@ -26,7 +26,11 @@ struct scan {
     void *context;
     /* Offered what it can be. The rows of a slice that it declines are visited. May be NULL. */
     enum slice_outcome (*take_slice)(void *context, const struct slice *slice);
+    bool takes_markers; /* beside readings; no slice has any */
 };
+
+/* As `take_slice`, for a scan that only looks for markers. */
+enum slice_outcome scan_pass_slice(void *context, const struct slice *slice);
 
 /* Visits low <= seq <= high, page by page from one end or the other. */
 void scan_seqs(struct view *view, int64_t low, int64_t high, bool rising, const struct scan *scan);

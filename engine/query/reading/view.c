@@ -2,10 +2,11 @@
 
 #include <string.h>
 
+#include "engine/memory/blocks/point_filter.h"
 #include "engine/store/rings/page_search.h"
 #include "engine/store/rings/rings.h"
+#include "schema/time/period.h"
 #include "schema/values/document.h"
-#include "schema/values/period.h"
 
 /* Twice what the rollup thread lets wait. */
 enum { UNFOLDED_TOLERATED = 8192 };
@@ -14,8 +15,7 @@ struct opening {
     struct view *view;
     const struct newest_page *head; /* the tail's, or else the block's */
     bool placed;
-    bool checks_repeats;
-    struct row_set seen; /* rows that a pending point may repeat */
+    struct point_filter filter;
 };
 
 void view_lose_database(struct view *view) {
@@ -255,14 +255,46 @@ static void find_originals(struct opening *opening) {
     struct suspects suspects = pending_find_suspects(
         &view->sources->block.points, find_unstored(opening), opening->head->latest_ms);
     struct page_reader reader = view_reader(view);
-    opening->checks_repeats = suspects.any;
+    const struct block_snapshot *block = &view->sources->block;
+    opening->filter = point_filter_of(view->location.shape,
+                                      block->found ? block->ring.location.interval_ms
+                                                   : view->location.interval_ms,
+                                      opening->head);
+    opening->filter.checks_repeats = suspects.any;
     if (!suspects.any_stored || !opening->placed || !view_may_read(view))
         return;
-    if (!ring_load_recent(&reader, opening->head->end, &suspects, &opening->seen, &view->cause))
+    if (!ring_load_recent(&reader, opening->head->end, &suspects, &opening->filter.repeats,
+                          &view->cause))
         view_lose_database(view);
     /* A writer may have dropped a repeat and overwritten its original since the first look. */
     else if (view->location.shape.n > 0)
         find_tail(opening, INT64_MAX);
+}
+
+/* The filter looks at these to judge a marker. */
+static bool copy_unfilled_page(const struct view *view, struct buffer *rows) {
+    const struct cached_page *page = view->tail ? view->tail->newest : NULL;
+    bool ok = true;
+    uint8_t room[PLAIN_ROW_SIZE_MAX];
+    for (size_t i = 0; ok && page && i < page->points.count; i++) {
+        const uint8_t *row = column_page_row(&page->points, i, room);
+        ok = buffer_append(rows, row, row_size(row));
+    }
+    return ok;
+}
+
+/* Those that have been written since the block was copied may be overwritten already. */
+static bool remember_written(struct opening *opening, size_t first) {
+    const struct buffer *points = &opening->view->sources->block.points;
+    struct repeats *repeats = &opening->filter.repeats;
+    bool ok = true;
+    for (size_t at = 0; ok && opening->filter.checks_repeats && at < first;
+         at += pending_size(pending_at(points, at))) {
+        const struct pending *point = pending_at(points, at);
+        ok = repeats_have(repeats, point->row, MAX_OF(point->occurrence, 1)) ||
+             repeats_add(repeats, 0, point->row);
+    }
+    return ok;
 }
 
 /* Numbers the block's points as a writer would. */
@@ -271,25 +303,36 @@ static bool add_pending(struct opening *opening) {
     const struct block_snapshot *block = &view->sources->block;
     const struct buffer *points = &block->points;
     size_t first = find_unstored(opening);
-    struct buffer rows = {0};
-    int64_t count = 0;
-    bool ok = buffer_reserve(&rows, points->size - first);
-    for (size_t at = 0; ok && at < points->size; at += pending_size(pending_at(points, at))) {
+    int64_t left_out = first == 0 ? block->left_out : 0;
+    int64_t start = view->stored_end + left_out;
+    struct newest_page ring = {.end = start};
+    if (left_out == 0)
+        ring = (struct newest_page){.end = start,
+                                    .latest_ms = opening->head->latest_ms,
+                                    .newest_ms = opening->head->newest_ms,
+                                    .has_ended = opening->head->has_ended};
+    bool ok = remember_written(opening, first) &&
+              (!pending_has_marker(points, first) || copy_unfilled_page(view, &ring.rows)) &&
+              buffer_reserve(&ring.rows, points->size - first);
+    size_t stored_size = ring.rows.size;
+    for (size_t at = first; ok && at < points->size;) {
         const struct pending *point = pending_at(points, at);
-        if ((opening->checks_repeats && point->may_repeat &&
-             row_set_has(&opening->seen, point->row)) ||
-            (view->sources->owners &&
-             owners_differ(view->sources->owners, point->gateway, view->location.gateway)))
-            continue;
-        ok = (!opening->checks_repeats || row_set_add(&opening->seen, point->row)) &&
-             (at < first || buffer_append(&rows, point->row, row_size(point->row)));
-        count += at >= first;
+        bool is_foreign =
+            view->sources->owners &&
+            owners_differ(view->sources->owners, point->gateway, view->location.gateway);
+        enum filtered outcome =
+            is_foreign ? FILTERED_NOTHING : point_filter_offer(&opening->filter, &ring, point);
+        ok = outcome != FILTERED_OUT_OF_MEMORY;
+        at += outcome == FILTERED_SILENCE ? 0 : pending_size(point);
     }
-    int64_t start = view->stored_end + (first == 0 ? block->left_out : 0);
-    view->end = start + count;
-    ok = ok && (count == 0 || (view->pending = cached_page_create(&view->location, 0, rows.data,
-                                                                  start, count, true)));
-    buffer_free(&rows);
+    view->end = ring.end;
+    ring.latest_ms = MAX_OF(ring.latest_ms, view->location.heard_ms);
+    view->silent_from = point_filter_silent_from(&opening->filter, &ring);
+    ok =
+        ok && (ring.end == start ||
+               (view->pending = cached_page_create(&view->location, 0, ring.rows.data + stored_size,
+                                                   start, ring.end - start, true)));
+    buffer_free(&ring.rows);
     return ok;
 }
 
@@ -316,7 +359,7 @@ void view_open(struct view *view, const struct query_sources *sources, const cha
     view->oldest = ring_oldest(view->location.shape, view->end);
     if (!opening.placed)
         view->link = NULL;
-    row_set_free(&opening.seen);
+    repeats_free(&opening.filter.repeats);
 }
 
 void view_widen(struct view *view) {

@@ -46,6 +46,7 @@ struct query_sources {
     struct owners *owners;
     struct alerts *alerts;
     bool behind;       /* acknowledged messages may be missing from the block */
+    bool is_for_file;  /* which cannot hold a warning, so what deserves one makes it partial */
     bool reads_frozen; /* for the resize itself */
     size_t memory;     /* for one answer */
     size_t reply_max;  /* see struct page_reader */
@@ -73,6 +74,7 @@ struct view {
     struct ring_location location;
     int64_t oldest; /* the ring holds oldest <= seq < end */
     int64_t end;
+    int64_t silent_from;      /* by when its device has missed its intervals; or UNBOUNDED */
     struct cached_tail *tail; /* or NULL */
     int64_t newest_start;     /* of the newest stored page; every other one is full */
     int64_t stored_end;

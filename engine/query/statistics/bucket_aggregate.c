@@ -83,8 +83,8 @@ bool bucket_aggregate_add(struct bucket_aggregate *field, const struct measures 
     struct bucket_aggregate_details *details = field->details;
     if (measures_have(measures, STAT_VALUES))
         details->values++;
-    if (value_is_number(value)) {
-        double number = bson_iter_as_double(value);
+    double number;
+    if (value_as_number(value, &number)) {
         aggregate_add(&field->numbers, number);
         if (measures_have(measures, STAT_CIRCULAR_MEAN)) {
             details->sines += sin(fmod(number, 360) * DEGREE);
@@ -138,8 +138,9 @@ static const char *text_of(const bson_iter_t *value, char room[REAL_TEXT_SIZE]) 
 bool bucket_aggregate_hold(struct bucket_aggregate *field, const struct measures *measures,
                            const bson_iter_t *value, int64_t ms, struct allowance *memory) {
     struct bucket_aggregate_details *details = field->details;
-    if (value_is_number(value)) {
-        details->weighted += bson_iter_as_double(value) * (double)ms;
+    double number;
+    if (value_as_number(value, &number)) {
+        details->weighted += number * (double)ms;
         details->number_held_ms += ms;
     }
     char room[REAL_TEXT_SIZE];
@@ -220,6 +221,8 @@ bool bucket_aggregate_merge(struct bucket_aggregate *field, const struct bucket_
         return true;
     details->has_aggregates = details->has_aggregates || added->has_aggregates;
     details->increase += added->increase;
+    details->delta += added->delta;
+    details->has_step = details->has_step || added->has_step;
     details->weighted += added->weighted;
     details->number_held_ms += added->number_held_ms;
     details->changes += added->changes;
@@ -261,8 +264,10 @@ bool bucket_aggregate_has(const struct bucket_aggregate *field, const struct mea
     if (details && details->given_up & 1U << measure->statistic)
         return false;
     switch (measure->statistic) {
-    case STAT_COUNT:
     case STAT_INCREASE:
+    case STAT_DELTA:
+        return field->numbers.count > 0 || (details && details->has_step);
+    case STAT_COUNT:
     case STAT_INTEGRAL:
         return bucket_aggregate_is_numeric(field);
     case STAT_FIRST:
@@ -299,10 +304,7 @@ static double percentile(const struct buffer *samples, double percent) {
 
 static bool number_in(const struct datum *datum, double *number) {
     bson_iter_t value;
-    if (!datum_get(datum, &value) || !value_is_number(&value))
-        return false;
-    *number = bson_iter_as_double(&value);
-    return true;
+    return datum_get(datum, &value) && value_as_number(&value, number);
 }
 
 static double detail_of(const struct bucket_aggregate_details *details,
@@ -310,6 +312,8 @@ static double detail_of(const struct bucket_aggregate_details *details,
     switch (measure->statistic) {
     case STAT_INCREASE:
         return without_noise(details->increase);
+    case STAT_DELTA:
+        return without_noise(details->delta);
     case STAT_TIME_MEAN:
         return without_noise(details->weighted / (double)details->number_held_ms);
     case STAT_INTEGRAL:

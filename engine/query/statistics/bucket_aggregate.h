@@ -41,6 +41,8 @@ struct bucket_aggregate_details {
     struct timed_datum first;
     struct timed_datum last;
     double increase;
+    double delta;
+    bool has_step;   /* from one number to the next, which may be in the next bucket */
     double weighted; /* value times ms */
     int64_t number_held_ms;
     int64_t changes;
@@ -73,7 +75,7 @@ MUST_USE bool bucket_aggregate_add(struct bucket_aggregate *field, const struct 
                                    struct allowance *memory);
 MUST_USE bool bucket_aggregate_hold(struct bucket_aggregate *field, const struct measures *measures,
                                     const bson_iter_t *value, int64_t ms, struct allowance *memory);
-/* Adds all between a tier aggregate's first and last value, but for its increase. What that cannot
+/* Adds all between a tier aggregate's first and last value, but for its steps. What that cannot
  * tell is given up, and added to the set `lacking`. */
 MUST_USE bool bucket_aggregate_add_aggregate(struct bucket_aggregate *field,
                                              const struct measures *measures,

@@ -1,5 +1,5 @@
 #include "engine/query/statistics/bucket_set.h"
-#include "schema/values/period.h"
+#include "schema/time/period.h"
 
 #include <stdlib.h>
 #include <string.h>

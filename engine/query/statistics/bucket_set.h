@@ -5,7 +5,7 @@
 #pragma once
 
 #include "engine/query/statistics/bucket_aggregate.h"
-#include "schema/values/period.h"
+#include "schema/time/period.h"
 
 struct bucket {
     int64_t start;

@@ -7,8 +7,8 @@
 #include <string.h>
 
 static const char *const NAMES[] = {
-    "count",    "min",       "max",      "mean",      "sum",     "first",         "last",
-    "increase", "time_mean", "integral", "durations", "changes", "circular_mean", NULL};
+    "count", "min",       "max",      "mean",      "sum",     "first",         "last", "increase",
+    "delta", "time_mean", "integral", "durations", "changes", "circular_mean", NULL};
 
 static bool parse(const char *name, struct measure *measure) {
     int found = text_find_word(NAMES, name);

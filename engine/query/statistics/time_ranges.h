@@ -4,8 +4,8 @@
 #include "schema/rollups/rollup_head.h"
 
 /* Each tier and the ring, the ring again for late points, and one of them parted by another tier.
- */
-enum { TIME_RANGES_MAX = TIERS_MAX + 4 };
+ * Counters need as many again before the request's time, and after it. */
+enum { TIME_RANGES_MAX = 3 * (TIERS_MAX + 4) };
 
 struct time_range {
     const struct kept_tier *tier; /* NULL for the ring */

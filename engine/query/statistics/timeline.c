@@ -1,15 +1,18 @@
 #include "engine/query/statistics/timeline.h"
+#include "engine/query/statistics/counting.h"
+#include "schema/values/marker.h"
 
 #include <stdlib.h>
 
 struct course {
     int64_t time; /* of the last value */
+    int64_t seq;  /* of that, while it is carried */
+    bool has_ended;
     struct datum value;
     bool is_hashed; /* so that stands for a value that a tier does not keep */
     int64_t hash;
-    struct meter meter;
-    int64_t fall_time;
-    bool is_awaited; /* its fall is among the open ones */
+    struct counting counting;
+    bool is_awaited; /* its doubt is among the open ones */
     UT_hash_handle hh;
     char name[];
 };
@@ -18,7 +21,7 @@ struct course {
 static bool bucket_aggregate_at(struct timeline *timeline, const struct course *course,
                                 int64_t time, struct bucket_aggregate **field) {
     *field = NULL;
-    return time < timeline->from ||
+    return time < timeline->from || time >= timeline->to ||
            (bucket_set_open(timeline->set, time) &&
             bucket_set_field(timeline->set, course->name, course->hh.keylen, field));
 }
@@ -33,7 +36,8 @@ static const struct time_range *time_range_at(const struct time_ranges *time_ran
 static bool hold_until(struct timeline *timeline, const struct course *course, int64_t end) {
     struct bucket_set *set = timeline->set;
     bson_iter_t value;
-    if (!(set->measures->set & STATS_WEIGHTED) || !datum_get(&course->value, &value))
+    if (!(set->measures->set & STATS_WEIGHTED) || course->has_ended ||
+        !datum_get(&course->value, &value))
         return true;
     end = MIN_OF(MIN_OF(end, timeline->until), course->time + timeline->hold_ms);
     for (int64_t at = MAX_OF(course->time, timeline->from), next; at < end; at = next) {
@@ -57,17 +61,61 @@ static bool hold_until(struct timeline *timeline, const struct course *course, i
     return true;
 }
 
-/* After the meter has taken a step with the value at this time. */
-static bool settle_fall(struct timeline *timeline, struct course *course, double reset,
-                        int64_t time) {
-    struct bucket_aggregate *field = NULL;
-    bool ok = reset == 0 || bucket_aggregate_at(timeline, course, course->fall_time, &field);
-    if (field)
-        field->details->increase += reset;
-    timeline->open_falls -= course->is_awaited;
-    course->is_awaited = course->meter.has_fallen && time < timeline->set->cutoff;
-    course->fall_time = time;
-    timeline->open_falls += course->is_awaited;
+struct following {
+    struct timeline *timeline;
+    struct course *course;
+};
+
+static bool add_step(void *context, int64_t time, double increase, double delta) {
+    const struct following *following = context;
+    struct bucket_aggregate *field;
+    if (!bucket_aggregate_at(following->timeline, following->course, time, &field))
+        return false;
+    if (field) {
+        field->details->has_step = true;
+        field->details->increase += increase;
+        field->details->delta += delta;
+    }
+    return true;
+}
+
+static struct step_sink sink_of(struct following *following) {
+    return (struct step_sink){.add = add_step, .context = following};
+}
+
+static bool counts(const struct timeline *timeline) {
+    return timeline->set->measures->set & STATS_OF_STEPS;
+}
+
+static int64_t end_of_buckets(const struct timeline *timeline) {
+    return MIN_OF(timeline->set->cutoff, timeline->to);
+}
+
+static void note_doubt(struct timeline *timeline, struct course *course) {
+    const struct counting *counting = &course->counting;
+    timeline->open_doubts -= course->is_awaited;
+    course->is_awaited =
+        counting->doubted_count > 0 && counting->doubted->time < end_of_buckets(timeline);
+    timeline->open_doubts += course->is_awaited;
+}
+
+static bool count_number(struct timeline *timeline, struct course *course, int64_t time,
+                         double number) {
+    bool ok = counting_add(&course->counting, time, number,
+                           sink_of(&(struct following){timeline, course}));
+    note_doubt(timeline, course);
+    return ok;
+}
+
+static bool stop_counting(struct timeline *timeline, struct course *course) {
+    bool ok = counting_finish(&course->counting, sink_of(&(struct following){timeline, course}));
+    note_doubt(timeline, course);
+    return ok;
+}
+
+static bool end_value(struct timeline *timeline, struct course *course, int64_t time) {
+    bool ok = hold_until(timeline, course, time);
+    course->has_ended = true;
     return ok;
 }
 
@@ -85,6 +133,7 @@ static bool find_course(struct timeline *timeline, const char *name, size_t leng
             return false;
         added->time = INT64_MIN;
         memcpy(added->name, name, length);
+        added->counting.rule = counter_rules_find(timeline->counters, added->name);
         HASH_ADD_KEYPTR(hh, timeline->courses, added->name, length, added);
         if (!HASH_WAS_ADDED(added)) {
             free(added);
@@ -129,33 +178,78 @@ static bool changes_to(const struct course *course, struct sample sample) {
 }
 
 /* `course` is NULL if a later value was carried. */
-static bool begin_course(struct timeline *timeline, const char *name, size_t length, int64_t time,
-                         struct sample sample, struct course **course) {
+static bool begin_course(struct timeline *timeline, const char *name, size_t length,
+                         struct point_order order, struct course **course) {
     if (!find_course(timeline, name, length, course))
         return false;
-    if (!*course || (*course)->time >= time) {
+    if (!*course || (*course)->time >= order.time) {
         *course = NULL;
         return true;
     }
-    (*course)->time = time;
-    (*course)->meter = (struct meter){0};
-    if (sample_is_number(sample))
-        (void)meter_feed(&(*course)->meter, sample_number(sample));
+    (*course)->time = order.time;
+    (*course)->seq = order.seq;
+    (*course)->counting.meter = (struct meter){0};
     return true;
 }
 
-bool timeline_carry(struct timeline *timeline, const char *name, size_t length, int64_t time,
-                    const bson_iter_t *value) {
+bool timeline_carry(struct timeline *timeline, const char *name, size_t length,
+                    struct point_order order, const bson_iter_t *value) {
     struct course *course;
-    return begin_course(timeline, name, length, time, sample_of(value), &course) &&
-           (!course || keep(timeline, course, value));
+    double number;
+    return begin_course(timeline, name, length, order, &course) &&
+           (!course || (keep(timeline, course, value) &&
+                        (!value_as_number(value, &number) ||
+                         count_number(timeline, course, order.time, number))));
 }
 
 bool timeline_carry_sample(struct timeline *timeline, const char *name, int64_t time,
                            struct sample sample) {
     struct course *course;
-    return begin_course(timeline, name, strlen(name), time, sample, &course) &&
+    return begin_course(timeline, name, strlen(name), (struct point_order){.time = time},
+                        &course) &&
            (!course || keep_sample(timeline, course, sample));
+}
+
+bool timeline_carry_meter(struct timeline *timeline, const char *name, int64_t time,
+                          struct meter meter, double number) {
+    struct course *course;
+    if (!find_course(timeline, name, strlen(name), &course))
+        return false;
+    if (!course)
+        return true;
+    struct counting *counting = &course->counting;
+    /* A late number may not be folded yet. */
+    if (course->time > time && counting->meter.has_begun)
+        (void)meter_feed(&meter, counting->rule, counting->last_number);
+    else
+        counting->last_number = number;
+    counting->meter = meter;
+    return true;
+}
+
+void timeline_carry_end(struct timeline *timeline, const char *name, int64_t time) {
+    struct course *course;
+    HASH_FIND_STR(timeline->courses, name, course);
+    if (course && course->time <= time)
+        course->has_ended = true;
+}
+
+void timeline_carry_marker(struct timeline *timeline, struct point_order order,
+                           const uint8_t *row) {
+    for (struct course *course = timeline->courses; course; course = course->hh.next) {
+        if (!point_order_is_before((struct point_order){course->time, course->seq}, order))
+            continue;
+        course->has_ended = course->has_ended || marker_ends(row, course->name);
+        if (row_is_merged(row))
+            course->counting.meter = (struct meter){0};
+    }
+}
+
+int64_t timeline_carried_from(const struct timeline *timeline) {
+    int64_t from = UNBOUNDED;
+    for (const struct course *course = timeline->courses; course; course = course->hh.next)
+        from = MIN_OF(from, course->time);
+    return from;
 }
 
 bool timeline_has_value_since(const struct timeline *timeline, const char *name, int64_t time) {
@@ -176,59 +270,79 @@ bool timeline_add(struct timeline *timeline, const char *name, size_t length,
                   (course->is_hashed || !datum_equals(&course->value, value));
     bool is_change = is_new && (course->is_hashed ? changes_to(course, sample_of(value))
                                                   : datum_memory(&course->value) > 0);
-    bool is_counted = measures_have(measures, STAT_INCREASE) && value_is_number(value);
-    struct meter_step step = is_counted ? meter_feed(&course->meter, bson_iter_as_double(value))
-                                        : (struct meter_step){0};
+    double number;
+    /* A step belongs to the time before its number, if any has passed since the last value. */
+    int64_t step_time = order.time - (course->time < order.time);
     struct bucket_aggregate *field;
     if (!hold_until(timeline, course, order.time) ||
-        (is_counted && !settle_fall(timeline, course, step.reset, order.time)) ||
+        (counts(timeline) && value_as_number(value, &number) &&
+         !count_number(timeline, course, step_time, number)) ||
         (is_new && !keep(timeline, course, value)) ||
         !bucket_aggregate_at(timeline, course, order.time, &field))
         return false;
     course->time = order.time;
+    course->has_ended = false;
     if (!field)
         return true;
-    field->details->increase += step.rise;
     field->details->changes += is_change;
     return bucket_aggregate_add(field, measures, order, value, &timeline->set->current->memory);
+}
+
+bool timeline_add_marker(struct timeline *timeline, const uint8_t *row) {
+    for (struct course *course = timeline->courses; course; course = course->hh.next)
+        if ((row_is_merged(row) && !stop_counting(timeline, course)) ||
+            (marker_ends(row, course->name) && !end_value(timeline, course, row_time(row))))
+            return false;
+    return true;
+}
+
+static bool follow_marks(struct timeline *timeline, struct course *course,
+                         struct edge_marks marks) {
+    return (!marks.has_end || end_value(timeline, course, marks.end_ms)) &&
+           (!marks.has_merge || stop_counting(timeline, course));
+}
+
+static bool count_aggregate(struct timeline *timeline, struct course *course,
+                            const struct tier_aggregate *aggregate, int64_t place, bool *is_exact) {
+    bool closes_bucket = aggregate->first_ms == place && course->time < place &&
+                         sample_as_number(aggregate->first, &(double){0});
+    bool ok = count_number(timeline, course, place - closes_bucket, aggregate->first_number) &&
+              counting_add_rest(&course->counting, place, aggregate,
+                                sink_of(&(struct following){timeline, course}), is_exact);
+    note_doubt(timeline, course);
+    return ok;
 }
 
 bool timeline_add_aggregate(struct timeline *timeline, const char *name,
                             const struct tier_aggregate *aggregate, int64_t place, bool *is_exact) {
     struct course *course;
-    if (!find_course(timeline, name, strlen(name), &course))
+    if (!find_course(timeline, name, strlen(name), &course) ||
+        (course && !follow_marks(timeline, course, aggregate->lead)))
         return false;
-    if (!course)
+    if (!course || aggregate->values == 0)
         return true;
     bool is_change = changes_to(course, aggregate->first);
-    bool is_counted =
-        measures_have(timeline->set->measures, STAT_INCREASE) && aggregate->numbers.count > 0;
-    struct meter_step step = {0};
     struct bucket_aggregate *field;
-    if (is_counted && !tier_aggregate_feed(aggregate, &course->meter, &step))
-        *is_exact = false;
     if (!hold_until(timeline, course, aggregate->first_ms) ||
-        (is_counted && !settle_fall(timeline, course, step.reset, place)) ||
+        (counts(timeline) && aggregate->numbers.count > 0 &&
+         !count_aggregate(timeline, course, aggregate, place, is_exact)) ||
         !keep_sample(timeline, course, aggregate->last) ||
         !bucket_aggregate_at(timeline, course, place, &field))
         return false;
     course->time = aggregate->last_ms;
-    if (field) {
-        field->details->increase += step.rise;
+    course->has_ended = false;
+    if (field)
         field->details->changes += is_change;
-    }
-    return true;
+    return follow_marks(timeline, course, aggregate->tail);
 }
 
 bool timeline_is_past(const struct timeline *timeline, int64_t time) {
-    return time >= timeline->set->cutoff && timeline->open_falls == 0;
+    return time - counts(timeline) >= end_of_buckets(timeline) && timeline->open_doubts == 0;
 }
 
 bool timeline_finish(struct timeline *timeline) {
     for (struct course *course = timeline->courses; course; course = course->hh.next)
-        if (!hold_until(timeline, course, timeline->until) ||
-            (course->meter.has_fallen &&
-             !settle_fall(timeline, course, fmax(course->meter.fallen_to, 0), INT64_MAX)))
+        if (!hold_until(timeline, course, timeline->until) || !stop_counting(timeline, course))
             return false;
     return true;
 }

@@ -148,3 +148,37 @@ void query_plan_skip(struct query_plan *query_plan, int64_t from) {
                 --time_ranges->count * sizeof *time_ranges->list);
     time_ranges->list[0].from = MAX_OF(time_ranges->list[0].from, from);
 }
+
+static void add_finest(struct time_ranges *time_ranges, const struct rollup_reader *rollup_reader,
+                       int64_t from, int64_t to) {
+    struct query_plan part;
+    query_plan_make(&part, rollup_reader, from, to);
+    /* They stay apart from their neighbours, so that they can be left unread. */
+    for (size_t i = 0; from < to && i < part.time_ranges.count; i++)
+        time_ranges->list[time_ranges->count++] = part.time_ranges.list[i];
+}
+
+void query_plan_widen(struct query_plan *query_plan, const struct rollup_reader *rollup_reader) {
+    const struct rollup_head *head = &rollup_reader->head;
+    const struct time_ranges *own = &query_plan->time_ranges;
+    const struct time_range *last = &own->list[own->count - 1];
+    int64_t start = MAX_OF(floor_to(own->list->from, time_range_grain(own->list)), -UNBOUNDED);
+    int64_t end = MIN_OF(ceil_to(last->to, time_range_grain(last)), UNBOUNDED);
+    int64_t folded_until = MIN_OF(start, head->latest_ms);
+    struct time_ranges wide = {0};
+    add_finest(&wide, rollup_reader,
+               head->tier_count > 0 && folded_until > -UNBOUNDED
+                   ? floor_to(folded_until, head->tiers->every)
+                   : -UNBOUNDED,
+               start);
+    for (const struct time_range *time_range = own->list; time_range <= last; time_range++)
+        add_time_range(&wide, time_range->tier, time_range->from, time_range->to);
+    /* Mostly a value just at the end is all that counts. */
+    if (end > rollup_reader->horizon && end < UNBOUNDED) {
+        add_time_range(&wide, NULL, end, end + 1);
+        end++;
+    }
+    add_finest(&wide, rollup_reader, end, UNBOUNDED);
+    if (wide.count > 0)
+        query_plan->time_ranges = wide;
+}

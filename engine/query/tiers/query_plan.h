@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/query/tiers/rollup_reader.h"
-#include "schema/values/zone.h"
+#include "schema/time/zone.h"
 
 struct query_plan {
     struct time_ranges time_ranges;
@@ -28,3 +28,7 @@ bool query_plan_shorten(struct query_plan *query_plan, const struct rollup_reade
 
 /* Leaves out what lies before this time. */
 void query_plan_skip(struct query_plan *query_plan, int64_t from);
+
+/* Adds the times before and after it, as far as they decide how a counter's values count. Before
+ * the new start, the rollups know where each counter stood. */
+void query_plan_widen(struct query_plan *query_plan, const struct rollup_reader *rollup_reader);

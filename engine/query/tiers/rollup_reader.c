@@ -51,7 +51,8 @@ static bool note_time(void *time, int64_t seq, const uint8_t *row) {
 static int64_t find_oldest_time(struct view *view) {
     int64_t oldest_ms = UNBOUNDED;
     int64_t read_from = view->read_from;
-    scan_seqs(view, view->oldest, view->oldest, true, &(struct scan){note_time, NULL, &oldest_ms});
+    scan_seqs(view, view->oldest, view->oldest, true,
+              &(struct scan){.visit = note_time, .context = &oldest_ms, .takes_markers = true});
     view->read_from = read_from;
     return oldest_ms;
 }
@@ -181,14 +182,25 @@ static int64_t find_ring_horizon(const struct rollup_reader *rollup_reader) {
     if (bound_oldest_time(view) <= view->asked_from)
         return bound_oldest_time(view) - 1;
     int64_t read_from = view->read_from;
-    scan_seqs(view, view->oldest,
-              view->location.shape.n > 0 ? view->oldest + view->location.shape.m : view->end, true,
-              &(struct scan){note_first, has_first, &first});
+    struct scan scan = {
+        .visit = note_first, .has_enough = has_first, .context = &first, .takes_markers = true};
+    bool is_ring = view->location.shape.n > 0;
+    scan_seqs(view, view->oldest, is_ring ? view->oldest + view->location.shape.m : view->end, true,
+              &scan);
+    /* Those pages have been overwritten meanwhile. A later point will do if the range is later
+     * still. */
+    if (first.seq < 0 && is_ring) {
+        scan_seqs(view, view->oldest, view->end, true, &scan);
+        view->is_overtaken |= (first.seq < 0 || first.time > view->asked_from) && !view->partial;
+    }
     view->read_from = read_from;
-    view->is_overtaken |= first.seq < 0 && view->location.shape.n > 0 && !view->partial;
     if (first.seq < 0)
         return view->partial ? -UNBOUNDED : clock_wall_ms() - view->location.retention_ms;
     return first.seq > 0 ? first.time - 1 : -UNBOUNDED;
+}
+
+int64_t rollup_reader_ring_horizon(const struct rollup_reader *rollup_reader) {
+    return MAX_OF(find_ring_horizon(rollup_reader), rollup_reader_lost_until(rollup_reader));
 }
 
 int64_t rollup_reader_lost_until(const struct rollup_reader *rollup_reader) {
@@ -328,8 +340,11 @@ void rollup_reader_catch_up(struct rollup_reader *rollup_reader, struct time_ran
     struct rollup_head *head = &rollup_reader->head;
     struct kept_tier tiers[TIERS_MAX];
     struct tail tail = {rollup_reader, time_ranges, UNBOUNDED,
-                        .folding = {{rollup_reader, load_page, keep_page}, head, tiers}};
-    struct scan scan = {take_row, NULL, &tail};
+                        .folding = {{rollup_reader, load_page, keep_page},
+                                    head,
+                                    tiers,
+                                    .counters = view->location.counters}};
+    struct scan scan = {.visit = take_row, .context = &tail, .takes_markers = true};
     time_ranges->earliest_ms = head->earliest_ms;
     time_ranges->latest_ms = head->latest_ms;
     if ((tail.folding.tier_count = list_tiers(&tail, tiers)) == 0 || head->through >= view->end)

@@ -26,6 +26,9 @@ struct rollup_reader {
 void rollup_reader_open(struct rollup_reader *rollup_reader, struct view *view, bool shuns_ring);
 void rollup_reader_close(struct rollup_reader *rollup_reader);
 
+/* The time up to which the ring may lack points; -UNBOUNDED if it has all that were ever stored. */
+int64_t rollup_reader_ring_horizon(const struct rollup_reader *rollup_reader);
+
 /* The time up to which points may be missing from both the ring and the rollups; -UNBOUNDED if the
  * device has all that it ever stored. */
 int64_t rollup_reader_lost_until(const struct rollup_reader *rollup_reader);

@@ -27,8 +27,9 @@ struct tier_merge {
 
 void tier_merge_add_time_range(struct tier_merge *merge, const struct time_range *time_range);
 
-/* Gives the timeline each field's last value before this time, where the ring may not have that. */
-void tier_merge_carry(struct tier_merge *merge, int64_t before);
+/* Reads the field's aggregates of a page into `aggregates`. */
+MUST_USE bool tier_merge_read(struct tier_merge *merge, const struct rollup_page *page,
+                              const char *name, bool in_full);
 
 static inline bool tier_merge_is_inexact(const struct tier_merge *merge) {
     return merge->inexact || merge->lacking || merge->has_replaced || merge->is_cut;

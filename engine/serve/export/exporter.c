@@ -2,6 +2,7 @@
 
 #include "engine/query/request.h"
 #include "engine/serve/json/describe.h"
+#include "schema/time/timestamp.h"
 
 #include <math.h>
 
@@ -72,7 +73,35 @@ static void add_distance(struct exporter *exporter, double distance) {
         exporter->distance = fmax(exporter->distance, 0) + distance;
 }
 
-static bool print_page(struct exporter *exporter, const char *device_id,
+static bool show_in_zone(json_t *time, const struct zone *zone) {
+    int64_t ms;
+    char text[TIMESTAMP_TEXT_SIZE];
+    if (!json_is_string(time) || !timestamp_parse(json_string_value(time), NULL, 0, &ms))
+        return true;
+    timestamp_format_in(ms, zone, text);
+    return json_string_set(time, text) == 0;
+}
+
+/* People read tables and CSV, so those have the times of the zone that was asked for. */
+static bool show_local_times(const struct exporter *exporter, json_t *records,
+                             enum answer_kind kind, const char *zone_name) {
+    enum print_format format = exporter->printer.format;
+    struct zone *zone;
+    if (!zone_name || (format != PRINT_TABLE && format != PRINT_CSV) ||
+        !zone_open(zone_name, &zone, &(struct error){""}))
+        return true;
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(records); i++) {
+        json_t *record = json_array_get(records, i);
+        ok = show_in_zone(json_object_get(record, "time"), zone) &&
+             (kind != ANSWER_LATEST ||
+              show_in_zone(json_object_get(json_object_get(record, "fields"), "since"), zone));
+    }
+    zone_free(zone);
+    return ok;
+}
+
+static bool print_page(struct exporter *exporter, const char *device_id, json_t *request,
                        const struct collected *page) {
     enum answer_kind kind = page->answer.kind;
     json_t *device = json_string(device_id);
@@ -92,7 +121,10 @@ static bool print_page(struct exporter *exporter, const char *device_id,
     if (page->is_by_device && exporter->printer.format == PRINT_JSON &&
         exporter->printer.count == 0)
         exporter->printer.list_name = "devices";
-    ok = ok && printer_print(&exporter->printer, records);
+    ok = ok &&
+         show_local_times(exporter, records, kind,
+                          json_string_value(json_object_get(request, "zone"))) &&
+         printer_print(&exporter->printer, records);
     json_decref(records);
     json_decref(device);
     add_distance(exporter, page->answer.distance);
@@ -130,7 +162,7 @@ bool exporter_print_page(struct exporter *exporter, const char *device, json_t *
                       (page.answer.kind == ANSWER_BUCKETS && !json_object_get(request, "every") &&
                        !json_object_get(request, "stats"));
     bool ok = (!*more || has_header || exporter_find_columns(exporter, device, request, error)) &&
-              ((print_page(exporter, device, &page) &&
+              ((print_page(exporter, device, request, &page) &&
                 json_object_set_new(request, "cursor",
                                     *more ? json_string(page.answer.next) : json_null()) == 0) ||
                FAIL_MEMORY(error));

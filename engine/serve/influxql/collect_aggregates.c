@@ -1,5 +1,6 @@
 /* Adds a device to the aggregates of its series. */
 #include "engine/serve/influxql/collector.h"
+#include "engine/serve/influxql/plan/evaluate.h"
 #include "schema/values/selection.h"
 
 struct adding {
@@ -12,7 +13,8 @@ struct adding {
     int64_t window_end;
     int64_t latest_time;
     bool has_booleans;
-    struct timed *extreme; /* whose time is sought */
+    struct timed *extreme;  /* whose time is sought */
+    int64_t extreme_bucket; /* the first that has it, or UNBOUNDED */
 };
 
 static void start_over(void *context) {
@@ -232,12 +234,15 @@ static bool add_bucket(void *context, int64_t time, const struct bucket *bucket,
     return window != NULL;
 }
 
-static bool ask_buckets(struct adding *adding, const struct query_sources *sources,
-                        const struct subject *subject, struct request request) {
+typedef bool bucket_taker(void *, int64_t, const struct bucket *, const struct measures *);
+
+static bool give_buckets(struct adding *adding, const struct query_sources *sources,
+                         const struct subject *subject, struct request request,
+                         bucket_taker *take) {
     struct answer answer;
     do {
         if (!task_ask(adding->task, sources, subject->tags[TAG_DEVICE], &request,
-                      &(struct answer_sink){.context = adding, .bucket = add_bucket}, &answer))
+                      &(struct answer_sink){.context = adding, .bucket = take}, &answer))
             return false;
         request.range.low = answer.cutoff;
     } while (answer.next[0]);
@@ -265,7 +270,7 @@ static bool ask_latest(struct adding *adding, const struct query_sources *source
 
     request.range.kind = BY_BUCKET;
     start_over(adding);
-    return ask_buckets(adding, sources, subject, request);
+    return give_buckets(adding, sources, subject, request, add_bucket);
 }
 
 static struct request stream_for(const struct adding *adding) {
@@ -275,8 +280,41 @@ static struct request stream_for(const struct adding *adding) {
 
 static bool find_extreme(void *context, int64_t time, const struct value *point, bool *is_found) {
     const struct adding *adding = context;
-    *is_found = value_order(point[TAG_COUNT], adding->extreme->value) == 0;
+    *is_found = value_order(value_unquoted(point[TAG_COUNT]), adding->extreme->value) == 0;
     adding->extreme->time = *is_found ? time : adding->extreme->time;
+    return true;
+}
+
+static bool note_extreme_bucket(void *context, int64_t time, const struct bucket *bucket,
+                                const struct measures *measures) {
+    (void)measures;
+    struct adding *adding = context;
+    double extreme = adding->extreme->value.number;
+    const char *name = adding->plan->calls->inner->left->text;
+    const struct bucket_aggregate *field = bucket_find_field(bucket, name, strlen(name));
+    if (field && (field->numbers.min == extreme || field->numbers.max == extreme))
+        adding->extreme_bucket = MIN_OF(adding->extreme_bucket, time);
+    return true;
+}
+
+/* Where its point is gone, the start of its bucket in the rollups must do. It finds the day first.
+ */
+static bool date_by_bucket(struct adding *adding, const struct query_sources *sources,
+                           const struct subject *subject, int64_t ring_from) {
+    static const int64_t SPANS[] = {DAY_MS, SECOND_MS};
+    struct request request = adding->collector->request;
+    for (size_t i = 0; i < COUNT_OF(SPANS); i++) {
+        request.range.every = SPANS[i];
+        adding->extreme_bucket = UNBOUNDED;
+        if (!give_buckets(adding, sources, subject, request, note_extreme_bucket))
+            return false;
+        if (adding->extreme_bucket >= ring_from)
+            return true;
+        request.range.last_time = request.range.low =
+            MAX_OF(request.range.low, adding->extreme_bucket);
+        request.range.high = MIN_OF(request.range.high, adding->extreme_bucket + DAY_MS);
+    }
+    adding->extreme->time = request.range.low;
     return true;
 }
 
@@ -297,10 +335,17 @@ static bool date_extreme(struct adding *adding, const struct query_sources *sour
     struct request stream = stream_for(adding);
 
     stream.limit = 1;
-    return point_reader_run(adding->collector->reader, sources, subject, &stream,
-                            &(struct point_taker){.context = adding,
-                                                  .take = find_extreme,
-                                                  .sought = &extreme->value.number});
+    /* Its value is known, whatever the ring lacks. */
+    int64_t known_from = adding->task->known_from;
+    adding->task->known_from = -UNBOUNDED;
+    bool ok = point_reader_run(adding->collector->reader, sources, subject, &stream,
+                               &(struct point_taker){.context = adding,
+                                                     .take = find_extreme,
+                                                     .sought = &extreme->value.number}) &&
+              (adding->task->known_from == -UNBOUNDED ||
+               date_by_bucket(adding, sources, subject, adding->task->known_from));
+    adding->task->known_from = known_from;
+    return ok;
 }
 
 static bool note_boolean(void *context, const struct latest_value *latest) {
@@ -367,7 +412,7 @@ static bool ask(struct adding *adding, const struct query_sources *sources,
         !(collector->pass->functions & (1U << CALL_MIN | 1U << CALL_MAX)))
         adding->target = &collector->aggregates;
     if (collector->pass->kind == PASS_BUCKETS)
-        return ask_buckets(adding, sources, subject, collector->request) &&
+        return give_buckets(adding, sources, subject, collector->request, add_bucket) &&
                date_extreme(adding, sources, subject) && ask_booleans(adding, sources, subject);
     return point_reader_run(
                collector->reader, sources, subject, &collector->request,

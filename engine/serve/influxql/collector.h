@@ -14,7 +14,8 @@ struct collector {
     struct buffer *traces;
     struct buffer kept; /* of each row, the values that columns take */
     uint32_t row_count;
-    bool has_limit; /* so no point past `limit` matters */
+    int64_t known_from; /* some of its devices lack earlier points; or -UNBOUNDED */
+    bool has_limit;     /* so no point past `limit` matters */
     int64_t limit;
 };
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/serve/influxql/reduce.h"
 #include "engine/serve/influxql/syntax/tokens.h"
+#include "schema/time/timestamp.h"
 
 #include <math.h>
 
@@ -78,6 +79,8 @@ static void fill_gaps(const struct working *working, enum value_kind kind, bool 
                 item->value.kind == VALUE_NUMBER)
                 draw_line(known, item, is_count);
             known = item;
+        } else if (item->time < working->collector->known_from) {
+            known = NULL;
         } else if (fill == FILL_NUMBER) {
             item->value =
                 filler_for(kind, is_count ? trunc(statement->fill_number) : statement->fill_number);
@@ -142,10 +145,33 @@ static void transform(const struct working *working, const struct node *node) {
     arena_cut(working->arena, working->trace, count * sizeof *items);
 }
 
+/* Grafana shows no messages, so only an error keeps a total that is too low from looking right. */
+static bool refuse_unknown(const struct working *working, const struct node *node) {
+    char time[TIMESTAMP_TEXT_SIZE];
+    timestamp_format(working->collector->known_from, time);
+    return FAIL(working->arena->error,
+                "%s() needs points that are no longer kept; begin the range at %s or later%s",
+                node->text, time, working->plan->times.every ? "" : ", or group by time");
+}
+
+static void drop_unknown_windows(const struct working *working) {
+    struct timed *items = trace_items(working->trace);
+    size_t count = trace_count(working->trace);
+    size_t unknown = 0;
+    while (unknown < count && items[unknown].time < working->collector->known_from)
+        unknown++;
+    if (unknown > 0)
+        memmove(items, items + unknown, (count - unknown) * sizeof *items);
+    arena_cut(working->arena, working->trace, (count - unknown) * sizeof *items);
+}
+
 static bool work_out(struct working *working, const struct node *node) {
+    bool lacks_points = working->collector->known_from > -UNBOUNDED;
     const struct select_plan *plan = working->plan;
     enum function function = node ? function_of(node) : CALL_NONE;
     if (node && function_transforms(function)) {
+        if (function == CALL_CUMULATIVE_SUM && lacks_points)
+            return refuse_unknown(working, node);
         if (!work_out(working, node->left))
             return false;
         transform(working, node);
@@ -156,8 +182,14 @@ static bool work_out(struct working *working, const struct node *node) {
               : reduce(working->collector, node, working->trace)))
         return false;
     working->has_input = working->trace->size > 0;
-    bool fills = working->has_input && plan->times.every && plan->statement->fill != FILL_NONE &&
-                 function != CALL_DISTINCT && function != CALL_INTEGRAL;
+    if (lacks_points && function != CALL_NONE && function != CALL_LAST) {
+        if (!plan->times.every)
+            return refuse_unknown(working, node);
+        drop_unknown_windows(working);
+    }
+    bool fills = working->trace->size > 0 && plan->times.every &&
+                 plan->statement->fill != FILL_NONE && function != CALL_DISTINCT &&
+                 function != CALL_INTEGRAL;
     enum value_kind kind = fills ? trace_items(working->trace)->value.kind : VALUE_NONE;
     if (fills && !add_empty_windows(working))
         return false;

@@ -1,6 +1,7 @@
 #include "engine/serve/influxql/reduce.h"
 
 #include "base/clock.h"
+#include "engine/serve/influxql/plan/evaluate.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -127,11 +128,14 @@ static size_t integrate(const struct times *times, double unit_ms, struct timed 
 bool reduce_nothing(const struct collector *collector, size_t slot, enum function function,
                     struct buffer *trace) {
     const struct buffer *all = &collector->traces[slot];
-    for (size_t i = 0; i < trace_count(all); i++)
-        if (function_takes(function, trace_items(all)[i].value.kind) &&
-            !arena_append(&collector->reader->task->arena, trace, &trace_items(all)[i],
-                          sizeof(struct timed)))
+    for (size_t i = 0; i < trace_count(all); i++) {
+        struct timed item = trace_items(all)[i];
+        if (!function_takes(function, item.value.kind))
+            item.value = value_unquoted(item.value);
+        if (function_takes(function, item.value.kind) &&
+            !arena_append(&collector->reader->task->arena, trace, &item, sizeof item))
             return false;
+    }
     return true;
 }
 

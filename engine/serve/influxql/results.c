@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "schema/time/timestamp.h"
 #include "schema/values/json_text.h"
 #include "schema/values/number_text.h"
-#include "schema/values/timestamp.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/serve/influxql/task.h"
-#include "schema/values/zone.h"
+#include "schema/time/zone.h"
 
 /* Set the first three, and zero the rest. What is written counts as the task's memory. */
 struct results {

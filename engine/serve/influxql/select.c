@@ -66,7 +66,8 @@ static bool prepare_harvests(struct selecting *selecting) {
             return false;
         struct collector *collector = &selecting->harvests[selecting->collector_count++];
         *collector = (struct collector){&selecting->reader, pass,
-                                        .aggregates = {arena, plan->kept_to - TAG_COUNT}, traces};
+                                        .aggregates = {arena, plan->kept_to - TAG_COUNT}, traces,
+                                        .known_from = -UNBOUNDED};
         if (!make_request(selecting, collector))
             return false;
         struct strand *strand = selecting->table.strands;
@@ -81,6 +82,7 @@ static void clear_harvests(struct selecting *selecting) {
     for (size_t i = 0; i < selecting->collector_count; i++) {
         window_aggregates_clear(&selecting->harvests[i].aggregates);
         collector_clear_traces(&selecting->harvests[i]);
+        selecting->harvests[i].known_from = -UNBOUNDED;
     }
     selecting->in_hand = NULL;
 }
@@ -104,9 +106,11 @@ static enum step read_subject(void *context, const struct query_sources *sources
     selecting->in_hand = subject;
     for (size_t i = 0; ok && i < selecting->collector_count; i++) {
         struct collector *collector = &selecting->harvests[i];
+        selecting->task->known_from = collector->known_from;
         ok = task_may_go_on(selecting->task) &&
              (collector->pass->kind == PASS_TRACES ? collect_traces : collect_aggregates)(
                  collector, sources, subject);
+        collector->known_from = selecting->task->known_from;
     }
     return ok ? STEP_ON : STEP_FAILED;
 }

@@ -56,7 +56,9 @@ static void take_heads(struct table *table, int64_t time) {
         const struct timed *head = head_of(&table->strands[i]);
         value = head && head->time == time ? head->value : (struct value){VALUE_NONE};
         table->strands[i].next += head && head->time == time;
-        set_value(plan->statement->fill, table->strands[i].filler, &table->calls[i], value);
+        set_value(time < table->strands[i].collector->known_from ? FILL_NULL
+                                                                 : plan->statement->fill,
+                  table->strands[i].filler, &table->calls[i], value);
     }
     for (size_t i = 0; i < kept_width(plan); i++)
         set_value(plan->statement->fill, plan->statement->fill_number,
@@ -84,12 +86,33 @@ static bool write_row(struct table *table, int64_t time) {
     return ok;
 }
 
+/* Grafana takes a column's type from its first value. So among numbers, any other value that is not
+ * plainly one is null, and among texts a truth is written out. */
+static void give_one_type(void *first, size_t count, size_t stride) {
+    unsigned kinds = 0;
+    for (size_t i = 0; i < count; i++)
+        kinds |= 1U << ((struct value *)(void *)((char *)first + i * stride))->kind;
+    kinds &= ~(1U << VALUE_NONE);
+    for (size_t i = 0; kinds & (kinds - 1) && i < count; i++) {
+        struct value *value = (void *)((char *)first + i * stride);
+        uint32_t row = value->row;
+        if (kinds & 1U << VALUE_NUMBER)
+            *value = value_unquoted(*value).kind == VALUE_NUMBER ? value_unquoted(*value)
+                                                                 : (struct value){VALUE_NONE};
+        else if (value->kind == VALUE_BOOLEAN)
+            *value = text_value(value->number != 0 ? "true" : "false");
+        value->row = row;
+    }
+}
+
 static bool spin(const struct table *table, struct strand *strand) {
     struct excerpt rows = table->plan->statement->rows;
     if (!task_may_go_on(table->results->task) ||
         !outcome_of(strand->collector, strand->call, &strand->trace, &strand->has_input))
         return false;
     int64_t count = (int64_t)trace_count(&strand->trace);
+    if (count > 0)
+        give_one_type(&trace_items(&strand->trace)->value, (size_t)count, sizeof(struct timed));
     double filler = table->plan->statement->fill_number;
     strand->filler =
         strand->call->node && function_counts(strand->call->node) ? trunc(filler) : filler;
@@ -106,6 +129,10 @@ bool table_write(struct table *table, const struct subject *subject) {
     memset(table->point, 0, plan->kept_to * sizeof *table->point);
     for (size_t i = 0; ok && i < plan->call_count; i++)
         ok = spin(table, &table->strands[i]);
+    const struct collector *collector = table->strands->collector;
+    for (size_t i = 0; ok && collector->row_count > 0 && i < kept_width(plan); i++)
+        give_one_type((struct value *)(void *)collector->kept.data + i, collector->row_count,
+                      kept_width(plan) * sizeof(struct value));
     if (ok && next_time(table, &time)) {
         ok = begin_series(table, subject);
         while (ok && next_time(table, &time))

@@ -68,6 +68,10 @@ bool task_ask(struct task *task, const struct query_sources *sources, const char
               struct answer *answer) {
     if (!device_iterator_ask(&task->iterator, sources, device, request, sink, answer))
         return task_fail(task);
+    if (answer->lacks_points)
+        task->known_from = MAX_OF(task->known_from, answer->ring_from);
+    if (answer->lacks_history)
+        task->known_from = MAX_OF(task->known_from, answer->kept_from);
     if (answer->is_advised || (sources->link && !(answer->partial && answer->cause.message[0])))
         return true;
     /* The driver's words name the database's hosts. */

@@ -14,6 +14,7 @@ struct task {
     const struct patterns *patterns;
     int64_t now_ms;
     struct kept_text *texts;
+    int64_t known_from; /* raised by each answer that lacks what was before a time */
 };
 
 /* All failures go to `error`, whose message must be empty. */

@@ -1,12 +1,15 @@
 #include "engine/serve/influxql/window_aggregates.h"
+#include "engine/serve/influxql/plan/evaluate.h"
 
 #include <stdlib.h>
 
 struct window_aggregate window_aggregate_of(struct timed timed) {
-    bool is_number = timed.value.kind == VALUE_NUMBER;
-    struct timed ordered = timed.value.kind == VALUE_TEXT ? (struct timed){0} : timed;
+    struct value value = value_unquoted(timed.value);
+    bool is_number = value.kind == VALUE_NUMBER;
+    struct timed ordered =
+        value.kind == VALUE_TEXT ? (struct timed){0} : (struct timed){timed.time, value};
     return (struct window_aggregate){
-        1, is_number, is_number ? timed.value.number : 0, {ordered, ordered, timed, timed}};
+        1, is_number, is_number ? value.number : 0, {ordered, ordered, timed, timed}};
 }
 
 /* Ties go as in InfluxDB. */

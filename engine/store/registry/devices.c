@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "engine/store/registry/owners.h"
+#include "schema/types/types.h"
 #include "schema/values/document.h"
 
 #include <errno.h>
@@ -13,15 +14,16 @@
 enum { COUNT_PATIENCE_MS = 1000 };
 
 struct batch {
+    bool claims;
     struct record_listener on_record;
     struct enrolment *list; /* sorted by id */
     size_t count;
 };
 
 bson_t *ring_location_projection(void) {
-    static const char *const KEYS[] = {"collection",  "datafifo",    "gateway", "resized",
-                                       "registered",  "type",        "broker",  "status",
-                                       DEVICE_FROZEN, DEVICE_REMOVED};
+    static const char *const KEYS[] = {"collection", "datafifo", "gateway",     "resized",
+                                       "registered", "type",     "broker",      "status",
+                                       "source",     "datatype", DEVICE_FROZEN, DEVICE_REMOVED};
     bson_t *projection = bson_new();
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         BCON_APPEND(projection, KEYS[i], BCON_INT32(1));
@@ -45,6 +47,13 @@ bool ring_location_read(struct ring_location *location, const bson_t *device) {
     location->retention_ms = shape.n == 0 ? document_integer(device, DEVICE_RETENTION, 0) : 0;
     location->had_retention = bson_has_field(device, DEVICE_RETENTION);
     location->lost_until = document_integer(device, DEVICE_LOST_UNTIL, 0);
+    location->interval_ms =
+        MIN_OF(document_integer(device, "datafifo.interval", 0), 36500 * DAY_MS);
+    int64_t heard_ms = document_integer(device, "datafifo.time", 0);
+    location->heard_ms = heard_ms <= clock_wall_ms() + CLOCK_SLACK_MS ? heard_ms : 0;
+    location->counters = counter_rules_from_text(document_text(device, DEVICE_COUNTERS));
+    location->source = source_tag_of_text(document_text(device, "source"));
+    location->was_live = bson_has_field(device, "broker");
     text_format(location->collection, sizeof location->collection, "%s", collection);
     return true;
 }
@@ -63,11 +72,10 @@ struct tiers registry_tiers_of(const bson_t *device) {
     return text && tiers_parse(text, &tiers, &(struct error){""}) ? tiers : (struct tiers){0};
 }
 
-void registry_append_position(bson_t *set, struct ring_shape shape, int64_t end,
-                              int64_t newest_ms) {
+void registry_append_position(bson_t *set, struct ring_shape shape, int64_t end, int64_t heard_ms) {
     BCON_APPEND(set, "datafifo.pj", BCON_INT64(ring_page_of(shape, end)), "datafifo.di",
                 BCON_INT64(ring_index_of(shape, end)), "datafifo.end", BCON_INT64(end),
-                "datafifo.time", BCON_DATE_TIME(newest_ms));
+                "datafifo.time", BCON_DATE_TIME(heard_ms));
 }
 
 void registry_append_place(bson_t *set, const char *key, struct place place) {
@@ -83,7 +91,8 @@ bson_t *registry_ring_filter(const char *device, const struct ring_location *loc
 }
 
 static bool is_open(const struct enrolment *enrolment) {
-    return enrolment->outcome == ENROLMENT_PENDING || enrolment->outcome == ENROLMENT_INCOMPLETE;
+    return enrolment->outcome == ENROLMENT_PENDING || enrolment->outcome == ENROLMENT_INCOMPLETE ||
+           enrolment->outcome == ENROLMENT_UNCLAIMED;
 }
 
 static size_t count_with(struct batch batch, enum enrolment_outcome outcome) {
@@ -96,6 +105,14 @@ static size_t count_with(struct batch batch, enum enrolment_outcome outcome) {
 static int by_id(const void *a, const void *b) {
     return strcmp(((const struct enrolment *)a)->device->id,
                   ((const struct enrolment *)b)->device->id);
+}
+
+static bool is_unclaimed(const struct enrolment *enrolment, const bson_t *record) {
+    const struct device_identity *device = enrolment->device;
+    const char *type = document_text(record, "type");
+    bool was_imported = !enrolment->location.was_live && type && strcmp(type, DEFAULT_TYPE) == 0;
+    return !enrolment->only_if_known && !bson_has_field(record, "source") &&
+           (device->source[0] || (was_imported && strcmp(device->type, DEFAULT_TYPE) != 0));
 }
 
 static bool note_found(void *context, const bson_t *document, struct error *error) {
@@ -112,6 +129,10 @@ static bool note_found(void *context, const bson_t *document, struct error *erro
     else
         found->outcome =
             ring_location_read(&found->location, document) ? ENROLMENT_KNOWN : ENROLMENT_INCOMPLETE;
+    if (found->outcome == ENROLMENT_KNOWN && batch->claims && is_unclaimed(found, document))
+        found->outcome = ENROLMENT_UNCLAIMED;
+    if (found->outcome == ENROLMENT_INCOMPLETE && found->only_if_known)
+        found->outcome = ENROLMENT_UNKNOWN;
     if (found->outcome == ENROLMENT_KNOWN)
         batch->on_record.visit(batch->on_record.context, document);
     return true;
@@ -145,6 +166,8 @@ static bson_t *new_record(const struct registry *registry, const struct enrolmen
     tiers_format(&device->rollups, tiers);
     if (has_rollups)
         BCON_APPEND(datafifo, "rollups", BCON_UTF8(tiers));
+    if (device->counters)
+        BCON_APPEND(datafifo, "counters", BCON_UTF8(counter_rules_text(device->counters)));
     if (device->retention_ms > 0)
         BCON_APPEND(datafifo, "retention", BCON_INT64(device->retention_ms), "expiry",
                     BCON_INT64(has_rollups ? 0 : device->retention_ms));
@@ -156,6 +179,8 @@ static bson_t *new_record(const struct registry *registry, const struct enrolmen
     bson_destroy(datafifo);
     if (device->gateway[0])
         BCON_APPEND(record, "gateway", BCON_UTF8(device->gateway));
+    if (device->source[0])
+        BCON_APPEND(record, "source", BCON_UTF8(device->source));
     if (registry->broker[0])
         BCON_APPEND(record, "broker", BCON_UTF8(registry->broker));
     return record;
@@ -176,7 +201,23 @@ static bson_t *completion(const struct registry *registry, const struct enrolmen
     return statement;
 }
 
-/* Registers the devices that are PENDING, or completes those that are INCOMPLETE. */
+/* A device that was imported without a type takes that of its first message. */
+static bson_t *claim(const struct device_identity *device) {
+    bson_t *is_default = BCON_NEW("$eq", "[", "$type", DEFAULT_TYPE, "]");
+    bson_t *set = BCON_NEW("type", "{", "$cond", "[", BCON_DOCUMENT(is_default), "{", "$literal",
+                           BCON_UTF8(device->type), "}", "$type", "]", "}", "kind", "{", "$cond",
+                           "[", BCON_DOCUMENT(is_default),
+                           BCON_UTF8(device_kind_name(device->kind)), "$kind", "]", "}");
+    if (device->source[0])
+        BCON_APPEND(set, "source", "{", "$literal", BCON_UTF8(device->source), "}");
+    bson_t *statement = BCON_NEW("q", "{", "_id", BCON_UTF8(device->id), "source", BCON_NULL, "}",
+                                 "u", "[", "{", "$set", BCON_DOCUMENT(set), "}", "]");
+    bson_destroy(set);
+    bson_destroy(is_default);
+    return statement;
+}
+
+/* Registers the devices that are PENDING, or adds to those that are INCOMPLETE or UNCLAIMED. */
 static bool write_records(struct registry *registry, struct mongo_link *link, struct batch batch,
                           enum enrolment_outcome which, struct error *error) {
     struct mongo_statement *statements = calloc(batch.count, sizeof *statements);
@@ -193,12 +234,18 @@ static bool write_records(struct registry *registry, struct mongo_link *link, st
                                    .gateway = tag_of(enrolment->device->gateway),
                                    .has_rollups = tiers_count(&enrolment->device->rollups) > 0,
                                    .had_retention = enrolment->device->retention_ms > 0,
-                                   .retention_ms = enrolment->device->retention_ms};
+                                   .retention_ms = enrolment->device->retention_ms,
+                                   .interval_ms = enrolment->device->interval_ms,
+                                   .counters = enrolment->device->counters,
+                                   .source = source_tag_of_text(enrolment->device->source),
+                                   .was_live = registry->broker[0]};
         page_collection_name(id_ranges_find(&registry->ranges, enrolment->device->id),
                              enrolment->location.collection);
         statements[count].owner = enrolment;
-        statements[count].document = which == ENROLMENT_PENDING ? new_record(registry, enrolment)
-                                                                : completion(registry, enrolment);
+        statements[count].document =
+            which == ENROLMENT_UNCLAIMED
+                ? claim(enrolment->device)
+                : (which == ENROLMENT_PENDING ? new_record : completion)(registry, enrolment);
         count += statements[count].document != NULL;
     }
     bool ok = mongo_write(link, which == ENROLMENT_PENDING ? MONGO_INSERT : MONGO_UPDATE,
@@ -287,9 +334,13 @@ bool registry_enrol(struct registry *registry, struct mongo_link *link, struct e
                     size_t count, struct record_listener on_record, struct error *error) {
     if (count == 0)
         return true;
-    struct batch batch = {.on_record = on_record, .list = list, .count = count};
+    struct batch batch = {
+        .claims = registry->broker[0], .on_record = on_record, .list = list, .count = count};
     qsort(list, count, sizeof *list, by_id);
     bool ok = look_up(link, batch, error);
+    for (size_t i = 0; i < count; i++)
+        if (list[i].outcome == ENROLMENT_PENDING && list[i].only_if_known)
+            list[i].outcome = ENROLMENT_UNKNOWN;
     if (ok && !registry->auto_register)
         refuse_strangers(batch);
     if (ok && count_with(batch, ENROLMENT_PENDING) > 0) {
@@ -301,6 +352,9 @@ bool registry_enrol(struct registry *registry, struct mongo_link *link, struct e
     if (ok && count_with(batch, ENROLMENT_INCOMPLETE) > 0)
         ok = add_gateways(link, batch, error) &&
              write_records(registry, link, batch, ENROLMENT_INCOMPLETE, error);
+    if (ok && count_with(batch, ENROLMENT_UNCLAIMED) > 0)
+        ok = write_records(registry, link, batch, ENROLMENT_UNCLAIMED, error);
+    batch.claims = false;
     /* What is still open was completed just now, or registered by another broker meanwhile. */
     return ok && look_up(link, batch, error);
 }

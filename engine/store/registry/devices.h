@@ -7,6 +7,7 @@
 #include "engine/config/options.h"
 #include "engine/mongo/mongo.h"
 #include "engine/store/registry/id_ranges.h"
+#include "schema/decode/id_source.h"
 #include "schema/pages/collections.h"
 #include "schema/pages/ring.h"
 #include "schema/types/types.h"
@@ -25,6 +26,11 @@ struct ring_location {
     bool had_retention;   /* now or earlier */
     int64_t retention_ms; /* in force; 0 for none */
     int64_t lost_until;   /* see DEVICE_LOST_UNTIL; 0 if the record has none */
+    int64_t interval_ms;
+    int64_t heard_ms; /* the registry's lagging copy of its latest time; 0 if it has none */
+    const struct counter_rules *counters;
+    source_tag source;
+    bool was_live; /* a broker has stored points of it */
 };
 
 /* A type can lengthen or end the retention that is in force, but only a resize can shorten it. */
@@ -37,6 +43,9 @@ struct device_identity {
     const char *id;
     const char *gateway;
     const char *type;
+    const char *source; /* "" for none */
+    source_tag source_tag;
+    const struct counter_rules *counters;
     enum device_kind kind;
     bool is_named_by_payload;
     struct ring_shape shape;
@@ -63,6 +72,8 @@ MUST_USE bool registry_open(struct registry *registry, const struct options *opt
 enum enrolment_outcome {
     ENROLMENT_PENDING,
     ENROLMENT_INCOMPLETE,
+    ENROLMENT_UNCLAIMED, /* its record lacks the source or the type that it now shows */
+    ENROLMENT_UNKNOWN,
     ENROLMENT_KNOWN,
     ENROLMENT_NEW,
     ENROLMENT_FROZEN, /* being resized */
@@ -73,6 +84,7 @@ enum enrolment_outcome {
 struct enrolment {
     const struct device_identity *device;
     void *owner; /* the caller's */
+    bool only_if_known;
     enum enrolment_outcome outcome;
     struct ring_location location;
     char cause[256]; /* when refused */
@@ -102,7 +114,7 @@ struct tiers registry_tiers_of(const bson_t *device);
 bson_t *ring_location_projection(void);
 
 /* Appends the changes that refresh a device's copy of its write position. */
-void registry_append_position(bson_t *set, struct ring_shape shape, int64_t end, int64_t newest_ms);
+void registry_append_position(bson_t *set, struct ring_shape shape, int64_t end, int64_t heard_ms);
 
 /* Longitude first, as MongoDB's geographic operators need it. */
 void registry_append_place(bson_t *set, const char *key, struct place place);

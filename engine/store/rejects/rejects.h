@@ -19,6 +19,10 @@
 /* The most of a payload that a reject keeps. A document of MongoDB holds 16 MiB. */
 enum { REJECT_PAYLOAD_MAX = 15 * 1024 * 1024 };
 
+#define EDGE_COPY                                                                                  \
+    "it looks like an edge broker's copy of a retained message; if it is a reading, replay the "   \
+    "rejects of its device"
+
 struct quota rejects_quota(void);
 
 struct reject {

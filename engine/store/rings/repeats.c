@@ -1,48 +1,99 @@
 #include "engine/store/rings/repeats.h"
 
+#include "base/hash.h"
 #include "schema/media/file_row.h"
+#include "schema/rollups/sample.h"
+#include "schema/values/row.h"
 
-#include <stdlib.h>
-
-/* Never 0, which is an empty slot. */
-static uint64_t hash_of(const uint8_t *row) {
-    return row_hash(row) | UINT64_C(1) << 63;
+static bool is_at_present(const struct repeats *repeats, const uint8_t *row) {
+    return row_time(row) == repeats->latest_ms || row_time(row) == repeats->newest_ms;
 }
 
-static uint64_t *slot_for(const struct row_set *set, uint64_t hash) {
-    size_t index = (size_t)hash & (set->capacity - 1);
-    while (set->slots[index] != 0 && set->slots[index] != hash)
-        index = (index + 1) & (set->capacity - 1);
-    return &set->slots[index];
+/* The same file gets another id each time, so those are left out, also within an array. */
+static int64_t hash_of(const bson_iter_t *value, const uint8_t *row) {
+    struct sample sample = sample_of(value);
+    if (BSON_ITER_HOLDS_ARRAY(value) && row_has_files(row))
+        return (int64_t)row_hash(row);
+    if (sample.kind != SAMPLE_TEXT)
+        return (int64_t)XXH3_64bits_withSeed(&sample.integer, sizeof sample.integer, sample.kind);
+
+    return file_id_parse(sample.text, &(struct file_id){0})
+               ? 0
+               : (int64_t)XXH3_64bits(sample.text, strlen(sample.text));
 }
 
-static bool grow(struct row_set *set) {
-    struct row_set larger = {.capacity = MAX_OF(256, 2 * set->capacity), .count = set->count};
-    if (!(larger.slots = calloc(larger.capacity, sizeof *larger.slots)))
+struct noting {
+    struct repeats *repeats;
+    int64_t seq;
+    const uint8_t *row;
+};
+
+static bool note_value(void *context, const char *name, size_t length, const bson_iter_t *value) {
+    const struct noting *noting = context;
+    uint64_t key = XXH3_64bits_withSeed(name, length, (uint64_t)row_time(noting->row));
+    int64_t *seq = int_map_at(&noting->repeats->last_seqs, key);
+    int64_t *last = int_map_at(&noting->repeats->last_values, key);
+    if (seq && last && noting->seq >= *seq) {
+        *seq = noting->seq;
+        *last = hash_of(value, noting->row);
+    }
+    return seq && last;
+}
+
+bool repeats_add(struct repeats *repeats, int64_t seq, const uint8_t *row) {
+    int64_t *count = int_map_at(&repeats->counts, row_hash(row));
+    if (!count)
         return false;
-    for (size_t i = 0; i < set->capacity; i++)
-        if (set->slots[i] != 0)
-            *slot_for(&larger, set->slots[i]) = set->slots[i];
-    free(set->slots);
-    *set = larger;
+    ++*count;
+    /* A row that cannot be read counts as one that changes nothing. */
+    if (is_at_present(repeats, row))
+        (void)!row_visit(row, note_value,
+                         &(struct noting){.repeats = repeats, .seq = seq, .row = row});
     return true;
 }
 
-bool row_set_add(struct row_set *set, const uint8_t *row) {
-    if (2 * set->count >= set->capacity && !grow(set))
-        return false;
-    uint64_t hash = hash_of(row);
-    uint64_t *slot = slot_for(set, hash);
-    set->count += *slot == 0;
-    *slot = hash;
+static void forget_values(struct repeats *repeats) {
+    int_map_free(&repeats->last_seqs);
+    int_map_free(&repeats->last_values);
+}
+
+bool repeats_add_newest(struct repeats *repeats, int64_t seq, const uint8_t *row) {
+    enum { VALUES_MAX = 8192 };
+    if (row_time(row) != repeats->newest_ms && repeats->last_seqs.count > VALUES_MAX)
+        forget_values(repeats);
+    repeats->newest_ms = row_time(row);
+    return repeats_add(repeats, seq, row);
+}
+
+struct comparing {
+    const struct repeats *repeats;
+    const uint8_t *row;
+    bool has_changed;
+};
+
+static bool compare_value(void *context, const char *name, size_t length,
+                          const bson_iter_t *value) {
+    struct comparing *comparing = context;
+    int64_t last =
+        int_map_get(&comparing->repeats->last_values,
+                    XXH3_64bits_withSeed(name, length, (uint64_t)row_time(comparing->row)));
+    comparing->has_changed =
+        comparing->has_changed || (last != 0 && last != hash_of(value, comparing->row));
     return true;
 }
 
-bool row_set_has(const struct row_set *set, const uint8_t *row) {
-    return set->count > 0 && *slot_for(set, hash_of(row)) != 0;
+static bool is_return(const struct repeats *repeats, const uint8_t *row) {
+    struct comparing comparing = {.repeats = repeats, .row = row};
+    return is_at_present(repeats, row) && row_visit(row, compare_value, &comparing) &&
+           comparing.has_changed;
 }
 
-void row_set_free(struct row_set *set) {
-    free(set->slots);
-    *set = (struct row_set){0};
+bool repeats_have(const struct repeats *repeats, const uint8_t *row, unsigned occurrence) {
+    int64_t count = int_map_get(&repeats->counts, row_hash(row));
+    return occurrence > 0 ? count >= occurrence : count > 0 && !is_return(repeats, row);
+}
+
+void repeats_free(struct repeats *repeats) {
+    int_map_free(&repeats->counts);
+    forget_values(repeats);
 }

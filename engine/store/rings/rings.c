@@ -2,6 +2,7 @@
 
 #include "engine/store/rings/page_search.h"
 #include "schema/pages/keys.h"
+#include "schema/values/row.h"
 
 struct head_search {
     struct ring_shape shape;
@@ -65,7 +66,7 @@ struct recent_search {
     const struct page_reader *reader;
     int64_t end;
     const struct suspects *suspects;
-    struct row_set *seen;
+    struct repeats *seen;
     struct page page;
 };
 
@@ -74,9 +75,9 @@ static bool take_recent_rows(void *context, const struct page *slice, struct err
     const uint8_t *row = slice->rows.data;
     for (int64_t index = 0; index < slice->row_count; index++, row += row_size(row)) {
         /* What was written after `end` may be the very points that are being checked. */
-        if (page_seq_at(slice, search->reader->location->shape, index) < search->end &&
-            row_time(row) >= search->suspects->time_min &&
-            row_time(row) <= search->suspects->time_max && !row_set_add(search->seen, row))
+        int64_t seq = page_seq_at(slice, search->reader->location->shape, index);
+        if (seq < search->end && row_time(row) >= search->suspects->time_min &&
+            row_time(row) <= search->suspects->time_max && !repeats_add(search->seen, seq, row))
             return FAIL_MEMORY(error);
     }
     return true;
@@ -93,7 +94,7 @@ static bool take_recent(void *context, const bson_t *document, struct error *err
 }
 
 bool ring_load_recent(const struct page_reader *reader, int64_t end,
-                      const struct suspects *suspects, struct row_set *seen, struct error *error) {
+                      const struct suspects *suspects, struct repeats *seen, struct error *error) {
     struct recent_search search = {reader, end, suspects, seen, {0}};
     bson_t *filter =
         BCON_NEW(KEY_START, "{", "$gt", BCON_INT64(end - REPEAT_WINDOW - reader->location->shape.m),

@@ -22,7 +22,7 @@ MUST_USE bool ring_has_reached(const struct page_reader *reader, int64_t end, bo
 
 /* Adds the recent points that the suspects might repeat to `seen`. */
 MUST_USE bool ring_load_recent(const struct page_reader *reader, int64_t end,
-                               const struct suspects *suspects, struct row_set *seen,
+                               const struct suspects *suspects, struct repeats *seen,
                                struct error *error);
 
 /* Adds the points of the unfilled page that ends at `end` to `summary`. */

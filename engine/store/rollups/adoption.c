@@ -36,7 +36,12 @@ static void start_over(struct rollup_head *head, int64_t horizon) {
 static bool copy_finer(const struct adoption *adoption, const struct kept_tier *finer,
                        const struct kept_tier *tier, struct error *error) {
     int64_t position = adoption->head->through + adoption->head->offset;
-    struct folding folding = {rollups_page_io(adoption->store), adoption->head, tier, 1, position};
+    struct folding folding = {rollups_page_io(adoption->store),
+                              adoption->head,
+                              tier,
+                              1,
+                              position,
+                              .counters = adoption->reader->location->counters};
     bool ok = tier_copy_run(
         &(struct tier_copy){
             adoption->store, {finer, tier_begin(finer), UNBOUNDED}, &folding, position},

@@ -6,6 +6,7 @@
 #include "engine/store/rings/stretch.h"
 #include "engine/store/rollups/adoption.h"
 #include "engine/store/rollups/horizon.h"
+#include "engine/store/rollups/refold.h"
 #include "schema/values/document.h"
 
 enum { TRIES_MAX = 8 };
@@ -117,8 +118,12 @@ static bool fold_points(struct fold *fold, struct stretch *stretch, struct error
     if (note_gaps(head, stretch) && !rollups_save_head(&fold->store, head, error))
         return false;
     pass_points(head, stretch);
-    struct folding folding = {rollups_page_io(&fold->store), head, head->tiers, head->tier_count,
-                              head->through + head->offset};
+    struct folding folding = {rollups_page_io(&fold->store),
+                              head,
+                              head->tiers,
+                              head->tier_count,
+                              head->through + head->offset,
+                              .counters = fold->location.counters};
     struct pick *picks = picks_list(&stretch->picks);
     bool ok = true;
     picks_sort(picks, picks_count(&stretch->picks));
@@ -187,6 +192,22 @@ bool fold_step(struct fold *fold, struct error *error) {
         if (!fold->store.met_rival || tries == TRIES_MAX)
             return false;
     }
+}
+
+bool fold_again(struct fold *fold, struct error *error) {
+    struct page_reader reader = reader_of(fold);
+    if (!refold_run(&fold->store, &fold->head, &reader, fold->size_max, error))
+        return false;
+    const char *rules = counter_rules_text(fold->location.counters);
+    bson_t *filter = registry_ring_filter(fold->store.device, &fold->location);
+    if (*rules)
+        BCON_APPEND(filter, DEVICE_COUNTERS, BCON_UTF8(rules));
+    else
+        BCON_APPEND(filter, DEVICE_COUNTERS, "{", "$in", "[", "", BCON_NULL, "]", "}");
+    bool ok = change_record(fold, filter,
+                            BCON_NEW("$unset", "{", DEVICE_REFOLD, BCON_INT32(1), "}"), error);
+    bson_destroy(filter);
+    return ok;
 }
 
 bool fold_expire(struct fold *fold, int64_t before, struct error *error) {

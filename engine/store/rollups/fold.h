@@ -25,6 +25,10 @@ struct fold {
  * gone, and as damaged if only an admin can help. */
 MUST_USE bool fold_step(struct fold *fold, struct error *error);
 
+/* After a complete fold: folds the ring again by the rules in force, and clears DEVICE_REFOLD. It
+ * fails as busy if a writer gets in between. */
+MUST_USE bool fold_again(struct fold *fold, struct error *error);
+
 /* The time after which the ring has every point. */
 MUST_USE bool fold_find_horizon(const struct fold *fold, int64_t *horizon, struct error *error);
 

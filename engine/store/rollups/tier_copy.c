@@ -12,7 +12,7 @@ static bool copy_field(struct copying *copying, const struct rollup_page *page, 
     const struct tier_copy *copy = copying->copy;
     if (!rollup_page_get(page, name, true, &copying->aggregates, error))
         return false;
-    for (const struct tier_aggregate *aggregate = copying->aggregates.list;
+    for (struct tier_aggregate *aggregate = copying->aggregates.list;
          aggregate < copying->aggregates.list + copying->aggregates.count; aggregate++)
         if (aggregate->first_ms >= copy->range.from && aggregate->first_ms < copy->range.to &&
             (!copy->keeps || copy->keeps(copy->context, name, aggregate)) &&

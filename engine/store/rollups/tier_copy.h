@@ -11,7 +11,8 @@ struct tier_copy {
     struct tier_range range;
     struct folding *folding;
     int64_t through;
-    bool (*keeps)(void *context, const char *name, const struct tier_aggregate *aggregate);
+    bool (*keeps)(void *context, const char *name,
+                  struct tier_aggregate *aggregate); /* may change it */
     void *context;
 };
 

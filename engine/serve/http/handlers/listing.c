@@ -5,10 +5,10 @@
 #include "engine/query/request.h"
 #include "engine/serve/http/routes.h"
 #include "schema/pages/collections.h"
+#include "schema/time/timestamp.h"
 #include "schema/values/document.h"
 #include "schema/values/json_text.h"
 #include "schema/values/settings.h"
-#include "schema/values/timestamp.h"
 
 #include <inttypes.h>
 #include <string.h>

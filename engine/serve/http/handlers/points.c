@@ -39,14 +39,17 @@ static bool ask(void *context, const char *device, json_t *request, struct colle
     struct query_sources sources;
     http_gather(download->stream.http, download->link, &download->principal, device, &sources);
     sources.deadline.has_hung_up = download->has_hung_up;
+    sources.is_for_file = true;
     bool ok = collect_answer(&sources, device, request, page, error);
     block_snapshot_free(&sources.block);
     if (!ok || !page->answer.partial)
         return ok;
     json_decref(page->items);
     return FAIL_AS(error,
-                   page->answer.lacks_history && page->answer.is_advised ? ERROR_BAD_REQUEST
-                                                                         : ERROR_UNAVAILABLE,
+                   (page->answer.lacks_history || page->answer.lacks_points) &&
+                           page->answer.is_advised
+                       ? ERROR_BAD_REQUEST
+                       : ERROR_UNAVAILABLE,
                    "%s",
                    page->answer.is_advised
                        ? page->answer.cause.message

@@ -1,4 +1,5 @@
 #include "engine/serve/influxql/plan/evaluate.h"
+#include "schema/values/number_text.h"
 
 #include <math.h>
 #include <string.h>
@@ -18,6 +19,15 @@ static double compute(enum operation operation, double a, double b) {
     }
 }
 
+struct value value_unquoted(struct value value) {
+    double number;
+    if (value.kind != VALUE_TEXT || !number_from_text(value.text, &number))
+        return value;
+    value.kind = VALUE_NUMBER;
+    value.number = number;
+    return value;
+}
+
 struct value evaluate(const struct node *node, const struct value *point,
                       const struct value *calls) {
     if (node->kind == NODE_NAME || node->kind == NODE_CALL)
@@ -27,8 +37,8 @@ struct value evaluate(const struct node *node, const struct value *point,
     if (node->kind != NODE_BINARY)
         return (struct value){node->kind == NODE_BOOLEAN ? VALUE_BOOLEAN : VALUE_NUMBER,
                               .number = node->number};
-    struct value a = evaluate(node->left, point, calls);
-    struct value b = evaluate(node->right, point, calls);
+    struct value a = value_unquoted(evaluate(node->left, point, calls));
+    struct value b = value_unquoted(evaluate(node->right, point, calls));
     return a.kind == VALUE_NUMBER && b.kind == VALUE_NUMBER
                ? number_value(compute(node->operation, a.number, b.number))
                : (struct value){VALUE_NONE};
@@ -41,6 +51,8 @@ static bool compare(const struct node *node, const struct value *point) {
         return a.kind == VALUE_TEXT &&
                pattern_matches(node->right->pattern, a.text) == (operation == OP_MATCH);
     struct value b = evaluate(node->right, point, point);
+    if (b.kind == VALUE_NUMBER && node->left->slot >= TAG_COUNT)
+        a = value_unquoted(a);
     if (a.kind != b.kind || a.kind == VALUE_NONE)
         return false;
     if (operation == OP_EQUAL || operation == OP_UNEQUAL)

@@ -35,3 +35,6 @@ void condition_select(const struct node *condition, const struct column_run *run
 
 /* Whether the condition holds only for some values of the tag. It then has added those as keys. */
 bool condition_narrows(const struct node *node, size_t tag, json_t *values);
+
+/* A text that is plainly a number becomes that. Any other value stays. */
+struct value value_unquoted(struct value value);

@@ -1,7 +1,7 @@
 #include "engine/serve/influxql/plan/times.h"
 
 #include "base/clock.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 #include <ctype.h>
 #include <string.h>

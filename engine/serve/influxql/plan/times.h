@@ -3,7 +3,7 @@
 
 #include "engine/serve/influxql/syntax/arena.h"
 #include "engine/serve/influxql/syntax/tree.h"
-#include "schema/values/period.h"
+#include "schema/time/period.h"
 
 struct times {
     int64_t now_ms;

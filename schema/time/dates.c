@@ -1,9 +1,9 @@
-#include "schema/values/dates.h"
+#include "schema/time/dates.h"
 
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Dates and times as people and their programs spell them. */
 #pragma once
 
-#include "schema/values/zone.h"
+#include "schema/time/zone.h"
 
 enum date_order { ORDER_DMY, ORDER_MDY, ORDER_YMD, ORDER_COUNT };
 extern const char *const DATE_ORDER_NAMES[];

@@ -1,4 +1,4 @@
-#include "schema/values/timestamp.h"
+#include "schema/time/timestamp.h"
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
@@ -104,6 +105,11 @@ bool timestamp_parse(const char *text, const struct zone *zone, int64_t near_ms,
     return true;
 }
 
+bool timestamp_parse_local(const char *text, int64_t *ms) {
+    return take_date(&text, ms) && take_one_of(&text, "Tt ") && take_time_of_day(&text, ms) &&
+           !text[strspn(text, " ")];
+}
+
 static char *put_digits(char *at, int count, int64_t value, char after) {
     for (int i = count; i-- > 0; value /= 10)
         at[i] = (char)('0' + value % 10);
@@ -133,4 +139,13 @@ void timestamp_format(int64_t ms, char text[TIMESTAMP_TEXT_SIZE]) {
     at = put_digits(at, 2, of_day / MINUTE_MS % 60, ':');
     at = put_digits(at, 2, of_day / SECOND_MS % 60, '.');
     *put_digits(at, 3, of_day % SECOND_MS, 'Z') = '\0';
+}
+
+void timestamp_format_in(int64_t ms, const struct zone *zone, char text[TIMESTAMP_TEXT_SIZE]) {
+    int64_t minutes = zone_offset_ms(zone, ms) / MINUTE_MS;
+    timestamp_format(ms + minutes * MINUTE_MS, text);
+    size_t length = strlen(text) - 1;
+    if (minutes != 0)
+        text_format(text + length, TIMESTAMP_TEXT_SIZE - length, "%c%02lld:%02lld",
+                    minutes < 0 ? '-' : '+', llabs(minutes) / 60, llabs(minutes) % 60);
 }

@@ -1,5 +1,5 @@
-/* A time zone, as a table of its changes of offset from 1900 to 2100, taken from ICU.
- * The process's own zone is never read or changed.
+/* A time zone, as a table of its changes of offset from 1900 to 2100, taken from the system's
+ * tzdata. The process's own zone is never read or changed.
  *
  * Threads: read-only once open. NULL is UTC. */
 #pragma once

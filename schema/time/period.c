@@ -1,4 +1,4 @@
-#include "schema/values/period.h"
+#include "schema/time/period.h"
 
 #include "base/clock.h"
 #include "base/units.h"

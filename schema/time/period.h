@@ -1,7 +1,7 @@
 /* A length of time on a zone's clock: milliseconds if positive, and months if negative. */
 #pragma once
 
-#include "schema/values/zone.h"
+#include "schema/time/zone.h"
 
 /* Far outside any real time or seq, and safe to add to. */
 #define UNBOUNDED (INT64_C(1) << 60)

@@ -1,0 +1,42 @@
+/* Where a device's id came from, so that two devices that chance to have one id stay apart.
+ *
+ * A source is a preset's name and, if its topic has {source}, a slash and that level. The first
+ * source keeps an id, and another gets it with its own name in front. The admin's own types have
+ * no source: they feed whichever device they name. */
+#pragma once
+
+#include "schema/decode/identity.h"
+
+#define OTHER_SOURCE                                                                               \
+    "another source has this device id; `ringstore rejects --replay` stores it under an id of "    \
+    "its own"
+
+enum { SOURCE_SIZE = 96 };
+
+/* A source in few bits. 0 is none, and lets any source have the id. */
+typedef uint32_t source_tag;
+
+struct id_origin {
+    char text[SOURCE_SIZE]; /* "" for the admin's own types */
+    source_tag tag;
+};
+
+struct id_origin source_of(const struct origin *origin);
+
+/* For the text of a record, which may be NULL. */
+source_tag source_tag_of_text(const char *text);
+
+/* For a device of this type that has no source on record. */
+source_tag source_tag_of_type(const struct device_type *type);
+
+/* Whether the newcomer must keep out of the holder's device. */
+bool sources_conflict(source_tag holder, source_tag newcomer);
+
+struct id_holders {
+    source_tag (*find)(void *context, const char *device); /* NULL if no id is held */
+    void *context;
+};
+
+/* Changes the id if another source holds it. */
+MUST_USE bool source_qualify(const struct id_origin *source, struct id_holders holders,
+                             char id[DEVICE_ID_MAX + 1], struct error *error);
