@@ -169,7 +169,8 @@ def test_a_disconnect_turns_off_what_the_client_had_announced(site):
     wait_for(lambda: site.db.devices.find_one({"_id": "barn/plug", "status": "off"}), "off")
     first, end = wait_for(lambda: (rows := site.rows_and_markers("barn/plug"))[1:] and rows, "end")
     [bucket] = Asker(broker).all("barn/plug", {"stats": ["integral"]}, "buckets")
-    assert bucket["fields"]["w"] == nearly({"integral": (end["time"] - first["time"]).total_seconds()})
+    seconds = (end["time"] - first["time"]).total_seconds()
+    assert bucket["fields"]["w"] == nearly({"integral": seconds})
 
 
 def test_rollups_are_folded_again_when_a_counter_is_declared(site):
@@ -183,6 +184,7 @@ def test_rollups_are_folded_again_when_a_counter_is_declared(site):
     broker.store(readings("d", range(200), MINUTE, START + 2 * DAY, "other"))
     expected = sum(now - before if now >= before else now
                    for before, now in zip(days[24:], days[25:]))
-    reply = Asker(broker).ask("d", {"from": START + 4 * HOUR, "stats": ["increase"], "fields": ["v"]})
-    assert reply["buckets"][0]["fields"] == {"v": {"increase": expected}} and "warnings" not in reply
+    reply = Asker(broker).ask("d", stats=["increase"], fields=["v"], **{"from": START + 4 * HOUR})
+    assert reply["buckets"][0]["fields"] == {"v": {"increase": expected}}
+    assert "warnings" not in reply
     site.run("verify")

@@ -125,6 +125,34 @@ def test_rollups_of_format_1_give_their_points_and_go_on(site):
         check_all(Asker(broker), "a", device.points, every)
 
 
+def test_the_rollups_of_schema_4_are_folded_again_where_the_ring_has_the_points(site):
+    """A meter that rises by 1 an hour and reads 0 at night, which then gave over 1,000 a day."""
+    restore(site, 4)
+    site.db.state.update_one({"_id": "schema"}, {"$set": {"version": 4}})
+    broker = site.broker()
+    wait_for(lambda: site.db.rollups.find_one({"series": 0, "format": 2})
+             and site.db.devices.find_one({"datafifo.refold": None}), "the new fold")
+    broker.store(("devices/solar/data", {"ts": 1743800000 + n, "other": n}) for n in range(200))
+    buckets = Asker(broker).all("solar", {
+        "from": "2025-03-28", "to": "2025-04-03", "every": "1d", "stats": ["increase", "count"],
+        "fields": ["v"]}, "buckets")
+    assert [bucket["fields"]["v"]["count"] for bucket in buckets] == [18] + [24] * 5
+    assert [bucket["fields"]["v"]["increase"] for bucket in buckets] == [17] + [24] * 5
+    site.run("verify")
+
+
+def test_markers_a_merge_and_rollups_of_format_2(site):
+    restore(site, "5-counters")
+    site.run("verify")
+    reply = json.loads(site.run("query", "new", "--from", "2025-03-28", "--to", "2025-03-29",
+                                "--stats", "increase,delta,integral,count").stdout)
+    assert reply["buckets"][0]["fields"] == {
+        "v": {"increase": 16, "delta": 16, "integral": 17989, "count": 16},
+        "today": {"increase": 1.5, "delta": 1, "integral": 17, "count": 3}}
+    site.broker(preset="homeassistant").store([("hass/number/k/state", "2")])
+    assert len(site.rows("k")) == len(site.rows("homeassistant/number/k")) == 1
+
+
 def test_alerts_of_format_1_go_on(site):
     site.run("init")
     site.db.devices.insert_many([{"_id": "f"}, {"_id": "p"}])

@@ -12,8 +12,8 @@ def contents(site):
             for device in site.db.devices.distinct("_id")}
 
 
-def uplink(application, level):
-    return f"v3/{application}/devices/tank/up", {"uplink_message": {"decoded_payload": {"v": level}}}
+def uplink(application, v):
+    return f"v3/{application}/devices/tank/up", {"uplink_message": {"decoded_payload": {"v": v}}}
 
 
 def test_the_first_source_keeps_an_id(site):
@@ -88,8 +88,8 @@ def test_zigbee2mqtt_tells_a_device_from_an_endpoints_copy(site):
     ("tasmota", "barn/fan/tele/STATE", '{"v": 1}', "v"),
     ("shelly", "shellies/barn/fan/relay/0", "on", "relay.0"),
     ("shelly", "shellies/barn/fan/temperature", "40", "temperature"),
-    *[("shelly", f"{base}barn/fan/events/rpc", '{"method": "NotifyStatus", "params": {"v": 1}}', "v")
-      for base in ("", "shellies/")]])
+    *[("shelly", f"{base}barn/fan/events/rpc", '{"method": "NotifyStatus", "params": {"v": 1}}',
+       "v") for base in ("", "shellies/")]])
 def test_an_id_with_a_slash(preset, topic, payload, field):
     point = json.loads(ringstore("check", "--preset", preset, "-t", topic, "-m", payload).stdout)
     assert (point["device"], list(point["fields"])) == ("barn/fan", [field])

@@ -37,7 +37,8 @@ def test_returns_and_equal_pulses_are_kept_and_resends_are_not(site, options):
     pulses = [("devices/pulses/data", at_one_time([1, 1, 1]))]
     swing = [("devices/swing/data", at_one_time([1, 0, 1, 0]))]
     parts = [("devices/parts/data", {"ts": T, "v": 1}), ("devices/parts/data", {"ts": T, "w": 1})]
-    moved_on = [("devices/on/data", point) for point in [*at_one_time([1, 0]), {"ts": T + 1, "v": 2}]]
+    moved_on = [("devices/on/data", point)
+                for point in [*at_one_time([1, 0]), {"ts": T + 1, "v": 2}]]
     broker.publish(door + door[-1:] + (pulses + swing + parts + moved_on) * 2)
     expected = {"door": [1, 0] * 5, "pulses": [1] * 3, "swing": [1, 0] * 2, "parts": [1, None],
                 "on": [1, 0, 2]}
@@ -130,7 +131,7 @@ def test_neither_an_early_nor_a_late_point_is_the_last(site):
     now = int(time.time())
     broker.store([("devices/d/data", {"ts": now + ahead, "lat": lat, "lon": 1}) for ahead, lat in
                   [(-20, 1), (80000, 2)]] + [("devices/ahead/data", {"ts": now + 3600 + v, "v": v})
-                                            for v in range(2)])
+                                             for v in range(2)])
     wait_for(lambda: time.time() > now + 1, "the next second")
     now = int(time.time()) + 1
     broker.store([("devices/d/data", {"ts": now, "lat": 3, "lon": 1}),

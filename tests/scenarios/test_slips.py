@@ -240,6 +240,7 @@ def test_an_edge_broker_sends_its_retained_readings_again(site, newer):
         broker.restart()
         through_edge([], False)
     assert site.values("d") == [5]
+    wait_for(lambda: site.db.rejects.find_one({"device": "d", "cause": {"$regex": "edge"}}), "it")
     # The burst after a reconnection ends by the clock alone.
     time.sleep(1.1)
     through_edge(numbered("d", [5, 5]), True)
