@@ -80,7 +80,7 @@ export class History {
   #usualForm(name, numbers) {
     const kind = this.owner.declared().get(name)?.kind;
     if (kind === "state" || !this.#isNumeric(name, numbers)) return "states";
-    return kind === "counter" ? "bars" : "line";
+    return kind === "counter" || kind === "daily_counter" ? "bars" : "line";
   }
 
   /** The form of each field that is shown. @param {Numbers} numbers */

@@ -55,7 +55,7 @@ static const struct option OPTIONS[] = {
      .help = "A built-in types file for a make of device, such as `tasmota`. It may be repeated."},
     {NAMED(zone), TEXT,
      .help = "The zone of device times that name none, such as `Europe/Berlin`, for types that "
-             "give none. Without it they are UTC."},
+             "give none. Without it they are UTC, or found from their arrivals."},
     {NAMED(sparkplug_rebirth), CHOICE, .fallback = "false",
      "Ask a Sparkplug node for its births when it sends an unknown alias, at most once a minute.",
      WORDS("false", "true")},
