@@ -12,7 +12,7 @@ static void try_field(const struct rollup_page *page, const char *name) {
     size_t count = aggregates.count;
     struct tier_aggregate all = aggregates.list[count - 1];
     for (size_t i = 0; i < count; i++)
-        tier_aggregate_merge(&all, &aggregates.list[i]);
+        tier_aggregate_merge(&all, &aggregates.list[i], (struct counter_rule){0});
     INVARIANT(rollup_page_set(&copy, name, &aggregates, &error));
     INVARIANT(rollup_page_get(&copy, name, false, &aggregates, &error) &&
               aggregates.count == count);
