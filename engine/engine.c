@@ -452,7 +452,8 @@ const struct types *engine_types(struct engine *engine) {
 }
 
 bool engine_submit_point(struct engine *engine, const struct point *point) {
-    struct message carrier = carrier_of(point);
+    char names[CARRIED_NAMES_SIZE];
+    struct message carrier = carrier_of(point, names);
     return journal_append(engine->journal, &carrier);
 }
 

@@ -50,10 +50,12 @@ static bool plan_device(struct merging *merging, const struct staging *staging,
     if (!rewrite_preview(link, task, &(struct warnings){0}, error))
         return false;
     if (task->counts.has_rollups || task->counts.surplus < additions->count ||
-        task->counts.replaced > 0)
+        task->counts.replaced > 0) {
         merging->count++;
-    else
-        report->surplus += additions->count;
+        report->stored -= device->markers;
+    } else {
+        report->surplus += additions->count - device->markers;
+    }
     return true;
 }
 

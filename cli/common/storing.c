@@ -166,6 +166,9 @@ static bool submit(struct feed *feed, const struct staged_point *staged, struct 
                           0,
                           staged->has_device_time,
                           staged->row};
+    struct id_origin source;
+    text_format(source.text, sizeof source.text, "%s", device->source);
+    point.source = &source;
     if (!point.type)
         return FAIL(error, "the types file has changed meanwhile");
     while (!engine_submit_point(feed->engine, &point))
@@ -176,7 +179,7 @@ static bool submit(struct feed *feed, const struct staged_point *staged, struct 
 
 static bool submit_as_read(void *context, const struct staged_point *staged, struct error *error) {
     struct feed *feed = context;
-    return staged->device->is_sorted_apart ||
+    return staged->device->is_sorted_apart || staged->device->fresh == 0 ||
            duplicates_include(feed->duplicates, staged->number) || submit(feed, staged, error);
 }
 

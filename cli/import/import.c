@@ -5,6 +5,7 @@
 #include "cli/common/storing.h"
 #include "cli/import/importer.h"
 #include "engine/config/catalog.h"
+#include "schema/values/marker.h"
 
 #include <inttypes.h>
 
@@ -121,7 +122,7 @@ static bool read_flags(struct import_job *job, const struct invocation *invocati
 
 static bool print_staged(void *context, const struct staged_point *point, struct error *error) {
     (void)context;
-    return print_point(point->device->id, point->row, error);
+    return row_is_marker(point->row) || print_point(point->device->id, point->row, error);
 }
 
 static void mention(int64_t count, const char *what) {

@@ -6,6 +6,7 @@
 #include "cli/import/survey.h"
 #include "schema/decode/decode.h"
 #include "schema/types/value.h"
+#include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 #include <ctype.h>
@@ -14,27 +15,45 @@
 struct attempt {
     struct import_job *job;
     bool needs_device_time;
+    bool is_message;
     struct decode_result result;
 };
+
+static bool gathers(const struct import_job *job) {
+    return job->naming.field_column || job->source.log.kind != LOG_OF_NOTHING;
+}
 
 static bool accept_point(void *context, const struct point *point) {
     struct attempt *attempt = context;
     if (attempt->needs_device_time && !point->has_device_time)
         problems_add(&attempt->result.problems,
                      "it has no time; record with mosquitto_sub -F '%%U %%t %%p'");
+    const struct import_job *job = attempt->job;
+    const struct staged_device *device = job->is_export || job->source.table.is_export
+                                             ? staging_find(job->staging, point->device)
+                                             : NULL;
     struct point staged = *point;
-    /* Equal readings of one message are no repeats. */
-    staged.has_device_time = point->has_device_time && point->occurrence <= 1;
+    /* A table's row that has some values has only left the others out. */
+    if (row_is_marker(point->row) && point->follows_reading && job->source.table.values)
+        return true;
+    if (!attempt->is_message)
+        staged.source = job->naming.source.text[0] && !gathers(job) ? &job->naming.source : NULL;
+    /* Equal readings of one message are no repeats, and neither are those of an export. */
+    staged.has_device_time = point->has_device_time && point->occurrence <= 1 &&
+                             !(device && device->last_ms == row_time(point->row));
     return attempt->result.problems.count > 0 ||
            staging_add(attempt->job->staging, &staged, attempt->job->error);
 }
 
 static struct point_sink sink_for(struct attempt *attempt, struct import_job *job,
-                                  bool needs_device_time) {
+                                  const struct message *message) {
     attempt->job = job;
-    attempt->needs_device_time = needs_device_time;
-    return (struct point_sink){accept_point, attempt,
-                               prototypes_for_sink(job->staging->prototypes)};
+    attempt->is_message = message != NULL;
+    attempt->needs_device_time = message && message->arrival_ms == 0;
+    return (struct point_sink){.accept = accept_point,
+                               .context = attempt,
+                               .own = prototypes_for_sink(job->staging->prototypes),
+                               .takes_markers = true};
 }
 
 static void conclude(struct import_job *job, const struct record *record,
@@ -50,10 +69,10 @@ static void conclude(struct import_job *job, const struct record *record,
 static void import_message(struct import_job *job, const struct record *record) {
     struct message message = *record->message;
     struct attempt attempt;
-    struct point_sink sink = sink_for(&attempt, job, message.arrival_ms == 0);
+    struct point_sink sink = sink_for(&attempt, job, &message);
     sink.holders = staging_holders(job->staging);
     if (message.arrival_ms != 0)
-        sink.offsets = OFFSETS_BY_MESSAGE;
+        sink.offsets = local_clocks_finder(&job->clocks);
     else
         message.arrival_ms = clock_wall_ms();
     if (!types_route(job->types, message.topic, NULL)) {
@@ -72,7 +91,7 @@ static void import_message(struct import_job *job, const struct record *record) 
 static void stage(struct import_job *job, const struct record *record, const char *device,
                   struct reading *reading) {
     struct attempt attempt;
-    struct point_sink sink = sink_for(&attempt, job, false);
+    struct point_sink sink = sink_for(&attempt, job, NULL);
     if (decode_record(job->type, job->type->prototype, device, reading, &sink, &attempt.result))
         conclude(job, record, &attempt.result);
     else
@@ -141,10 +160,6 @@ static bool read_time(struct import_job *job, const struct record *record, struc
     report(job, record, time_find_member(record->values, time_keys_main(&job->timing.keys)).key,
            cause.message);
     return false;
-}
-
-static bool gathers(const struct import_job *job) {
-    return job->naming.field_column || job->source.log.kind != LOG_OF_NOTHING;
 }
 
 static void import_values(struct import_job *job, const struct record *record) {
@@ -218,6 +233,7 @@ static bool prepare(struct import_job *job, struct error *error) {
     if (!choose_type(job, error))
         return false;
     naming_open(&job->naming, job->type);
+    job->naming.holders = staging_holders(job->staging);
     source->table.type = job->type;
     source->table.missing = job->markers.given;
     if (!job->markers.given && job->type->format->syntax == SYNTAX_VALUE)
@@ -276,6 +292,7 @@ bool importer_run(struct import_job *job, struct error *error) {
     timing_finish(&job->timing, &job->warnings);
     markers_finish(&job->markers, &job->warnings);
     gathered_free(&job->gathered);
+    local_clocks_free(&job->clocks);
     source_close(source);
     for (size_t i = 0; ok && i < job->warnings.count; i++)
         log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, "%s: %s", job->path, job->warnings.lines[i]);

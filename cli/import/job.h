@@ -9,6 +9,7 @@
 #include "cli/import/time/timing.h"
 
 #include "base/interrupt.h"
+#include "schema/decode/local_time.h"
 
 #include <inttypes.h>
 
@@ -24,6 +25,7 @@ struct import_job {
     struct source source;
     struct timing timing;
     struct naming naming;
+    struct local_clocks clocks;
     struct markers markers;
 
     const struct device_type *type; /* NULL for a log of messages, which have their own */

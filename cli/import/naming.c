@@ -126,16 +126,37 @@ static const char *as_published(const struct device_type *type, const char *enti
     return room;
 }
 
+/* Its domain keeps it apart from other entities of that name, as in live messages. */
+static bool name_entity(struct naming *naming, const char *entity, char room[DEVICE_ID_MAX + 1],
+                        struct error *error) {
+    struct id_origin *source = &naming->source;
+    const char *id = as_published(naming->type, entity, room);
+    if (!device_id_check(id, error))
+        return false;
+    if (id == room)
+        return true;
+    text_format(room, DEVICE_ID_MAX + 1, "%s", id);
+    if (id == entity)
+        return true;
+    text_format(source->text, sizeof source->text, "homeassistant/%.*s", (int)(id - 1 - entity),
+                entity);
+    source->tag = source_tag_of_text(source->text);
+    return source_qualify(source, naming->holders, room, error);
+}
+
 bool naming_read_device(struct naming *naming, struct member named, char room[DEVICE_ID_MAX + 1],
                         const char **device, struct warnings *warnings, struct error *error) {
+    naming->source.text[0] = '\0';
     if (!(*device = naming->device ? naming->device : value_text(named.value, room)))
         return !lacks_device(naming, error);
     if (!device_id_check(*device, error))
         return false;
     if (naming->device || !json_is_string(named.value) || strcasecmp(named.key, ENTITY) != 0)
         return true;
-    if (is_home_assistant(naming->type))
-        return device_id_check(*device = as_published(naming->type, *device, room), error);
+    if (is_home_assistant(naming->type)) {
+        *device = room;
+        return name_entity(naming, json_string_value(named.value), room, error);
+    }
     if (!naming->has_warned_of_entities && strchr(*device, '.'))
         warnings_add(warnings,
                      "the devices get ids such as %.100s; give --preset homeassistant for the ids "

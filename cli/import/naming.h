@@ -3,6 +3,7 @@
 
 #include "base/warnings.h"
 #include "cli/import/table/table.h"
+#include "schema/decode/id_source.h"
 
 /* Set the first four, which may be NULL, and zero the rest. */
 struct naming {
@@ -19,6 +20,8 @@ struct naming {
     char measurement[64];   /* the first of them */
     bool is_wide;           /* as a flag has said */
     bool has_warned_of_entities;
+    struct id_holders holders;
+    struct id_origin source; /* of the last device that was read, if its row names one */
 };
 
 void naming_open(struct naming *naming, const struct device_type *type);

@@ -268,7 +268,8 @@ static bool take(struct intake *intake, const struct message *message) {
 
 bool intake_take(struct intake *intake, const struct message *message, uint64_t position) {
     if (intake->takes_points) {
-        struct point point = carried_by(message, intake->catalog->types);
+        struct id_origin source;
+        struct point point = carried_by(message, intake->catalog->types, &source);
         return blocks_add(intake->blocks, &point, position, intake->round_began_ms);
     }
     struct message mended = begin(intake, message, position);

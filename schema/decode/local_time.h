@@ -2,6 +2,8 @@
  * when its messages arrive. */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/int_map.h"
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -26,3 +28,12 @@ struct offset_finder {
 
 /* One that judges each message by itself. */
 extern const struct offset_finder OFFSETS_BY_MESSAGE;
+
+/* The clocks of all devices in a log of messages. All zeros has none. */
+struct local_clocks {
+    struct int_map numbers; /* from 1, by the hash of the id */
+    struct buffer list;
+};
+
+struct offset_finder local_clocks_finder(struct local_clocks *clocks);
+void local_clocks_free(struct local_clocks *clocks);

@@ -2,7 +2,8 @@
  * docs/statistics.md has the rules.
  *
  * A deep fall or a steep leap may be a glitch, which only later values show. Until then the meter
- * is in doubt, and what the values add is kept apart. */
+ * is in doubt, and what the values add is kept apart. The same goes for its start from leading
+ * zeros, which may be the night of a meter that stood far higher. */
 #pragma once
 
 #include "schema/types/counter_rules.h"
@@ -16,13 +17,14 @@
 enum { GLITCH_VALUES_MAX = 5 };
 
 /* Rollup pages store these two. */
-enum doubt { DOUBT_NONE, DOUBT_FALL, DOUBT_LEAP };
+enum doubt { DOUBT_NONE, DOUBT_FALL, DOUBT_LEAP, DOUBT_START };
 enum verdict_on_doubt { DOUBT_STAYS, DOUBT_WAS_REAL, DOUBT_WAS_GLITCH };
 
 /* All zeros has seen no value. */
 struct meter {
     bool has_begun;
-    bool has_zero; /* next to the last other value, which it confirms if that is low */
+    bool has_zero; /* next to the last other value, which it confirms if that is low; or after a
+                      first zero */
     enum counter_kind kind;
     enum doubt doubt;
     unsigned doubted; /* values */

@@ -148,8 +148,9 @@ bool tier_aggregate_feed_rest(const struct tier_aggregate *aggregate, struct met
     bool is_plain = !aggregate->has_merge;
     double highest = fmax(meter->highest, numbers->max);
     *step = (struct meter_step){0};
-    if (numbers->count <= 1 || (numbers->count == 2 && is_plain)) {
-        *step = numbers->count == 2 ? meter_feed(meter, rule, aggregate->last_number) : *step;
+    bool is_all_zeros = numbers->min == 0 && numbers->max == 0;
+    if (numbers->count <= 1 || ((numbers->count == 2 || is_all_zeros) && is_plain)) {
+        *step = numbers->count >= 2 ? meter_feed(meter, rule, aggregate->last_number) : *step;
         return numbers->count <= 1 || !(aggregate->inexact & INEXACT_ORDER);
     }
     if (is_plain && meter->doubt == DOUBT_NONE && numbers->min >= JITTER * highest) {
@@ -160,7 +161,7 @@ bool tier_aggregate_feed_rest(const struct tier_aggregate *aggregate, struct met
     }
     bool was_foreseen = meters_are_equal(meter, &aggregate->entry) &&
                         !(aggregate->inexact & (INEXACT_INCREASE | INEXACT_ORDER));
-    bool is_on_line = is_plain && meter->doubt != DOUBT_FALL &&
+    bool is_on_line = is_plain && (meter->doubt == DOUBT_NONE || meter->doubt == DOUBT_LEAP) &&
                       meter->highest == aggregate->first_number && only_rises(aggregate);
     *step = aggregate->step;
     if (!was_foreseen && step->verdict != DOUBT_WAS_GLITCH)

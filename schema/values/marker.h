@@ -7,6 +7,7 @@
  * No field is ever stored as null, so none can be taken for these. */
 #pragma once
 
+#include "base/hash.h"
 #include "schema/values/row.h"
 
 /* Each is the type, the key and its NUL. */
@@ -22,6 +23,11 @@ static inline bool row_is_marker(const uint8_t *row) {
 
 static inline bool row_ends_all(const uint8_t *row) {
     return row_size(row) == MARKER_SIZE && row_is_marker(row);
+}
+
+/* Of what it ends, whatever its time. */
+static inline uint64_t marker_hash(const uint8_t *row) {
+    return XXH3_64bits(row + ROW_FIRST_FIELD_OFFSET, row_size(row) - ROW_FIRST_FIELD_OFFSET);
 }
 
 bool row_is_merged(const uint8_t *row);

@@ -69,25 +69,42 @@ def number_in(value):
     return value if is_number(value) else None
 
 
-def end_of_fall(values, at, highest):
+def end_of_fall(values, at, highest, room=5):
     """The index at which the counter is back, or None if it has been reset."""
     later = [index for index in range(at + 1, len(values)) if values[index] != 0]
-    is_lone = at == len(values) - 1 and values[at - 1] != 0
-    return next((index for index in later[:5] if values[index] >= highest),
+    is_lone = at == len(values) - 1 and values[at - 1] != 0 and room == 5
+    return next((index for index in later[:room] if values[index] >= highest),
                 len(values) if is_lone else None)
+
+
+def end_of_start(values, at):
+    """For the first value after leading zeros: where it is decided, and the base if it is none."""
+    for index in range(at + 1, len(values)):
+        if values[index] > values[at]:
+            return index, values[at] if values[at] >= 100 * (values[index] - values[at]) else None
+        if 0 < values[index] < 0.9 * values[at]:
+            return index, 0 if values[index] <= values[at] / 10 else None
+    return len(values), None
 
 
 def end_of_leap(values, at, highest):
     """The index at which it is decided, and whether it was a glitch."""
-    top = values[at]
-    for index in range(at + 1, min(at + 6, len(values))):
-        value, leap = values[index], top - highest
+    top, room = values[at], 5
+    for index in range(at + 1, len(values)):
+        value, leap, is_huge = values[index], top - highest, top >= 100 * highest > 0
+        if is_huge and value == 0:
+            continue
+        room -= 1
+        if is_huge and value < 0.9 * highest and room > 0:
+            back = end_of_fall(values, index, highest, room)
+            lows = [later for later in range(index, len(values)) if values[later] != 0]
+            return back or (lows[room:] or [len(values)])[0], back is not None
         if value < 0.9 * top:
             return index, value > 0 and 0.9 * highest <= value <= highest + leap / 10
-        if value - top >= 10 * leap:
+        if value - top >= 10 * leap or room == 0:
             return index, False
         top = max(top, value)
-    return min(at + 5, len(values)), False
+    return len(values), False
 
 
 def rises(values):
@@ -101,6 +118,10 @@ def rises(values):
             skip_to = end_of_fall(values, at, highest)
             lows = [index for index in range(at, len(values)) if values[index] != 0]
             trusted_until = 0 if skip_to else (lows[5:] or [len(values)])[0]
+        elif at >= 2 and not any(values[:at]):
+            trusted_until, base = end_of_start(values, at)
+            if base is not None:
+                skip_to, highest = trusted_until, base
         elif 0.9 * value > highest:
             end, is_glitch = end_of_leap(values, at, highest)
             skip_to, trusted_until = (end, 0) if is_glitch else (None, end)

@@ -61,7 +61,10 @@ def test_the_rules(site, step):
              ("v", [140, 52428, 52429], 52289), ("v", [500, 520, 5, 30], 50),
              ("v", [500, 520, 5], 20), ("v", [100, 99.9, 101], 1), ("v", [0, 5, 0, 0.25], 5.25),
              ("today", [0.5, 0, 1.5], 1.5), ("pulses", [4294967200, 504], 600),
-             ("pulses", [4294967200, 0, 4294967290, 4], 100), ("pulses", [3000, 5, 6], 6)]
+             ("pulses", [4294967200, 0, 4294967290, 4], 100), ("pulses", [3000, 5, 6], 6),
+             ("v", [0, 0, 2410, 2410, 2412, 2414], 4), ("v", [0, 0, 5, 5, 6], 6),
+             ("v", [140, 140.5, 52428.5, 0, 0, 141, 142], 2), ("v", [140, 0, 52428, 0, 141], 1),
+             ("v", [140, 52428, 3, 141], 1)]
     broker = site.broker(plain_type(datatype={
         "today": {"type": "number", "kind": "daily_counter"},
         "pulses": {"type": "number", "kind": "counter", "wrap": 4294967296}}), **TINY_RING)
@@ -159,6 +162,25 @@ def test_an_end_is_stored_once_and_is_no_reading(site):
     assert asker.all("tank", {"s": 1, "e": 1})[0]["fields"] == {"state": 5}
     assert asker.ask("tank", latest=True)["latest"]["state"]["value"] == 7
     assert site.run("export", "tank", "--format", "jsonl").stdout.count("\n") == 2
+
+
+@pytest.mark.parametrize("name, lines", [
+    ("history.csv", ["entity_id,state,last_changed"] + [
+        f"{domain}.heat,{state},2025-03-28T{hour:02}:00:00Z" for domain, state, hour in [
+            ("sensor", "unknown", 0), ("sensor", 200, 0), ("sensor", "unavailable", 1),
+            ("sensor", "unknown", 2), ("sensor", 0, 11), ("number", 7, 0)]]),
+    ("messages.log", [f"{START // 1000 + 3600 * hour} hass/{domain}/heat/state {state}"
+                      for domain, state, hour in [("sensor", 200, 0), ("sensor", "unavailable", 1),
+                                                  ("sensor", 0, 11), ("number", 7, 0)]])])
+def test_an_import_keeps_ends_and_sources(site, name, lines):
+    (site.folder / name).write_text("\n".join(lines))
+    for _ in range(2):
+        site.run("import", site.folder / name, "--preset", "homeassistant")
+        assert [row.get("state") for row in site.rows_and_markers("heat")] == [200, None, 0]
+    broker = site.broker(preset="homeassistant")
+    assert total(Asker(broker), "heat", "integral", "state") == 200
+    broker.store([("hass/number/heat/state", "8")])
+    assert [row["state"] for row in site.rows("homeassistant/number/heat")] == [7, 8]
 
 
 def test_a_disconnect_turns_off_what_the_client_had_announced(site):

@@ -49,6 +49,16 @@ def test_returns_and_equal_pulses_are_kept_and_resends_are_not(site, options):
         broker.restart().publish(door[-1:] + pulses + swing + parts + moved_on)
 
 
+def test_equal_pulses_outlast_an_export_and_a_value_returns_after_its_end(site):
+    site.broker().store([("devices/d/data", at_one_time([1, 1, 1]))]
+                        + [("devices/e/data", point) for point in at_one_time([1, None, 1])])
+    assert [row.get("v") for row in site.rows_and_markers("e")] == [1, None, 1]
+    (site.folder / "d.jsonl").write_text(site.run("export", "d", "--format", "jsonl").stdout)
+    for _ in range(2):
+        site.run("import", site.folder / "d.jsonl", "--device", "copy")
+        assert site.values("copy") == [1, 1, 1]
+
+
 def test_quoted_numbers_count_on_every_front(site):
     broker, admin = serving(site, page_points=2)
     broker.store([("devices/d/data", {"ts": T + second, "v": v})

@@ -1,6 +1,7 @@
 #include "engine/admin/staging/duplicates.h"
 
 #include "engine/admin/staging/stored.h"
+#include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 #include <inttypes.h>
@@ -61,7 +62,8 @@ static bool match(void *context, int64_t seq, const uint8_t *row) {
          found < comparison->lot + comparison->count && found->fingerprint == wanted.fingerprint;
          found++) {
         leave_out(comparison->duplicates, found->device, found->number);
-        comparison->duplicates->known++;
+        comparison->duplicates->known += !row_is_marker(row);
+        found->device->markers -= row_is_marker(row);
         found->number = -1;
         if (found->may_recur)
             break;
@@ -89,7 +91,8 @@ static bool compare_point(void *context, const struct staged_point *point, struc
     if (device->count - device->passed++ > device->capacity && !device->is_sorted_apart &&
         !device->has_rollups) {
         leave_out(comparison->duplicates, device, point->number);
-        comparison->duplicates->surplus++;
+        comparison->duplicates->surplus += !row_is_marker(point->row);
+        device->markers -= row_is_marker(point->row);
         return true;
     }
     if (device->held == 0 || comparison->staging->replaces)
@@ -124,6 +127,9 @@ bool duplicates_find(struct duplicates *duplicates, struct staging *staging,
     bool ok = (duplicates->left_out && comparison.lot) || FAIL_MEMORY(error);
     ok = ok && (all_fresh || (staging_read(staging, compare_point, &comparison, error) &&
                               check_lot(&comparison, error)));
+    /* A ring leaves out the markers that end nothing, so those would be new at every import. */
+    for (struct staged_device *device = staging->devices; device; device = device->hh.next)
+        device->fresh = device->fresh == device->markers ? 0 : device->fresh;
     free(comparison.lot);
     return ok;
 }

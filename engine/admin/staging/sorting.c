@@ -22,7 +22,8 @@ static bool note_point(void *duplicates, const struct staged_point *point, struc
     uint64_t hash = count > 0 ? row_hash(point->row) : 0;
     for (size_t i = 0; i < count; i++)
         matches[i].sum += pick.order <= matches[i].import.until ? hash : 0;
-    return !point->device->is_sorted_apart || duplicates_include(duplicates, point->number) ||
+    return !point->device->is_sorted_apart || point->device->fresh == 0 ||
+           duplicates_include(duplicates, point->number) ||
            buffer_append(&point->device->sorted, &pick, sizeof pick) || FAIL_MEMORY(error);
 }
 

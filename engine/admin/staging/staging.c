@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "engine/admin/sweep.h"
 #include "schema/values/document.h"
+#include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 #include <errno.h>
@@ -53,6 +54,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 
 static void free_device(struct staged_device *device) {
     free(device->gateway);
+    free(device->source);
     buffer_free(&device->sorted);
     buffer_free(&device->imports);
     free(device);
@@ -107,7 +109,7 @@ static source_tag find_recorded_source(struct staging *staging, const char *devi
 static source_tag find_source(void *staging, const char *device) {
     source_tag recorded = find_recorded_source(staging, device);
     const struct staged_device *staged = staging_find(staging, device);
-    return recorded || !staged ? recorded : staged->source;
+    return recorded || !staged ? recorded : source_tag_of_text(staged->source);
 }
 
 struct id_holders staging_holders(struct staging *staging) {
@@ -121,10 +123,11 @@ static struct staged_device *add_device(struct staging *staging, const struct po
         return NULL;
     memcpy(device->id, point->device, length + 1);
     device->type = point->type;
-    device->source = point->source ? point->source->tag : 0;
+
     device->last_ms = row_time(point->row);
     device->times = device->unchecked = EMPTY_RANGE;
-    if ((device->gateway = strdup(point->gateway)))
+    if ((device->gateway = strdup(point->gateway)) &&
+        (device->source = strdup(point->source ? point->source->text : "")))
         HASH_ADD_KEYPTR(hh, staging->devices, device->id, length, device);
     if (HASH_WAS_ADDED(device))
         return device;
@@ -151,6 +154,11 @@ bool staging_add_from(struct staging *staging, const struct point *given,
                     staging->devices_max);
     if (!device && !(device = add_device(staging, point)))
         return FAIL_MEMORY(error);
+    uint64_t marker = row_is_marker(point->row) ? marker_hash(point->row) : 0;
+    if (marker != 0 && marker == device->last_marker)
+        return true;
+    device->last_marker = marker;
+    device->markers += marker != 0;
     device->has_files = device->has_files || point->expects_files;
     if (point->expects_files && !staged_files_add(&staging->files, &copy, source, error))
         return false;

@@ -31,7 +31,7 @@ struct import_match {
 struct staged_device {
     const struct device_type *type;
     char *gateway;
-    source_tag source;
+    char *source;
     bool has_files;
     int64_t count;
     int64_t last_ms;
@@ -49,10 +49,12 @@ struct staged_device {
     bool is_sorted_apart;     /* so they cannot be appended as they are read */
     struct buffer sorted;     /* of struct pick: the points to store, then */
 
-    int64_t capacity; /* of its ring; INT64_MAX if that never wraps */
-    int64_t held;     /* in its ring already */
-    int64_t passed;   /* points that a reading of the staging has gone by */
-    int64_t fresh;    /* points to store */
+    int64_t capacity;     /* of its ring; INT64_MAX if that never wraps */
+    int64_t held;         /* in its ring already */
+    int64_t passed;       /* points that a reading of the staging has gone by */
+    int64_t fresh;        /* points to store */
+    int64_t markers;      /* among those */
+    uint64_t last_marker; /* the hash of its names, if the last row is one */
     struct time_bounds unchecked;
     UT_hash_handle hh;
     char id[];

@@ -78,11 +78,12 @@ bool stored_scan(struct mongo_link *link, const char *device, struct time_bounds
     struct view view;
     view_open(&view, &sources, device);
     if (view.state == VIEW_OPEN)
-        scan_times(&view, &(struct time_scan){.rows = {visit, NULL, context},
-                                              .from = range.min,
-                                              .to = range.max + 1,
-                                              .points_wanted = 10000,
-                                              .choose = read_all});
+        scan_times(&view, &(struct time_scan){
+                              .rows = {.visit = visit, .context = context, .takes_markers = true},
+                              .from = range.min,
+                              .to = range.max + 1,
+                              .points_wanted = 10000,
+                              .choose = read_all});
     return finish(&view, error);
 }
 

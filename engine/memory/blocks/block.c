@@ -61,13 +61,9 @@ size_t block_memory(const struct block *block) {
            block->ring.newest_page.rows.capacity;
 }
 
-static uint64_t hash_marker(const uint8_t *row) {
-    return XXH3_64bits(row + ROW_FIRST_FIELD_OFFSET, row_size(row) - ROW_FIRST_FIELD_OFFSET);
-}
-
 /* Some devices say in every message that a field has no value. */
 static bool is_same_marker(const struct block *block, const struct point *point) {
-    return block->last_marker == hash_marker(point->row) &&
+    return block->last_marker == marker_hash(point->row) &&
            block->readings_since == point->follows_reading;
 }
 
@@ -90,7 +86,7 @@ bool block_append(struct block *block, const struct point *point, uint64_t posit
     block->known_mark = pending_mark(&header);
     block->readings_since = is_marker ? 0 : block->readings_since + 1;
     if (is_marker)
-        block->last_marker = hash_marker(point->row);
+        block->last_marker = marker_hash(point->row);
     else
         block->heard_ms = MAX_OF(block->heard_ms, heard_at(row_time(point->row), arrival_ms));
     return true;

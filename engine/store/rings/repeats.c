@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "schema/media/file_row.h"
 #include "schema/rollups/sample.h"
+#include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 static bool is_at_present(const struct repeats *repeats, const uint8_t *row) {
@@ -40,15 +41,27 @@ static bool note_value(void *context, const char *name, size_t length, const bso
     return seq && last;
 }
 
+static void note_ends(struct noting *noting) {
+    bson_iter_t name;
+    for (bool more = marker_open_names(noting->row, &name); more && bson_iter_next(&name);) {
+        uint32_t length;
+        const char *text = bson_iter_utf8(&name, &length);
+        /* Its name stands in for the value that it no longer has. */
+        more = text && note_value(noting, text, length, &name);
+    }
+}
+
 bool repeats_add(struct repeats *repeats, int64_t seq, const uint8_t *row) {
     int64_t *count = int_map_at(&repeats->counts, row_hash(row));
     if (!count)
         return false;
     ++*count;
     /* A row that cannot be read counts as one that changes nothing. */
-    if (is_at_present(repeats, row))
-        (void)!row_visit(row, note_value,
-                         &(struct noting){.repeats = repeats, .seq = seq, .row = row});
+    struct noting noting = {.repeats = repeats, .seq = seq, .row = row};
+    if (is_at_present(repeats, row) && row_is_marker(row))
+        note_ends(&noting);
+    else if (is_at_present(repeats, row))
+        (void)!row_visit(row, note_value, &noting);
     return true;
 }
 
