@@ -97,9 +97,11 @@ void announcements_end(struct announcements *announcements, const char *client_i
                        void (*visit)(void *context, const char *topic), void *context) {
     struct announcer *announcer;
     HASH_FIND_STR(announcements->by_client, client_id, announcer);
-    while (announcer && announcer->announcements) {
-        visit(context, announcer->announcements->topic);
-        forget(announcements, announcer->announcements);
+    for (struct announcement *one = announcer ? announcer->announcements : NULL, *next; one;
+         one = next) {
+        next = one->next;
+        visit(context, one->topic);
+        forget(announcements, one);
     }
     drop_if_idle(announcements, announcer);
 }

@@ -203,10 +203,10 @@ static enum page_choice choose_marked(void *context, const struct page_header *h
 }
 
 static void carry_markers(struct search *search, const struct picks *skipped, int64_t before) {
-    for (const struct pick *pick = picks_list(skipped);
-         pick < picks_list(skipped) + picks_count(skipped); pick++)
-        if (pick->order < before)
-            (void)carry_marker(search, pick->tie, skipped->rows.data + pick->offset);
+    const struct pick *picks = picks_list(skipped);
+    for (size_t i = 0; i < picks_count(skipped); i++)
+        if (picks[i].order < before)
+            (void)carry_marker(search, picks[i].tie, skipped->rows.data + picks[i].offset);
     int64_t from = timeline_carried_from(&search->timeline);
     if (from < before)
         scan_times(search->view, &(struct time_scan){.rows = {.visit = carry_marker,

@@ -23,7 +23,7 @@ static bool is_other_field(void *name, const char *field, size_t length, const b
 
 /* `rows` points to those of the unfilled page. */
 static bool may_hold(const uint8_t *const *rows, size_t count, bool are_all, const char *name) {
-    for (size_t i = count; i-- > 0;)
+    for (size_t i = rows ? count : 0; i-- > 0;)
         if (row_is_marker(rows[i]) ? marker_ends(rows[i], name)
                                    : !row_visit(rows[i], is_other_field, (void *)name))
             return !row_is_marker(rows[i]);
