@@ -9,7 +9,7 @@
 #include "schema/values/document.h"
 #include "tests/unit/unit.h"
 
-enum { FAKE_POINTS_MAX = 128, FAKE_JOURNAL = 7 };
+enum { FAKE_POINTS_MAX = 192, FAKE_JOURNAL = 7 };
 
 /* A point has one field, "v". */
 struct fake_point {
