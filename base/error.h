@@ -15,6 +15,7 @@ enum error_code {
     ERROR_UNKNOWN_FILE,
     ERROR_FORBIDDEN,
     ERROR_UNCONFIRMED, /* it would destroy something, and nobody has agreed to that */
+    ERROR_STALE,       /* the position that was given no longer means what it did */
     ERROR_BUSY,
     ERROR_TIMEOUT,
     ERROR_UNAVAILABLE, /* a server did not do its part; so also the next three */

@@ -62,6 +62,8 @@ struct engine {
     struct reception reception;
     struct ingest ingest;
     struct writers writers;
+    struct log_writer log_writer;
+    struct peers peers;
     struct leaseholder leaseholder;
     struct scheduler scheduler;
     struct requests requests;
@@ -108,6 +110,7 @@ static struct blocks *create_blocks(const struct engine *engine, const struct op
                                 .run_size = is_command ? MIB : engine->memory.batch,
                                 .run_pages_min = is_command ? 2 : RUN_PAGES_MIN,
                                 .defers = !is_command,
+                                .logs = !is_command,
                                 .bundle_size = engine->memory.file_bundle});
 }
 
@@ -228,6 +231,24 @@ static void wire_writing(struct engine *engine, const struct options *options) {
                                                .file_cache = engine->file_cache,
                                                .renewal_wanted = EVENT_INIT,
                                                .granted = EVENT_INIT};
+    engine->log_writer = (struct log_writer){
+        .counters = &engine->counters,
+        .journal = engine->journal,
+        .write_lease = &engine->write_lease,
+        .health = &engine->health,
+        .peers = &engine->peers,
+        .interval_ms = options->log_interval,
+        .backlog_max = (uint64_t)options->log_max,
+        .round_size = engine->memory.batch / 2,
+        .draft = {.lineage = journal_lineage(engine->journal), .broker = engine->registry.broker},
+        .stopping = EVENT_INIT,
+        .writing = MUTEX_INIT,
+        .report_lock = MUTEX_INIT,
+        .link.mongo = engine->mongo};
+    engine->peers = (struct peers){.journal = engine->journal,
+                                   .broker = engine->registry.broker,
+                                   .announced = &engine->scheduler.announced,
+                                   .has_feeds = &engine->log_writer.has_feeds};
     engine->writers.writing = (struct writing){.log = &engine->log,
                                                .counters = &engine->counters,
                                                .memory = &engine->memory,
@@ -241,7 +262,9 @@ static void wire_writing(struct engine *engine, const struct options *options) {
                                                .registry = &engine->registry,
                                                .owners = &engine->owners,
                                                .rejects = &engine->rejects,
-                                               .files = &engine->files};
+                                               .files = &engine->files,
+                                               .log_writer = &engine->log_writer,
+                                               .peers = &engine->peers};
     engine->leaseholder = (struct leaseholder){.log = &engine->log,
                                                .journal = engine->journal,
                                                .write_lease = &engine->write_lease,
@@ -250,6 +273,8 @@ static void wire_writing(struct engine *engine, const struct options *options) {
                                                .rejects = &engine->rejects,
                                                .announced = &engine->scheduler.announced,
                                                .registry = &engine->registry,
+                                               .log_writer = &engine->log_writer,
+                                               .peers = &engine->peers,
                                                .is_command = engine->is_command,
                                                .link.mongo = engine->mongo};
     engine->scheduler =
@@ -265,6 +290,7 @@ static void wire_writing(struct engine *engine, const struct options *options) {
                            .catalog = &engine->catalog,
                            .sources = engine->is_command ? NULL : &engine->sources,
                            .flush_budget = options->flush_budget,
+                           .log_max = options->log_max,
                            .link.mongo = engine->mongo};
 }
 
@@ -310,6 +336,7 @@ static void free_engine(struct engine *engine) {
     prototypes_close(engine->prototypes);
     rejects_free(&engine->rejects);
     owners_free(&engine->owners);
+
     counter_file_close(&engine->poison.counter_file);
     state_file_close(engine->state);
     journal_close(engine->journal);
@@ -323,6 +350,7 @@ static void free_engine(struct engine *engine) {
 static void *disconnect(void *argument) {
     struct engine *engine = argument;
     scheduler_stop(&engine->scheduler);
+    log_writer_stop(&engine->log_writer);
     leaseholder_stop(&engine->leaseholder);
     requests_stop(&engine->requests);
     http_stop(engine->http);
@@ -375,6 +403,7 @@ struct engine *engine_start(const struct options *options, enum engine_input inp
     if (start_serving(engine, options, error) &&
         reception_open(&engine->reception, options, &engine->uploads, input == INPUT_SUBSCRIPTION,
                        error) &&
+        (engine->is_command || log_writer_start(&engine->log_writer, error)) &&
         leaseholder_start(&engine->leaseholder, error) &&
         scheduler_start(&engine->scheduler, error) && ingest_start(&engine->ingest, error))
         return engine;

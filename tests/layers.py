@@ -12,7 +12,7 @@ FOLDERS = """
     schema/sparkplug schema/formats schema/decode
     engine/config engine/journal engine/mongo
     engine/store/registry engine/store/rings engine/store/rollups engine/store/files
-    engine/store/rejects engine/head
+    engine/store/rejects engine/store/log engine/head
     engine/memory/blocks engine/memory engine/sparkplug engine/alerts engine/ingest engine/write
     engine/query/statistics engine/query/reading engine/query/tiers engine/query engine/query/fleet
     engine/admin/alerts engine/admin engine/admin/staging engine/admin/rewrite engine/upkeep

@@ -1,4 +1,4 @@
-foreach name : ['changes', 'import', 'influxql', 'journal', 'message', 'packed', 'page', 'request', 'rollups', 'sparkplug', 'text', 'types', 'zone']
+foreach name : ['changes', 'import', 'influxql', 'journal', 'log', 'message', 'packed', 'page', 'request', 'rollups', 'sparkplug', 'text', 'types', 'zone']
   source = 'fuzz/@0@.c'.format(name)
   if get_option('fuzz')
     executable('fuzz_' + name, source, dependencies: commands)

@@ -4,6 +4,7 @@
 #include "cli/doctor/findings.h"
 #include "engine/config/broker_rules.h"
 #include "engine/config/options.h"
+#include "engine/mongo/mongo.h"
 #include "schema/types/types.h"
 
 #include <limits.h>
@@ -34,3 +35,4 @@ MUST_USE bool doctor_read_config(struct findings *findings, const char *path,
 void doctor_check_journal(struct findings *findings, const struct options *options,
                           const char *user);
 void doctor_check_database(struct findings *findings, const struct options *options);
+void doctor_check_brokers(struct findings *findings, struct mongo_link *link);

@@ -179,6 +179,7 @@ static void check_layout(struct visit *visit) {
             check_sharding_of(visit, spec->name);
     if (!visit->server.is_mongos)
         finding_fine("sharding", "none, as the URI names no mongos");
+    doctor_check_brokers(visit->findings, &visit->link);
 }
 
 static void check_first_contact(struct visit *visit) {

@@ -78,14 +78,14 @@ static bool is_on_card(const char *path) {
 }
 
 static void check_wear(struct findings *findings, const struct options *options, const char *path) {
-    bool writes_often =
-        options->journal_sync < 10 * SECOND_MS || options->flush_interval < MINUTE_MS;
+    bool writes_often = options->journal_sync < 10 * SECOND_MS ||
+                        options->flush_interval < MINUTE_MS || options->log_interval < MINUTE_MS;
     if (writes_often && is_on_card(path))
-        finding_warning(
-            findings, "journal",
-            "set journal_sync 10s, flush_interval 1m and page_encoding packed, if a power "
-            "cut may cost the last 10 s",
-            "it is on an SD card, which these settings wear more than they must");
+        finding_warning(findings, "journal",
+                        "set journal_sync 10s, flush_interval 1m, log_interval 1m and "
+                        "page_encoding packed, if a power "
+                        "cut may cost the last 10 s",
+                        "it is on an SD card, which these settings wear more than they must");
 }
 
 void doctor_check_journal(struct findings *findings, const struct options *options,

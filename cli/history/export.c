@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { IDS_AT_ONCE = 1000 };
+enum { IDS_AT_ONCE = 1000, LOG_MEMORY = 32 * 1024 * 1024 };
 
 static const struct flag FLAGS[] = {
     {"format", "NAME", "csv, json, jsonl, geojson or gpx.", "csv"},
@@ -65,12 +65,28 @@ static enum exit_code find_columns(struct listing *listing, const char *device, 
     return listing_find_columns(listing, device, request, error);
 }
 
+/* A late one may have devices that are not registered yet. */
+static void check_brokers(struct listing *listing, struct log_reader *reader) {
+    struct error error;
+    if (!listing->history.partial &&
+        (reader->is_loaded || log_reader_load(reader, listing->history.link, "", &error)) &&
+        log_reader_is_any_late(reader)) {
+        listing->history.partial = true;
+        warnings_add(&listing->warnings, BROKER_IS_LATE);
+        log_write(&TERMINAL_LOG, LOG_LEVEL_WARNING, BROKER_IS_LATE);
+    }
+}
+
 static enum exit_code export(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {
     struct progress progress = {0};
     struct listing listing = {.history = {.link = link, .is_for_file = true},
                               .exporter.printer.shows_device = true,
                               .progress = &progress};
+    struct log_reader log_reader = {.size_max = LOG_MEMORY,
+                                    .patience_ms = LOG_PATIENCE_MS,
+                                    .ascends = invocation->operand_count == 0};
+    listing.history.log_reader = &log_reader;
     json_t *request = json_object();
     enum exit_code code = request_add_flags(request, invocation, SELECTION_FLAGS, error) &&
                                   listing_choose_format(&listing, invocation, PRINT_CSV, error)
@@ -83,6 +99,8 @@ static enum exit_code export(struct mongo_link *link, const struct invocation *i
         code = for_devices(&listing, invocation, request, find_columns, error);
     if (code == EXIT_DONE) code = for_devices(&listing, invocation, request, listing_print, error);
     json_decref(request);
+    if (invocation->operand_count == 0 && code == EXIT_DONE) check_brokers(&listing, &log_reader);
+    log_reader_close(&log_reader);
     progress_clear(&progress);
     if (code == EXIT_DONE)
         fprintf(stderr, "Exported %" PRId64 " points.\n", listing.exporter.printer.count);

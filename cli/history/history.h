@@ -8,12 +8,18 @@
 
 #include <jansson.h>
 
+/* A broker that has just caught up needs a moment to say so. */
+enum { LOG_PATIENCE_MS = 1000 };
+
 /* Set `link` to read the database; otherwise the broker is asked. */
 struct history {
     struct remote remote; /* first, as it is the context of the broker's callbacks */
     struct mongo_link *link;
     bool is_for_file; /* see struct query_sources */
-    bool partial;     /* some answer was */
+    struct log_reader
+        *log_reader; /* for devices that are asked for by id, one after another; or NULL */
+    bool partial;    /* some answer was */
+    bool has_asked;
 };
 
 /* Runs the task on the database if the flags name one, and otherwise without a link. */

@@ -86,7 +86,9 @@ enum exit_code listing_finish(struct listing *listing, const char *device, enum 
                            ? NULL
                            : json_real(round(listing->exporter.distance * 100) / 100);
     json_t *ending = json_pack(
-        "{ss*so*so*so*so*}", "device", device, "distance", distance, "resolution",
+        "{ss*so*so*so*so*so*}", "device", device, "ring",
+        device && listing->exporter.ring > 0 ? json_integer(listing->exporter.ring) : NULL,
+        "distance", distance, "resolution",
         listing->exporter.resolution > 0 ? describe_resolution(listing->exporter.resolution) : NULL,
         "warnings", listing->warnings.count > 0 ? describe_warnings(&listing->warnings) : NULL,
         "partial", listing->history.partial ? json_true() : NULL);

@@ -1,8 +1,10 @@
 #include "cli/history/listing.h"
 
+#include "base/clock.h"
 #include "base/interrupt.h"
 #include "engine/query/parameters.h"
 #include "schema/decode/decode.h"
+#include "schema/time/timestamp.h"
 
 #include <unistd.h>
 
@@ -17,6 +19,7 @@ static const struct flag QUESTION_FLAGS[] = {
     {"page", "N", "The points of this page."},
     {"index", "N", "With --page, the point at this index."},
     {"after", "SEQ", "The points after this one, oldest first; -1 for all."},
+    {"ring", "N", "With --after, the \"ring\" of the answer that the seq is from, if it had one."},
     {"every", "SPAN", "Statistics for each span, such as 15m, 1d, 1mo, 1y or all."},
     {"stats", "A,B", "In place of count, min, max, mean and sum: also first, last, increase, delta, "
      "time_mean, integral, durations, changes, circular_mean, p50 and so on.", .repeats = true},
@@ -90,8 +93,23 @@ static bool prepare(struct listing *listing, json_t *request, const struct invoc
     if (!request_chooses_points(request) &&
         json_object_set_new(request, "last", json_integer(*device ? DEFAULT_LAST : 1)) != 0)
         return FAIL_MEMORY(error);
+    listing->exporter.notes_time = follows;
+    listing->exporter.last_ms = clock_wall_ms();
     listing->exporter.reverses = follows && json_object_get(request, "last");
     return true;
+}
+
+/* The old numbers mean nothing after a rewrite, so it goes on by time for once. */
+static enum exit_code print_later(struct listing *listing, const char *device, json_t *fields,
+                                  struct error *error) {
+    char from[TIMESTAMP_TEXT_SIZE];
+    timestamp_format(listing->exporter.last_ms + 1, from);
+    json_t *request = json_pack("{sssO*}", "from", from, "fields", fields);
+    listing->exporter.next_seq = 0;
+    enum exit_code code = listing_print(listing, device, request, error);
+    listing->exporter.next_seq = MAX_OF(listing->exporter.next_seq, listing->exporter.end);
+    json_decref(request);
+    return code;
 }
 
 static enum exit_code follow(struct listing *listing, const char *device, json_t *fields,
@@ -104,15 +122,26 @@ static enum exit_code follow(struct listing *listing, const char *device, json_t
         if (interrupt_came())
             break;
         int64_t next = listing->exporter.end;
-        json_t *request = json_pack("{sIsO*}", "after", (json_int_t)next - 1, "fields", fields);
+        int64_t ring = listing->exporter.ring;
+        json_t *request = json_pack("{sIsIsO*}", "after", (json_int_t)next - 1, "ring",
+                                    (json_int_t)ring, "fields", fields);
         listing->exporter.next_seq = next;
         listing->history.partial = false;
         code = listing_print(listing, device, request, error);
         json_decref(request);
-        /* An end that has gone back means a resize, unless the broker merely cannot see the ring.
-         */
-        if (listing->exporter.end >= next || listing->history.partial)
+        bool was_rewritten = code != EXIT_DONE && error->code == ERROR_STALE;
+        if (was_rewritten)
+            code = print_later(listing, device, fields, error);
+        if (code != EXIT_DONE && error->code == ERROR_BUSY) {
+            listing->exporter.end = was_rewritten ? next : listing->exporter.next_seq;
+            listing->exporter.ring = ring;
+            code = EXIT_DONE;
+        } else if (was_rewritten || listing->exporter.end >= next || listing->history.partial) {
             listing->exporter.end = listing->exporter.next_seq;
+        } else {
+            /* The device has been removed, and has come back. */
+            listing->exporter.end = 0;
+        }
     }
     return interrupt_came() ? EXIT_DONE : code;
 }

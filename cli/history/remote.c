@@ -118,6 +118,7 @@ bool remote_ask(struct remote *remote, const char *device, json_t *request, stru
     const char *resolution = json_string_value(json_object_get(reply, "resolution"));
     struct answer *answer = &page->answer;
     answer_reset(answer, ANSWER_POINTS, json_integer_value(json_object_get(reply, "end")));
+    answer->ring = json_integer_value(json_object_get(reply, "ring"));
     answer->distance = json_is_number(distance) ? json_number_value(distance) : -1;
     if (resolution && !keep_parse(resolution, &answer->resolution))
         answer->resolution = 0;

@@ -8,8 +8,10 @@ import { rejects } from "../parts/rejects.js";
 import { loader, repeat } from "../tasks.js";
 
 /**
+ * @typedef {{name: string, state: string, seen: string, backlog_bytes: number,
+ *   late: boolean}} Broker
  * @typedef {{time: string, database: string, devices: {on: number, off: number}?,
- *   counters: Record<string, number>?, journal_max: number,
+ *   counters: Record<string, number>?, journal_max: number, brokers: Broker[] | null,
  *   unmatched: {topic: string, time: string}[] | null}} Overview
  */
 
@@ -49,6 +51,12 @@ function flowTiles(counters, room, rate) {
       turnedAway ? "bad" : "")];
 }
 
+/** @param {Broker[]} brokers */
+const brokersTable = (brokers) => table(
+  [["Broker"], ["State"], ["Backlog", "number"], ["Last heard", "number"]],
+  brokers.map(({ name, state, late, backlog_bytes, seen }) => [h("code", {}, name),
+    late && state === "running" ? "running, but behind" : state, bytes(backlog_bytes), ago(seen)]));
+
 /** @param {HTMLElement} root @param {AbortSignal} page */
 export function showOverview(root, page) {
   const tiles = h("div", { class: "tiles six" });
@@ -59,6 +67,9 @@ export function showOverview(root, page) {
   const strays = h("div");
   const unmatched = card("Topics that no type takes", strays);
   unmatched.hidden = true;
+  const brokerList = h("div");
+  const brokers = card("Brokers", brokerList);
+  brokers.hidden = true;
   /** @type {{times: number[], values: number[]}} */
   const rates = { times: [], values: [] };
   const tell = (/** @type {number} */ at) =>
@@ -83,6 +94,8 @@ export function showOverview(root, page) {
     hint.hidden = counters?.received !== 0;
     refill(tiles, ...counters ? flowTiles(counters, overview.journal_max, rates.values.at(-1)) : [],
       ...commonTiles(overview));
+    brokers.hidden = (overview.brokers?.length ?? 0) < 2;
+    refill(brokerList, brokersTable(overview.brokers ?? []));
     unmatched.hidden = !overview.unmatched?.length;
     refill(strays, h("p", { class: "caption" },
       "A sample. These messages are not stored; a preset or a type would take them."),
@@ -92,7 +105,7 @@ export function showOverview(root, page) {
   });
 
   fill(root, heading("Overview"), tiles, hint, alertList(page, "firing", { hidesIfEmpty: true }),
-    isAdmin() && h("section", { class: "card" }, graph.element), rejects(page), unmatched);
+    isAdmin() && h("section", { class: "card" }, graph.element), brokers, rejects(page), unmatched);
   reload();
   repeat(POLL, page, reload);
 }

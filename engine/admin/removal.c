@@ -1,5 +1,6 @@
 #include "engine/admin/removal.h"
 
+#include "engine/admin/log_removal.h"
 #include "engine/admin/sweep.h"
 #include "engine/alerts/listing.h"
 #include "engine/store/registry/tombstones.h"
@@ -95,7 +96,7 @@ static bool erase_ring(struct freeze *freeze) {
     bool ok = ring_load_newest(&(struct page_reader){freeze->link, freeze->device, &freeze->old,
                                                      PAGE_READ_SMALL},
                                &head, freeze->error) != RING_UNREACHABLE &&
-              tombstones_add(freeze->link, freeze->device, &head.marks, freeze->error);
+              log_removal_run(freeze, &head.marks);
     newest_page_free(&head);
     return ok && freeze_delete_pages(freeze, freeze->old.collection);
 }

@@ -33,7 +33,9 @@ struct options {
     int64_t ring_pages;
     int64_t page_encoding;
     int64_t flush_interval;
-    int64_t flush_budget;
+    int64_t flush_budget; /* 0 for auto */
+    int64_t log_interval;
+    int64_t log_max;
     int64_t memory_max;
     int64_t max_devices;
     int64_t auto_register;

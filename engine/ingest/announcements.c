@@ -4,6 +4,7 @@
 #include "schema/decode/availability.h"
 #include "schema/sparkplug/address.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -30,6 +31,7 @@ static void drop_if_idle(struct announcements *announcements, struct announcer *
 
 static void forget(struct announcements *announcements, struct announcement *announcement) {
     DL_DELETE(announcement->announcer->announcements, announcement);
+    assert(announcements->by_topic);
     HASH_DELETE(hh, announcements->by_topic, announcement);
     announcements->memory -= sizeof *announcement + strlen(announcement->topic);
     free(announcement);

@@ -102,7 +102,7 @@ static source_tag find_source(void *context, const char *device) {
                    ? 0
                    : device_notes_find_source(&intake->device_notes, device);
     const struct device_type *type = types_named(intake->catalog->types, record.type);
-    return record.location.source || !record.location.was_live || !type ? record.location.source
+    return record.location.source || !record.location.broker || !type ? record.location.source
                                                                         : source_tag_of_type(type);
 }
 

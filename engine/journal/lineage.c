@@ -13,6 +13,13 @@ bool lineage_add(struct lineage *lineage, struct journal_start start) {
     return starts != NULL;
 }
 
+const struct journal_start *lineage_find(const struct lineage *lineage, uint64_t id) {
+    for (size_t i = 0; i < lineage->count; i++)
+        if (lineage->starts[i].id == id)
+            return &lineage->starts[i];
+    return NULL;
+}
+
 struct journal_start *lineage_start_at(const struct lineage *lineage, uint64_t position) {
     struct journal_start *start = lineage->starts + lineage->count - 1;
     while (start > lineage->starts && start->first_segment > position_segment(position))

@@ -20,6 +20,9 @@ struct lineage {
 
 MUST_USE bool lineage_add(struct lineage *lineage, struct journal_start start);
 
+/* NULL if it has no such id. */
+const struct journal_start *lineage_find(const struct lineage *lineage, uint64_t id);
+
 /* The lineage must not be empty. */
 struct journal_start *lineage_start_at(const struct lineage *lineage, uint64_t position);
 

@@ -70,9 +70,10 @@ struct crash_watch crash_watch_open(struct poison_messages *poison) {
 }
 
 void crash_watch_begin(struct crash_watch *watch, uint64_t position) {
-    counter_file_put(watch->counter_file, watch->slot, position);
+    if (watch->counter_file)
+        counter_file_put(watch->counter_file, watch->slot, position);
 }
 
 void crash_watch_end(struct crash_watch *watch) {
-    counter_file_put(watch->counter_file, watch->slot, 0);
+    crash_watch_begin(watch, 0);
 }

@@ -204,6 +204,13 @@ static bool still_holds(const struct presence *presence, const char *entry) {
     return (watched && watched->is_off && !watched->is_recalled) == (*entry == PRESENCE_SAID_OFF);
 }
 
+bool presence_has_changes(struct presence *presence) {
+    mutex_lock(&presence->lock);
+    bool has_changes = presence->changed.size > 0;
+    mutex_unlock(&presence->lock);
+    return has_changes;
+}
+
 size_t presence_take_changes(struct presence *presence, size_t most, struct buffer *changes) {
     size_t count = 0;
     size_t at = 0;

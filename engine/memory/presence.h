@@ -54,6 +54,7 @@ void presence_forget(struct presence *presence, const char *device);
 /* Moves up to `most` from `changed` to `changes`, skipping outdated ones. Returns how many. */
 size_t presence_take_changes(struct presence *presence, size_t most, struct buffer *changes);
 /* One of these two must follow. */
+bool presence_has_changes(struct presence *presence);
 void presence_confirm(struct presence *presence);
 void presence_put_back(struct presence *presence, const struct buffer *changes);
 

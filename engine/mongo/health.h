@@ -11,7 +11,7 @@
 #include <pthread.h>
 
 /* Apart, so that reads that work cannot hide writes that do not. */
-enum health_source { HEALTH_PAGES = 1, HEALTH_METADATA = 2, HEALTH_LEASE = 4 };
+enum health_source { HEALTH_PAGES = 1, HEALTH_METADATA = 2, HEALTH_LEASE = 4, HEALTH_LOG = 8 };
 
 struct health {
     const struct log *log;

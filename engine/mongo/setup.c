@@ -98,10 +98,45 @@ static bool uncap(struct mongo_link *link, const struct collection_spec *spec,
            migration_take_in_capped(link, spec->name, error);
 }
 
-static bool add_audit_and_uncap(struct mongo_link *link, struct error *error) {
+/* A view that reads every collection of pages. A server that has no views does without. */
+static bool add_view(struct mongo_link *link, struct error *error) {
+    bson_t *template = bson_new_from_json((const uint8_t *)POINT_STAGES, -1, NULL);
+    bson_t pipeline = BSON_INITIALIZER;
+    bson_t stages;
+    bson_iter_t stage;
+    size_t count = 0;
+    bool ok = true;
+    for (bool found = true; ok && found; count += found) {
+        char name[COLLECTION_NAME_SIZE];
+        page_collection_name(count + 1, name);
+        if ((ok = setup_has_index(link, name, INDEX_NEWEST, &found, error)) && found)
+            BCON_APPEND(&pipeline, INDEX_KEY(count), "{", "$unionWith", BCON_UTF8(name), "}");
+    }
+    ok = ok && ((template && document_child(template, "stages", &stages) &&
+                 bson_iter_init(&stage, &stages)) ||
+                FAIL_MEMORY(error));
+    for (size_t index = count; ok && bson_iter_next(&stage); index++)
+        BCON_APPEND(&pipeline, INDEX_KEY(index), BCON_ITER(&stage));
+    ok = ok &&
+         (count == 0 || run(link, NULL, BCON_NEW("drop", VIEW_POINTS), "{}", error) ||
+          link->code != 0) &&
+         (run(link, NULL,
+              BCON_NEW("create", VIEW_POINTS, "viewOn", COLLECTION_PAGES, "pipeline",
+                       BCON_ARRAY(&pipeline)),
+              "{}", error) ||
+          link->code != 0);
+    bson_destroy(&pipeline);
+    bson_destroy(template);
+    return ok;
+}
+
+static bool add_audit_and_log(struct mongo_link *link, struct error *error) {
     return uncap(link, &REJECT_COLLECTION, error) &&
            uncap(link, &ALERT_HISTORY_COLLECTION, error) && uncap(link, &BIRTH_COLLECTION, error) &&
            create_collection(link, COLLECTION_AUDIT, &AUDIT_COLLECTION, false, error) &&
+           create_collection(link, COLLECTION_LOG, &LOG_COLLECTION, false, error) &&
+           create_collection(link, COLLECTION_FEEDS, &FEED_COLLECTION, false, error) &&
+           add_view(link, error) &&
            create_indexes(link, COLLECTION_DEVICES, DEVICE_FROZEN_INDEX, error) &&
            migration_ask_for_refolds(link, error);
 }
@@ -112,7 +147,7 @@ static bool (*const MIGRATIONS[SCHEMA_VERSION + 1])(struct mongo_link *, struct 
     [2] = add_tombstones,
     [3] = add_rollups,
     [4] = add_alerts,
-    [5] = add_audit_and_uncap,
+    [5] = add_audit_and_log,
 };
 
 bool setup_read_version(struct mongo_link *link, int64_t *version, struct error *error) {
@@ -159,7 +194,7 @@ bool setup_database(struct mongo_link *link, size_t page_collections, bool *shar
             !create_indexes(link, name, PAGE_NEWEST_INDEX, error))
             return FAIL_AT(error, "cannot set up the collection %s", name);
     }
-    return setup_migrate(link, error);
+    return setup_migrate(link, error) && (page_collections == 1 || add_view(link, error));
 }
 
 bool setup_has_index(struct mongo_link *link, const char *collection, const char *index,

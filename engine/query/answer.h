@@ -19,6 +19,7 @@ struct answer {
     enum answer_kind kind;
     const char *device; /* borrowed while the query runs; NULL for many */
     int64_t end;        /* of the ring */
+    int64_t ring;       /* its version, if its points were ever numbered anew; or 0 */
     double distance;    /* metres; negative when no point has a position */
     int64_t count;      /* of its items */
     size_t size;        /* roughly, of their text */

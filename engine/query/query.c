@@ -11,6 +11,7 @@
 #include "engine/query/reading/sources.h"
 #include "schema/decode/decode.h"
 #include "schema/time/timestamp.h"
+#include <inttypes.h>
 
 enum { TRIES_MAX = 4 };
 
@@ -35,10 +36,18 @@ enum answer_kind query_kind_of(const struct request *request) {
     return request->range.kind == BY_BUCKET ? ANSWER_BUCKETS : ANSWER_POINTS;
 }
 
+static bool is_after(const struct request *request) {
+    return request->range.kind == BY_SEQ_RISING && request->range.low > 0 && !request->has_cursor;
+}
+
 static bool give(struct view *view, const struct request *request, bool may_retry,
                  const struct answer_sink *sink, struct answer *answer) {
     answer_reset(answer, query_kind_of(request), view->end);
     answer->device = view->device;
+    answer->ring = view->location.renumbered > 0 ? view->location.version : 0;
+    if (is_after(request) && request->range.low < view->oldest)
+        warnings_add(&answer->warnings, "the ring has overwritten the points before seq %" PRId64,
+                     view->oldest);
     if (!(request->measures.set & STATS_ORDERED))
         view->asked_from = MIN_OF(request->range.low, request->range.last_time);
     if (sink->begin && !sink->begin(sink->context, answer))
@@ -62,6 +71,9 @@ static bool give(struct view *view, const struct request *request, bool may_retr
 }
 
 static bool is_outdated(const struct request *request, const struct view *view) {
+    if (view->state == VIEW_OPEN && is_after(request))
+        return request->ring > 0 ? request->ring != view->location.version
+                                 : request->range.low <= view->location.renumbered;
     return view->state == VIEW_OPEN && request->range.version > 0 && view->location.version > 0 &&
            request->range.version != view->location.version;
 }
@@ -127,6 +139,10 @@ static bool run(const struct query_sources *sources, const char *device,
     if (answer->lacks_history)
         advise_of_history(answer);
     view_close(&view);
+    if (outdated && is_after(request))
+        return FAIL_AS(error, ERROR_STALE,
+                       "its points have been numbered anew, and \"after\" may be of the old "
+                       "numbers; start again, and give the reply's \"ring\" with it from then on");
     if (outdated)
         return FAIL_AS(error, ERROR_BAD_REQUEST,
                        "\"cursor\" is of another device, or from before a resize; start again");

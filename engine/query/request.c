@@ -17,10 +17,11 @@
 
 #define POSITION_MAX (INT64_C(1) << 53)
 
-static const char *const KEYS[] = {
-    "id",     "last",   "s",      "e",    "page",    "index",     "after",  "from",      "to",
-    "every",  "zone",   "latest", "box",  "near",    "fields",    "limit",  "cursor",    "media",
-    "offset", "length", "stats",  "hold", "changed", "max_speed", "alerts", CHOICE_KEYS, NULL};
+static const char *const KEYS[] = {"id",     "last",   "s",         "e",     "page",    "index",
+                                   "after",  "from",   "to",        "every", "zone",    "latest",
+                                   "box",    "near",   "fields",    "limit", "cursor",  "media",
+                                   "offset", "length", "stats",     "hold",  "changed", "max_speed",
+                                   "alerts", "ring",   CHOICE_KEYS, NULL};
 
 /* Keys of different groups ask different questions. */
 static const char *const KEY_GROUPS[][11] = {
@@ -28,7 +29,7 @@ static const char *const KEY_GROUPS[][11] = {
     {"last"},
     {"s", "e"},
     {"page", "index"},
-    {"after"},
+    {"after", "ring"},
     {"media", "offset", "length"},
     {"from", "to", "every", "latest", "box", "near", "stats", "hold", "changed", "max_speed"}};
 
@@ -195,6 +196,8 @@ static bool read_positions(json_t *root, struct range *range, struct error *erro
         range->low = after + 1;
         range->high = UNBOUNDED;
     }
+    if (settings_get(root, "ring") && !settings_get(root, "after"))
+        return FAIL(error, "\"ring\" needs \"after\"");
     if (settings_get(root, "index") && !settings_get(root, "page"))
         return FAIL(error, "\"index\" needs \"page\"");
     if (!settings_get(root, "page"))
@@ -267,6 +270,7 @@ static bool read_request(struct request *request, size_t size, int64_t now_ms,
     if (!settings_check_keys(root, KEYS, error) || !find_group(root, &group, error) ||
         !read_fields(request, error) ||
         !settings_integer(root, "limit", 1, LIMIT_MAX, &request->limit, error) ||
+        !settings_integer(root, "ring", 0, POSITION_MAX, &request->ring, error) ||
         !settings_boolean(root, "alerts", &request->asks_for_alerts, error) ||
         !settings_text(root, "zone", &zone, error) ||
         !settings_text(root, "cursor", &cursor, error) ||

@@ -15,6 +15,7 @@ struct request {
     json_t *id;     /* borrowed from root, or NULL; also set when parsing fails */
     json_t *fields; /* or NULL */
     struct range range;
+    int64_t ring; /* that "after" is of, or 0 */
     int64_t limit;
     struct zone *zone;
     struct file_id file;

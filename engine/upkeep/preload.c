@@ -52,6 +52,7 @@ int64_t preload_run(void *context, struct background_job *job) {
     struct device_list device_list = {.sources = &sources, .choice = &(struct device_choice){0}};
     struct error error;
     sources_gather(context, &job->link, NULL, 0, clock_steady_ms(), &sources);
+    sources.reads_log = false;
     sources.deadline = NO_DEADLINE;
     for (bool ok = sources.link != NULL; ok && !device_list.is_done;) {
         ok = device_list_next(&device_list, &error);

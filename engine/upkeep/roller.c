@@ -81,7 +81,7 @@ static bool fold_device(struct round *round, const char *device, const struct ti
     while (ok && !fold.is_complete) {
         wait_out_flood(round);
         wait_for_lease(round);
-        write_lease_begin_background_write(roller->write_lease);
+        write_lease_begin_background_write(roller->write_lease, BACKGROUND_ROLLUPS);
         struct written_ring written = {.cache = cache,
                                        .ticket = cache_ticket(cache),
                                        .device = device,
@@ -90,7 +90,7 @@ static bool fold_device(struct round *round, const char *device, const struct ti
              (!fold.is_complete || !refolds || fold_again(&fold, error)) &&
              (!fold.is_complete || aged_before == 0 || fold_expire(&fold, aged_before, error));
         write_through_rollups(written, ok ? &fold.head : NULL);
-        write_lease_end_background_write(roller->write_lease);
+        write_lease_end_background_write(roller->write_lease, BACKGROUND_ROLLUPS);
     }
     rollup_head_free(&fold.head);
     round->given_tiers += fold.has_new_tiers;

@@ -2,9 +2,11 @@
 #include "base/clock.h"
 #include "engine/admin/sweep.h"
 #include "engine/sparkplug/birth_store.h"
+#include "engine/store/log/trim.h"
 #include "engine/store/registry/journals.h"
 #include "engine/store/registry/tombstones.h"
 #include "engine/upkeep/preload.h"
+#include "engine/upkeep/takeover.h"
 
 #include <xxhash.h>
 
@@ -19,6 +21,7 @@ enum {
     POSITION_UPDATES_MAX = 1000,
     /* Copies of write positions are a convenience, and get this part of the flush budget. */
     BUDGET_DIVISOR = 8,
+    TRIM_INTERVAL_MS = 10000,
     SWEEP_RETRY_MS = 5000,
     SWEEP_IDLE_PARTS = 100,
 };
@@ -62,13 +65,24 @@ static bool store_rejects(struct scheduler *scheduler, struct error *error) {
 
 static bool write_positions(struct scheduler *scheduler, struct error *error) {
     int64_t now = clock_steady_ms();
-    size_t most =
-        (size_t)MIN_OF(scheduler->flush_budget / BUDGET_DIVISOR + 1, POSITION_UPDATES_MAX);
-    if (now < scheduler->positions_at)
+    int64_t budget = scheduler->flush_budget > 0 ? scheduler->flush_budget : USUAL_BUDGET;
+    size_t most = (size_t)MIN_OF(budget / BUDGET_DIVISOR + 1, POSITION_UPDATES_MAX);
+    if (now < scheduler->positions_at || (now < scheduler->positions_at + THRIFTY_BEAT_MS &&
+                                          blocks_are_thrifty(parts_of(scheduler)->blocks) &&
+                                          !presence_has_changes(scheduler->status.presence)))
         return true;
     bool ok = status_write(&scheduler->status, &scheduler->link, &most, now - POSITION_INTERVAL_MS,
                            error);
     scheduler->positions_at = clock_steady_ms() + POSITION_INTERVAL_MS;
+    return ok;
+}
+
+static bool trim_log(struct scheduler *scheduler, struct error *error) {
+    bool has_more = false;
+    bool ok = !scheduler->sources || !is_due(&scheduler->trim_at, TRIM_INTERVAL_MS) ||
+              log_trim(&scheduler->link, (uint64_t)scheduler->log_max, parts_of(scheduler)->log,
+                       &has_more, error);
+    scheduler->trim_at = has_more ? 0 : scheduler->trim_at;
     return ok;
 }
 
@@ -149,6 +163,8 @@ static void start_jobs(struct scheduler *scheduler) {
     const struct writing *parts = parts_of(scheduler);
     if (!scheduler->sources)
         return;
+    if (parts->peers->has_orphans)
+        job_start(&scheduler->taking_over, parts->log);
     if (scheduler->scan.has_ended_once)
         job_start(&scheduler->preloading, parts->log);
     /* The files of the last run's backlog are no orphans, but nothing shows that until it is
@@ -181,7 +197,7 @@ static bool run_tasks(struct scheduler *scheduler, struct error *error) {
     event_close(&parts_of(scheduler)->health->first_contact);
     return store_rejects(scheduler, error) &&
            unmatched_store(&scheduler->unmatched, &scheduler->link, error) &&
-           write_positions(scheduler, error);
+           write_positions(scheduler, error) && trim_log(scheduler, error);
 }
 
 static bool finish(struct scheduler *scheduler, struct error *error) {
@@ -253,6 +269,8 @@ static void prepare_jobs(struct scheduler *scheduler) {
         .recovering = job_for(scheduler, "rs-recovery", recovery_run, &scan->recovery),
     };
     scheduler->sweeping = job_for(scheduler, "rs-sweeper", sweep, scheduler);
+    scheduler->taking_over =
+        job_for(scheduler, "rs-takeover", takeover_run, &scheduler->writers->writing);
     scheduler->preloading = job_for(scheduler, "rs-preload", preload_run, scheduler->sources);
     scheduler->sharing = (struct sharing){
         .alerts = alerts, .write_lease = parts->write_lease, .link.mongo = scheduler->link.mongo};
@@ -279,6 +297,7 @@ void scheduler_stop(struct scheduler *scheduler) {
     registry_scan_stop(&scheduler->scan);
     job_stop(&scheduler->sweeping);
     job_stop(&scheduler->preloading);
+    job_stop(&scheduler->taking_over);
     sharing_stop(&scheduler->sharing);
     webhooks_stop(&scheduler->webhooks);
 }

@@ -22,6 +22,7 @@ struct scheduler {
     struct catalog *catalog;
     struct live_sources *sources; /* NULL for a command, which only stores */
     int64_t flush_budget;
+    int64_t log_max;
     struct mongo_link link;
 
     _Atomic uint64_t announced; /* the released position that MongoDB knows; any thread may read */
@@ -32,6 +33,7 @@ struct scheduler {
     struct registry_scan scan;
     struct background_job sweeping;
     struct background_job preloading;
+    struct background_job taking_over;
     struct quota births_quota;
     struct log_limit log_limit;
     uint64_t settings_generation; /* the mirror's, when the settings were last read */
@@ -41,6 +43,7 @@ struct scheduler {
     int64_t settings_at;
     int64_t checkpoint_at;
     int64_t positions_at;
+    int64_t trim_at;
 };
 
 MUST_USE bool scheduler_start(struct scheduler *scheduler, struct error *error);

@@ -34,32 +34,34 @@ static void take_out(struct batch *batch, struct job *job, point_test *goes) {
 }
 
 static bool is_of_earlier_run(const struct batch *batch, const struct job *job) {
-    return pending_at(&job->points, 0)->position < journal_first_of_run(batch->writing->journal);
+    return !batch->is_replay &&
+           pending_at(&job->points, 0)->position < journal_first_of_run(batch->writing->journal);
 }
 
 static void note_tombstone(void *context, const char *device, const struct marks *marks) {
     struct batch *batch = context;
-    uint64_t covered = lineage_covered(journal_lineage(batch->writing->journal), marks);
+
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
         if (strcmp(job->device.id, device) == 0)
-            job->done_mark = MAX_OF(job->done_mark, covered);
+            job->done_mark = MAX_OF(job->done_mark, lineage_covered(job->lineage, marks));
 }
 
 static bool was_stored(struct batch *batch, struct job *job, const struct pending *point) {
     return pending_mark(point) <= job->done_mark ||
-           rejects_was_replayed(batch->writing->rejects, point->position);
+           (!batch->is_replay && rejects_was_replayed(batch->writing->rejects, point->position));
 }
 
+/* Also the points of this run may have been stored by another, by way of the log. */
 static bool take_out_stored(struct batch *batch, struct error *error) {
     bson_t ids = BSON_INITIALIZER;
     size_t count = 0;
     for (const struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
-        if (is_of_earlier_run(batch, job) && !job->ring.placed)
+        if (!job->ring.placed || batch->is_replay)
             BCON_APPEND(&ids, INDEX_KEY(count++), BCON_UTF8(job->device.id));
     bool ok = tombstones_find(&batch->link, &ids, note_tombstone, batch, error);
     bson_destroy(&ids);
     for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++)
-        if (job_is_open(job) && is_of_earlier_run(batch, job))
+        if (job_is_open(job) && (job->done_mark > 0 || is_of_earlier_run(batch, job)))
             take_out(batch, job, was_stored);
     return ok;
 }

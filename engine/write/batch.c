@@ -4,7 +4,8 @@
  *   2. newest_pages.c reads the newest page of each ring that is not known yet.
  *   3. fold_before_overwrite.c folds into the rollups what the write will overwrite.
  *   4. plan.c skips the points that the ring has, and numbers the rest from its end.
- *   5. files.c writes the files that those points refer to.
+ *   5. files.c writes the files that those points refer to. If there is a feed, log_writer.c then
+ *      logs the points.
  *   6. The pages of all devices go in one commit. Each write applies only if its ring still ends
  *      where the plan assumed. A device has one page in it, as the order is not kept; one with
  *      points for many pages has a commit of its own (run.c).
@@ -47,6 +48,7 @@ static void count(struct batch *batch, enum counter counter, int64_t amount) {
 static void succeed(struct batch *batch, struct job *job) {
     struct plan *plan = plan_of(batch, job);
     count(batch, COUNTER_STORED, plan->write.count - plan->markers);
+    count(batch, COUNTER_TAKEN_OVER, batch->is_replay ? plan->write.count - plan->markers : 0);
     count(batch, COUNTER_REPEATS, plan->repeats);
     count(batch, COUNTER_PAGE_WRITES, plan->write.count > 0);
     count(batch, COUNTER_FILES_STORED, plan->files);
@@ -122,13 +124,15 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
         ring->location.shape, batch->writing->registry->broker[0] ? job->device.interval_ms : 0,
         &ring->newest_page);
     plan->filter.checks_repeats = suspects.any;
+    plan->lists_taken = batch->logs;
     if (!newest_pages_confirm_new_page(batch, job, error) ||
         (suspects.any_stored && !ring_load_recent(&reader, ring->newest_page.end, &suspects,
                                                   &plan->filter.repeats, error)))
         return false;
-    isolate_poison_point(batch, job, first_position(plan, job));
+    if (!batch->is_replay)
+        isolate_poison_point(batch, job, first_position(plan, job));
     crash_watch_begin(&batch->watch, first_position(plan, job));
-    bool is_built = plan_build(plan, job, journal_lineage(batch->writing->journal));
+    bool is_built = plan_build(plan, job, job->lineage);
     crash_watch_end(&batch->watch);
     if (!is_built)
         return FAIL_MEMORY(error);
@@ -140,7 +144,7 @@ static bool plan_job(struct batch *batch, struct job *job, struct error *error) 
         succeed(batch, job);
     else if (plan->write.earlier)
         return summarise_earlier_rows(batch, job, plan->write.earlier, error);
-    else if (run_is_possible(plan, job))
+    else if (!batch->logs && run_is_possible(plan, job))
         return run_write(batch, job, error);
     return true;
 }
@@ -299,6 +303,8 @@ bool batch_run(struct batch *batch, struct error *error) {
         batch->jobs[i].ring.overdue = batch->jobs[i].may_write_partial;
         batch->rejected_marks[i] = 0;
     }
+    batch->logs = !batch->is_replay && batch->writing->registry->broker[0] &&
+                  log_writer_may_have_feeds(batch->writing->log_writer);
     batch->is_confirmed = batch->has_database = batch->has_loaded_newest = false;
     batch->ticket = cache_ticket(batch->writing->head->cache);
     bool is_sharded = atomic_load(&batch->writing->write_lease->is_sharded);
@@ -312,7 +318,9 @@ bool batch_run(struct batch *batch, struct error *error) {
               admission_run(batch, error) && newest_pages_load(batch, error);
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = !job_is_open(&batch->jobs[i]) || plan_job(batch, &batch->jobs[i], error);
-    ok = ok && (batch->pool != POOL_FILES || write_files(batch, error));
+    ok = ok && (batch->pool != POOL_FILES || write_files(batch, error)) &&
+         (!batch->logs || log_writer_log_plans(batch->writing->log_writer, &batch->link,
+                                               batch->jobs, batch->plans, batch->count, error));
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = !job_is_open(&batch->jobs[i]) || write_group(batch, &batch->jobs[i], error);
     reclaim_files(batch);

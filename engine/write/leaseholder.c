@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/mongo/setup.h"
+#include "engine/store/log/feeds.h"
 
 enum { RENEWAL_MS = 2000, CONFIRMATION_MS = 100, RETRY_MS = 500, INDEX_PATIENCE_MS = 1000 };
 /* Twice in the time for which the head is trusted, so that a query need not read the counters. */
@@ -81,20 +82,50 @@ static bool end_earlier_runs(struct leaseholder *holder, struct error *error) {
     const struct lineage *lineage = journal_lineage(holder->journal);
     for (size_t i = 0; !holder->has_ended_earlier_runs && i < lineage->count; i++)
         if (lineage->starts[i].id != holder->lease.journal &&
-            !lease_end(&holder->link, lineage->starts[i].id, holder->lease.broker, error))
+            !lease_end_earlier(&holder->link, lineage->starts[i].id, holder->lease.broker, error))
             return false;
     return holder->has_ended_earlier_runs = true;
+}
+
+static void note_epochs(struct leaseholder *holder, struct epochs epochs, int64_t read_at) {
+    head_note_epochs(holder->write_lease->head, epochs, read_at);
+    if (epochs.registry == holder->registry_seen)
+        holder->log_writer->feedless_until = read_at + ANNOUNCEMENT_MS;
+}
+
+static bool look_for_feeds(struct leaseholder *holder, struct epochs epochs, struct error *error) {
+    bool has_feeds;
+    if (holder->is_command ||
+        (epochs.registry == holder->registry_seen && holder->lease.renewals > 1))
+        return true;
+    if (!feeds_exist(&holder->link, &has_feeds, error))
+        return false;
+    holder->log_writer->has_feeds = has_feeds;
+    holder->registry_seen = epochs.registry;
+    return true;
 }
 
 static bool count_writers(struct leaseholder *holder, struct epochs epochs, int64_t read_at,
                           struct error *error) {
     struct head *head = holder->write_lease->head;
-    int64_t others;
-    head_note_epochs(head, epochs, read_at);
-    if (!lease_count_others(&holder->link, holder->lease.journal, &others, error))
+    struct broker_runs runs = {0};
+    holder->called_ms = epochs.called_ms;
+    holder->writers_seen = epochs.writers;
+    if (!look_for_feeds(holder, epochs, error))
         return false;
-    head_note_writers(head, epochs, others);
-    return true;
+    note_epochs(holder, epochs, read_at);
+    bool ok = runs_read(&holder->link, RUNS_ACTIVE, &runs, error);
+    if (ok)
+        head_note_writers(head, epochs, peers_note(holder->peers, &runs));
+    runs_free(&runs);
+    return ok;
+}
+
+static void prepare_report(struct leaseholder *holder, bool is_open) {
+    if (holder->is_command)
+        return;
+    holder->lease.report = log_writer_report(holder->log_writer);
+    holder->lease.report.is_open = is_open;
 }
 
 static bool renew(struct leaseholder *holder, struct error *error) {
@@ -105,8 +136,10 @@ static bool renew(struct leaseholder *holder, struct error *error) {
     if (write_lease_has_settled(holder->write_lease) && has_flushed(holder))
         holder->lease.confirmed_epoch = holder->epoch;
     bool is_new = start >= holder->write_lease->lease_until || holder->lease.renewals == 0;
-    bool ok = end_earlier_runs(holder, error) &&
-              lease_renew(&holder->link, &holder->lease, &was_lost, &epochs, error);
+    prepare_report(holder, true);
+    /* In this order, readers hear that this run is late before they hear that the last is over. */
+    bool ok = lease_renew(&holder->link, &holder->lease, &was_lost, &epochs, error) &&
+              end_earlier_runs(holder, error);
     if (was_lost)
         write_lease_forget_database(holder->write_lease);
     if (!ok || was_lost)
@@ -145,13 +178,19 @@ static bool rest(struct leaseholder *holder, struct error *error) {
         return false;
     if (!is_known || epochs.current != holder->epoch)
         return renew(holder, error);
+    if (holder->lease.report.is_open || epochs.called_ms != holder->called_ms) {
+        prepare_report(holder, false);
+        if (!lease_report(&holder->link, &holder->lease, false, error)) {
+            holder->lease.report.is_open = true;
+            return false;
+        }
+    }
     write_lease_grant(holder->write_lease, start + LEASE_MS);
     return count_writers(holder, epochs, start, error);
 }
 
 /* Reads the counters until the next round is due or wanted. False when it is stopping. */
 static bool poll_counters(struct leaseholder *holder, int64_t pause_ms) {
-    struct head *head = holder->write_lease->head;
     for (int64_t due_at = clock_steady_ms() + pause_ms;;) {
         enum wake wake = event_await(&holder->write_lease->renewal_wanted,
                                      MIN_OF(due_at - clock_steady_ms(), POLL_MS));
@@ -163,8 +202,10 @@ static bool poll_counters(struct leaseholder *holder, int64_t pause_ms) {
             continue;
         if (!lease_read_epochs(&holder->link, &epochs, &(struct error){0}))
             return true;
-        head_note_epochs(head, epochs, now);
-        if (epochs.current != holder->epoch)
+        note_epochs(holder, epochs, now);
+        if (epochs.current != holder->epoch || epochs.called_ms != holder->called_ms ||
+            epochs.writers != holder->writers_seen ||
+            (!holder->is_command && epochs.registry != holder->registry_seen))
             return true;
     }
 }
@@ -175,6 +216,8 @@ static void *run(void *argument) {
     bool ok = false;
     int64_t pause_ms;
     do {
+        if (!ok)
+            holder->peers->connected_at = clock_steady_ms();
         if ((ok = ensure_setup(holder, &error) && meet_server(holder, &error) &&
                   (ok && may_rest(holder) ? rest : renew)(holder, &error))) {
             health_worked(holder->health, HEALTH_LEASE);
@@ -186,7 +229,8 @@ static void *run(void *argument) {
         }
     } while (poll_counters(holder, pause_ms));
 
-    if (ok && !lease_end(&holder->link, holder->lease.journal, holder->lease.broker, &error))
+    prepare_report(holder, journal_measure(holder->journal).backlog_bytes > 0);
+    if (ok && !lease_report(&holder->link, &holder->lease, true, &error))
         log_write(holder->log, LOG_LEVEL_INFO, "the lease is left to lapse: %s", error.message);
     mongo_link_close(&holder->link);
     return NULL;

@@ -6,8 +6,10 @@
 #include "engine/ingest/arrival.h"
 #include "engine/journal/journal.h"
 #include "engine/mongo/health.h"
+#include "engine/store/log/peers.h"
 #include "engine/store/registry/lease.h"
 #include "engine/store/rejects/rejects.h"
+#include "engine/write/log_writer.h"
 #include "engine/write/write_lease.h"
 
 /* Set those down to `link.mongo`, and zero the rest. */
@@ -20,6 +22,8 @@ struct leaseholder {
     struct rejects *rejects;
     const _Atomic uint64_t *announced; /* see scheduler.h */
     const struct registry *registry;
+    struct log_writer *log_writer;
+    struct peers *peers;
     bool is_command;
     struct mongo_link link;
 
@@ -27,6 +31,9 @@ struct leaseholder {
     struct lease lease;
     _Atomic uint64_t renewed_at; /* the journal's tail before the last renewal that succeeded */
     int64_t epoch;
+    int64_t registry_seen; /* the counter, when the feeds were last looked for */
+    int64_t called_ms;     /* the last call that it has answered */
+    int64_t writers_seen;  /* the counter, when they were last counted */
     uint64_t flush_before; /* a journal position */
     uint64_t flushed;      /* and how far that has come */
     int64_t flush_until;   /* steady time */

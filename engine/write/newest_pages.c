@@ -46,13 +46,19 @@ static bool load_newest(struct batch *batch, struct job *job, struct error *erro
     return reading != RING_UNREACHABLE;
 }
 
+/* The log gets a point before its write would show that another broker has stored it. */
+static bool may_feed_a_repeat(const struct batch *batch, const struct job *job) {
+    return batch->logs && batch->writing->peers->others > 0 && pending_has_delayed(&job->points);
+}
+
 static bool load_newest_pages(struct batch *batch, struct error *error) {
-    const struct lineage *journal = journal_lineage(batch->writing->journal);
+
     size_t loaded = 0;
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
         struct plan *plan = plan_of(batch, job);
-        plan_skip_covered(plan, job, journal);
-        if (job_is_open(job) && (!job->ring.loaded || plan_lacks_rows(plan, job))) {
+        plan_skip_covered(plan, job, job->lineage);
+        if (job_is_open(job) &&
+            (!job->ring.loaded || plan_lacks_rows(plan, job) || may_feed_a_repeat(batch, job))) {
             /* The size of a stored page was not known when the batch was put together. */
             if (loaded > batch->writing->memory->batch) {
                 job->outcome = JOB_DONE;
@@ -61,7 +67,7 @@ static bool load_newest_pages(struct batch *batch, struct error *error) {
             if (!load_newest(batch, job, error))
                 return false;
             loaded += job->ring.newest_page.rows.size;
-            plan_skip_covered(plan, job, journal);
+            plan_skip_covered(plan, job, job->lineage);
         }
         if (job->ring.loaded && job->ring.unconfirmed) {
             counter_add(batch->writing->counters, COUNTER_STORED, plan->covered);
@@ -76,10 +82,10 @@ static bool load_newest_pages(struct batch *batch, struct error *error) {
 /* A copy of this journal may have stored its backlog, and dropped the marks since. So what is
  * released counts as covered, and must be read after the newest pages. */
 static bool apply_released(struct batch *batch, struct error *error) {
-    const struct lineage *lineage = journal_lineage(batch->writing->journal);
     struct marks others = {0};
     bool ok = true;
     for (const struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
+        const struct lineage *lineage = job->lineage;
         for (size_t i = 0; ok && i < job->ring.newest_page.marks.count; i++)
             ok = marks_set(&others, job->ring.newest_page.marks.list[i].journal, 0);
         for (size_t i = 0; ok && job_is_open(job) && i < lineage->count; i++)
@@ -92,10 +98,10 @@ static bool apply_released(struct batch *batch, struct error *error) {
     ok = ok && journals_look_up(&batch->link, &others, error);
     for (struct job *job = batch->jobs; ok && job < batch->jobs + batch->count; job++) {
         struct marks *marks = &job->ring.newest_page.marks;
-        uint64_t released = lineage_covered(lineage, &others);
+        uint64_t released = lineage_covered(job->lineage, &others);
         if (released > job->done_mark) {
             job->done_mark = released;
-            plan_skip_covered(plan_of(batch, job), job, lineage);
+            plan_skip_covered(plan_of(batch, job), job, job->lineage);
         }
         for (size_t i = marks->count; i-- > 0;)
             if (marks->list[i].position <= marks_get(&others, marks->list[i].journal))

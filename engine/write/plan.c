@@ -42,6 +42,9 @@ bool plan_lacks_rows(const struct plan *plan, const struct job *job) {
 static bool take(struct plan *plan, const struct pending *point) {
     enum filtered outcome = point_filter_offer(&plan->filter, &plan->after, point);
     bool is_marker = outcome == FILTERED_MARKER || outcome == FILTERED_SILENCE;
+    if (plan->lists_taken && (outcome == FILTERED_READING || outcome == FILTERED_MARKER) &&
+        !buffer_append(&plan->taken, &plan->next, sizeof plan->next))
+        return false;
     plan->last_mark = pending_mark(point) - (outcome == FILTERED_SILENCE);
     plan->next += outcome == FILTERED_SILENCE ? 0 : pending_size(point);
     plan->repeats += outcome == FILTERED_REPEAT;
@@ -122,6 +125,7 @@ void plan_free(struct plan *plan) {
     bson_destroy(plan->header);
     summary_free(&plan->earlier);
     buffer_free(&plan->dead);
+    buffer_free(&plan->taken);
     newest_page_free(&plan->after);
     *plan = (struct plan){0};
 }

@@ -26,8 +26,10 @@ struct plan {
     int64_t markers;
     struct last_heard heard; /* afterwards */
     uint64_t last_mark;      /* of the last point that the plan deals with */
-    int64_t files;           /* in the points that it writes */
-    struct buffer dead;      /* the files of those that it overwrites */
+    bool lists_taken;
+    struct buffer taken; /* the offsets of the points that it writes, if it lists them */
+    int64_t files;       /* in the points that it writes */
+    struct buffer dead;  /* the files of those that it overwrites */
 };
 
 /* Finds the points that are in the ring already, and counts them as done. */

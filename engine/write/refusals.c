@@ -1,6 +1,7 @@
 #include "engine/write/refusals.h"
 
 #include "base/hash.h"
+#include "schema/values/json_text.h"
 
 enum { HELD_MAX = 512 * 1024 };
 
@@ -11,6 +12,19 @@ static void flush(struct refusals *refusals) {
                                !rejects_store(refusals->rejects, refusals->link, &refusals->entries,
                                               &refusals->failure);
     buffer_free(&refusals->entries);
+}
+
+/* Its message is on another broker's disk, so the point itself is kept, as an import takes it. */
+static bool record_logged(struct refusals *refusals, const struct pending *point,
+                          struct reject reject) {
+    struct buffer text = {0};
+    bool ok = json_text_row(&text, point->row, -1, NULL);
+    struct message message = {
+        (int64_t)point->arrival_ms, "", "", "", text.data, text.size, text.size};
+    reject.message = &message;
+    ok = ok && rejects_record(refusals->rejects, &reject, &refusals->entries);
+    buffer_free(&text);
+    return ok;
 }
 
 static bool record(struct refusals *refusals, const struct pending *point, struct reject reject) {
@@ -31,9 +45,10 @@ bool refusals_add(struct refusals *refusals, const struct job *job, const struct
     if (*recorded == position || refusals->has_failed)
         return true;
     crash_watch_begin(refusals->watch, position);
-    bool ok = record(refusals, point,
-                     (struct reject){position, NULL, job->device.id, cause, partial,
-                                     job->device.is_named_by_payload});
+    bool ok = (job->block ? record : record_logged)(
+        refusals, point,
+        (struct reject){position, NULL, job->device.id, cause, partial,
+                        job->device.is_named_by_payload});
     crash_watch_end(refusals->watch);
     if (ok)
         *recorded = position;

@@ -102,7 +102,7 @@ static void settle(struct counters *counters, struct run *run, struct job *job) 
 }
 
 bool run_write(struct batch *batch, struct job *job, struct error *error) {
-    struct run run = {journal_lineage(batch->writing->journal),
+    struct run run = {job->lineage,
                       {&batch->link, job->ring.location.collection,
                        ring_lap_of(job->ring.location.shape, job->ring.newest_page.end) == 0, true},
                       .after = *job};

@@ -24,23 +24,28 @@ void status_recall(const struct status_sources *sources, const bson_t *record) {
         presence_recall_off(sources->presence, document_text(record, "_id"));
 }
 
+bson_t *status_position_update(const char *device, const struct ring_state *ring, bson_t *set) {
+    bson_t *filter = registry_ring_filter(device, &ring->location);
+    if (ring->heard.has_position)
+        registry_append_place(set, "position", ring->heard.position);
+    registry_append_position(set, ring->location.shape, ring->newest_page.end, ring->heard.time_ms);
+    bson_t *update =
+        BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(set), "}");
+    bson_destroy(filter);
+    bson_destroy(set);
+    return update;
+}
+
 static void add_position(void *context, const struct device_identity *device,
                          const struct ring_state *ring) {
     struct updates *updates = context;
     bool on = presence_is_on(updates->sources->presence, device->id, device->interval_ms);
-    bson_t *filter = registry_ring_filter(device->id, &ring->location);
+
     bson_t *set = BCON_NEW("status", BCON_UTF8(on ? "on" : "off"), "datafifo.interval",
                            BCON_INT64(device->interval_ms));
     if (updates->sources->registry->broker[0])
         BCON_APPEND(set, "broker", BCON_UTF8(updates->sources->registry->broker));
-
-    if (ring->heard.has_position)
-        registry_append_place(set, "position", ring->heard.position);
-    registry_append_position(set, ring->location.shape, ring->newest_page.end, ring->heard.time_ms);
-    updates->statements[updates->count++].document =
-        BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(set), "}");
-    bson_destroy(filter);
-    bson_destroy(set);
+    updates->statements[updates->count++].document = status_position_update(device->id, ring, set);
 }
 
 static void add_changes(struct updates *updates, struct buffer *changes) {

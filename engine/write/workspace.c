@@ -1,5 +1,17 @@
 #include "engine/write/workspace.h"
 
+void batch_init(struct batch *batch, const struct writing *writing, enum writer_pool pool) {
+    batch->writing = writing;
+    batch->pool = pool;
+    batch->link.mongo = writing->mongo;
+    batch->refusals =
+        (struct refusals){writing->rejects, writing->write_lease, &batch->link, &batch->watch};
+    batch->files.bundler =
+        (struct bundler){&batch->link, journal_id(writing->journal), writing->memory->file_bundle};
+    retrieval_init(&batch->files.retrieval, writing->files);
+    journal_reader_init(&batch->refusals.reader, writing->journal, 0, writing->log);
+}
+
 struct page_reader batch_reader(struct batch *batch, const struct job *job) {
     return (struct page_reader){&batch->link, job->device.id, &job->ring.location,
                                 batch->writing->memory->page};

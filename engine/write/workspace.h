@@ -7,9 +7,11 @@
 #include "engine/head/head.h"
 #include "engine/head/write_through.h"
 #include "engine/mongo/health.h"
+#include "engine/store/log/peers.h"
 #include "engine/store/registry/owners.h"
 #include "engine/store/rings/page_reader.h"
 #include "engine/write/files.h"
+#include "engine/write/log_writer.h"
 #include "engine/write/refusals.h"
 
 enum { BATCH_JOBS_MAX = 256 };
@@ -30,11 +32,15 @@ struct writing {
     struct owners *owners;
     struct rejects *rejects;
     const struct retrieval_sources *files;
+    struct log_writer *log_writer;
+    struct peers *peers;
 };
 
 struct batch {
     const struct writing *writing;
     enum writer_pool pool;
+    bool is_replay; /* its points are from the log, and have neither blocks nor messages */
+    bool logs;      /* its points go to the log first, for feeds */
     struct mongo_link link;
     struct file_work files;
     struct refusals refusals;
@@ -50,6 +56,9 @@ struct batch {
     struct enrolment enrolments[BATCH_JOBS_MAX];
     uint64_t rejected_marks[BATCH_JOBS_MAX]; /* done, once `refusals` are stored */
 };
+
+/* For a zeroed batch. Close its link afterwards. */
+void batch_init(struct batch *batch, const struct writing *writing, enum writer_pool pool);
 
 static inline bool job_is_open(const struct job *job) {
     return job->outcome == JOB_OPEN;

@@ -48,25 +48,31 @@ void write_lease_grant_lease(struct write_lease *write_lease, int64_t until) {
 }
 
 bool write_lease_let_lease_rest(struct write_lease *write_lease) {
-    if (write_lease->is_lease_wanted || write_lease->background_write != 0)
-        return false;
+    for (size_t i = 0; i < BACKGROUND_WRITER_COUNT; i++)
+        if (write_lease->is_lease_wanted || write_lease->background_writes[i] != 0)
+            return false;
     /* In this order, whoever wants it meanwhile is either seen here or wakes us. */
     write_lease->is_resting = true;
     return !write_lease->is_lease_wanted;
 }
 
-void write_lease_begin_background_write(struct write_lease *write_lease) {
-    atomic_store(&write_lease->background_write, blocks_revision(write_lease->blocks) + 1);
+void write_lease_begin_background_write(struct write_lease *write_lease,
+                                        enum background_writer writer) {
+    write_lease->background_writes[writer] = blocks_revision(write_lease->blocks) + 1;
 }
 
-void write_lease_end_background_write(struct write_lease *write_lease) {
-    atomic_store(&write_lease->background_write, 0);
+void write_lease_end_background_write(struct write_lease *write_lease,
+                                      enum background_writer writer) {
+    write_lease->background_writes[writer] = 0;
 }
 
 bool write_lease_has_settled(struct write_lease *write_lease) {
-    uint64_t background_write = atomic_load(&write_lease->background_write);
-    return (background_write == 0 || background_write > blocks_revision(write_lease->blocks)) &&
-           blocks_have_forgotten(write_lease->blocks);
+    for (size_t i = 0; i < BACKGROUND_WRITER_COUNT; i++) {
+        uint64_t began = write_lease->background_writes[i];
+        if (began != 0 && began <= blocks_revision(write_lease->blocks))
+            return false;
+    }
+    return blocks_have_forgotten(write_lease->blocks);
 }
 
 void write_lease_forget_rings(void *write_lease) {
@@ -79,6 +85,7 @@ void write_lease_forget_database(struct write_lease *write_lease) {
     write_lease_revoke(write_lease);
     write_lease_forget_rings(write_lease);
     blocks_forget_positions(write_lease->blocks);
+    write_lease->replacements++;
     head_forget(write_lease->head);
     event_raise(&write_lease->renewal_wanted);
 }

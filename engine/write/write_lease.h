@@ -13,6 +13,8 @@
 
 #define DATABASE_REPLACED "the database was dropped or restored, so its rings are read again"
 
+enum background_writer { BACKGROUND_ROLLUPS, BACKGROUND_TAKEOVER, BACKGROUND_WRITER_COUNT };
+
 struct write_lease {
     uint64_t journal_id;
     struct blocks *blocks; /* these three hold what was read from the database */
@@ -26,7 +28,9 @@ struct write_lease {
     _Atomic bool is_lease_wanted; /* since its last renewal */
     _Atomic bool
         is_resting; /* set long before the lease ends, so that work that has begun can end */
-    _Atomic uint64_t background_write; /* one past the blocks' revision when it began, or 0 */
+    _Atomic uint64_t replacements; /* of the database */
+    /* For each: one past the blocks' revision when it began, or 0. */
+    _Atomic uint64_t background_writes[BACKGROUND_WRITER_COUNT];
 };
 
 bool write_lease_holds(struct write_lease *write_lease);
@@ -44,9 +48,11 @@ void write_lease_grant_lease(struct write_lease *write_lease, int64_t until);
 /* False if the lease is wanted. */
 bool write_lease_let_lease_rest(struct write_lease *write_lease);
 
-/* Around the rollup thread's work on a device, which begins by reading its record. */
-void write_lease_begin_background_write(struct write_lease *write_lease);
-void write_lease_end_background_write(struct write_lease *write_lease);
+/* Around a background job's work on devices, which begins by reading their records. */
+void write_lease_begin_background_write(struct write_lease *write_lease,
+                                        enum background_writer writer);
+void write_lease_end_background_write(struct write_lease *write_lease,
+                                      enum background_writer writer);
 /* Whether all work has ended that began before the rings were last forgotten. */
 bool write_lease_has_settled(struct write_lease *write_lease);
 

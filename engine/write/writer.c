@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/write/batch.h"
+#include "engine/write/replay.h"
 
 enum { FILE_WRITER_COUNT = 2, IDLE_WAIT_MS = 5000, PAUSE_AFTER_FAILURE_MS = 200 };
 
@@ -14,8 +15,10 @@ static void pause_until(struct event *wake, int64_t deadline) {
 }
 
 /* Returns whether there was work. */
-static bool write_batch(struct batch *batch) {
-    if (!write_lease_has_lease(batch->writing->write_lease))
+static bool write_batch(struct writer *writer) {
+    struct batch *batch = writer->batch;
+    if (!write_lease_has_lease(batch->writing->write_lease) ||
+        batch->writing->peers->awaits_takeover)
         return false;
     batch->count = blocks_claim(batch->writing->blocks, batch->pool, batch->jobs,
                                 batch->pool == POOL_FILES ? FILE_JOBS_MAX : BATCH_JOBS_MAX,
@@ -24,6 +27,9 @@ static bool write_batch(struct batch *batch) {
         retrieval_clear(&batch->files.retrieval);
         return false;
     }
+    for (size_t i = 0; i < batch->count; i++)
+        batch->jobs[i].lineage = journal_lineage(batch->writing->journal);
+    replay_earlier_points(&writer->replay, batch);
     struct error error;
     bool ok = batch_run(batch, &error);
     if (!ok)
@@ -37,13 +43,15 @@ static bool write_batch(struct batch *batch) {
 }
 
 static void *run(void *argument) {
-    struct batch *batch = argument;
+    struct writer *writer = argument;
+    struct batch *batch = writer->batch;
     thread_give_way();
     while (event_wait(blocks_work(batch->writing->blocks, batch->pool),
-                      write_batch(batch) ? 0 : IDLE_WAIT_MS))
+                      write_batch(writer) ? 0 : IDLE_WAIT_MS))
         continue;
     retrieval_clear(&batch->files.retrieval);
     mongo_link_close(&batch->link);
+    replay_destroy(writer->replay);
     return NULL;
 }
 
@@ -53,17 +61,9 @@ static bool start(struct writer *writer, const struct writing *writing, enum wri
     struct batch *batch = writer->batch = calloc(1, sizeof *batch);
     if (!batch)
         return FAIL_MEMORY(error);
-    batch->writing = writing;
-    batch->pool = pool;
-    batch->link.mongo = writing->mongo;
+    batch_init(batch, writing, pool);
     batch->watch = crash_watch_open(writing->poison);
-    batch->refusals =
-        (struct refusals){writing->rejects, writing->write_lease, &batch->link, &batch->watch};
-    batch->files.bundler =
-        (struct bundler){&batch->link, journal_id(writing->journal), writing->memory->file_bundle};
-    retrieval_init(&batch->files.retrieval, writing->files);
-    journal_reader_init(&batch->refusals.reader, writing->journal, 0, writing->log);
-    return thread_start(&writer->thread, pool == POOL_FILES ? "rs-files" : "rs-writer", run, batch,
+    return thread_start(&writer->thread, pool == POOL_FILES ? "rs-files" : "rs-writer", run, writer,
                         error);
 }
 

@@ -9,6 +9,7 @@ enum { WRITER_COUNT = 5 };
 struct writer {
     struct thread thread;
     struct batch *batch;
+    struct replay *replay; /* or NULL */
 };
 
 /* Set `writing`, and zero the rest. */

@@ -67,6 +67,22 @@ const struct collection_spec ALERT_HISTORY_COLLECTION = {COLLECTION_ALERT_HISTOR
 const struct collection_spec REJECT_COLLECTION = {COLLECTION_REJECTS, "{}", BY_TIME};
 const struct collection_spec AUDIT_COLLECTION = {COLLECTION_AUDIT, "{}", BY_TIME};
 
+const struct collection_spec LOG_COLLECTION = {
+    COLLECTION_LOG, "{}",
+    JSON({"indexes": [{"name": "devices", "key": {"_id": 1, "first": 1, "last": 1, "mark": 1}}]})};
+
+const struct collection_spec FEED_COLLECTION = {COLLECTION_FEEDS, "{}"};
+
+/* A conversion that cannot succeed is the only way to fail with a text of ours. */
+const char POINT_STAGES[] = JSON({"stages": [
+    {"$project": {"_id": 0, "device": 1, "fields": {"$cond": [
+        {"$eq": [{"$type": "$packed"}, "missing"]}, "$data",
+        {"$toInt": {"$concat": ["only ringstore can read the packed pages of ", "$device"]}}]}}},
+    {"$unwind": "$fields"},
+    {"$match": {"fields._ended": {"$not": {"$type": "null"}}}},
+    {"$set": {"time": "$fields.time"}},
+    {"$unset": ["fields.time", "fields._merged"]}]});
+
 const char DEVICE_FROZEN_INDEX[] =
     JSON({"indexes": [{"name": "frozen", "key": {"resizing.token": 1}, "sparse": true}]});
 

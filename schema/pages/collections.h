@@ -18,6 +18,9 @@
 #define COLLECTION_ALERT_HISTORY "alert_history"
 #define COLLECTION_BIRTHS "births"
 #define COLLECTION_AUDIT "audit"
+#define COLLECTION_LOG "log"
+#define COLLECTION_FEEDS "feeds"
+#define VIEW_POINTS "points"
 #define COLLECTION_MEDIA "media"
 #define GRIDFS_BUCKET "media"
 #define COLLECTION_GRIDFS_FILES GRIDFS_BUCKET ".files"
@@ -40,6 +43,9 @@
 /* A date up to which points are missing from both the ring and the rollups, as of a rewrite. */
 #define DEVICE_LOST_UNTIL "datafifo.lost_until"
 
+/* The seq below which numbers may have named other points before a rewrite. */
+#define DEVICE_RENUMBERED "datafifo.renumbered"
+
 /* Sorts the collections that have the index "time": 1 for the oldest first, or -1. */
 #define SORT_BY_TIME(direction)                                                                    \
     "sort", "{", "time", BCON_INT32(direction), "_id", BCON_INT32(direction), "}"
@@ -55,6 +61,9 @@
 
 /* Lists a device's bundles of files without reading them. */
 #define INDEX_HOLDINGS "holdings"
+
+/* Finds the documents of the log that may hold a device, without reading the others. */
+#define INDEX_DEVICES "devices"
 
 enum { COLLECTION_NAME_SIZE = 16 };
 
@@ -77,9 +86,14 @@ extern const struct collection_spec ALERT_HISTORY_COLLECTION;
 extern const struct collection_spec BIRTH_COLLECTION;
 extern const struct collection_spec REJECT_COLLECTION;
 extern const struct collection_spec AUDIT_COLLECTION;
+extern const struct collection_spec LOG_COLLECTION;
+extern const struct collection_spec FEED_COLLECTION;
 extern const char DEVICE_FROZEN_INDEX[];
 extern const struct collection_spec PAGE_COLLECTION;
 extern const char PAGE_NEWEST_INDEX[];
+
+/* The stages that turn pages into the documents of the view, as {"stages": [...]}. */
+extern const char POINT_STAGES[];
 
 /* "pages" for the first range of device ids, then "pages_1" and so on. */
 void page_collection_name(size_t range, char name[COLLECTION_NAME_SIZE]);

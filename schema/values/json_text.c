@@ -80,8 +80,10 @@ static bool write_field(void *out, const char *name, size_t length, const bson_i
 
 bool json_text_row(struct buffer *out, const uint8_t *row, int64_t seq, json_t *names) {
     bson_iter_t sent;
-    return json_text_raw(out, "{\"seq\":") && json_text_integer(out, seq) &&
-           json_text_raw(out, ",\"time\":") && json_text_time(out, row_time(row)) &&
+    return (seq < 0 ? json_text_raw(out, "{\"time\":")
+                    : json_text_raw(out, "{\"seq\":") && json_text_integer(out, seq) &&
+                          json_text_raw(out, ",\"time\":")) &&
+           json_text_time(out, row_time(row)) &&
            (!row_clock(row, &sent) ||
             (json_text_raw(out, ",\"" ROW_CLOCK "\":") && json_text_value(out, &sent))) &&
            json_text_raw(out, ",\"fields\":{") &&

@@ -1,20 +1,20 @@
 """What a fleet costs whose devices each send a point a second, beside two time-series databases."""
+import contextlib
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pymongo
 
+from ingest import PAGE_POINTS, run_stored
 from measure import (bare_broker, cpu_seconds, database, paced, report, scratch, storing_broker,
                      written_bytes)
 from rivals import DATABASE, InfluxDb, VictoriaMetrics, lines_of, running
-from stack.counters import Counters
+from space import disk_bytes
+from stack.process import wait_for
 
-SECONDS = 60
-WAYS = {
-    "defaults": {},
-    "full pages of 30": {"page_encoding": "packed", "page_points": 30, "flush_interval": "1m"},
-    "SD card": {"page_encoding": "packed", "journal_sync": "10s", "flush_interval": "1m"},
-}
+# One page for each device, so that all the work is in it.
+SECONDS = PAGE_POINTS
 
 
 class Meter:
@@ -34,19 +34,11 @@ class Meter:
                 for name, total in self.totals().items()}
 
 
-def run_stored(devices, options):
-    """From an empty database to the last point. Returns the costs, and the points as lines."""
-    with database() as servers, scratch() as folder, \
-            storing_broker(folder, servers.uri, **options) as broker:
-        counters = Counters(broker.port)
-        with paced(broker, devices, devices, SECONDS) as publish:
-            meter = Meter(broker=broker, mongod=servers.members[0])
-            publish()
-        counters.wait_until_stored(devices * SECONDS)
-        costs = meter.read(devices * SECONDS)
-        counters.close()
-        with pymongo.MongoClient(servers.uri) as client:
-            return costs, lines_of(client.ringstore.pages.find())
+def flood(devices):
+    """The same number of points as lines for the peers, and the disk that they take."""
+    with database() as servers, pymongo.MongoClient(servers.uri) as client:
+        run_stored(servers, 0, "rows", devices, devices * SECONDS)
+        return lines_of(client.ringstore.pages.find()), disk_bytes(client.ringstore, "pages")
 
 
 def feed(server, lines, devices):
@@ -56,41 +48,52 @@ def feed(server, lines, devices):
         time.sleep(max(0, start + second + 1 - time.monotonic()))
 
 
-def run_rivals(devices, lines):
-    """They get one batch a second. The collector that would make those is not counted."""
-    with bare_broker() as broker, running(InfluxDb) as influx, \
-            running(VictoriaMetrics) as victoria, ThreadPoolExecutor() as pool, \
-            paced(broker, devices, devices, SECONDS) as publish:
-        meter = Meter(bare=broker, InfluxDB=influx, VictoriaMetrics=victoria)
-        feeds = [pool.submit(feed, server, lines, devices) for server in (influx, victoria)]
-        publish()
-        for done in feeds:
+@contextlib.contextmanager
+def collector(broker):
+    """A subscriber that does nothing, which no real collector can beat."""
+    with subprocess.Popen(["mosquitto_sub", "-p", str(broker.port), "-t", "devices/#", "-q", "1"],
+                          stdout=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def one_round(devices):
+    """All run side by side, from an empty database to the last page."""
+    lines, flooded = flood(devices)
+    with contextlib.ExitStack() as stack:
+        enter = stack.enter_context
+        servers = enter(database())
+        db = enter(pymongo.MongoClient(servers.uri, heartbeatFrequencyMS=600000)).ringstore
+        brokers = {"bare": enter(bare_broker()), "subscribed": enter(bare_broker()),
+                   "broker": enter(storing_broker(enter(scratch()), servers.uri))}
+        peers = {"InfluxDB": enter(running(InfluxDb)),
+                 "VictoriaMetrics": enter(running(VictoriaMetrics))}
+        loads = [enter(paced(broker, devices, devices, SECONDS)) for broker in brokers.values()]
+        pool = enter(ThreadPoolExecutor(5))
+        meter = Meter(**brokers, **peers, mongod=servers.members[0],
+                      collector=enter(collector(brokers["subscribed"])))
+        for done in [*map(pool.submit, loads),
+                     *(pool.submit(feed, peer, lines, devices) for peer in peers.values())]:
             done.result()
-        return meter.read(len(lines))
+        wait_for(lambda: db.pages.count_documents({"count": PAGE_POINTS}) == devices, "the pages")
+        return meter.read(len(lines)), disk_bytes(db, "pages") / flooded
 
 
-def one_round(devices, ways):
-    costs = {}
-    for way in ways:
-        ours, lines = run_stored(devices, WAYS[way])
-        costs.update({f"{way}: {name}": cost for name, cost in ours.items()})
-    return {**costs, **run_rivals(devices, lines)}
+def added_over_peers(costs):
+    cpu = {name: cost[0] for name, cost in costs.items()}
+    theirs = cpu["subscribed"] + cpu["collector"] + min(cpu["InfluxDB"], cpu["VictoriaMetrics"])
+    return (cpu["broker"] + cpu["mongod"] - cpu["bare"]) / (theirs - cpu["bare"])
 
 
 def run(rounds):
-    for devices, ways in ((200, ["defaults", "SD card"]), (2000, ["defaults", "full pages of 30"])):
-        runs = [one_round(devices, ways) for _ in range(rounds)]
-
-        def ratio(ours, theirs):
-            return [sum(one[name][0] for name in ours) / sum(one[name][0] for name in theirs)
-                    for one in runs]
-
+    for devices in (200, 2000):
+        runs, disks = zip(*(one_round(devices) for _ in range(rounds)))
         print(f"{devices:,} devices, a point a second each, for {SECONDS} s")
         for name in runs[0]:
             report(f"{name}, µs a point", [one[name][0] for one in runs], 1)
             report("  bytes written a point", [one[name][1] for one in runs])
-        for way in ways:
-            both = [f"{way}: broker", f"{way}: mongod"]
-            report(f"{way}: broker, over the bare one", ratio(both[:1], ["bare"]), 2)
-            for rival in ("InfluxDB", "VictoriaMetrics"):
-                report(f"  with mongod, over that with {rival}", ratio(both, ["bare", rival]), 2)
+        report("added to the bare broker, over what the peers add",
+               list(map(added_over_peers, runs)), 2)
+        report("disk of the pages, over that after a flood", disks, 2)

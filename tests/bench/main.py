@@ -3,8 +3,8 @@ import argparse
 import importlib
 
 BENCHMARKS = ["live", "quiet", "ingest", "backlog", "nodered", "latency", "space", "scaling",
-              "connections", "fleet", "reading", "peers", "questions", "rollups", "dashboard",
-              "alerts", "importing", "bridge", "media", "bundles", "console"]
+              "connections", "fleet", "million", "reading", "peers", "questions", "rollups",
+              "dashboard", "alerts", "importing", "bridge", "media", "bundles", "console"]
 
 parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))

@@ -81,8 +81,9 @@ def blast(broker, qos, devices, count):
     return start
 
 
-def paced(broker, devices, rate, seconds, connections=1, listens=False):
-    return generator("paced", broker.port, devices, connections, rate, rate * seconds, int(listens))
+def paced(broker, devices, rate, seconds, connections=1, listens=False, first=0):
+    return generator("paced", broker.port, devices, connections, rate, rate * seconds, int(listens),
+                     first)
 
 
 @contextlib.contextmanager

@@ -1,10 +1,10 @@
 /* The simulated fleet at QoS 1 and an even rate, over many connections.
  *
- *   paced PORT DEVICES CONNECTIONS RATE MESSAGES LISTENS
+ *   paced PORT DEVICES CONNECTIONS RATE MESSAGES LISTENS FIRST
  *
  * It prints "ready", waits for a line, and ends when all is acknowledged. With LISTENS 1, and one
  * connection, it also subscribes, and prints the median and the 99th percentile of the delay in
- * microseconds. */
+ * microseconds. The devices are numbered from FIRST on. */
 #include "base/clock.h"
 #include "tests/bench/client.h"
 
@@ -12,7 +12,7 @@
 #include <sys/epoll.h>
 #include <time.h>
 
-enum { PORT, DEVICES, CONNECTIONS, RATE, MESSAGES, LISTENS, ARGUMENTS };
+enum { PORT, DEVICES, CONNECTIONS, RATE, MESSAGES, LISTENS, FIRST, ARGUMENTS };
 #define SECOND_NS INT64_C(1000000000)
 
 struct traffic {
@@ -79,7 +79,7 @@ static void publish(struct traffic *traffic, const int *connections, const int64
     for (int64_t serial = 0; serial < given[MESSAGES]; serial++) {
         int64_t number = serial % given[DEVICES];
         packet.size = 0;
-        append_publish(&packet, 1, serial, number, &fleet[number], clock_wall_ms());
+        append_publish(&packet, 1, serial, given[FIRST] + number, &fleet[number], clock_wall_ms());
         int64_t due = start + serial * SECOND_NS / given[RATE];
         for (int64_t left = due - now_ns(); left > 0 || serial % 64 == 0; left = due - now_ns()) {
             receive(traffic, MAX_OF(left, 0));
@@ -106,7 +106,7 @@ int main(int count, char **arguments) {
     static const uint8_t SUBSCRIBE[] = {0x82, 6, 0, 1, 0, 1, '#', 0};
     int64_t given[ARGUMENTS];
     read_numbers(count, arguments, given, ARGUMENTS,
-                 "paced PORT DEVICES CONNECTIONS RATE MESSAGES LISTENS");
+                 "paced PORT DEVICES CONNECTIONS RATE MESSAGES LISTENS FIRST");
     if (given[DEVICES] == 0 || given[CONNECTIONS] == 0 || given[RATE] == 0)
         errx(2, "nothing to publish with");
     struct traffic traffic = {epoll_create1(0), -1,

@@ -124,7 +124,7 @@ class Harness:
             self.lose_connection, self.lose_majority, self.kill_everything,
             self.restart_broker, self.unset_clock, self.mistype_topics, self.copy_journal,
             self.remove_device, self.resize_ring, self.meet_newer_schema, self.flood_one_device,
-            self.send_heavy_messages, self.flood_requests]
+            self.send_heavy_messages, self.flood_requests, self.lose_disk, self.take_over]
         self.copy_stream = Stream("long", "shared-False-0", len(self.brokers), False)
         self.floods = 0
 
@@ -266,6 +266,38 @@ class Harness:
         twin.counters.wait_until_stored(twin.received, 300)
         twin.stop()
 
+    def _run_of(self, broker):
+        return retried(lambda: self.site.db.journals.find_one(
+            {"broker": {"$regex": f"/{broker.name}/"}}, sort=[("seen", -1)]), "its run")
+
+    def lose_disk(self):
+        """Another device keeps the broker busy, so that its last points stay in the log alone."""
+        broker, load = self._any_broker()
+        with load.turn:
+            self._send(broker, [])
+            safe_from = datetime.datetime.utcnow() + datetime.timedelta(seconds=3.5)
+
+            def is_safe():
+                self._send(broker, [("wrapping/busy", 0)] * 7)
+                run = self._run_of(broker)
+                return run["seen"] > safe_from and "late" not in run
+
+            wait_for(is_safe, "the broker to say that MongoDB has all", 300)
+            broker.kill()
+            for path in [broker.journal / "checkpoint", *broker.journal.glob("*.journal")]:
+                path.unlink()
+            broker.start()
+
+    def take_over(self):
+        """The broker then returns with its journal."""
+        broker, _ = self._any_broker()
+        broker.kill()
+        run = self._run_of(broker)["_id"]
+        retried(lambda: self.site.db.journals.update_one(
+            {"_id": run}, {"$set": {"alive": EPOCH}}), "its lease to lapse")
+        wait_for(lambda: "open" not in self._run_of(broker), "the takeover", 300)
+        broker.start()
+
     def remove_device(self):
         """An unfinished file holds the journal, so the device's points are read again."""
         broker, _ = self._any_broker()
@@ -320,7 +352,7 @@ class Harness:
         self._pace(10 * PAUSE)
         for broker in self.brokers:
             broker.wait_for_counter("stored", broker.counters["stored"] + 1)
-            wait_for(lambda: broker.counters["oldest_unflushed_ms"] < 5000, broker.counters, 300)
+            wait_for(lambda: broker.counters["oldest_unflushed_ms"] < 9000, broker.counters, 300)
         self._pace(PAUSE)
 
     def run(self, count):

@@ -242,7 +242,7 @@ class Site:
     def age_leases(self):
         """As if the brokers that are stopped or killed had been silent for an hour."""
         self.db.journals.update_many({"alive": {"$exists": True}}, [
-            {"$set": {"alive": {"$subtract": ["$alive", 3600000]}}}])
+            {"$set": {key: {"$subtract": ["$" + key, 3600000]} for key in ("alive", "seen")}}])
 
     def run(self, *arguments, **more):
         return ringstore(*arguments, "--mongodb-uri", self.uri, "--database", self.db.name, **more)
@@ -264,7 +264,8 @@ class Site:
         return [row["v"] for row in self.rows(device)]
 
     def everything(self):
-        return {name: list(self.db[name].find()) for name in self.db.list_collection_names()}
+        return {name: list(self.db[name].find()) for name in self.db.list_collection_names()
+                if name != "points"}
 
     def close(self):
         codes = [broker.stop() for broker in self.brokers if broker.running]

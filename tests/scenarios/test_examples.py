@@ -1,10 +1,12 @@
 """The examples and the manual, used as a newcomer would use them."""
+import functools
 import json
 import os
 import re
 import signal
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pymongo
 import pytest
@@ -64,10 +66,24 @@ def test_the_reference_tables_are_current():
     assert ringstore("options", "--counters").stdout in (ROOT / "docs/operations.md").read_text()
 
 
-def test_the_documented_aggregation_reads_a_wrapped_ring(site):
-    site.broker(page_points=3, ring_pages=3).store(numbered("d1", range(1, 11)))
-    pipeline = json.loads(code_blocks("docs/storage.md", "json")[0])
-    assert [point["v"] for point in site.db.pages.aggregate(pipeline)] == list(range(2, 11))
+def test_the_documented_change_stream_follows_the_log(site):
+    broker = site.broker()
+    site.run("feed", "f", "--once")
+    with site.db.log.watch() as stream:
+        start = stream.resume_token
+    broker.store(numbered("d1", [1, None, 2]))
+    printed = []
+
+    def note(device, row):
+        printed.append((device, row["v"]))
+        if row["v"] == 2:
+            raise StopIteration
+
+    log = SimpleNamespace(watch=functools.partial(site.db.log.watch, resume_after=start))
+    with pytest.raises(StopIteration):
+        exec(code_blocks("docs/log.md", "python")[0], {"db": SimpleNamespace(log=log),
+                                                       "print": note})
+    assert printed == [("d1", 1), ("d1", 2)]
 
 
 def test_the_documented_types_file_takes_the_documented_message(site):

@@ -167,3 +167,13 @@ def test_alerts_of_format_1_go_on(site):
     assert sorted((change["alert"], change["state"], change["_id"][:16] == fired["id"][:16])
                   for change in site.db.alert_history.find()) \
         == [("slow", "firing", False), ("warm", "firing", True), ("warm", "resolved", True)]
+
+
+def test_a_log_of_format_1_is_read_and_taken_over(site):
+    site.run("init")
+    site.db.journals.insert_many(load("log/1-journal.bson"))
+    site.db.log.insert_many(load("log/1.bson"))
+    site.db.journals.update_many({"open": True}, [
+        {"$set": {key: {"$subtract": ["$$NOW", 3600000]} for key in ("alive", "seen")}}])
+    site.broker().wait_for_counter("taken_over", 4)
+    assert (site.values("a"), site.values("b")) == ([0, 1, 2], [7])

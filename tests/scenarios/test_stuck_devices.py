@@ -141,6 +141,9 @@ def test_a_flood_through_a_tiny_ring_reaches_the_rollups_whole(site, is_killed):
     if is_killed:
         wait_for(lambda: site.db.pages.find_one({"skipped": {"$exists": True}}), "skipped points")
         broker.kill()
+        site.age_leases()
+        site.db.journals.update_many({}, {"$unset": {"open": 1}})
+        site.db.log.delete_many({})
         total = json.loads(site.run("query", "d", "--from", "2023-11-14T23:00Z", "--every", "all",
                                     "--stats", "count,increase").stdout)["buckets"][0]["fields"]
         since = site.values("d")[-1] - 2799

@@ -22,10 +22,14 @@ bool edition_check(const struct view *view, struct error *error) {
 }
 
 bool edition_open(struct view *view, struct query_sources *sources, struct mongo_link *link,
-                  const char *device, struct error *error) {
-    *sources = (struct query_sources){
-        .link = link, .reads_frozen = true, .memory = 4 * MIB, .deadline = NO_DEADLINE};
+                  const char *device, bool takes_log, struct error *error) {
+    *sources = (struct query_sources){.link = link,
+                                      .reads_log = takes_log,
+                                      .reads_frozen = true,
+                                      .memory = 16 * MIB,
+                                      .deadline = NO_DEADLINE};
     view_open(view, sources, device);
+    view_widen(view);
     return edition_check(view, error) &&
            (view->link ||
             FAIL_AS(error, ERROR_UNKNOWN_DEVICE, "no device with this id has a ring"));
@@ -164,6 +168,12 @@ static bool edit(struct edition *edition, const uint8_t *row) {
     if (!erasure || time < erasure->from || time >= erasure->to)
         return give(edition, row, false);
     return row_is_marker(row) ? !erasure->fields || give(edition, row, false) : erase(edition, row);
+}
+
+bool edition_erase(struct edition *edition, const uint8_t *row) {
+    bool ok = edit(edition, row);
+    buffer_free(&edition->dropped_keys);
+    return ok;
 }
 
 static bool take_row(void *context, int64_t seq, const uint8_t *row) {

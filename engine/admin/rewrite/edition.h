@@ -4,9 +4,11 @@
 #include "engine/admin/rewrite/task.h"
 #include "engine/query/reading/view.h"
 
-/* Opens a view of a ring, frozen or not, for a command. Call view_close in any case. */
+/* Opens a view of a ring, frozen or not, for a command. With `takes_log`, it has the points that
+ * brokers which are gone have left in the log. Call view_close in any case. */
 MUST_USE bool edition_open(struct view *view, struct query_sources *sources,
-                           struct mongo_link *link, const char *device, struct error *error);
+                           struct mongo_link *link, const char *device, bool takes_log,
+                           struct error *error);
 
 /* Fails if something could not be read. */
 MUST_USE bool edition_check(const struct view *view, struct error *error);
@@ -38,6 +40,9 @@ struct edition {
 };
 
 int64_t edition_count_files(const uint8_t *row);
+
+/* Applies the erasure to one row from elsewhere, and gives the visitor what is left of it. */
+MUST_USE bool edition_erase(struct edition *edition, const uint8_t *row);
 
 /* A visitor that fails sets the error. */
 MUST_USE bool edition_run(struct edition *edition);

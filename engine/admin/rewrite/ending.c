@@ -8,6 +8,7 @@
 #include "engine/admin/removal.h"
 #include "engine/admin/rewrite/new_ring.h"
 #include "engine/alerts/listing.h"
+#include "engine/store/registry/tombstones.h"
 #include "engine/store/rejects/following.h"
 #include "engine/store/rollups/rollups.h"
 #include "schema/time/timestamp.h"
@@ -99,6 +100,9 @@ bool ending_commit(struct work *work) {
         BCON_APPEND(copy, "retention", BCON_INT64(task->retention_ms));
     if (work->lost_until > -UNBOUNDED)
         BCON_APPEND(copy, "lost_until", BCON_DATE_TIME(work->lost_until));
+    if (work->view.oldest > 0 || work->additions || work->end != work->view.end)
+        BCON_APPEND(copy, "renumbered",
+                    BCON_INT64(MAX_OF(work->view.end, work->view.location.renumbered)));
     if (work->heard.has_position)
         registry_append_place(copy, "position", work->heard.position);
     if (task->erasure)
@@ -108,9 +112,22 @@ bool ending_commit(struct work *work) {
         BCON_APPEND(copy, "source", "{", "device", BCON_UTF8(task->source), "collection",
                     BCON_UTF8(work->source.freeze.old.collection), "version",
                     BCON_DATE_TIME(work->source.freeze.old.version), "}");
-    bool ok = freeze_change(&work->own.freeze,
+    bool ok = (marks_append(&work->source_view.logged_marks, copy, "source_marks") ||
+               FAIL_MEMORY(work->error)) &&
+              freeze_change(&work->own.freeze,
                             BCON_NEW("$set", "{", DEVICE_COPY, BCON_DOCUMENT(copy), "}"));
     bson_destroy(copy);
+    return ok;
+}
+
+/* Those of its points that came from the log have no mark in its own ring. */
+static bool add_tombstone(struct freeze *freeze, const char *source, const bson_t *copy) {
+    struct marks marks = {0};
+    bson_t stored;
+    bool ok = !document_child(copy, "source_marks", &stored) ||
+              (marks_read(&marks, &stored, freeze->error) &&
+               tombstones_add(freeze->link, source, &marks, freeze->error));
+    marks_free(&marks);
     return ok;
 }
 
@@ -126,7 +143,8 @@ static bool let_source_go(struct freeze *freeze, const bson_t *copy) {
     BCON_APPEND(filter, DEVICE_FROZEN, "{", "$exists", BCON_BOOL(true), "}", DEVICE_REMOVED,
                 BCON_NULL);
     bson_t *handover = freeze_handover(freeze->device);
-    bool ok = rejects_move(freeze->link, source, freeze->device, freeze->error) &&
+    bool ok = add_tombstone(freeze, source, copy) &&
+              rejects_move(freeze->link, source, freeze->device, freeze->error) &&
               alert_listing_move_device(freeze->link, source, freeze->device, freeze->error) &&
               mongo_write_one(freeze->link, MONGO_UPDATE, COLLECTION_DEVICES,
                               BCON_NEW("q", BCON_DOCUMENT(filter), "u", BCON_DOCUMENT(handover)),
@@ -153,6 +171,8 @@ static bool thaw(struct freeze *freeze, const bson_t *copy) {
     if (bson_has_field(copy, "lost_until"))
         BCON_APPEND(set, DEVICE_LOST_UNTIL,
                     BCON_DATE_TIME(document_integer(copy, "lost_until", 0)));
+    if (document_integer(copy, "renumbered", 0) > 0)
+        BCON_APPEND(set, DEVICE_RENUMBERED, BCON_INT64(document_integer(copy, "renumbered", 0)));
     if (document_child(copy, "position", &position))
         BCON_APPEND(set, "position", BCON_DOCUMENT(&position));
     else if (bson_has_field(copy, "erased"))

@@ -71,7 +71,7 @@ static bool find_switches(struct work *work) {
     const struct freeze *own = &work->own.freeze;
     struct query_sources sources;
     struct view view;
-    bool ok = edition_open(&view, &sources, own->link, own->device, work->error);
+    bool ok = edition_open(&view, &sources, own->link, own->device, true, work->error);
     struct view *views[] = {&view, &work->source_view};
     int64_t firsts[] = {find_next_point(views[0], -UNBOUNDED),
                         find_next_point(views[1], -UNBOUNDED)};

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/admin/rewrite/edition.h"
+#include "engine/admin/rewrite/log_erasure.h"
 #include "engine/query/tiers/rollup_reader.h"
 #include "engine/store/rejects/following.h"
 #include "engine/store/rollups/adoption.h"
@@ -212,6 +213,8 @@ bool losses_count(struct work *work, struct warnings *notes) {
         work->lost_until =
             work->earliest_added <= work->lost_until ? work->earliest_added - 1 : work->lost_until;
     counts->loss.points = counts->dropped + counts->erased + counts->replaced;
+    if (erasure && loss_is_empty(counts->loss) && !log_erasure_count(work, &counts->loss.points))
+        return false;
     counts->matches_nothing = erasure && loss_is_empty(counts->loss);
     counts->needs_confirmation = !loss_is_empty(counts->loss) || (task->source && !task->renames) ||
                                  (task->tiers && shortens_tiers(work));

@@ -223,6 +223,10 @@ static bool prepare(struct copy *copy) {
     const struct freeze *model = task->renames ? &work->source.freeze : own;
     enum ring_reading reading = ring_load_newest(
         &(struct page_reader){own->link, own->device, &own->old}, &copy->newest_page, work->error);
+    for (size_t i = 0; i < work->view.logged_marks.count; i++)
+        if (!marks_set(&copy->newest_page.marks, work->view.logged_marks.list[i].journal,
+                       work->view.logged_marks.list[i].position))
+            return FAIL_MEMORY(work->error);
     copy->newest_page.end = 0;
     copy->newest_page.rows.size = 0;
     copy->packs = task->encoding == ENCODING_PACKED;

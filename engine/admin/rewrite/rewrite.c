@@ -5,6 +5,7 @@
 #include "engine/admin/rewrite/edition.h"
 #include "engine/admin/rewrite/ending.h"
 #include "engine/admin/rewrite/intake.h"
+#include "engine/admin/rewrite/log_erasure.h"
 #include "engine/admin/rewrite/losses.h"
 #include "engine/admin/rewrite/new_ring.h"
 #include "engine/admin/rewrite/new_tiers.h"
@@ -43,13 +44,14 @@ static bool open_source(struct work *work) {
     const struct freeze *source = &work->source.freeze;
     return !source->device ||
            edition_open(&work->source_view, &work->source_sources, source->link, source->device,
-                        work->error) ||
+                        true, work->error) ||
            FAIL_AT(work->error, "%s", source->device);
 }
 
 static bool count_all(struct work *work, struct warnings *notes) {
     const struct freeze *own = &work->own.freeze;
-    return edition_open(&work->view, &work->sources, own->link, own->device, work->error) &&
+    return edition_open(&work->view, &work->sources, own->link, own->device,
+                        rewrite_takes_all(work->task), work->error) &&
            new_ring_count(work) && losses_count(work, notes);
 }
 
@@ -194,7 +196,8 @@ static bool perform(struct work *work, struct sweep *sweep) {
                       rewrite_check_confirmation(work->task, work->error);
     if (is_counted && work->task->counts.matches_nothing)
         return ending_run(own);
-    bool is_staged = is_counted && new_ring_stage(work) && new_tiers_stage(work);
+    bool is_staged = is_counted && new_ring_stage(work) && new_tiers_stage(work) &&
+                     (!work->task->erasure || log_erasure_run(work));
     bool ok = is_staged && ending_commit(work) && ending_run(own);
     /* Unless we know that there was no commit, the source must stay frozen. */
     if (is_staged)
@@ -237,11 +240,6 @@ static bool run_lot(struct sweep *sweep, struct rewrite *tasks, size_t count,
     return ok;
 }
 
-/* What devices have sent until now is part of the history that is changed. */
-static bool needs_flush(const struct rewrite *task) {
-    return task->erasure || task->source;
-}
-
 bool rewrite_run(struct mongo_link *link, struct rewrite *tasks, size_t count,
                  struct progress_sink progress, size_t *done, struct error *error) {
     struct sweep sweep = {link};
@@ -250,7 +248,7 @@ bool rewrite_run(struct mongo_link *link, struct rewrite *tasks, size_t count,
     bool is_done = false;
     for (size_t i = 0; ok && i < count; i++) {
         ok = rewrite_recover(link, &tasks[i], progress, &is_done, error);
-        flushes = flushes || needs_flush(&tasks[i]);
+        flushes = flushes || rewrite_takes_all(&tasks[i]);
     }
     *done = ok && is_done && count == 1;
     ok = ok && (!flushes || *done == count || brokers_flush(link, progress, error));

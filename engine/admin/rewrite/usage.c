@@ -45,7 +45,7 @@ bool usage_size_ring(struct mongo_link *link, const char *device, int64_t keep_m
                      struct ring_shape *shape, struct error *error) {
     struct query_sources sources;
     struct view view;
-    bool ok = edition_open(&view, &sources, link, device, error);
+    bool ok = edition_open(&view, &sources, link, device, false, error);
     double interval_ms = ok ? find_interval_ms(&view) : 0;
     ok = ok && edition_check(&view, error) &&
          (interval_ms > 0 ||
@@ -114,7 +114,7 @@ bool usage_describe(struct mongo_link *link, const bson_t *record, json_t *absen
                     struct error *error) {
     struct query_sources sources;
     struct view view;
-    bool ok = edition_open(&view, &sources, link, document_text(record, "_id"), error) &&
+    bool ok = edition_open(&view, &sources, link, document_text(record, "_id"), false, error) &&
               describe(&view, record, absent, object, error);
     view_close(&view);
     if (ok || error_is_outage(error) || error->code == ERROR_MEMORY)

@@ -47,6 +47,11 @@ struct work {
     int64_t visited;
 };
 
+/* What devices have sent until now is part of the history that these change. */
+static inline bool rewrite_takes_all(const struct rewrite *task) {
+    return task->erasure || task->source;
+}
+
 /* Tells others that the devices are still ours. */
 MUST_USE static inline bool work_show_life(struct work *work, const char *step, int64_t done) {
     return freeze_show_life(&work->own.freeze, step, done) &&

@@ -46,6 +46,13 @@ struct block {
     struct block *unannounced_prev, *unannounced_next;
     struct block *unplaced_prev, *unplaced_next; /* NULL once `ring` is placed */
 
+    uint64_t logged_mark;     /* the log has its pending points up to here */
+    int64_t logged_latest_ms; /* the greatest time among those */
+    int64_t unlogged_since;   /* coarse steady time */
+    uint32_t unlogged_count;
+    bool is_stuck; /* held for so long that the log goes on without it */
+    struct block *unlogged_prev, *unlogged_next; /* NULL while the log has all */
+
     struct device_identity device;
     UT_hash_handle hh;
     char texts[];

@@ -237,17 +237,29 @@ void block_snapshot_free(struct block_snapshot *snapshot) {
     *snapshot = (struct block_snapshot){0};
 }
 
-static void note_oldest(struct blocks_status *status, const struct block *block) {
-    if (block && block_oldest(block)->position < status->oldest_position) {
-        status->oldest_position = block_oldest(block)->position;
-        status->oldest_arrival_ms = (int64_t)block_oldest(block)->arrival_ms;
+static void note_position(struct blocks_status *status, uint64_t position, int64_t arrival_ms,
+                          bool is_stuck) {
+    if (position < status->oldest_position) {
+        status->oldest_position = position;
+        status->oldest_arrival_ms = arrival_ms;
     }
+    if (!is_stuck)
+        status->oldest_unstuck_position = MIN_OF(status->oldest_unstuck_position, position);
+}
+
+/* The top of a heap stands for all below it. */
+static void note_oldest(struct blocks_status *status, const struct block *block) {
+    if (block)
+        note_position(status, block_oldest(block)->position,
+                      (int64_t)block_oldest(block)->arrival_ms,
+                      block->is_stuck && !state_has_heap(block->state));
 }
 
 struct blocks_status blocks_measure(struct blocks *blocks) {
     mutex_lock(&blocks->lock);
     struct blocks_status status = {blocks->memory, HASH_COUNT(blocks->by_id),
-                                   blocks->deferred != NULL, .oldest_position = UINT64_MAX};
+                                   blocks->deferred != NULL, .oldest_position = UINT64_MAX,
+                                   .oldest_unstuck_position = UINT64_MAX};
     for (size_t pool = 0; pool < POOL_COUNT; pool++) {
         note_oldest(&status, (struct block *)heap_top(&blocks->ready[pool]));
         note_oldest(&status, (struct block *)heap_top(&blocks->waiting[pool]));
@@ -260,12 +272,8 @@ struct blocks_status blocks_measure(struct blocks *blocks) {
     for (size_t pool = 0; pool < POOL_COUNT; pool++)
         DL_FOREACH (blocks->retrying[pool], block)
             note_oldest(&status, block);
-    DL_FOREACH2 (blocks->deferred, block, deferred_next) {
-        if (block->deferred_from < status.oldest_position) {
-            status.oldest_position = block->deferred_from;
-            status.oldest_arrival_ms = block->deferred_arrival_ms;
-        }
-    }
+    DL_FOREACH2 (blocks->deferred, block, deferred_next)
+        note_position(&status, block->deferred_from, block->deferred_arrival_ms, block->is_stuck);
     mutex_unlock(&blocks->lock);
     return status;
 }

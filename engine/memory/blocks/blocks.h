@@ -69,6 +69,9 @@ size_t blocks_claim(struct blocks *blocks, enum writer_pool pool, struct job *jo
                     size_t count_max, size_t size_max, int64_t now);
 
 bool blocks_have_failed(struct blocks *blocks);
+
+/* See pacing.h. */
+bool blocks_are_thrifty(struct blocks *blocks);
 /* Takes the jobs back and zeroes them. Returns whether any block's last job failed. */
 bool blocks_finish(struct blocks *blocks, struct job *jobs, size_t count, int64_t now);
 
@@ -147,6 +150,8 @@ struct blocks_status {
     bool has_deferred;
     uint64_t oldest_position; /* UINT64_MAX when nothing is pending */
     int64_t oldest_arrival_ms;
+    uint64_t
+        oldest_unstuck_position; /* the same, without the blocks that the log goes on without */
 };
 
 struct blocks_status blocks_measure(struct blocks *blocks);

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Partial writes a second, where `flush_budget` is 0. */
+enum { USUAL_BUDGET = 200, THRIFTY_BUDGET = 5, THRIFTY_BEAT_MS = 4000 };
+
 struct blocks_config {
     size_t memory_limit;
     int64_t flush_interval_ms;
@@ -13,5 +16,6 @@ struct blocks_config {
     size_t run_size;       /* of the pages that one job may write together, */
     int64_t run_pages_min; /* if there are this many */
     bool defers;
+    bool logs;
     size_t bundle_size; /* of files */
 };

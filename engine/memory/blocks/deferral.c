@@ -19,6 +19,7 @@ static size_t share_of(const struct blocks *blocks, const struct block *block) {
 
 static bool offer(struct blocks *blocks, struct block *block, const struct point *point,
                   uint64_t position, int64_t arrival_ms) {
+    int64_t count = block->points.count;
     bool ok = true;
     /* Several types may feed one device. */
     block_follow_type(block, point->type);
@@ -27,6 +28,12 @@ static bool offer(struct blocks *blocks, struct block *block, const struct point
         table_defer_from(blocks, block, position, arrival_ms);
     else
         ok = block_append(block, point, position, arrival_ms);
+    if (block->points.count > count && blocks->config.logs &&
+        block->known_mark > block->logged_mark) {
+        table_set_unlogged(blocks, block, true);
+        block->unlogged_count++;
+    }
+    blocks->pacing.points++;
     /* The more points a large fleet's blocks can hold, the fewer writes it costs. */
     if (block->state == BLOCK_WAITING && table_is_above(blocks, SQUEEZE_ABOVE))
         queue_squeeze(&block->points);

@@ -1,6 +1,7 @@
 /* One device's turn with a writer. It is a copy, so the writer needs no lock while it works. */
 #pragma once
 
+#include "engine/journal/lineage.h"
 #include "engine/memory/blocks/pending.h"
 #include "engine/store/registry/devices.h"
 #include "engine/store/registry/last_heard.h"
@@ -52,9 +53,10 @@ struct job {
     struct block *block;
     struct device_identity device;
     struct ring_state ring;
-    struct buffer points;  /* the oldest pending ones */
-    enum writer_pool pool; /* of its writer */
-    bool is_retry;         /* its last job failed. A batch has only such jobs, or none */
+    struct buffer points;          /* the oldest pending ones */
+    const struct lineage *lineage; /* of the journal that they are from; the writer sets it */
+    enum writer_pool pool;         /* of its writer */
+    bool is_retry;                 /* its last job failed. A batch has only such jobs, or none */
     bool may_write_partial;
     bool may_run; /* it has points for several pages */
 

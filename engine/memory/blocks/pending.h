@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 
+#include "engine/store/log/document.h"
 #include "engine/store/rings/repeats.h"
 #include "schema/pages/marks.h"
 #include "schema/values/row.h"
@@ -30,7 +31,13 @@ static inline uint64_t pending_mark(const struct pending *point) {
     return mark_of(point->position, point->index);
 }
 
+/* A point of the log, whose position only stands for its mark. False when out of memory. */
+MUST_USE bool pending_append_logged(struct buffer *points, const struct log_point *point);
+
 bool pending_has_marker(const struct buffer *points, size_t offset);
+
+/* Whether a point has a time of its own that is not that of its arrival, as a re-sent one has. */
+bool pending_has_delayed(const struct buffer *points);
 
 /* Looks at the pending points from `offset` on. `latest_ms` is that of the newest page. */
 struct suspects pending_find_suspects(const struct buffer *points, size_t offset,

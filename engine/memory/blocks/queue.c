@@ -94,6 +94,7 @@ static struct chunk *pack_chunks(const struct chunk *chunk, size_t count) {
 static void free_first(struct point_queue *queue, struct chunk **link) {
     struct chunk *chunk = *link;
     *link = chunk->next;
+    queue->recent = queue->recent == chunk ? NULL : queue->recent;
     queue->memory -= chunk_memory(chunk);
     free(chunk);
 }
@@ -118,19 +119,24 @@ const struct pending *queue_oldest(const struct point_queue *queue) {
     return point_in(queue->oldest, queue->oldest->first);
 }
 
-/* Appends the points whose headers end at `end`. */
-static bool unpack(const struct chunk *chunk, size_t end, struct buffer *points) {
+/* Appends the points whose headers lie from `first` up to `end`. */
+static bool unpack(const struct chunk *chunk, size_t first, size_t end, struct buffer *points) {
     const size_t header = sizeof(struct pending);
     struct buffer rows = {0};
     struct error error;
     bool ok = packed_read(chunk->data + chunk->used, chunk->capacity - chunk->used,
-                          chunk->used / header, chunk->first / header, &rows, &error);
+                          chunk->used / header, first / header, &rows, &error);
     const uint8_t *row = rows.data;
-    for (size_t at = chunk->first; ok && at < end; at += header, row += row_size(row))
+    for (size_t at = first; ok && at < end; at += header, row += row_size(row))
         ok = buffer_append(points, chunk->data + at, header) &&
              buffer_append(points, row, row_size(row));
     buffer_free(&rows);
     return ok;
+}
+
+static bool copy_span(const struct chunk *chunk, size_t first, size_t end, struct buffer *points) {
+    return chunk->rows_size ? unpack(chunk, first, end, points)
+                            : buffer_append(points, chunk->data + first, end - first);
 }
 
 bool queue_copy(const struct point_queue *queue, int64_t most, size_t size_max,
@@ -144,9 +150,7 @@ bool queue_copy(const struct point_queue *queue, int64_t most, size_t size_max,
         size_t end = chunk->first;
         for (; end < chunk->used && most > 0; most--)
             end += stride_at(chunk, end);
-        if (chunk->rows_size
-                ? !unpack(chunk, end, points)
-                : !buffer_append(points, chunk->data + chunk->first, end - chunk->first))
+        if (!copy_span(chunk, chunk->first, end, points))
             return false;
     }
     return true;
@@ -163,6 +167,20 @@ bool queue_copy_newest(const struct point_queue *queue, size_t size_max, struct 
     *count = 0;
     for (size_t at = 0; at < points->size; at += pending_size(pending_at(points, at)))
         ++*count;
+    return true;
+}
+
+bool queue_copy_after(struct point_queue *queue, uint64_t mark, size_t size_max,
+                      struct buffer *points) {
+    for (struct chunk *chunk = queue->recent ? queue->recent : queue->oldest;
+         chunk && points->size < size_max; chunk = chunk->next) {
+        size_t first = chunk->first;
+        while (first < chunk->used && pending_mark(point_in(chunk, first)) <= mark)
+            first += stride_at(chunk, first);
+        if (first < chunk->used && !copy_span(chunk, first, chunk->used, points))
+            return false;
+        queue->recent = chunk;
+    }
     return true;
 }
 

@@ -9,6 +9,7 @@ struct point_queue {
     struct chunk *oldest;
     struct chunk *newest;
     struct chunk *settled; /* the last one that queue_squeeze has dealt with */
+    struct chunk *recent;  /* where queue_copy_after last ended; or NULL */
     int64_t count;
     int64_t loose; /* the points after `settled` */
     size_t size;   /* of a copy of all points */
@@ -31,6 +32,11 @@ MUST_USE bool queue_copy(const struct point_queue *queue, int64_t most, size_t s
 /* Appends the newest points, about `size_max` bytes of them, and counts them. */
 MUST_USE bool queue_copy_newest(const struct point_queue *queue, size_t size_max,
                                 struct buffer *points, int64_t *count);
+
+/* Appends the points above `mark`, and stops once `points` has `size_max`. Clear `recent` before
+ * giving a lower mark than the last that it has appended. */
+MUST_USE bool queue_copy_after(struct point_queue *queue, uint64_t mark, size_t size_max,
+                               struct buffer *points);
 
 /* Drops the points at or below `mark`. */
 void queue_drop_through(struct point_queue *queue, uint64_t mark);

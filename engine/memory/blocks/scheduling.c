@@ -89,6 +89,7 @@ size_t blocks_claim(struct blocks *blocks, enum writer_pool pool, struct job *jo
             job->points.size >= blocks->config.page_size_max || is_urgent(blocks, block);
         size += job->points.size + job->ring.newest_page.rows.size;
         table_move(blocks, block, BLOCK_CLAIMED);
+        block->since = now;
         if (is_paced)
             pacing_spend(&blocks->pacing);
         is_beat = is_beat || is_paced;
@@ -108,12 +109,32 @@ static void give_back(struct blocks *blocks, struct block *block) {
     table_defer_from(blocks, block, oldest->position, (int64_t)oldest->arrival_ms);
     block->known_mark = pending_mark(oldest) - 1;
     queue_drop_through(&block->points, UINT64_MAX);
+    table_set_unlogged(blocks, block, false);
+}
+
+/* The log must have all of a device's points from its ring on, or none. So a block that it has
+ * gone on without comes back only once pages have all that was logged before. */
+static void follow_log(struct blocks *blocks, struct block *block, bool has_written) {
+    const struct pending *oldest = block->points.count > 0 ? block_oldest(block) : NULL;
+    if (block->held && oldest && clock_wall_ms() - (int64_t)oldest->arrival_ms > FLUSH_AGE_MAX_MS)
+        table_set_stuck(blocks, block, true);
+    else if (!block->held && !block->deferred_from &&
+             (!oldest || pending_mark(oldest) > block->logged_mark))
+        table_set_stuck(blocks, block, false);
+    block->ring.overdue = block->ring.overdue || block->is_stuck;
+    if (!oldest || block->known_mark <= block->logged_mark) {
+        table_set_unlogged(blocks, block, false);
+    } else if (has_written && block->points.count < block->unlogged_count) {
+        block->unlogged_count = (uint32_t)block->points.count;
+        block->unlogged_since = MAX_OF(block->unlogged_since, block->since);
+    }
 }
 
 static void finish(struct blocks *blocks, struct job *job, int64_t now) {
     struct block *block = job->block;
     enum job_outcome outcome = job->outcome;
-    if (job->ring.newest_page.end != block->ring.newest_page.end)
+    bool has_written = job->ring.newest_page.end != block->ring.newest_page.end;
+    if (has_written)
         table_set_unannounced(blocks, block, now);
     size_t rows_size_max =
         table_is_above(blocks, KEEP_ROWS_BELOW) ? 0 : blocks->config.page_size_max;
@@ -123,6 +144,7 @@ static void finish(struct blocks *blocks, struct job *job, int64_t now) {
     block_finish_job(block, job, rows_size_max);
     bool rests = outcome != JOB_DONE && block->points.count > 0;
     block->held = rests && (outcome == JOB_HELD || outcome == JOB_CUT_OFF);
+    follow_log(blocks, block, has_written);
     if (block->held && is_short && blocks->config.defers)
         give_back(blocks, block);
     blocks->memory += block_memory(block);
@@ -134,6 +156,13 @@ static void finish(struct blocks *blocks, struct job *job, int64_t now) {
     block->failures = rests ? (uint8_t)MIN_OF(block->failures + 1, REST_DOUBLINGS) : 0;
     table_move(blocks, block,
                rests && block->points.count > 0 ? BLOCK_RESTING : block_due_state(block));
+}
+
+bool blocks_are_thrifty(struct blocks *blocks) {
+    mutex_lock(&blocks->lock);
+    bool are_thrifty = pacing_is_thrifty(&blocks->pacing, &blocks->config);
+    mutex_unlock(&blocks->lock);
+    return are_thrifty;
 }
 
 bool blocks_have_failed(struct blocks *blocks) {

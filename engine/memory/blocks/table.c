@@ -85,7 +85,27 @@ void table_set_unplaced(struct blocks *blocks, struct block *block, bool is_unpl
     }
 }
 
+void table_set_unlogged(struct blocks *blocks, struct block *block, bool is_unlogged) {
+    if (is_unlogged && !block->unlogged_prev) {
+        DL_APPEND2(blocks->unlogged, block, unlogged_prev, unlogged_next);
+        block->unlogged_since = clock_coarse_ms();
+    } else if (!is_unlogged && block->unlogged_prev) {
+        DL_DELETE2(blocks->unlogged, block, unlogged_prev, unlogged_next);
+        block->unlogged_prev = NULL;
+        block->unlogged_count = 0;
+    }
+}
+
+void table_set_stuck(struct blocks *blocks, struct block *block, bool is_stuck) {
+    blocks->has_new_stuck = blocks->has_new_stuck || (is_stuck && !block->is_stuck);
+    blocks->stuck_count -= block->is_stuck;
+    block->is_stuck = is_stuck;
+    blocks->stuck_count += block->is_stuck;
+}
+
 void table_discard(struct blocks *blocks, struct block *block) {
+    table_set_unlogged(blocks, block, false);
+    table_set_stuck(blocks, block, false);
     table_leave(blocks, block);
     table_set_unannounced(blocks, block, 0);
     HASH_DELETE(hh, blocks->by_id, block);

@@ -32,6 +32,10 @@ struct blocks {
 
     struct block *unannounced; /* oldest first */
     uint32_t generation;
+    struct block *unlogged; /* oldest first */
+    size_t stuck_count;
+    bool has_new_stuck;
+
     struct block *deferred;
     uint64_t refilled_before;
     uint64_t hurry_before;
@@ -49,6 +53,8 @@ void table_move(struct blocks *blocks, struct block *block, enum block_state sta
 enum block_state block_due_state(const struct block *block);
 void table_set_unannounced(struct blocks *blocks, struct block *block, int64_t since);
 void table_set_unplaced(struct blocks *blocks, struct block *block, bool is_unplaced);
+void table_set_unlogged(struct blocks *blocks, struct block *block, bool is_unlogged);
+void table_set_stuck(struct blocks *blocks, struct block *block, bool is_stuck);
 void table_discard(struct blocks *blocks, struct block *block);
 struct block *table_find(struct blocks *blocks, const char *device);
 struct block *table_find_or_create(struct blocks *blocks, const struct point *point);

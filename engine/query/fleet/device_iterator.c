@@ -60,21 +60,41 @@ static enum step visit(struct device_iterator *iterator, device_iterator_step *s
     return outcome;
 }
 
+/* The list of devices may lack some that only such a broker knows. */
+static void check_brokers(struct device_iterator *iterator, struct log_reader *reader) {
+    struct answer *whole = iterator->answer;
+    if (!iterator->sources.reads_log || !iterator->sources.link || whole->partial)
+        return;
+    if ((reader->is_loaded || log_reader_load(reader, iterator->sources.link, "", &whole->cause)) &&
+        log_reader_is_any_late(reader))
+        answer_advise(whole, BROKER_IS_LATE);
+}
+
 enum step device_iterator_members(struct device_iterator *iterator, const struct buffer *members,
                                   device_iterator_step *step, void *context) {
+    struct log_reader reader = log_reader_for(&iterator->sources);
     enum step outcome = STEP_ON;
     for (size_t i = 0; i < COUNT_OF(iterator->prefetched_left); i++)
         iterator->prefetched_left[i] = SIZE_MAX;
+    iterator->sources.log_reader = &reader;
     for (size_t i = 0; outcome == STEP_ON && i < members_count(members); i++) {
+        iterator->current = members_of(members) + i;
+        iterator->past = members_of(members) + members_count(members);
+        reader.coming = iterator->current + 1;
+        reader.coming_count = members_count(members) - i - 1;
         if (deadline_has_passed(iterator->sources.deadline)) {
             error_set_as(iterator->error, ERROR_TIMEOUT,
                          "the query took too long; ask for fewer devices, or a shorter time");
-            return STEP_FAILED;
+            outcome = STEP_FAILED;
+        } else {
+            outcome = visit(iterator, step, context);
         }
-        iterator->current = members_of(members) + i;
-        iterator->past = members_of(members) + members_count(members);
-        outcome = visit(iterator, step, context);
     }
+    if (outcome != STEP_FAILED)
+        check_brokers(iterator, &reader);
+    iterator->sources.log_reader = NULL;
+    iterator->sources.log_patience_ms = reader.patience_ms;
+    log_reader_close(&reader);
     return outcome;
 }
 
@@ -124,6 +144,9 @@ bool device_iterator_ask(struct device_iterator *iterator, const struct query_so
     whole->coverage.answered |= answer->coverage.answered;
     whole->coverage.numeric |= answer->coverage.numeric;
     for (size_t i = 0; i < answer->warnings.count; i++)
-        warnings_add(&whole->warnings, "%.100s: %s", device, answer->warnings.lines[i]);
+        if (strcmp(answer->warnings.lines[i], BROKER_IS_LATE) == 0)
+            warnings_add(&whole->warnings, BROKER_IS_LATE);
+        else
+            warnings_add(&whole->warnings, "%.100s: %s", device, answer->warnings.lines[i]);
     return true;
 }

@@ -18,6 +18,7 @@ struct query_sources sources_for_command(struct mongo_link *link, struct cache *
     return (struct query_sources){.link = link,
                                   .cache = cache,
                                   .writes_since = cache_ticket(cache),
+                                  .reads_log = true,
                                   .memory = 4 * MIB,
                                   .deadline = NO_DEADLINE};
 }
@@ -44,6 +45,7 @@ void sources_gather(struct live_sources *live, struct mongo_link *link, const ch
         .writes_since = alone_since ? alone_since : cache_ticket(head->cache),
         .mirror = &head->mirror,
         .is_only_writer = alone_since != 0,
+        .reads_log = alone_since == 0,
         .file_cache = live->file_cache,
         .waiting_files = live->files,
         .lineage = journal_lineage(live->journal),

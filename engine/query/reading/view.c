@@ -16,6 +16,10 @@ struct opening {
     const struct newest_page *head; /* the tail's, or else the block's */
     bool placed;
     struct point_filter filter;
+    struct log_reader *log_reader; /* NULL if the log is not read */
+    const struct buffer *points;   /* the block's, with those of the log among them */
+    size_t first;                  /* the offset of the first that the ring does not have */
+    struct buffer merged;
 };
 
 void view_lose_database(struct view *view) {
@@ -69,8 +73,7 @@ static bool answers(const struct view *view, const struct page_request *request,
                     const struct cache_item *item) {
     const struct query_sources *sources = view->sources;
     const struct cached_page_headers *headers = (const void *)item;
-    bool is_fresh =
-        !view->link || item->ticket > MAX_OF(sources->rings_since, sources->writes_since);
+    bool is_fresh = !view->link || item->ticket > MAX_OF(sources->rings_since, view->writes_since);
     bool is_of_ring = is_fresh || item->ticket > sources->rings_since;
     switch (request->kind) {
     case CACHED_TAIL:
@@ -190,6 +193,35 @@ static bool take_record(void *context, const bson_t *record, struct error *error
     return true;
 }
 
+struct log_reader log_reader_for(const struct query_sources *sources) {
+    return (struct log_reader){.own = sources->lineage,
+                               .cache = sources->cache,
+                               .size_max = fields_memory_of(sources->memory),
+                               .only_of_gone = sources->reads_frozen,
+                               .patience_ms = sources->log_patience_ms};
+}
+
+static void fail_log(struct view *view) {
+    if (view->cause.code == ERROR_MEMORY)
+        view->state = VIEW_OUT_OF_MEMORY;
+    else if (error_is_outage(&view->cause) && view->cause.code != ERROR_NEWER)
+        view_lose_database(view);
+    else
+        view_advise(view, "some of its points in the log cannot be read, or are too many for now");
+}
+
+/* A run that only notes what the cache lacks can do without the points. */
+static void load_log(struct opening *opening, struct log_reader *reader) {
+    struct view *view = opening->view;
+    if (!view->sources->reads_log || !view->link)
+        return;
+    if (!view->sources->misses && log_reader_load(reader, view->link, view->device, &view->cause))
+        opening->log_reader = reader;
+    else if (!view->sources->misses)
+        fail_log(view);
+    view->writes_since = MAX_OF(view->writes_since, reader->ticket);
+}
+
 /* Leaves `placed` false when the device has no ring in MongoDB. */
 static void find_location(struct opening *opening) {
     struct view *view = opening->view;
@@ -211,7 +243,13 @@ static void find_location(struct opening *opening) {
     if (!mongo_find(view->link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(view->device)), NULL,
                     take_record, opening, &view->cause))
         view_lose_database(view);
-    if (view->state == VIEW_UNKNOWN_DEVICE && (block->count > 0 || view->partial))
+    struct log_entries logged = opening->log_reader
+                                    ? log_window_find(&opening->log_reader->window, view->device)
+                                    : (struct log_entries){0};
+    if (!opening->placed && !block->found && logged.count > 0)
+        view->location.shape = logged.list[0]->point.type->shape;
+    if (view->state == VIEW_UNKNOWN_DEVICE &&
+        (block->count > 0 || logged.count > 0 || view->partial))
         view->state = VIEW_OPEN;
 }
 
@@ -250,10 +288,48 @@ static size_t find_unstored(const struct opening *opening) {
     return first;
 }
 
+/* By arrival, but the block's stored points stay in front. */
+static bool merge_points(struct opening *opening, const struct buffer *logged) {
+    const struct buffer *own = opening->points;
+    struct buffer *merged = &opening->merged;
+    merged->size = 0;
+    bool ok = buffer_append(merged, own->data, opening->first);
+    for (size_t ours = opening->first, theirs = 0;
+         ok && (ours < own->size || theirs < logged->size);) {
+        bool is_ours = theirs == logged->size ||
+                       (ours < own->size &&
+                        pending_at(own, ours)->arrival_ms < pending_at(logged, theirs)->arrival_ms);
+        const struct pending *point = is_ours ? pending_at(own, ours) : pending_at(logged, theirs);
+        ok = buffer_append(merged, point, pending_size(point));
+        *(is_ours ? &ours : &theirs) += pending_size(point);
+    }
+    opening->points = merged;
+    return ok;
+}
+
+/* For the tail that has just been found. */
+static void find_pending(struct opening *opening) {
+    struct view *view = opening->view;
+    struct buffer logged = {0};
+    opening->points = &view->sources->block.points;
+    opening->first = find_unstored(opening);
+    if (!opening->log_reader || !view->link || view->state != VIEW_OPEN)
+        return;
+    if (!log_reader_unstored(opening->log_reader, view->link, view->device, opening->head, &logged,
+                             &view->logged_marks, &view->cause))
+        fail_log(view);
+    else if (!view->partial && log_reader_is_late(opening->log_reader, view->device,
+                                                  &view->location, &opening->head->marks))
+        view_advise(view, BROKER_IS_LATE);
+    if (logged.size > 0 && !merge_points(opening, &logged))
+        view->state = VIEW_OUT_OF_MEMORY;
+    buffer_free(&logged);
+}
+
 static void find_originals(struct opening *opening) {
     struct view *view = opening->view;
-    struct suspects suspects = pending_find_suspects(
-        &view->sources->block.points, find_unstored(opening), opening->head->latest_ms);
+    struct suspects suspects =
+        pending_find_suspects(opening->points, opening->first, opening->head->latest_ms);
     struct page_reader reader = view_reader(view);
     const struct block_snapshot *block = &view->sources->block;
     opening->filter = point_filter_of(view->location.shape,
@@ -264,11 +340,13 @@ static void find_originals(struct opening *opening) {
     if (!suspects.any_stored || !opening->placed || !view_may_read(view))
         return;
     if (!ring_load_recent(&reader, opening->head->end, &suspects, &opening->filter.repeats,
-                          &view->cause))
+                          &view->cause)) {
         view_lose_database(view);
-    /* A writer may have dropped a repeat and overwritten its original since the first look. */
-    else if (view->location.shape.n > 0)
+    } else if (view->location.shape.n > 0) {
+        /* A writer may have dropped a repeat and overwritten its original since the first look. */
         find_tail(opening, INT64_MAX);
+        find_pending(opening);
+    }
 }
 
 /* The filter looks at these to judge a marker. */
@@ -285,7 +363,7 @@ static bool copy_unfilled_page(const struct view *view, struct buffer *rows) {
 
 /* Those that have been written since the block was copied may be overwritten already. */
 static bool remember_written(struct opening *opening, size_t first) {
-    const struct buffer *points = &opening->view->sources->block.points;
+    const struct buffer *points = opening->points;
     struct repeats *repeats = &opening->filter.repeats;
     bool ok = true;
     for (size_t at = 0; ok && opening->filter.checks_repeats && at < first;
@@ -301,8 +379,8 @@ static bool remember_written(struct opening *opening, size_t first) {
 static bool add_pending(struct opening *opening) {
     struct view *view = opening->view;
     const struct block_snapshot *block = &view->sources->block;
-    const struct buffer *points = &block->points;
-    size_t first = find_unstored(opening);
+    const struct buffer *points = opening->points;
+    size_t first = opening->first;
     int64_t left_out = first == 0 ? block->left_out : 0;
     int64_t start = view->stored_end + left_out;
     struct newest_page ring = {.end = start};
@@ -343,11 +421,18 @@ void view_open(struct view *view, const struct query_sources *sources, const cha
                           .device = device,
                           .asked_from = -UNBOUNDED,
                           .read_from = INT64_MAX,
+                          .writes_since = sources->writes_since,
                           .partial = sources->behind || !sources->link || block->left_out > 0};
     struct opening opening = {.view = view};
     int64_t reached = block->ring.placed || !view->link ? block->ring.newest_page.end : 0;
+    struct log_reader own_reader;
+    bool reads_alone = sources->reads_log && !sources->log_reader;
+    if (reads_alone)
+        own_reader = log_reader_for(sources);
+    load_log(&opening, reads_alone ? &own_reader : sources->log_reader);
     find_location(&opening);
     find_tail(&opening, reached);
+    find_pending(&opening);
     find_originals(&opening);
     view->newest_start = view->tail && view->tail->newest ? view->tail->newest->first_seq : 0;
     view->stored_end = ring_end_after_expiry(opening.head, view->location.shape,
@@ -360,6 +445,9 @@ void view_open(struct view *view, const struct query_sources *sources, const cha
     if (!opening.placed)
         view->link = NULL;
     repeats_free(&opening.filter.repeats);
+    buffer_free(&opening.merged);
+    if (reads_alone)
+        log_reader_close(&own_reader);
 }
 
 void view_widen(struct view *view) {
@@ -391,6 +479,7 @@ void view_close(struct view *view) {
     cache_release(view->tail);
     cache_release(view->previous_lap);
     cache_release(view->pending);
+    marks_free(&view->logged_marks);
     view->tail = NULL;
     view->previous_lap = view->pending = NULL;
 }

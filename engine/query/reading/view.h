@@ -14,6 +14,7 @@
 #include "engine/memory/blocks/blocks.h"
 #include "engine/memory/retrieval.h"
 #include "engine/query/reading/deadline.h"
+#include "engine/query/reading/log_reader.h"
 #include "engine/store/registry/owners.h"
 #include "engine/store/rings/page_reader.h"
 
@@ -32,6 +33,9 @@ struct query_sources {
     uint64_t writes_since;
     struct mirror *mirror; /* or NULL */
     bool is_only_writer;
+    bool reads_log;                /* as other brokers may have points there */
+    struct log_reader *log_reader; /* for that; if NULL, each view reads for itself */
+    int64_t log_patience_ms;       /* see struct log_reader */
     struct cache *file_cache;
     const struct retrieval_sources *waiting_files; /* for those of `block` */
     struct block_snapshot block;                   /* all zeros where there is no broker */
@@ -81,11 +85,16 @@ struct view {
     struct cached_page *previous_lap; /* in that page, once it has been needed */
     struct cached_page *pending;      /* the unflushed points, as one long page; or NULL */
     size_t cached_size;               /* that it has added to the cache */
+    uint64_t writes_since;            /* as in its sources, or later */
+    struct marks logged_marks;        /* of the points that it has from the log */
     int64_t
         asked_from; /* no earlier time matters to the answer, not even for values that carry over */
     int64_t read_from; /* the earliest time for which a scan has asked MongoDB itself */
     bool is_overtaken; /* a scan has seen that points were overwritten before it came to them */
 };
+
+/* One that reads nothing ahead. Close it afterwards. */
+struct log_reader log_reader_for(const struct query_sources *sources);
 
 /* Call view_close in any case. */
 void view_open(struct view *view, const struct query_sources *sources, const char *device);

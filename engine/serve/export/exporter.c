@@ -18,8 +18,12 @@ void exporter_init(struct exporter *exporter, FILE *out, enum print_format forma
 }
 
 static bool add_record(struct exporter *exporter, json_t *records, json_t *record, json_t *device) {
-    exporter->next_seq =
-        MAX_OF(exporter->next_seq, json_integer_value(json_object_get(record, "seq")) + 1);
+    int64_t seq = json_integer_value(json_object_get(record, "seq"));
+    const char *time = json_string_value(json_object_get(record, "time"));
+    if (exporter->notes_time && time && seq >= exporter->next_seq &&
+        !timestamp_parse(time, NULL, 0, &exporter->last_ms))
+        return false;
+    exporter->next_seq = MAX_OF(exporter->next_seq, seq + 1);
     bool names_device = exporter->printer.shows_device || exporter->printer.format >= PRINT_GEOJSON;
     return (!names_device || !device || json_object_set(record, "device", device) == 0) &&
            json_array_insert(records, exporter->reverses ? 0 : json_array_size(records), record) ==
@@ -154,8 +158,10 @@ bool exporter_print_page(struct exporter *exporter, const char *device, json_t *
     exporter->taken += count_items(&page);
     exporter->resolution = MAX_OF(exporter->resolution, page.answer.resolution);
     *more = page.answer.next[0] && exporter->taken < most;
-    if (first)
+    if (first) {
         exporter->end = page.answer.end;
+        exporter->ring = page.answer.ring;
+    }
     /* Latest values, and a ranking's one statistic, have the same columns throughout. */
     bool has_header = exporter->printer.count > 0 || exporter->printer.columns ||
                       page.answer.kind == ANSWER_LATEST ||

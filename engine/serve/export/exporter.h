@@ -19,9 +19,12 @@ struct exporter {
     bool is_finding_columns; /* so what it asks is not the request itself */
     bool reverses;           /* each page, so that a follower's first points run oldest first */
     int64_t end;             /* of the ring, in the first answer */
-    int64_t next_seq;        /* one past the greatest that was printed */
-    double distance;         /* negative if no answer gave one */
-    int64_t resolution;      /* the coarsest that one gave, or 0 */
+    int64_t ring;            /* the same */
+    bool notes_time;
+    int64_t last_ms;    /* of the point with the greatest seq that was printed, if it notes that */
+    int64_t next_seq;   /* one past the greatest that was printed */
+    double distance;    /* negative if no answer gave one */
+    int64_t resolution; /* the coarsest that one gave, or 0 */
 };
 
 /* For a zeroed exporter; what is set in it already stays. */

@@ -92,6 +92,8 @@ unsigned status_of(const struct error *error) {
         return 503;
     if (error->code == ERROR_UNKNOWN_DEVICE || error->code == ERROR_UNKNOWN_FILE)
         return 404;
+    if (error->code == ERROR_STALE)
+        return 410;
     return error->code == ERROR_BAD_REQUEST ? 400 : 500;
 }
 
@@ -99,10 +101,11 @@ json_t *error_describe(unsigned status, const char *message) {
     static const struct {
         unsigned status;
         const char *code;
-    } CODES[] = {{400, "bad_request"},       {401, "unauthorized"},      {403, "forbidden"},
-                 {404, "not_found"},         {405, "bad_method"},        {409, "conflict"},
-                 {413, "too_large"},         {415, "bad_request"},       {416, "bad_range"},
-                 {429, "too_many_attempts"}, {501, "needs_replica_set"}, {503, "unavailable"}};
+    } CODES[] = {{400, "bad_request"}, {401, "unauthorized"},      {403, "forbidden"},
+                 {404, "not_found"},   {405, "bad_method"},        {409, "conflict"},
+                 {410, "stale"},       {413, "too_large"},         {415, "bad_request"},
+                 {416, "bad_range"},   {429, "too_many_attempts"}, {501, "needs_replica_set"},
+                 {503, "unavailable"}};
     const char *code = "internal";
     for (size_t i = 0; i < COUNT_OF(CODES); i++)
         code = CODES[i].status == status ? CODES[i].code : code;

@@ -16,8 +16,8 @@
      TAKES("version", "confirm", "dry_run"), kind}
 
 #define QUESTION                                                                                   \
-    "last", "s", "e", "page", "index", "after", "from", "to", "every", "zone", "latest", "box",    \
-    "near", "stats", "hold", "changed", "max_speed", "fields", "limit", "cursor", "format"
+    "last", "s", "e", "page", "index", "after", "ring", "from", "to", "every", "zone", "latest",   \
+    "box", "near", "stats", "hold", "changed", "max_speed", "fields", "limit", "cursor", "format"
 
 static const struct route_entry ROUTES[] = {
     {"GET", "/healthz", serve_health},
@@ -39,6 +39,10 @@ static const struct route_entry ROUTES[] = {
     {"GET", API_ROOT "live", serve_events, FOR_USERS, NEEDS_LINK},
     {"POST", API_ROOT "apply", serve_apply, FOR_ADMINS, CHANGING, TAKES("confirm", "dry_run")},
     {"GET", API_ROOT "audit", serve_audit, FOR_ADMINS, NEEDS_DATABASE, TAKES("id", "limit")},
+    {"GET", API_ROOT "brokers", serve_brokers, FOR_ADMINS, NEEDS_DATABASE},
+    {"DELETE", API_ROOT "brokers/*", serve_broker_forget, FOR_ADMINS, NEEDS_DATABASE},
+    {"GET", API_ROOT "feed", serve_feed, FOR_ADMINS, NEEDS_DATABASE, TAKES("name", "cursor")},
+    {"DELETE", API_ROOT "feed", serve_feed_remove, FOR_ADMINS, NEEDS_DATABASE, TAKES("name")},
     RECORD_ROUTES("users", RECORD_USER, FOR_USERS, "search", "limit", "cursor"),
     RECORD_ROUTES("gateways", RECORD_GATEWAY, FOR_USERS, "search", "limit", "cursor"),
     RECORD_ROUTES("devices", RECORD_DEVICE, FOR_USERS, "search", "limit", "cursor", "gateway",

@@ -133,6 +133,8 @@ bool http_start(const struct http_context *context, const struct options *option
     http->connections.lock = http->sessions.lock = http->census.lock = http->changing_users =
         MUTEX_INIT;
     link_pool_init(&http->link_pool, context->mongo);
+    broker_watch_init(&http->broker_watch, context->mongo, journal_id(context->journal),
+                      &http->stopping);
     http->sessions.head = context->sources->head;
     bool ok = listener_prepare(&http->listener, options, error);
     if (ok && http->listener.is_wanted && (ok = secrets_init(error))) {
@@ -159,6 +161,7 @@ void http_stop(struct http *http) {
     http_wind_down(http);
     thread_join(&http->keeper);
     link_pool_close(&http->link_pool);
+    broker_watch_close(&http->broker_watch);
     sessions_free(&http->sessions);
     listener_free(&http->listener);
     free(http);

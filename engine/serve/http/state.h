@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/serve/http/attempts.h"
+#include "engine/serve/http/broker_watch.h"
 #include "engine/serve/http/connections.h"
 #include "engine/serve/http/context.h"
 #include "engine/serve/http/link_pool.h"
@@ -31,6 +32,7 @@ struct http {
     struct attempts attempts;
     struct log_limit login_limit;
     struct census census;
+    struct broker_watch broker_watch;
     pthread_mutex_t changing_users;
     _Atomic size_t unread_size; /* of large replies to InfluxQL */
 };

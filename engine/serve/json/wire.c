@@ -13,6 +13,7 @@ static const char *const CODE_NAMES[ERROR_UNAVAILABLE + 1] = {
     [ERROR_UNKNOWN_DEVICE] = "unknown_device",
     [ERROR_UNKNOWN_FILE] = "unknown_file",
     [ERROR_FORBIDDEN] = "forbidden",
+    [ERROR_STALE] = "stale",
     [ERROR_BUSY] = "busy",
     [ERROR_TIMEOUT] = "timeout",
     [ERROR_UNAVAILABLE] = "unavailable",
@@ -67,7 +68,9 @@ static bool begin(void *context, const struct answer *answer) {
               (!answer->device ||
                (json_text_key(out, "device", strlen("device")) &&
                 json_text_string(out, answer->device, strlen(answer->device)) &&
-                json_text_raw(out, ",\"end\":") && json_text_integer(out, answer->end)));
+                json_text_raw(out, ",\"end\":") && json_text_integer(out, answer->end) &&
+                (answer->ring == 0 ||
+                 (json_text_raw(out, ",\"ring\":") && json_text_integer(out, answer->ring)))));
     return ok && json_text_raw(out, ",\"") && json_text_raw(out, ANSWER_KEYS[answer->kind]) &&
            json_text_raw(out, answer->kind == ANSWER_LATEST ? "\":{" : "\":[");
 }

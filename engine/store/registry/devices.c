@@ -47,13 +47,14 @@ bool ring_location_read(struct ring_location *location, const bson_t *device) {
     location->retention_ms = shape.n == 0 ? document_integer(device, DEVICE_RETENTION, 0) : 0;
     location->had_retention = bson_has_field(device, DEVICE_RETENTION);
     location->lost_until = document_integer(device, DEVICE_LOST_UNTIL, 0);
+    location->renumbered = document_integer(device, DEVICE_RENUMBERED, 0);
     location->interval_ms =
         MIN_OF(document_integer(device, "datafifo.interval", 0), 36500 * DAY_MS);
     int64_t heard_ms = document_integer(device, "datafifo.time", 0);
     location->heard_ms = heard_ms <= clock_wall_ms() + CLOCK_SLACK_MS ? heard_ms : 0;
     location->counters = counter_rules_from_text(document_text(device, DEVICE_COUNTERS));
     location->source = source_tag_of_text(document_text(device, "source"));
-    location->was_live = bson_has_field(device, "broker");
+    location->broker = tag_of(document_text(device, "broker"));
     text_format(location->collection, sizeof location->collection, "%s", collection);
     return true;
 }
@@ -110,7 +111,7 @@ static int by_id(const void *a, const void *b) {
 static bool is_unclaimed(const struct enrolment *enrolment, const bson_t *record) {
     const struct device_identity *device = enrolment->device;
     const char *type = document_text(record, "type");
-    bool was_imported = !enrolment->location.was_live && type && strcmp(type, DEFAULT_TYPE) == 0;
+    bool was_imported = !enrolment->location.broker && type && strcmp(type, DEFAULT_TYPE) == 0;
     return !enrolment->only_if_known && !bson_has_field(record, "source") &&
            (device->source[0] || (was_imported && strcmp(device->type, DEFAULT_TYPE) != 0));
 }
@@ -238,7 +239,7 @@ static bool write_records(struct registry *registry, struct mongo_link *link, st
                                    .interval_ms = enrolment->device->interval_ms,
                                    .counters = enrolment->device->counters,
                                    .source = source_tag_of_text(enrolment->device->source),
-                                   .was_live = registry->broker[0]};
+                                   .broker = tag_of(registry->broker)};
         page_collection_name(id_ranges_find(&registry->ranges, enrolment->device->id),
                              enrolment->location.collection);
         statements[count].owner = enrolment;

@@ -26,11 +26,12 @@ struct ring_location {
     bool had_retention;   /* now or earlier */
     int64_t retention_ms; /* in force; 0 for none */
     int64_t lost_until;   /* see DEVICE_LOST_UNTIL; 0 if the record has none */
+    int64_t renumbered;   /* see DEVICE_RENUMBERED */
     int64_t interval_ms;
     int64_t heard_ms; /* the registry's lagging copy of its latest time; 0 if it has none */
     const struct counter_rules *counters;
     source_tag source;
-    bool was_live; /* a broker has stored points of it */
+    uint64_t broker; /* the tag of the last that has stored points of it, or 0 */
 };
 
 /* A type can lengthen or end the retention that is in force, but only a resize can shorten it. */

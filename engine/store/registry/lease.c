@@ -12,7 +12,8 @@ static bool note_epochs(void *epochs, const bson_t *document, struct error *erro
         (struct epochs){.current = document_integer(document, "epoch", 0),
                         .flushing = document_integer(document, "flushing", 0),
                         .registry = document_integer(document, "registry", 0),
-                        .writers = document_integer(document, "writers", 0)};
+                        .writers = document_integer(document, "writers", 0),
+                        .called_ms = document_integer(document, "called", 0)};
     return true;
 }
 
@@ -22,6 +23,33 @@ bool lease_read_epochs(struct mongo_link *link, struct epochs *epochs, struct er
                       error);
 }
 
+/* A new update with the report. It takes the other parts over. */
+static bson_t *update_of(const struct run_report *report, bson_t *set, bson_t *unset, bson_t *raise,
+                         bson_t *stamp) {
+    bson_t late = BSON_INITIALIZER;
+    for (size_t i = 0; i < report->late.count; i++)
+        BCON_APPEND(&late, INDEX_KEY(i), BCON_INT64((int64_t)report->late.devices[i]));
+    if (report->late.count > 0 && !report->late.is_total)
+        BCON_APPEND(set, "late", BCON_ARRAY(&late));
+    else
+        BCON_APPEND(report->late.is_total ? set : unset, "late", BCON_BOOL(true));
+    BCON_APPEND(report->is_open ? set : unset, "open", BCON_BOOL(true));
+    BCON_APPEND(set, "backlog", BCON_INT64(report->backlog_bytes));
+    BCON_APPEND(unset, "taken_over", BCON_BOOL(true), "forgotten", BCON_BOOL(true));
+    /* A takeover may have moved them on while the broker was away. */
+    BCON_APPEND(raise, "log.from", BCON_INT64((int64_t)report->log_from), "log.end",
+                BCON_INT64((int64_t)report->log_end));
+    BCON_APPEND(stamp, "seen", BCON_BOOL(true));
+    bson_t *update = BCON_NEW("$set", BCON_DOCUMENT(set), "$unset", BCON_DOCUMENT(unset), "$max",
+                              BCON_DOCUMENT(raise), "$currentDate", BCON_DOCUMENT(stamp));
+    bson_destroy(&late);
+    bson_destroy(set);
+    bson_destroy(unset);
+    bson_destroy(raise);
+    bson_destroy(stamp);
+    return update;
+}
+
 bool lease_renew(struct mongo_link *link, struct lease *lease, bool *was_lost,
                  struct epochs *epochs, struct error *error) {
     char id[JOURNAL_ID_SIZE];
@@ -29,12 +57,16 @@ bool lease_renew(struct mongo_link *link, struct lease *lease, bool *was_lost,
     bson_t *filter = BCON_NEW("_id", BCON_UTF8(id));
     if (lease->renewals > 0)
         BCON_APPEND(filter, "renewals", "{", "$gte", BCON_INT64(lease->renewals), "}");
-    struct mongo_statement statement = {BCON_NEW(
-        "q", BCON_DOCUMENT(filter), "upsert", BCON_BOOL(lease->renewals == 0), "u", "{", "$set",
-        "{", "epoch", BCON_INT64(lease->confirmed_epoch), "broker", BCON_UTF8(lease->broker), "}",
-        "$max", "{", "renewals", BCON_INT64(lease->renewals + 1), "}", "$currentDate", "{", "alive",
-        BCON_BOOL(true), "}", "}")};
+    bson_t *update = update_of(
+        &lease->report,
+        BCON_NEW("epoch", BCON_INT64(lease->confirmed_epoch), "broker", BCON_UTF8(lease->broker)),
+        bson_new(), BCON_NEW("renewals", BCON_INT64(lease->renewals + 1)),
+        BCON_NEW("alive", BCON_BOOL(true)));
+    struct mongo_statement statement = {BCON_NEW("q", BCON_DOCUMENT(filter), "upsert",
+                                                 BCON_BOOL(lease->renewals == 0), "u",
+                                                 BCON_DOCUMENT(update))};
     bool ok = mongo_try_one(link, MONGO_UPDATE, COLLECTION_JOURNALS, &statement, error);
+    bson_destroy(update);
     bson_destroy(filter);
     *was_lost = ok && statement.outcome != MONGO_APPLIED;
     if (ok)
@@ -55,12 +87,26 @@ bool lease_is_known(struct mongo_link *link, uint64_t journal, int64_t renewals,
     return ok;
 }
 
-bool lease_end(struct mongo_link *link, uint64_t journal, const char *broker, struct error *error) {
+bool lease_report(struct mongo_link *link, const struct lease *lease, bool ends,
+                  struct error *error) {
+    char id[JOURNAL_ID_SIZE];
+    journal_id_format(lease->journal, id);
+    bson_t *update =
+        update_of(&lease->report, bson_new(),
+                  ends ? BCON_NEW("alive", BCON_BOOL(true)) : bson_new(), bson_new(), bson_new());
+    bson_t *statement = BCON_NEW("q", "{", "_id", BCON_UTF8(id), "}", "u", BCON_DOCUMENT(update));
+    bson_destroy(update);
+    return mongo_write_one(link, MONGO_UPDATE, COLLECTION_JOURNALS, statement, error);
+}
+
+bool lease_end_earlier(struct mongo_link *link, uint64_t journal, const char *broker,
+                       struct error *error) {
     char id[JOURNAL_ID_SIZE];
     journal_id_format(journal, id);
     return mongo_write_one(link, MONGO_UPDATE, COLLECTION_JOURNALS,
                            BCON_NEW("q", "{", "_id", BCON_UTF8(id), "broker", BCON_UTF8(broker),
-                                    "}", "u", "{", "$unset", "{", "alive", BCON_INT32(1), "}", "}"),
+                                    "}", "u", "{", "$unset", "{", "alive", BCON_INT32(1), "late",
+                                    BCON_INT32(1), "}", "}"),
                            error);
 }
 
@@ -86,7 +132,7 @@ static bool count_one(void *count, const bson_t *document, struct error *error) 
 }
 
 /* Only the server's clock is used, so the hosts' need not agree. */
-static bson_t *if_alive(bson_t *filter) {
+bson_t *lease_if_alive(bson_t *filter) {
     BCON_APPEND(filter, "$expr", "{", "$gt", "[", "$alive", "{", "$subtract", "[", "$$NOW",
                 BCON_INT32(LEASE_GIVEN_UP_MS), "]", "}", "]", "}");
     return filter;
@@ -95,7 +141,7 @@ static bson_t *if_alive(bson_t *filter) {
 bool lease_is_held(struct mongo_link *link, uint64_t journal, bool *held, struct error *error) {
     char id[JOURNAL_ID_SIZE];
     journal_id_format(journal, id);
-    return mongo_exists(link, COLLECTION_JOURNALS, if_alive(BCON_NEW("_id", BCON_UTF8(id))), held,
+    return mongo_exists(link, COLLECTION_JOURNALS, lease_if_alive(BCON_NEW("_id", BCON_UTF8(id))), held,
                         error);
 }
 
@@ -103,13 +149,6 @@ static bson_t *other_than(uint64_t journal) {
     char id[JOURNAL_ID_SIZE];
     journal_id_format(journal, id);
     return BCON_NEW("_id", "{", "$ne", BCON_UTF8(id), "}");
-}
-
-bool lease_count_others(struct mongo_link *link, uint64_t journal, int64_t *count,
-                        struct error *error) {
-    *count = 0;
-    return mongo_find(link, COLLECTION_JOURNALS, if_alive(other_than(journal)), NULL, count_one,
-                      count, error);
 }
 
 /* An idle broker lets its lease lapse, so any may be running that has not ended it. */
@@ -157,6 +196,6 @@ bool lease_count_behind(struct mongo_link *link, int64_t epoch, int64_t *count,
                         struct error *error) {
     *count = 0;
     return mongo_find(link, COLLECTION_JOURNALS,
-                      if_alive(BCON_NEW("epoch", "{", "$lt", BCON_INT64(epoch), "}")), NULL,
+                      lease_if_alive(BCON_NEW("epoch", "{", "$lt", BCON_INT64(epoch), "}")), NULL,
                       count_one, count, error);
 }

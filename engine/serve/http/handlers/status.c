@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/serve/http/routes.h"
+#include "engine/store/registry/brokers.h"
 #include "schema/values/document.h"
 #include "schema/values/json_text.h"
 
@@ -55,14 +56,53 @@ static bool append_metric(struct buffer *text, enum counter counter, int64_t val
     return json_text_raw(text, lines);
 }
 
+static json_t *known_brokers(struct http *http) {
+    return http->context.health->is_unreadable
+               ? NULL
+               : broker_watch_get(&http->broker_watch, http->context.log);
+}
+
+/* Anyone may read these, so brokers go by their ids and not by their hosts and folders. */
+static bool append_brokers(struct buffer *text, json_t *brokers) {
+    static const struct {
+        const char *name;
+        const char *help;
+    } GAUGES[] = {{"up", "1 for a broker that is running"},
+                  {"gone", "1 for a broker that has vanished without stopping"},
+                  {"backlog_bytes", "its journal from the oldest unflushed message on"},
+                  {"log_bytes", "its log that pages may lack"}};
+    char lines[256];
+    bool ok = true;
+    for (size_t gauge = 0; ok && brokers && gauge < COUNT_OF(GAUGES); gauge++) {
+        const char *name = GAUGES[gauge].name;
+        text_format(lines, sizeof lines,
+                    "# HELP ringstore_broker_%s %s\n# TYPE ringstore_broker_%s gauge\n", name,
+                    GAUGES[gauge].help, name);
+        ok = json_text_raw(text, lines);
+        for (size_t i = 0; ok && i < json_array_size(brokers); i++) {
+            json_t *broker = json_array_get(brokers, i);
+            const char *state = json_string_value(json_object_get(broker, "state"));
+            json_t *number = json_object_get(broker, name);
+            text_format(lines, sizeof lines, "ringstore_broker_%s{broker=\"%s\"} %" PRId64 "\n",
+                        name, json_string_value(json_object_get(broker, "id")),
+                        number ? (int64_t)json_integer_value(number)
+                               : strcmp(state, gauge == 0 ? "running" : "gone") == 0);
+            ok = json_text_raw(text, lines);
+        }
+    }
+    json_decref(brokers);
+    return ok;
+}
+
 enum MHD_Result serve_metrics(struct exchange *exchange) {
     const struct counters *counters = fresh_counters(exchange->http);
     struct buffer text = {0};
-    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++) {
-        if (!append_metric(&text, counter, counter_get(counters, counter))) {
-            buffer_free(&text);
-            return MHD_NO;
-        }
+    bool ok = true;
+    for (enum counter counter = 0; ok && counter < COUNTER_COUNT; counter++)
+        ok = append_metric(&text, counter, counter_get(counters, counter));
+    if (!ok || !append_brokers(&text, known_brokers(exchange->http))) {
+        buffer_free(&text);
+        return MHD_NO;
     }
     return reply_bytes(exchange, 200, &text,
                        HEADERS("Content-Type", "text/plain; version=0.0.4; charset=utf-8"));
@@ -103,14 +143,34 @@ static json_t *describe_devices(struct exchange *exchange) {
     return json;
 }
 
+enum MHD_Result serve_brokers(struct exchange *exchange) {
+    struct error error;
+    json_t *brokers = json_array();
+    if (brokers_describe(exchange->link, exchange->http->broker_watch.own_run, brokers, &error))
+        return reply_json(exchange, 200, json_pack("{so}", "brokers", brokers), NULL);
+    json_decref(brokers);
+    return reply_unavailable(exchange, &error);
+}
+
+enum MHD_Result serve_broker_forget(struct exchange *exchange) {
+    struct error error;
+    if (broker_forget(exchange->link, exchange->ids[0], &error))
+        return reply_done(exchange, NULL);
+    return error_is_outage(&error)
+               ? reply_unavailable(exchange, &error)
+               : reply_error(exchange, error.code == ERROR_UNKNOWN_DEVICE ? 404 : 409,
+                             error.message);
+}
+
 enum MHD_Result serve_overview(struct exchange *exchange) {
     bool is_admin = exchange->principal.is_admin;
     json_t *devices = describe_devices(exchange);
     return reply_json(
         exchange, 200,
         json_pack(
-            "{sososo?so?so?so?}", "time", json_from_time(clock_wall_ms()), "database",
-            database_state(exchange->http), "devices", devices, "counters",
+            "{so?sososo?so?so?so?}", "brokers", is_admin ? known_brokers(exchange->http) : NULL,
+            "time", json_from_time(clock_wall_ms()), "database", database_state(exchange->http),
+            "devices", devices, "counters",
             is_admin ? counters_describe(fresh_counters(exchange->http)) : NULL, "journal_max",
             is_admin ? json_integer(exchange->http->context.catalog->options.journal_max) : NULL,
             "unmatched",
