@@ -1,7 +1,9 @@
 #include "schema/decode/plain_json.h"
 
+#include "base/bytes.h"
 #include "schema/pages/ring.h"
 #include "schema/time/timestamp.h"
+#include "schema/values/row.h"
 
 #include <math.h>
 
@@ -164,22 +166,69 @@ static bool fits_unchanged(const struct point_rules *rules, const struct pair *m
            !field_is_scaled(field) && member->real >= field->min && member->real <= field->max;
 }
 
-static bool append_member(bson_t *row, const struct pair *member) {
-    struct span key = member->key;
+static bson_type_t type_of(const struct pair *member) {
     switch (member->kind) {
     case SCALAR_BOOLEAN:
-        return bson_append_bool(row, key.start, key.size, member->integer);
+        return BSON_TYPE_BOOL;
     case SCALAR_INTEGER:
-        return member->integer == (int32_t)member->integer
-                   ? bson_append_int32(row, key.start, key.size, (int32_t)member->integer)
-                   : bson_append_int64(row, key.start, key.size, member->integer);
+        return member->integer == (int32_t)member->integer ? BSON_TYPE_INT32 : BSON_TYPE_INT64;
     case SCALAR_REAL:
-        return bson_append_double(row, key.start, key.size, member->real);
-    case SCALAR_TEXT:
-        return bson_append_utf8(row, key.start, key.size, member->text.start, member->text.size);
+        return BSON_TYPE_DOUBLE;
     default:
-        return true;
+        return BSON_TYPE_UTF8;
     }
+}
+
+static size_t value_size(const struct pair *member) {
+    bson_type_t type = type_of(member);
+    if (type == BSON_TYPE_UTF8)
+        return 4 + (size_t)member->text.size + 1;
+    return type == BSON_TYPE_BOOL ? 1 : type == BSON_TYPE_INT32 ? 4 : 8;
+}
+
+static uint8_t *put_text(uint8_t *at, struct span text) {
+    memcpy(at, text.start, (size_t)text.size);
+    at[text.size] = '\0';
+    return at + text.size + 1;
+}
+
+/* libbson would check again what the scan has checked, which shows in the cost of a flood. */
+static uint8_t *put_member(uint8_t *at, const struct pair *member) {
+    bson_type_t type = type_of(member);
+    uint64_t bits = (uint64_t)member->integer;
+    *at = (uint8_t)type;
+    at = put_text(at + 1, member->key);
+    if (type == BSON_TYPE_UTF8) {
+        store_u32(at, (uint32_t)member->text.size + 1);
+        return put_text(at + 4, member->text);
+    }
+    if (type == BSON_TYPE_DOUBLE)
+        memcpy(&bits, &member->real, sizeof bits);
+    if (type == BSON_TYPE_BOOL)
+        *at = (uint8_t)bits;
+    else if (type == BSON_TYPE_INT32)
+        store_u32(at, (uint32_t)bits);
+    else
+        store_u64(at, bits);
+    return at + value_size(member);
+}
+
+static bool write_row(bson_t *row, int64_t time_ms, const struct pair *const *fields, size_t count,
+                      size_t size_max) {
+    size_t size = ROW_FIRST_FIELD_OFFSET + 1;
+    for (size_t i = 0; i < count; i++)
+        size += 2 + (size_t)fields[i]->key.size + value_size(fields[i]);
+    uint8_t *at = size <= size_max ? bson_reserve_buffer(row, (uint32_t)size) : NULL;
+    if (!at)
+        return false;
+    store_u32(at, (uint32_t)size);
+    at[4] = BSON_TYPE_DATE_TIME;
+    store_u64(put_text(at + 5, (struct span){"time", 4}), (uint64_t)time_ms);
+    at += ROW_FIRST_FIELD_OFFSET;
+    for (size_t i = 0; i < count; i++)
+        at = put_member(at, fields[i]);
+    *at = 0;
+    return true;
 }
 
 static bool is_degrees(const struct pair *member, const char *name, double most) {
@@ -193,8 +242,8 @@ bool plain_json_build(const struct point_rules *rules, const char *text, size_t 
     if (prototype_has_sources(rules->prototype))
         return false;
     size_t count = scan_object(text, size, members);
-    const struct pair *by_role[ROLE_COUNT] = {0};
-    for (const struct pair *member = members; member < members + count; member++) {
+    struct pair *by_role[ROLE_COUNT] = {0};
+    for (struct pair *member = members; member < members + count; member++) {
         enum key_role role =
             point_key_role(rules->type, member->key.start, (size_t)member->key.size);
         if ((role != ROLE_FIELD && by_role[role]) ||
@@ -204,19 +253,22 @@ bool plain_json_build(const struct point_rules *rules, const char *text, size_t 
     }
     int64_t time_ms = rules->arrival_ms;
     *has_device_time = by_role[ROLE_TIME] != NULL;
-    if (count == 0 || (*has_device_time && !read_clock(rules, by_role[ROLE_TIME], &time_ms)) ||
-        !BSON_APPEND_DATE_TIME(row, "time", time_ms))
+    if (count == 0 || (*has_device_time && !read_clock(rules, by_role[ROLE_TIME], &time_ms)))
         return false;
-    uint32_t size_without_fields = row->len;
-    const struct pair *lat = by_role[ROLE_LATITUDE];
-    const struct pair *lon = by_role[ROLE_LONGITUDE];
-    if (rules->type->kind == KIND_LOCATION &&
-        !(is_degrees(lat, "lat", 90) && is_degrees(lon, "lon", 180) &&
-          BSON_APPEND_DOUBLE(row, "lat", lat->real) && BSON_APPEND_DOUBLE(row, "lon", lon->real)))
-        return false;
-    for (const struct pair *member = members; member < members + count; member++)
-        if (member != by_role[ROLE_TIME] && member != lat && member != lon &&
-            !append_member(row, member))
+    const struct pair *fields[MEMBERS_MAX];
+    size_t field_count = 0;
+    struct pair *lat = by_role[ROLE_LATITUDE];
+    struct pair *lon = by_role[ROLE_LONGITUDE];
+    if (rules->type->kind == KIND_LOCATION) {
+        if (!is_degrees(lat, "lat", 90) || !is_degrees(lon, "lon", 180))
             return false;
-    return row->len > size_without_fields && row->len <= ring_point_size_max(rules->type->shape);
+        lat->kind = lon->kind = SCALAR_REAL;
+        fields[field_count++] = lat;
+        fields[field_count++] = lon;
+    }
+    for (const struct pair *member = members; member < members + count; member++)
+        if (member != by_role[ROLE_TIME] && member != lat && member != lon)
+            fields[field_count++] = member;
+    return field_count > 0 &&
+           write_row(row, time_ms, fields, field_count, ring_point_size_max(rules->type->shape));
 }
