@@ -103,7 +103,7 @@ static source_tag find_source(void *context, const char *device) {
                    : device_notes_find_source(&intake->device_notes, device);
     const struct device_type *type = types_named(intake->catalog->types, record.type);
     return record.location.source || !record.location.broker || !type ? record.location.source
-                                                                        : source_tag_of_type(type);
+                                                                      : source_tag_of_type(type);
 }
 
 static int64_t find_offset(void *context, const char *device, int64_t local_ms,

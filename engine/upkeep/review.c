@@ -46,8 +46,8 @@ static bool find_changes(const struct review *review, const struct types *types,
     if (bson_has_field(record, DEVICE_FROZEN) || !ring_location_read(&changes->location, record))
         return false;
     /* An import has given its device the counters of its own types. */
-    changes->counters = find_counters(location->broker || !location->counters ? type : NULL,
-                                      record, location->counters);
+    changes->counters = find_counters(location->broker || !location->counters ? type : NULL, record,
+                                      location->counters);
     changes->sets_counters = changes->counters != location->counters;
     if (!type)
         return changes->sets_counters;

@@ -265,7 +265,7 @@ class Site:
 
     def everything(self):
         return {name: list(self.db[name].find()) for name in self.db.list_collection_names()
-                if name != "points"}
+                if name not in ("points", "system.views")}
 
     def close(self):
         codes = [broker.stop() for broker in self.brokers if broker.running]

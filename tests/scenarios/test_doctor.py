@@ -23,7 +23,7 @@ def test_a_sound_site_passes_and_nothing_is_changed(site):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("has_card, options, is_advised", [
     (True, {}, True), (True, {"journal_sync": "10s"}, True), (False, {}, False),
-    (True, {"journal_sync": "10s", "flush_interval": "1m"}, False)])
+    (True, {"journal_sync": "10s", "flush_interval": "1m", "log_interval": "1m"}, False)])
 def test_gentler_settings_are_suggested_for_an_sd_card(site, has_card, options, is_advised):
     broker = site.configure(**options)
     befall(broker).has_sd_card = has_card

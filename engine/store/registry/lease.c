@@ -141,8 +141,8 @@ bson_t *lease_if_alive(bson_t *filter) {
 bool lease_is_held(struct mongo_link *link, uint64_t journal, bool *held, struct error *error) {
     char id[JOURNAL_ID_SIZE];
     journal_id_format(journal, id);
-    return mongo_exists(link, COLLECTION_JOURNALS, lease_if_alive(BCON_NEW("_id", BCON_UTF8(id))), held,
-                        error);
+    return mongo_exists(link, COLLECTION_JOURNALS, lease_if_alive(BCON_NEW("_id", BCON_UTF8(id))),
+                        held, error);
 }
 
 static bson_t *other_than(uint64_t journal) {
