@@ -22,10 +22,14 @@ struct following {
     struct mongo_link *link;
     const char *name;
     struct feed_page page;
-    char *cursor; /* behind what has been printed; NULL at first */
+    struct buffer cursor; /* behind what has been printed; empty at first */
     bool has_connected;
     bool is_waiting; /* for MongoDB */
 };
+
+static const char *cursor_of(const struct following *following) {
+    return (const char *)following->cursor.data;
+}
 
 static bool print_page(struct following *following, struct error *error) {
     struct log_entries entries = log_window_all(&following->page.window);
@@ -44,19 +48,18 @@ static bool print_page(struct following *following, struct error *error) {
 
 /* Sets `has_moved` unless the feed is at its end. */
 static bool print_next(struct following *following, bool *has_moved, struct error *error) {
-    if (!feed_read(following->link, following->name, following->cursor, &following->page, error) ||
+    if (!feed_read(following->link, following->name, cursor_of(following), &following->page,
+                   error) ||
         !print_page(following, error))
         return false;
     const char *next = (const char *)following->page.next.data;
     if (following->page.is_new)
         log_write(&TERMINAL_LOG, LOG_LEVEL_INFO, "the feed %s is new, and begins now",
                   following->name);
-    *has_moved = !following->cursor || strcmp(following->cursor, next) != 0;
-    char *copy = strdup(next);
-    if (!copy)
+    *has_moved = !cursor_of(following) || strcmp(cursor_of(following), next) != 0;
+    following->cursor.size = 0;
+    if (!buffer_append(&following->cursor, next, strlen(next) + 1))
         return FAIL_MEMORY(error);
-    free(following->cursor);
-    following->cursor = copy;
     following->has_connected = true;
     following->is_waiting = false;
     return true;
@@ -82,9 +85,9 @@ static enum exit_code follow(struct mongo_link *link, const struct invocation *i
         ok =
             print_next(&following, &has_moved, error) || (!is_once && waits_out(&following, error));
     }
-    ok = ok &&
-         (!following.cursor || feed_acknowledge(link, following.name, following.cursor, error));
-    free(following.cursor);
+    ok = ok && (!cursor_of(&following) ||
+                feed_acknowledge(link, following.name, cursor_of(&following), error));
+    buffer_free(&following.cursor);
     feed_page_free(&following.page);
     return exit_code_of(ok, error);
 }
