@@ -50,7 +50,8 @@ class Side:
 
 def count_points(db, first_id):
     """Of the devices from this id on or before it, in pages or only in the log."""
-    marks = {page["device"]: page for page in db.pages.find({}, {"device": 1, "end": 1, "marks": 1})}
+    marks = {page["device"]: page
+             for page in db.pages.find({}, {"device": 1, "end": 1, "marks": 1})}
     found = [0, 0]
     for device, page in marks.items():
         found[int(device.split("-")[1]) > first_id] += page["end"]

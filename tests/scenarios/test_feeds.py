@@ -81,7 +81,8 @@ def test_a_feed_has_only_what_is_stored_and_follows_changes_of_history(site):
     broker = site.broker([CAMERA, {"name": "plain", "topic": "devices/{device}/data"}],
                          auto_register="false")
     once(site)
-    broker.store([*numbered("stranger", [1]), *numbered("gone", [1]), *numbered("old", [1, None, 2]),
+    broker.store([*numbered("stranger", [1]), *numbered("gone", [1]),
+                  *numbered("old", [1, None, 2]),
                   ("devices/cut/data", {"v": 1, "secret": 2}), ("cam/c", jpeg(1))])
     site.run("delete", "cut", "--fields", "secret", "--from", "-1d", "--to", "+1d", "--yes")
     site.run("device", "remove", "gone", "--yes")
@@ -98,8 +99,9 @@ def test_over_http_a_cursor_acknowledges(site):
     broker, admin = serving(site)
     start = admin.get("feed", name="f")
     broker.store(numbered("d", range(3)))
-    page = wait_for(lambda: len((got := admin.get("feed", name="f", cursor=start["next"]))["points"])
-                    == 3 and got, "the points")
+    page = wait_for(
+        lambda: len((got := admin.get("feed", name="f", cursor=start["next"]))["points"]) == 3
+        and got, "the points")
     assert admin.get("feed", name="f")["points"] == page["points"]
     assert admin.get("feed", name="f", cursor=page["next"])["points"] == []
     assert admin.get("feed", name="f")["points"] == []

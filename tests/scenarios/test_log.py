@@ -1,4 +1,4 @@
-"""The log: points that are in no page yet outlast their broker's disk, and every reader sees them."""
+"""The log: points in no page yet outlast their broker's disk, and all readers see them."""
 import json
 import shutil
 import signal
