@@ -25,6 +25,7 @@ static struct {
     int64_t end;                               /* of those that are stored */
     int64_t end_after_a_find;                  /* a writer goes on meanwhile; or 0 */
     int64_t growth;                            /* points that it adds after every find */
+    int64_t end_max;                           /* where it stops */
     int64_t pages_read;                        /* with their points */
 } fake;
 
@@ -123,7 +124,7 @@ bool fake_find(struct mongo_link *link, const char *collection, bson_t *filter, 
     if (document_child(options, "sort", &sort) && bson_iter_init(&key, &sort) &&
         bson_iter_next(&key))
         qsort_r(pages, count, sizeof(bson_t *), by_sort_key, &key);
-    fake.end = MIN_OF(MAX_OF(fake.end + fake.growth, fake.end_after_a_find), FAKE_POINTS_MAX);
+    fake.end = MIN_OF(MAX_OF(fake.end + fake.growth, fake.end_after_a_find), fake.end_max);
     bool ok = true;
     for (size_t i = 0; i < count; i++) {
         if (ok && (int64_t)i < document_integer(options, "limit", INT64_MAX)) {

@@ -19,6 +19,7 @@ struct bench {
 static void open_bench(struct bench *bench, struct ring_shape shape) {
     memset(&fake, 0, sizeof fake);
     fake.shape = shape;
+    fake.end_max = FAKE_POINTS_MAX;
     *bench =
         (struct bench){{.link = &link_to_fake,
                         .block = {.found = true, .ring = {.placed = true, .location.shape = shape}},
@@ -209,6 +210,28 @@ TEST(a_repeat_is_not_counted_when_its_original_is_overwritten_meanwhile) {
     close_bench(&bench);
 }
 
+/* The clock stands still, so the repeat must not pass for a return to an earlier value. */
+TEST(a_repeat_is_not_counted_when_its_original_is_written_meanwhile) {
+    for (int64_t stored = 1; stored <= 8; stored++) {
+        struct bench bench;
+        open_bench(&bench, (struct ring_shape){1, 2});
+        while (bench.end < 8) {
+            add_point(&bench, bench.end / 3);
+            add_to_block(&bench, &fake.points[bench.end - 1]);
+        }
+        struct fake_point repeat = fake.points[7];
+        repeat.position += 50;
+        add_to_block(&bench, &repeat);
+        fake.end = stored;
+        fake.growth = 1;
+        fake.end_max = 8;
+        json_t *points = ask(&bench, json_pack("{si}", "last", 1), 1);
+        expect_point(points, 0, 7);
+        expect_count(points, 1);
+        close_bench(&bench);
+    }
+}
+
 TEST(a_ring_that_outruns_every_try_makes_the_answer_partial) {
     for (int64_t from_second = 0; from_second <= 60; from_second += 60) {
         struct bench bench;
@@ -232,4 +255,5 @@ TEST(a_ring_that_outruns_every_try_makes_the_answer_partial) {
 RUN_TESTS(cmocka_unit_test(a_ring_that_outruns_every_try_makes_the_answer_partial),
           cmocka_unit_test(every_question_agrees_with_a_list),
           cmocka_unit_test(only_the_pages_that_matter_are_read),
+          cmocka_unit_test(a_repeat_is_not_counted_when_its_original_is_written_meanwhile),
           cmocka_unit_test(a_repeat_is_not_counted_when_its_original_is_overwritten_meanwhile))

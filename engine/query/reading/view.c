@@ -361,16 +361,18 @@ static bool copy_unfilled_page(const struct view *view, struct buffer *rows) {
     return ok;
 }
 
-/* Those that have been written since the block was copied may be overwritten already. */
+/* The points that have been written since the block was copied are the ring's newest. They may have
+ * come after the look for originals, or be overwritten already. */
 static bool remember_written(struct opening *opening, size_t first) {
     const struct buffer *points = opening->points;
     struct repeats *repeats = &opening->filter.repeats;
+    repeats->latest_ms = opening->head->latest_ms;
+    repeats->newest_ms = opening->head->newest_ms;
     bool ok = true;
     for (size_t at = 0; ok && opening->filter.checks_repeats && at < first;
          at += pending_size(pending_at(points, at))) {
         const struct pending *point = pending_at(points, at);
-        ok = repeats_have(repeats, point->row, MAX_OF(point->occurrence, 1)) ||
-             repeats_add(repeats, 0, point->row);
+        ok = repeats_add_again(repeats, opening->head->end, point->row, point->occurrence);
     }
     return ok;
 }

@@ -51,17 +51,29 @@ static void note_ends(struct noting *noting) {
     }
 }
 
-bool repeats_add(struct repeats *repeats, int64_t seq, const uint8_t *row) {
-    int64_t *count = int_map_at(&repeats->counts, row_hash(row));
-    if (!count)
-        return false;
-    ++*count;
-    /* A row that cannot be read counts as one that changes nothing. */
+/* A row that cannot be read counts as one that changes nothing. */
+static void note_values(struct repeats *repeats, int64_t seq, const uint8_t *row) {
     struct noting noting = {.repeats = repeats, .seq = seq, .row = row};
     if (is_at_present(repeats, row) && row_is_marker(row))
         note_ends(&noting);
     else if (is_at_present(repeats, row))
         (void)!row_visit(row, note_value, &noting);
+}
+
+bool repeats_add(struct repeats *repeats, int64_t seq, const uint8_t *row) {
+    int64_t *count = int_map_at(&repeats->counts, row_hash(row));
+    if (!count)
+        return false;
+    ++*count;
+    note_values(repeats, seq, row);
+    return true;
+}
+
+bool repeats_add_again(struct repeats *repeats, int64_t seq, const uint8_t *row,
+                       unsigned occurrence) {
+    if (!repeats_have(repeats, row, MAX_OF(occurrence, 1)))
+        return repeats_add(repeats, seq, row);
+    note_values(repeats, seq, row);
     return true;
 }
 

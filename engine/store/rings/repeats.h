@@ -23,6 +23,9 @@ struct repeats {
 /* Rows may come in any order. False when out of memory. */
 MUST_USE bool repeats_add(struct repeats *repeats, int64_t seq, const uint8_t *row);
 
+/* For a row that may have been added already, under a lower seq. */
+MUST_USE bool repeats_add_again(struct repeats *repeats, int64_t seq, const uint8_t *row,
+                                unsigned occurrence);
 /* For a row that the ring takes as its newest. */
 MUST_USE bool repeats_add_newest(struct repeats *repeats, int64_t seq, const uint8_t *row);
 
