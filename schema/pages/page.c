@@ -41,7 +41,7 @@ static bool read_rows(struct page *page, const bson_t *document, struct error *e
             continue;
         size_t left = (size_t)(end - at);
         size_t size = left >= sizeof(int32_t) ? row_size(at) : 0;
-        if (!is_document || size > left || !row_is_valid(at, size) || at[size - 1] != 0)
+        if (!is_document || size > left || !row_is_valid(at, size))
             return FAIL(error, "data[%" PRId64 "] is not a point", page->row_count);
         memcpy(page->rows.data + page->rows.size, at, size);
         page->rows.size += size;

@@ -5,7 +5,7 @@
 
 bool row_is_valid(const uint8_t *document, size_t size) {
     return size > ROW_TIME_OFFSET + sizeof(int64_t) && row_size(document) == size &&
-           memcmp(document + 4, "\x09time", 6) == 0;
+           memcmp(document + 4, "\x09time", 6) == 0 && document[size - 1] == 0;
 }
 
 struct walk {
