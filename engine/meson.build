@@ -78,6 +78,7 @@ sources += files(
   'store/registry/records.c', 'store/registry/runs.c', 'store/registry/secrets.c',
   'store/registry/tokens.c', 'store/registry/tombstones.c',
   'store/rejects/describe.c', 'store/rejects/following.c', 'store/rejects/rejects.c',
+  'store/rings/newest_search.c',
   'store/rings/page_commit.c', 'store/rings/page_reader.c', 'store/rings/page_removal.c',
   'store/rings/page_search.c', 'store/rings/picks.c', 'store/rings/repeats.c',
   'store/rings/ring_files.c', 'store/rings/rings.c', 'store/rings/skipped.c',

@@ -315,7 +315,8 @@ bool batch_run(struct batch *batch, struct error *error) {
                                   ? SHORT_PATIENCE_MS
                                   : mongo_patience_ms(batch->writing->mongo);
     bool ok = (!is_sharded || !is_retry || reach_check(batch, error)) &&
-              admission_run(batch, error) && newest_pages_load(batch, error);
+              admission_run(batch, error) && newest_pages_load(batch, error) &&
+              fold_recall_progress(batch, error);
     for (size_t i = 0; ok && i < batch->count; i++)
         ok = !job_is_open(&batch->jobs[i]) || plan_job(batch, &batch->jobs[i], error);
     ok = ok && (batch->pool != POOL_FILES || write_files(batch, error)) &&

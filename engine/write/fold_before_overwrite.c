@@ -1,6 +1,8 @@
 #include "engine/write/fold_before_overwrite.h"
 
 #include "engine/store/rollups/fold.h"
+#include "schema/values/document.h"
+#include <string.h>
 
 bool overwrite_is_folded(const struct job *job) {
     const struct ring_state *ring = &job->ring;
@@ -8,6 +10,41 @@ bool overwrite_is_folded(const struct job *job) {
     int64_t page_end =
         ring->newest_page.end - ring_index_of(shape, ring->newest_page.end) + shape.m;
     return !ring_has_rollups(ring, &job->device) || ring->folded >= ring_oldest(shape, page_end);
+}
+
+static bool has_tiers(const struct rollup_head *head, const struct tiers *wanted) {
+    struct tiers tiers = {0};
+    for (size_t i = 0; i < head->tier_count; i++)
+        tiers.list[i] = (struct tier){.every_s = (uint32_t)(head->tiers[i].every / SECOND_MS),
+                                      .keep_s = (uint32_t)(head->tiers[i].keep / SECOND_MS)};
+    return head->tier_count > 0 && !tiers_widen(&tiers, wanted);
+}
+
+/* What is wrong with a head is left for the fold to report. */
+static bool take_progress(void *context, const bson_t *document, struct error *error) {
+    (void)error;
+    struct batch *batch = context;
+    const char *device = rollup_device_of(document);
+    struct rollup_head head = EMPTY_ROLLUP_HEAD;
+    bool is_read = device && rollup_head_read(&head, document, &(struct error){0});
+    for (struct job *job = batch->jobs; is_read && job < batch->jobs + batch->count; job++)
+        if (strcmp(job->device.id, device) == 0 && head.ring == job->ring.location.version &&
+            has_tiers(&head, &job->device.rollups))
+            job->ring.folded = head.through;
+    rollup_head_free(&head);
+    return true;
+}
+
+bool fold_recall_progress(struct batch *batch, struct error *error) {
+    bson_t ids = BSON_INITIALIZER;
+    size_t count = 0;
+    for (const struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
+        if (job_is_open(job) && plan_is_wanted(plan_of(batch, job), job) && job->ring.folded == 0 &&
+            !overwrite_is_folded(job))
+            BCON_APPEND(&ids, INDEX_KEY(count++), BCON_UTF8(job->device.id));
+    bool ok = count < 2 || rollups_find_many(&batch->link, &ids, NULL, take_progress, batch, error);
+    bson_destroy(&ids);
+    return ok;
 }
 
 static bool may_write(void *write_lease, struct error *error) {

@@ -1,6 +1,7 @@
 #include "engine/write/newest_pages.h"
 
 #include "engine/store/registry/journals.h"
+#include "engine/store/rings/newest_search.h"
 #include "engine/store/rings/rings.h"
 
 /* Only under a retention can pages that MongoDB has confirmed vanish by themselves. */
@@ -18,13 +19,23 @@ static bool confirm_ring(struct batch *batch, const struct job *job, struct erro
     return has_newest || FAIL(error, DATABASE_REPLACED);
 }
 
-static bool load_newest(struct batch *batch, struct job *job, struct error *error) {
+static enum ring_reading take_found(struct newest_page *newest_page, struct newest_page *found) {
+    newest_page_free(newest_page);
+    *newest_page = *found;
+    *found = (struct newest_page){0};
+    return RING_READ;
+}
+
+/* `found` is its newest page, or NULL if that is still to be read. */
+static bool load_newest(struct batch *batch, struct job *job, struct newest_page *found,
+                        struct error *error) {
     struct ring_state *ring = &job->ring;
     struct page_reader reader = batch_reader(batch, job);
     int64_t end_before = ring->newest_page.end;
     if (ring->misses > 0 && must_have_newest(job) && !confirm_ring(batch, job, error))
         return false;
-    enum ring_reading reading = ring_load_newest(&reader, &ring->newest_page, error);
+    enum ring_reading reading = found ? take_found(&ring->newest_page, found)
+                                      : ring_load_newest(&reader, &ring->newest_page, error);
     if (reading == RING_READ &&
         !ring_pass_expired(&reader, end_before, &ring->newest_page, error)) {
         ring->location.end_seen = MAX_OF(ring->location.end_seen, end_before);
@@ -51,24 +62,50 @@ static bool may_feed_a_repeat(const struct batch *batch, const struct job *job) 
     return batch->logs && batch->writing->peers->others > 0 && pending_has_delayed(&job->points);
 }
 
-static bool load_newest_pages(struct batch *batch, struct error *error) {
+static bool needs_newest(struct batch *batch, struct job *job) {
+    struct plan *plan = plan_of(batch, job);
+    plan_skip_covered(plan, job, job->lineage);
+    return job_is_open(job) &&
+           (!job->ring.loaded || plan_lacks_rows(plan, job) || may_feed_a_repeat(batch, job));
+}
 
-    size_t loaded = 0;
-    for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
-        struct plan *plan = plan_of(batch, job);
-        plan_skip_covered(plan, job, job->lineage);
-        if (job_is_open(job) &&
-            (!job->ring.loaded || plan_lacks_rows(plan, job) || may_feed_a_repeat(batch, job))) {
-            /* The size of a stored page was not known when the batch was put together. */
-            if (loaded > batch->writing->memory->batch) {
-                job->outcome = JOB_DONE;
-                continue;
-            }
-            if (!load_newest(batch, job, error))
-                return false;
-            loaded += job->ring.newest_page.rows.size;
-            plan_skip_covered(plan, job, job->lineage);
+static bool load_requested(struct batch *batch, struct newest_request *requests, size_t count,
+                           struct error *error) {
+    struct newest_search search = {.link = &batch->link,
+                                   .reply_max = batch->writing->memory->page,
+                                   .size_max = batch->writing->memory->batch};
+    bool ok = newest_search_run(&search, requests, count, error);
+    for (struct newest_request *request = requests; request < requests + count; request++) {
+        struct job *job = request->owner;
+        /* A miss may come from damage, which only a read of that ring alone reports. */
+        bool is_read = request->is_read && job->ring.misses == 0;
+        /* The size of a stored page was not known when the batch was put together. */
+        if (ok && !request->is_read && search.size > search.size_max) {
+            job->outcome = JOB_DONE;
+        } else if (ok &&
+                   (ok = load_newest(batch, job, is_read ? &request->newest_page : NULL, error))) {
+            search.size += request->is_read ? 0 : job->ring.newest_page.rows.size;
+            plan_skip_covered(plan_of(batch, job), job, job->lineage);
         }
+        newest_page_free(&request->newest_page);
+    }
+    return ok;
+}
+
+static bool load_newest_pages(struct batch *batch, struct error *error) {
+    struct newest_request requests[BATCH_JOBS_MAX];
+    size_t count = 0;
+    for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
+        if (needs_newest(batch, job))
+            requests[count++] = (struct newest_request){
+                .device = job->device.id,
+                .location = &job->ring.location,
+                .reached = MAX_OF(job->ring.newest_page.end, job->ring.location.end_seen),
+                .owner = job};
+    if (count > 0 && !load_requested(batch, requests, count, error))
+        return false;
+    for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
+        const struct plan *plan = plan_of(batch, job);
         if (job->ring.loaded && job->ring.unconfirmed) {
             counter_add(batch->writing->counters, COUNTER_STORED, plan->covered);
             counter_add(batch->writing->counters, COUNTER_PAGE_WRITES, plan->covered > 0);

@@ -1,6 +1,6 @@
 """Fleets with a point a minute through two brokers into the full cluster. It runs once.
 
-Halfway through the largest, one broker is lost with its disk, and its devices with it.
+Halfway through each, one broker is lost with its disk, and its devices with it.
 """
 import contextlib
 import shutil
@@ -12,6 +12,7 @@ import pymongo
 from measure import cpu_seconds, paced, peak_mib, report, scratch, storing_broker
 from stack.counters import Counters
 from stack.mongodb import Cluster
+from stack.process import wait_for
 
 FLEETS = [(10000, 120), (100000, 120), (1000000, 1200)]
 
@@ -62,19 +63,28 @@ def count_points(db, first_id):
     return found
 
 
-def run_fleet(cluster, devices, seconds, loses):
+def time_takeover(lost, taker):
+    lost.run()
+    lost.lose()
+    start = time.monotonic()
+    wait_for(lambda: "its log has been stored" in taker.broker.log, "the takeover", 3600)
+    return time.monotonic() - start
+
+
+def run_fleet(cluster, devices, seconds):
     with contextlib.ExitStack() as stack:
         db = stack.enter_context(pymongo.MongoClient(cluster.uri)).ringstore
         db.client.drop_database(db)
         sides = [Side(stack, cluster.uri, devices // 2, 0, seconds),
-                 Side(stack, cluster.uri, devices // 2, devices // 2, seconds // (1 + loses))]
+                 Side(stack, cluster.uri, devices // 2, devices // 2, seconds // 2)]
         pool = stack.enter_context(ThreadPoolExecutor())
         before = sum(map(cpu_seconds, cluster.servers))
-        start, loads = time.monotonic(), [pool.submit(side.run) for side in sides]
-        if loses:
-            pool.submit(lambda: (loads[1].result(), sides[1].lose()))
+        start = time.monotonic()
+        loads = [pool.submit(sides[0].run), pool.submit(time_takeover, sides[1], sides[0])]
         while wait(loads, 60).not_done:
             print(f"  {time.monotonic() - start:4.0f} s: {sides[0]}; {sides[1]}", flush=True)
+        loads[0].result()
+        report("from the loss until its log is in pages, s", [loads[1].result()])
         points = sum(side.points for side in sides)
         report("brokers, µs a point", [sum(side.cpu for side in sides) / points * 1e6], 1)
         report("cluster, µs a point",
@@ -82,10 +92,9 @@ def run_fleet(cluster, devices, seconds, loses):
         report("blocks and waiting points, bytes a device", [sides[1].block_bytes])
         report("broker's peak resident memory, bytes a device",
                [sides[1].mib * 2 ** 20 / sides[1].devices])
-        if loses:
-            sides[0].lose()
-            for side, found in zip(sides, count_points(db, devices // 2)):
-                report("lost with a broker's disk", [side.points - found])
+        sides[0].lose()
+        for side, found in zip(sides, count_points(db, devices // 2)):
+            report("lost with a broker's disk", [side.points - found])
 
 
 def run(_rounds):
@@ -95,6 +104,6 @@ def run(_rounds):
             cluster.start()
             for devices, seconds in FLEETS:
                 print(f"{devices:,} devices, a point a minute, for {seconds} s", flush=True)
-                run_fleet(cluster, devices, seconds, devices == FLEETS[-1][0])
+                run_fleet(cluster, devices, seconds)
         finally:
             cluster.kill()

@@ -108,6 +108,34 @@ def test_two_take_over_and_the_first_comes_back_with_its_journal(site):
         == [{0, 1, 2, 3}] * 600 and site.values("heavy") == list(range(49))
 
 
+def test_a_takeover_reads_about_many_rings_at_once(site):
+    stored = {f"d{device:04}": device % 15 for device in range(300)}
+    broker = site.broker(page_points=4, ring_pages=3, flush_budget=100000)
+    broker.store([message for device, count in stored.items()
+                  for message in numbered(device, range(count))])
+    broker.stop()
+    # The registry's copy of a ring's end may lag.
+    site.db.devices.update_many({"_id": {"$regex": "[05]$"}}, {"$set": {"datafifo.end": 0}})
+    # These neither fill a page nor begin a lap, which would take a fold.
+    grown = [device for device, count in stored.items() if count % 4 < 3 and count != 12]
+    broker.restart(**LAZY)
+    lose(site, logged(site, [numbered(device, [stored[device]])[0] for device in grown], broker))
+
+    site.db.create_collection("system.profile", capped=True, size=50000000)
+    site.db.command("profile", 2)
+    taker = site.broker()
+    wait_for_takeover(site)
+    site.db.command("profile", 0)
+    reads = site.db.system.profile.count_documents
+    assert reads({"command.find": "pages", "command.sort.start": -1}) < 5
+    assert reads({"command.find": "rollups", "command.filter.device": {"$type": "string"}}) < 5
+    assert reads({"command.find": "pages"}) > 0
+    taker.wait_for_counter("taken_over", len(grown))
+    assert taker.counters["conflicts"] == 0
+    for device, count in stored.items():
+        assert site.values(device) == list(range(count + (device in grown)))[-12:]
+
+
 def test_a_device_that_moves_keeps_its_order(site):
     first = logged(site, numbered("d", range(3)))
     second = site.broker()

@@ -23,7 +23,7 @@ enum span_kind {
     SPAN_OF_STARTS,  /* the pages with low <= start <= high */
     SPAN_OF_CHANGES, /* those with low <= start and high < end */
     SPAN_OF_MARKS,   /* as the first, but only for page_is_of */
-    SPAN_OF_NEWER,   /* only the device of those with low < start */
+    SPAN_OF_NEWER,   /* only the device and the end of those with low < start */
     SPAN_OF_TIMES, /* the page headers of full pages in which a point may have low <= time < high */
 };
 
