@@ -6,6 +6,9 @@
 
 enum { PROMISE_MS = 2000, SECOND_LOOK_MS = 500, CATCH_UP_MS = 50, POLL_MS = 100 };
 
+/* A point may wait for two inserts and an interval. */
+enum { SLOW_INSERT_MS = 500, SLOW_FOR_MS = 10000 };
+
 struct step {
     uint64_t end;
     uint64_t mark;
@@ -27,8 +30,13 @@ static bool flush(struct log_writer *writer, struct mongo_link *link, struct err
     writer->end = draft->end;
     if (draft->documents.size == 0)
         return true;
+    int64_t start = clock_steady_ms();
     if (!write_lease_check(writer->write_lease, error) || !log_draft_insert(draft, link, error))
         return false;
+    /* One that has waited out a failover says nothing of the load. */
+    int64_t took_ms = clock_steady_ms() - start;
+    if (took_ms > SLOW_INSERT_MS && took_ms < SLOW_FOR_MS)
+        writer->slow_until = clock_steady_ms() + SLOW_FOR_MS;
     counter_add(writer->counters, COUNTER_LOGGED, draft->points);
     draft->points = 0;
     return true;
@@ -59,6 +67,10 @@ static bool add_plan(struct log_writer *writer, const struct job *job, const str
         return false;
     blocks_note_logged(blocks_of(writer), job, plan->last_mark, plan->after.latest_ms);
     return true;
+}
+
+bool log_writer_is_slow(const struct log_writer *writer) {
+    return clock_steady_ms() < writer->slow_until;
 }
 
 bool log_writer_may_have_feeds(const struct log_writer *writer) {

@@ -41,6 +41,7 @@ struct log_writer {
     _Atomic uint64_t end;           /* that of the draft */
     _Atomic bool has_feeds;         /* the lease thread sets these two */
     _Atomic int64_t feedless_until; /* steady time; whoever creates a feed waits that long */
+    _Atomic int64_t slow_until;     /* steady time */
     uint64_t awaited;      /* a journal position that the engine thread has yet to reach, */
     int64_t awaited_since; /* and since when */
 };
@@ -52,6 +53,9 @@ void log_writer_stop(struct log_writer *writer);
 
 /* All but `is_open`. */
 struct run_report log_writer_report(struct log_writer *writer);
+
+/* Whether MongoDB has lately taken so long over the log that points are safe too late. */
+bool log_writer_is_slow(const struct log_writer *writer);
 
 /* In doubt, there is one. */
 bool log_writer_may_have_feeds(const struct log_writer *writer);

@@ -42,12 +42,21 @@ static bool write_batch(struct writer *writer) {
     return true;
 }
 
+/* Pages must not keep an overloaded MongoDB from the log, so they then get one writer. */
+static bool write_unless_crowded(struct writer *writer) {
+    bool is_alone = (*writer->busy_count)++ == 0;
+    bool had_work = (is_alone || !log_writer_is_slow(writer->batch->writing->log_writer)) &&
+                    write_batch(writer);
+    (*writer->busy_count)--;
+    return had_work;
+}
+
 static void *run(void *argument) {
     struct writer *writer = argument;
     struct batch *batch = writer->batch;
     thread_give_way();
     while (event_wait(blocks_work(batch->writing->blocks, batch->pool),
-                      write_batch(writer) ? 0 : IDLE_WAIT_MS))
+                      write_unless_crowded(writer) ? 0 : IDLE_WAIT_MS))
         continue;
     retrieval_clear(&batch->files.retrieval);
     mongo_link_close(&batch->link);
@@ -55,8 +64,10 @@ static void *run(void *argument) {
     return NULL;
 }
 
-static bool start(struct writer *writer, const struct writing *writing, enum writer_pool pool,
+static bool start(struct writers *writers, struct writer *writer, enum writer_pool pool,
                   struct error *error) {
+    const struct writing *writing = &writers->writing;
+    writer->busy_count = &writers->busy_counts[pool];
     free(writer->batch);
     struct batch *batch = writer->batch = calloc(1, sizeof *batch);
     if (!batch)
@@ -70,7 +81,7 @@ static bool start(struct writer *writer, const struct writing *writing, enum wri
 bool writers_start(struct writers *writers, enum writer_pool pool, struct error *error) {
     for (size_t i = 0; i < WRITER_COUNT; i++)
         if ((i < FILE_WRITER_COUNT) == (pool == POOL_FILES) && !writers->list[i].thread.started &&
-            !start(&writers->list[i], &writers->writing, pool, error))
+            !start(writers, &writers->list[i], pool, error))
             return false;
     return true;
 }

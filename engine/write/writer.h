@@ -10,12 +10,14 @@ struct writer {
     struct thread thread;
     struct batch *batch;
     struct replay *replay; /* or NULL */
+    _Atomic int *busy_count;
 };
 
 /* Set `writing`, and zero the rest. */
 struct writers {
     struct writing writing;
     struct writer list[WRITER_COUNT];
+    _Atomic int busy_counts[POOL_COUNT];
 };
 
 /* Starts those of the pool that are not running yet. Call writers_stop in any case. */

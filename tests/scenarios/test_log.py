@@ -3,6 +3,7 @@ import json
 import shutil
 import signal
 import time
+from itertools import pairwise
 
 import pytest
 
@@ -134,6 +135,30 @@ def test_a_takeover_reads_about_many_rings_at_once(site):
     assert taker.counters["conflicts"] == 0
     for device, count in stored.items():
         assert site.values(device) == list(range(count + (device in grown)))[-12:]
+
+
+@pytest.mark.slow
+def test_pages_get_one_writer_while_the_log_is_slow(mongod, site_on):
+    site = site_on(mongod.uri)
+    types = [{"name": "paged", "topic": "paged/{device}", "datafifo": {"m": 1}},
+             {"name": "lazy", "topic": "devices/{device}/data", "datafifo": {"m": 10000}}]
+    broker = logged(site, numbered("lazy", [0]), types=types)
+    mongod.admin("configureFailPoint", "failCommand", mode="alwaysOn", data={
+        "failCommands": ["insert"], "blockConnection": True, "blockTimeMS": 600})
+    logged(site, numbered("lazy", [1]), broker)
+    site.db.create_collection("system.profile", capped=True, size=50000000)
+    site.db.command("profile", 2)
+    broker.publish([(f"paged/d{device}", {"v": 1}) for device in range(300)] * 3)
+
+    def all_are_stored():
+        broker.publish(numbered("lazy", [2]))
+        return broker.counters["stored"] >= 900
+
+    wait_for(all_are_stored, "the pages")
+    mongod.admin("configureFailPoint", "failCommand", mode="off")
+    ends = site.db.system.profile.distinct("ts", {"command.insert": {"$in": ["pages", "devices"]}})
+    assert len(ends) > 3
+    assert min(after - before for before, after in pairwise(sorted(ends))).total_seconds() > 0.5
 
 
 def test_a_device_that_moves_keeps_its_order(site):
