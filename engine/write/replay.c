@@ -11,6 +11,10 @@
  */
 enum { LOG_SIZE_ALWAYS = 1024 * 1024, LOG_SIZE_AT_FIRST = 16 * 1024 * 1024 };
 
+/* The registry's copy of a position costs MongoDB more than the page does. In a larger fleet it
+ * lags in any case, so a takeover leaves the others to their devices' next points. */
+enum { POSITIONS_MAX = 10000 };
+
 struct slot {
     struct log_entries left;
     struct device_identity device;
@@ -24,6 +28,7 @@ struct slot {
 struct replay {
     struct batch batch;
     uint64_t revision; /* of the blocks, when the slots' rings were read */
+    size_t positions;  /* that it has written */
     size_t count;
     struct slot slots[BATCH_JOBS_MAX];
     struct slot *of_job[BATCH_JOBS_MAX];
@@ -132,11 +137,12 @@ static bool write_positions(struct replay *replay, struct error *error) {
     if (!statements)
         return FAIL_MEMORY(error);
     for (const struct slot *slot = replay->slots; slot < replay->slots + replay->count; slot++)
-        if (slot->has_written)
+        if (slot->has_written && replay->positions + count < POSITIONS_MAX)
             statements[count++].document =
                 status_position_update(slot->device.id, &slot->ring, bson_new());
     bool ok = mongo_write(&replay->batch.link, MONGO_UPDATE, COLLECTION_DEVICES, statements, count,
                           error);
+    replay->positions += count;
     for (size_t i = 0; i < count; i++)
         bson_destroy(statements[i].document);
     free(statements);
