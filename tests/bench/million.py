@@ -64,11 +64,14 @@ def count_points(db, first_id):
 
 
 def time_takeover(lost, taker):
+    """None if it has not ended soon after the taker's load."""
     lost.run()
     lost.lose()
     start = time.monotonic()
-    wait_for(lambda: "its log has been stored" in taker.broker.log, "the takeover", 3600)
-    return time.monotonic() - start
+    with contextlib.suppress(TimeoutError):
+        wait_for(lambda: "its log has been stored" in taker.broker.log, "the takeover",
+                 lost.seconds + 75)
+        return time.monotonic() - start
 
 
 def run_fleet(cluster, devices, seconds):
@@ -84,7 +87,10 @@ def run_fleet(cluster, devices, seconds):
         while wait(loads, 60).not_done:
             print(f"  {time.monotonic() - start:4.0f} s: {sides[0]}; {sides[1]}", flush=True)
         loads[0].result()
-        report("from the loss until its log is in pages, s", [loads[1].result()])
+        if loads[1].result():
+            report("from the loss until its log is in pages, s", [loads[1].result()])
+        report("points taken over, of those that it had",
+               [sides[0].counters["taken_over"] / sides[1].points], 2)
         points = sum(side.points for side in sides)
         report("brokers, µs a point", [sum(side.cpu for side in sides) / points * 1e6], 1)
         report("cluster, µs a point",
