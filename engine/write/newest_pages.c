@@ -69,6 +69,12 @@ static bool needs_newest(struct batch *batch, struct job *job) {
            (!job->ring.loaded || plan_lacks_rows(plan, job) || may_feed_a_repeat(batch, job));
 }
 
+/* A miss may come from damage, and a page of large points would come without them. */
+static bool is_unusual(const struct job *job) {
+    return job->ring.misses > 0 ||
+           (job->points.size > 0 && row_size(pending_at(&job->points, 0)->row) > USUAL_POINT_SIZE);
+}
+
 static bool load_requested(struct batch *batch, struct newest_request *requests, size_t count,
                            struct error *error) {
     struct newest_search search = {.link = &batch->link,
@@ -77,13 +83,13 @@ static bool load_requested(struct batch *batch, struct newest_request *requests,
     bool ok = newest_search_run(&search, requests, count, error);
     for (struct newest_request *request = requests; request < requests + count; request++) {
         struct job *job = request->owner;
-        /* A miss may come from damage, which only a read of that ring alone reports. */
-        bool is_read = request->is_read && job->ring.misses == 0;
+
         /* The size of a stored page was not known when the batch was put together. */
         if (ok && !request->is_read && search.size > search.size_max) {
             job->outcome = JOB_DONE;
         } else if (ok &&
-                   (ok = load_newest(batch, job, is_read ? &request->newest_page : NULL, error))) {
+                   (ok = load_newest(batch, job, request->is_read ? &request->newest_page : NULL,
+                                     error))) {
             search.size += request->is_read ? 0 : job->ring.newest_page.rows.size;
             plan_skip_covered(plan_of(batch, job), job, job->lineage);
         }
@@ -101,6 +107,7 @@ static bool load_newest_pages(struct batch *batch, struct error *error) {
                 .device = job->device.id,
                 .location = &job->ring.location,
                 .reached = MAX_OF(job->ring.newest_page.end, job->ring.location.end_seen),
+                .is_unusual = is_unusual(job),
                 .owner = job};
     if (count > 0 && !load_requested(batch, requests, count, error))
         return false;

@@ -74,7 +74,7 @@ def victoria_bytes(lines):
 
 
 def simulated_round(replica_set, db):
-    run_stored(replica_set, 0, "packed", m=2000)
+    run_stored(replica_set, 0, "packed", m=2000, flush_budget=200)
     grown_pages = disk_bytes(db, "pages", "devices")
     run_stored(replica_set, 0, "packed", m=2000, flush_interval="10m", memory_max="1GiB")
     whole_pages = disk_bytes(db, "pages", "devices")

@@ -176,7 +176,7 @@ def test_memory_stays_bounded_under_a_backlog_ten_times_its_size(mongod, site_on
                        for i in range(1000))
     broker.wait_for_counter("backlog_bytes", 320 << 20)
     mongod.start()
-    broker.settle()
+    wait_for(lambda: broker.counters["backlog_bytes"] == 0, "the backlog", 400)
     assert broker.peak_mib < idle_mib + 32
     assert broker.counters["stored"] == 170001
     assert site.values("d999") == list(range(170))

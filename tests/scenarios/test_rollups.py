@@ -35,17 +35,21 @@ def head_of(site, device="d"):
 @needs_weather
 @pytest.mark.unsanitized
 def test_a_year_of_weather_through_a_ring_of_200_points_gives_every_day(site):
-    messages, expected = read_weather()
+    messages, _ = read_weather()
     broker = site.broker(page_points=20, ring_pages=10, rollups="1h:5y,1d:50y")
     broker.store(messages)
     asker = Asker(broker)
     stats = [*model.USUAL, "first", "last", "time_mean", "integral", "changes", "increase"]
     request = {"from": 1357016400000, "to": 1388552400000, "every": "1d", "stats": stats,
                "zone": "America/New_York", "fields": ["temp", "precip", "wind_gust", "pressure"]}
-    devices = {device: [((row.pop("time") - EPOCH) // datetime.timedelta(milliseconds=1), row)
-                        for row in rows] for device, rows in expected.items()}
+    devices = {}
+    for topic, payload in messages:
+        fields = json.loads(payload)
+        moment = datetime.datetime.strptime(fields.pop("time"), "%Y-%m-%dT%H:%M:%SZ")
+        devices.setdefault(topic.split("/")[1], []).append(
+            ((moment - EPOCH) // datetime.timedelta(milliseconds=1), fields))
     for device, points in devices.items():
-        assert len(site.rows(device)) == 200
+        assert len(site.rows_and_markers(device)) == 200
         replies = asker.pages(device, request)
         assert not any({"resolution", "warnings"} & set(reply) for reply in replies)
         days = [bucket for reply in replies for bucket in reply["buckets"]]

@@ -23,12 +23,14 @@ static int by_device(const void *a, const void *b) {
                   ((const struct newest_request *)b)->device);
 }
 
-static int by_collection(const struct newest_request *a, const struct newest_request *b) {
-    return strcmp(a->location->collection, b->location->collection);
+static int by_group(const struct newest_request *a, const struct newest_request *b) {
+    return a->is_unusual != b->is_unusual
+               ? ORDER_OF(a->is_unusual, b->is_unusual)
+               : strcmp(a->location->collection, b->location->collection);
 }
 
-static int by_collection_and_device(const void *a, const void *b) {
-    int order = by_collection(a, b);
+static int by_group_and_device(const void *a, const void *b) {
+    int order = by_group(a, b);
     return order ? order : by_device(a, b);
 }
 
@@ -96,14 +98,14 @@ bool newest_search_run(struct newest_search *search, struct newest_request *requ
                        struct error *error) {
     struct page_span *spans = calloc(count + 1, sizeof *spans);
     bool ok = spans || FAIL_MEMORY(error);
-    qsort(requests, count, sizeof *requests, by_collection_and_device);
+    qsort(requests, count, sizeof *requests, by_group_and_device);
     for (size_t first = 0, past; ok && first < count && search->size <= search->size_max;
          first = past) {
-        for (past = first; past < count && by_collection(&requests[past], &requests[first]) == 0;)
+        for (past = first; past < count && by_group(&requests[past], &requests[first]) == 0;)
             past++;
         struct group group = {
             .search = search, .requests = requests + first, .count = past - first};
-        ok = group.count == 1 || search_group(&group, spans, error);
+        ok = group.count == 1 || group.requests->is_unusual || search_group(&group, spans, error);
         buffer_free(&group.page.rows);
     }
     free(spans);

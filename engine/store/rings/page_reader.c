@@ -2,8 +2,7 @@
 
 #include "schema/pages/keys.h"
 
-/* What points mostly have, and so how many pages share a reply. */
-enum { USUAL_POINT_SIZE = 512, USUAL_PAGE_SIZE_MIN = 4096, PAGES_A_REPLY_MIN = 8 };
+enum { USUAL_PAGE_SIZE_MIN = 4096, PAGES_A_REPLY_MIN = 8 };
 
 static void append_stubbing(bson_t *options, size_t page_size_max) {
     bson_t *is_large = BCON_NEW("$gt", "[", "{", "$bsonSize", "$$ROOT", "}",

@@ -10,6 +10,9 @@
 /* For callers that want a page's numbers and not its points. */
 enum { PAGE_READ_SMALL = 1024 * 1024 };
 
+/* What points mostly have, and so how many pages share a reply. */
+enum { USUAL_POINT_SIZE = 512 };
+
 struct page_reader {
     struct mongo_link *link;
     const char *device; /* NULL where the filter names several */

@@ -3,7 +3,7 @@
 #include "engine/store/rings/page_search.h"
 #include "schema/values/row.h"
 
-enum { USUAL_POINT_SIZE = 64 };
+enum { SMALL_POINT_SIZE = 64 };
 
 struct stretching {
     struct stretch *stretch;
@@ -71,7 +71,7 @@ static bool take_page(void *context, const bson_t *document, struct error *error
 bool stretch_read(struct stretch *stretch, const struct page_reader *reader, struct error *error) {
     struct stretching reading = {stretch, reader};
     struct ring_shape shape = reader->location->shape;
-    int64_t pages = (int64_t)MIN_OF(stretch->size_max / USUAL_POINT_SIZE / (size_t)shape.m + 1,
+    int64_t pages = (int64_t)MIN_OF(stretch->size_max / SMALL_POINT_SIZE / (size_t)shape.m + 1,
                                     PAGES_A_FETCH_MAX);
     stretch->reached = stretch->from;
     bool ok = pages_find_newest(reader, take_newest, &reading, error);
