@@ -96,17 +96,21 @@ def test_beside_another_broker_one_command_checks_all_devices_of_a_request(site,
 
 def test_a_page_is_read_once_and_only_if_it_is_needed(site):
     broker = site.broker(page_points=10, rollups="none")
-    broker.store(readings(range(1005), devices=1))
+    broker.store(readings(range(2005), devices=1))
     asker = Asker(broker.restart())
 
     def pages_read(**request):
         with commands(site) as found:
             assert "error" not in asker.ask("d0", request)
-        return sum(entry["nreturned"] for entry in found if "projection" not in entry["command"])
+        return sum(entry["nreturned"] for entry in found if "data" in entry.get(
+            "originatingCommand", entry["command"]).get("projection", {"data"}))
 
-    # The newest page may also be read at the start, beside the question.
-    assert pages_read(s=500, e=510) <= 2 + 3
-    assert pages_read(s=500, e=510) + pages_read(every="2h") + pages_read(latest=True) <= 2
+    # A start reads the newest 1,000 points beside the questions, unless they are in memory.
+    for _ in range(2):
+        wait_for(lambda: pages_read(last=1010, limit=1010) == 0, "the newest pages")
+    older = {"from": START + 60 * 505, "to": START + 60 * 515}
+    assert pages_read(**older) == 2
+    assert pages_read(**older) + pages_read(every="2h") + pages_read(latest=True) <= 2
 
 
 def test_a_batch_is_one_command_and_no_read(mongod, site_on):

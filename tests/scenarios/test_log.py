@@ -156,7 +156,8 @@ def test_pages_get_one_writer_while_the_log_is_slow(mongod, site_on):
 
     wait_for(all_are_stored, "the pages")
     mongod.admin("configureFailPoint", "failCommand", mode="off")
-    ends = site.db.system.profile.distinct("ts", {"command.insert": {"$in": ["pages", "devices"]}})
+    ends = site.db.system.profile.distinct(
+        "ts", {"op": "insert", "ns": {"$regex": r"\.(pages|devices)$"}})
     assert len(ends) > 3
     assert min(after - before for before, after in pairwise(sorted(ends))).total_seconds() > 0.5
 

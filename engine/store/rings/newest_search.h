@@ -9,8 +9,8 @@ struct newest_request {
     const char *device;
     const struct ring_location *location;
     int64_t reached; /* an end that the ring has had */
-    bool is_unusual; /* so that only ring_load_newest should read it */
     void *owner;
+    bool is_unusual; /* so that only ring_load_newest should read it */
     bool is_read;
     struct newest_page newest_page;
     int64_t end; /* the greatest that the first command has found */
