@@ -1,4 +1,5 @@
 """The log: points in no page yet outlast their broker's disk, and all readers see them."""
+import datetime
 import json
 import shutil
 import signal
@@ -7,6 +8,7 @@ from itertools import pairwise
 
 import pytest
 
+import odd_traffic as odd
 from history import Asker
 from influx import rows
 from site_under_test import NOWHERE, doctor, numbered, timed
@@ -160,6 +162,25 @@ def test_pages_get_one_writer_while_the_log_is_slow(mongod, site_on):
         "ts", {"op": "insert", "ns": {"$regex": r"\.(pages|devices)$"}})
     assert len(ends) > 3
     assert min(after - before for before, after in pairwise(sorted(ends))).total_seconds() > 0.5
+
+
+@pytest.mark.unsanitized
+def test_a_broker_is_late_until_mongodb_has_all_of_a_flood(site):
+    broker = site.broker(odd.TYPES, flush_interval="200ms", memory_max="64MiB")
+    broker.publish([("huge/hog", odd.compact(list(range(at, at + 50000))))
+                    for at in range(0, 500000, 50000)])
+    safe_from = datetime.datetime.utcnow() + datetime.timedelta(seconds=3.5)
+
+    def is_safe():
+        broker.publish([("packed/busy", 0)] * 7)
+        return site.db.journals.find_one({"seen": {"$gt": safe_from}, "late": None})
+
+    wait_for(is_safe, "the broker to say that MongoDB has all")
+    broker.kill()
+    shutil.rmtree(broker.journal)
+    broker.start()
+    wait_for_takeover(site)
+    assert site.values("hog") == list(range(300000, 500000))
 
 
 def test_a_device_that_moves_keeps_its_order(site):

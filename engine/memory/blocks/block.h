@@ -46,9 +46,10 @@ struct block {
     struct block *unannounced_prev, *unannounced_next;
     struct block *unplaced_prev, *unplaced_next; /* NULL once `ring` is placed */
 
-    uint64_t logged_mark;     /* the log has its pending points up to here */
-    int64_t logged_latest_ms; /* the greatest time among those */
-    int64_t unlogged_since;   /* coarse steady time */
+    uint64_t logged_mark;        /* the log has its pending points up to here */
+    int64_t logged_latest_ms;    /* the greatest time among those */
+    int64_t unlogged_since;      /* coarse steady time */
+    int64_t unlogged_arrival_ms; /* of the oldest unlogged point; a backlog's is long before that */
     uint32_t unlogged_count;
     bool is_stuck; /* held for so long that the log goes on without it */
     struct block *unlogged_prev, *unlogged_next; /* NULL while the log has all */

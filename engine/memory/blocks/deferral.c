@@ -30,6 +30,8 @@ static bool offer(struct blocks *blocks, struct block *block, const struct point
         ok = block_append(block, point, position, arrival_ms);
     if (block->points.count > count && blocks->config.logs &&
         block->known_mark > block->logged_mark) {
+        if (!block->unlogged_prev)
+            block->unlogged_arrival_ms = arrival_ms;
         table_set_unlogged(blocks, block, true);
         block->unlogged_count++;
     }

@@ -126,6 +126,7 @@ static void follow_log(struct blocks *blocks, struct block *block, bool has_writ
         table_set_unlogged(blocks, block, false);
     } else if (has_written && block->points.count < block->unlogged_count) {
         block->unlogged_count = (uint32_t)block->points.count;
+        block->unlogged_arrival_ms = (int64_t)oldest->arrival_ms;
         block->unlogged_since = MAX_OF(block->unlogged_since, block->since);
     }
 }

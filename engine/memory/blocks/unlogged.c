@@ -129,13 +129,15 @@ static bool is_slow_to_register(const struct blocks *blocks, int64_t patience_ms
 struct log_standing blocks_review_log(struct blocks *blocks, int64_t patience_ms, bool lacks_log) {
     struct log_standing standing = {0};
     struct lateness *late = &standing.late;
+    int64_t late_before_ms = clock_wall_ms() - patience_ms;
     int64_t now = clock_coarse_ms();
     mutex_lock(&blocks->lock);
     blocks->pacing.lacks_log = lacks_log;
     late->is_total = is_slow_to_register(blocks, patience_ms);
     for (const struct block *block = blocks->unlogged; block && !late->is_total;
          block = block->unlogged_next)
-        if (now - block->unlogged_since > patience_ms)
+        if (now - block->unlogged_since > patience_ms ||
+            block->unlogged_arrival_ms < late_before_ms)
             lateness_add(late, tag_of(block->device.id));
     for (const struct block *block = blocks->deferred; block && !late->is_total;
          block = block->deferred_next)
