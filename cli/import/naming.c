@@ -140,7 +140,7 @@ static bool name_entity(struct naming *naming, const char *entity, char room[DEV
         return true;
     text_format(source->text, sizeof source->text, "homeassistant/%.*s", (int)(id - 1 - entity),
                 entity);
-    source->tag = source_tag_of_text(source->text);
+    source->hash = source_hash_of_text(source->text);
     return source_qualify(source, naming->holders, room, error);
 }
 

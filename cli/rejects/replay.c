@@ -33,7 +33,7 @@ struct replay {
     struct owners owners;
     struct births births;
     struct message_stamp stamp; /* of the message in hand */
-    json_t *homes;              /* device: the tag of its gateway */
+    json_t *homes;              /* device: the id hash of its gateway */
 
     bool is_foreign;      /* the message in hand has a point for another owner's device */
     bool is_partial;      /* some of the message in hand was stored at the time */
@@ -155,8 +155,8 @@ static bool find_home(struct replay *replay, const struct point *point, uint64_t
                         NULL, &record, replay->error))
         return false;
     const char *gateway = record ? document_text(record, "gateway") : NULL;
-    *home = tag_of(gateway || (record && bson_has_field(record, "collection")) ? gateway
-                                                                               : point->gateway);
+    *home = id_hash(gateway || (record && bson_has_field(record, "collection")) ? gateway
+                                                                                : point->gateway);
     bson_destroy(record);
     return json_object_set_new(replay->homes, point->device, json_integer((json_int_t)*home)) ==
                0 ||
@@ -168,7 +168,7 @@ static bool accept_point(void *context, const struct point *point) {
     uint64_t home;
     if (!find_home(replay, point, &home))
         return false;
-    if (owners_differ(&replay->owners, tag_of(point->gateway), home))
+    if (owners_differ(&replay->owners, id_hash(point->gateway), home))
         return replay->is_foreign = true;
     return replay->is_partial ? stage_remainder(replay, *point)
                               : staging_add(&replay->staging, point, replay->error);

@@ -8,7 +8,7 @@ struct evaluation {
     struct state_table *table;
     const struct alert_point *point;
     struct tracked *device; /* NULL until a rule is about it, or if memory is used up */
-    uint64_t tags[SCOPE_COUNT];
+    uint64_t scopes[SCOPE_COUNT];
     bool is_prepared;
     bool is_steady;
     struct evidence evidence;
@@ -25,8 +25,8 @@ static void prepare(struct evaluation *evaluation) {
         evaluation->device = state_table_track(table, point->device);
     struct tracked *device = evaluation->device;
     if (device && !device->is_registered && !device->was_heard) {
-        device->type = tag_of(point->type);
-        device->gateway = tag_of(point->gateway);
+        device->type = id_hash(point->type);
+        device->gateway = id_hash(point->gateway);
     }
     if (device) {
         device->heard = point->arrival;
@@ -68,7 +68,7 @@ static void weigh(struct evaluation *evaluation, const struct rule_subject *subj
                   struct sign sign, const char *text) {
     struct state_table *table = evaluation->table;
     const struct rule_group *groups[SCOPE_COUNT];
-    size_t count = rule_index_groups(subject, evaluation->tags, groups);
+    size_t count = rule_index_groups(subject, evaluation->scopes, groups);
     if (count == 0 && !(evaluation->device && evaluation->device->instances))
         return;
     prepare(evaluation);
@@ -113,15 +113,15 @@ void evaluation_run(struct state_table *table, const struct alert_point *point) 
     struct sign place = {SIGN_PLACE};
     bool is_registered = evaluation.device && evaluation.device->is_registered;
     if (rules->scopes & 1U << SCOPE_DEVICE)
-        evaluation.tags[SCOPE_DEVICE] = tag_of(point->device);
+        evaluation.scopes[SCOPE_DEVICE] = id_hash(point->device);
     if (rules->scopes & 1U << SCOPE_GATEWAY)
-        evaluation.tags[SCOPE_GATEWAY] =
-            is_registered ? evaluation.device->gateway : tag_of(point->gateway);
+        evaluation.scopes[SCOPE_GATEWAY] =
+            is_registered ? evaluation.device->gateway : id_hash(point->gateway);
     if (rules->scopes & 1U << SCOPE_TYPE)
-        evaluation.tags[SCOPE_TYPE] = tag_of(point->type);
+        evaluation.scopes[SCOPE_TYPE] = id_hash(point->type);
     if (evaluation.device)
         prepare(&evaluation);
-    if (rule_index_groups(rules->silence, evaluation.tags, groups) > 0 ||
+    if (rule_index_groups(rules->silence, evaluation.scopes, groups) > 0 ||
         (rules->silence && evaluation.device && evaluation.device->watch)) {
         prepare(&evaluation);
         if (evaluation.device)

@@ -4,9 +4,9 @@
 #include "engine/store/registry/owners.h"
 #include "schema/values/document.h"
 
-static bool is_watched(const struct state_table *table, const uint64_t tags[SCOPE_COUNT]) {
+static bool is_watched(const struct state_table *table, const uint64_t scopes[SCOPE_COUNT]) {
     const struct rule_group *groups[SCOPE_COUNT];
-    return rule_index_groups(table->rules->silence, tags, groups) > 0;
+    return rule_index_groups(table->rules->silence, scopes, groups) > 0;
 }
 
 /* Only its owner says that an instance has ended. */
@@ -18,11 +18,11 @@ static void end_instance(struct state_table *table, struct alert_instance *open)
 }
 
 static void follow_silence(struct state_table *table, struct tracked *device) {
-    uint64_t tags[SCOPE_COUNT];
-    tracked_tags(device, tags);
+    uint64_t scopes[SCOPE_COUNT];
+    tracked_scopes(device, scopes);
     if (device->watch)
         instance_stop_timer(table, device->watch);
-    if (is_watched(table, tags))
+    if (is_watched(table, scopes))
         transition_watch(table, device);
     else if (device->watch)
         end_instance(table, device->watch);
@@ -63,34 +63,34 @@ void revision_follow_rules(struct state_table *table, struct rule_index *rules) 
 }
 
 /* Those of a gateway must be known before they send, as their topic may not name it. */
-static bool is_wanted(const struct state_table *table, const uint64_t tags[SCOPE_COUNT]) {
-    return is_watched(table, tags) ||
-           (table->rules->scopes & 1U << SCOPE_GATEWAY && tags[SCOPE_GATEWAY] != 0);
+static bool is_wanted(const struct state_table *table, const uint64_t scopes[SCOPE_COUNT]) {
+    return is_watched(table, scopes) ||
+           (table->rules->scopes & 1U << SCOPE_GATEWAY && scopes[SCOPE_GATEWAY] != 0);
 }
 
 struct tracked *revision_meet_device(struct state_table *table, const bson_t *record,
                                      uint32_t census) {
     const char *id = document_text(record, "_id");
-    const uint64_t tags[SCOPE_COUNT] = {0, tag_of(id), tag_of(document_text(record, "gateway")),
-                                        tag_of(document_text(record, "type"))};
+    const uint64_t scopes[SCOPE_COUNT] = {0, id_hash(id), id_hash(document_text(record, "gateway")),
+                                          id_hash(document_text(record, "type"))};
     if (!id)
         return NULL;
     struct tracked *device =
-        is_wanted(table, tags) ? state_table_track(table, id) : state_table_find(table, id);
+        is_wanted(table, scopes) ? state_table_track(table, id) : state_table_find(table, id);
     if (!device)
         return NULL;
     /* A record that an admin began has no type yet. */
-    uint64_t type = tags[SCOPE_TYPE] ? tags[SCOPE_TYPE] : device->type;
+    uint64_t type = scopes[SCOPE_TYPE] ? scopes[SCOPE_TYPE] : device->type;
     bool has_changed =
-        !device->is_registered || device->gateway != tags[SCOPE_GATEWAY] || device->type != type;
+        !device->is_registered || device->gateway != scopes[SCOPE_GATEWAY] || device->type != type;
     device->census = census;
     device->is_registered = true;
-    device->gateway = tags[SCOPE_GATEWAY];
+    device->gateway = scopes[SCOPE_GATEWAY];
     device->type = type;
     for (struct alert_instance *open = has_changed ? device->instances : NULL, *next; open;
          open = next) {
         next = open->sibling;
-        if (open->rule->scope == SCOPE_GATEWAY && open->rule->scope_tag != device->gateway)
+        if (open->rule->scope == SCOPE_GATEWAY && open->rule->scope_hash != device->gateway)
             end_instance(table, open);
     }
     if (has_changed || !device->watch)

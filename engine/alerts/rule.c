@@ -90,7 +90,7 @@ static bool read_test(struct rule *rule, const bson_t *record, struct error *err
     rule->subject = rule->field ? hash_of(rule->field)
                                 : (test == TEST_SILENT ? SUBJECT_SILENCE : SUBJECT_POSITION);
     const uint64_t essentials[] = {(uint64_t)document_integer(record, "created", 0), rule->subject,
-                                   rule->test, rule->scope, rule->scope_tag};
+                                   rule->test, rule->scope, rule->scope_hash};
     rule->essence = XXH3_64bits_withSeed(essentials, sizeof essentials, hash_of(rule->name));
     return check_clear(rule, error);
 }
@@ -110,8 +110,8 @@ bool rule_read(struct rule *rule, const bson_t *record, struct error *error) {
         return FAIL(error, "give at most one of \"device\", \"gateway\" and \"type\"");
     rule->scope = scope < SCOPE_COUNT ? (enum rule_scope)scope : SCOPE_ALL;
     rule->scope_name = rule->scope ? document_text(record, SCOPE_KEYS[scope]) : NULL;
-    rule->scope_tag = tag_of(rule->scope_name);
-    if (rule->scope && !rule->scope_tag)
+    rule->scope_hash = id_hash(rule->scope_name);
+    if (rule->scope && !rule->scope_hash)
         return FAIL(error, "\"%s\" is empty", SCOPE_KEYS[scope]);
     rule->endpoint = rule->webhook ? hash_of(rule->webhook) : 0;
     if (document_child(record, "headers", &headers)) {

@@ -37,7 +37,7 @@ struct rule {
     int64_t version;
     enum rule_scope scope;
     const char *scope_name;
-    uint64_t scope_tag;
+    uint64_t scope_hash;
     enum rule_test test;
     const char *field; /* or NULL */
     uint64_t subject;

@@ -17,8 +17,8 @@ const struct rule_subject *rule_index_subject(const struct rule_index *book, uin
     return found;
 }
 
-static uint64_t key_of(enum rule_scope scope, uint64_t tag) {
-    return tag << 2 | scope;
+static uint64_t key_of(enum rule_scope scope, uint64_t hash) {
+    return hash << 2 | scope;
 }
 
 static struct rule_group *find_group(const struct rule_subject *subject, uint64_t key) {
@@ -27,12 +27,12 @@ static struct rule_group *find_group(const struct rule_subject *subject, uint64_
     return group;
 }
 
-size_t rule_index_groups(const struct rule_subject *subject, const uint64_t tags[SCOPE_COUNT],
+size_t rule_index_groups(const struct rule_subject *subject, const uint64_t scopes[SCOPE_COUNT],
                          const struct rule_group *groups[SCOPE_COUNT]) {
     size_t count = 0;
     for (enum rule_scope scope = SCOPE_ALL; subject && scope < SCOPE_COUNT; scope++)
         if (subject->scopes & 1U << scope &&
-            (groups[count] = find_group(subject, key_of(scope, tags[scope]))))
+            (groups[count] = find_group(subject, key_of(scope, scopes[scope]))))
             count++;
     return count;
 }
@@ -65,7 +65,7 @@ static bool arrange(struct rule_index *book, struct listed_rule *listed) {
     const struct rule *rule = &listed->rule;
     struct rule_subject *subject = open_subject(book, rule->subject);
     struct rule_group *group =
-        subject ? open_group(subject, key_of(rule->scope, rule->scope_tag)) : NULL;
+        subject ? open_group(subject, key_of(rule->scope, rule->scope_hash)) : NULL;
     if (!group)
         return false;
     listed->next = group->rules;

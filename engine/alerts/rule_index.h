@@ -50,6 +50,6 @@ void rule_index_destroy(struct rule_index *book);
 struct rule *rule_index_rule(const struct rule_index *book, const char *name);
 const struct rule_subject *rule_index_subject(const struct rule_index *book, uint64_t subject);
 
-/* The groups for a device with these tags, by scope. Returns how many. */
-size_t rule_index_groups(const struct rule_subject *subject, const uint64_t tags[SCOPE_COUNT],
+/* The groups for a device with these id hashes, by scope. Returns how many. */
+size_t rule_index_groups(const struct rule_subject *subject, const uint64_t scopes[SCOPE_COUNT],
                          const struct rule_group *groups[SCOPE_COUNT]);

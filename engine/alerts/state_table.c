@@ -56,11 +56,11 @@ struct last_value *tracked_value(const struct tracked *device, uint64_t subject)
     return NULL;
 }
 
-void tracked_tags(const struct tracked *device, uint64_t tags[SCOPE_COUNT]) {
-    tags[SCOPE_ALL] = 0;
-    tags[SCOPE_DEVICE] = tag_of(device->id);
-    tags[SCOPE_GATEWAY] = device->gateway;
-    tags[SCOPE_TYPE] = device->type;
+void tracked_scopes(const struct tracked *device, uint64_t scopes[SCOPE_COUNT]) {
+    scopes[SCOPE_ALL] = 0;
+    scopes[SCOPE_DEVICE] = id_hash(device->id);
+    scopes[SCOPE_GATEWAY] = device->gateway;
+    scopes[SCOPE_TYPE] = device->type;
 }
 
 struct alert_instance *state_table_open_instance(struct state_table *table, struct tracked *device,

@@ -42,14 +42,14 @@ struct tracked {
     struct alert_instance *instances;
     struct alert_instance *watch;
     struct last_value *values;
-    uint64_t type; /* tags */
+    uint64_t type; /* id hashes */
     uint64_t gateway;
     int64_t heard; /* or when it was first known */
     struct pace pace;
     uint32_t value_count;
     uint32_t census; /* the last that met it */
     bool was_heard;
-    bool is_registered; /* so the tags are the registry's */
+    bool is_registered; /* so those and the tags are the registry's */
     char id[];
 };
 
@@ -97,7 +97,7 @@ struct last_value *state_table_open_value(struct state_table *table, struct trac
 
 struct alert_instance *tracked_instance(const struct tracked *device, const struct rule *rule);
 struct last_value *tracked_value(const struct tracked *device, uint64_t subject);
-void tracked_tags(const struct tracked *device, uint64_t tags[SCOPE_COUNT]);
+void tracked_scopes(const struct tracked *device, uint64_t scopes[SCOPE_COUNT]);
 
 /* Makes a new version of our own, which is then to be shared. It stops the timer. */
 void instance_decide(struct state_table *table, struct alert_instance *changed,

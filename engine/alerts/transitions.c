@@ -158,10 +158,10 @@ static int64_t check_silence(struct state_table *table, struct tracked *device, 
 
 static void check_watch(struct state_table *table, struct alert_instance *watch, int64_t time) {
     const struct rule_group *groups[SCOPE_COUNT];
-    uint64_t tags[SCOPE_COUNT];
+    uint64_t scopes[SCOPE_COUNT];
     int64_t next = INT64_MAX;
-    tracked_tags(watch->device, tags);
-    for (size_t i = rule_index_groups(table->rules->silence, tags, groups); i-- > 0;) {
+    tracked_scopes(watch->device, scopes);
+    for (size_t i = rule_index_groups(table->rules->silence, scopes, groups); i-- > 0;) {
         for (struct listed_rule *listed = groups[i]->rules; listed; listed = listed->next) {
             int64_t due = check_silence(table, watch->device, &listed->rule, time);
             next = MIN_OF(next, due);

@@ -19,7 +19,7 @@ static inline struct point carried_by(const struct message *message, const struc
     const char *end = strrchr(message->client_id, '\n');
     *(char *)mempcpy(name, message->client_id, (size_t)(end - message->client_id)) = '\0';
     stpcpy(source->text, end + 1);
-    source->tag = source->text[0] ? source_tag_of_text(source->text) : 0;
+    source->hash = source->text[0] ? source_hash_of_text(source->text) : 0;
     const struct device_type *type = types_named(types, name);
     return (struct point){type,
                           message->topic,

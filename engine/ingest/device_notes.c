@@ -75,7 +75,7 @@ int64_t device_notes_find_offset(struct device_notes *notes, const char *device,
     return words[WORD_OFFSET];
 }
 
-void device_notes_put_source(struct device_notes *notes, const char *device, source_tag source) {
+void device_notes_put_source(struct device_notes *notes, const char *device, source_hash source) {
     struct note note = read_note(notes, device);
     if (note.words[WORD_SOURCE] == source)
         return;
@@ -83,8 +83,8 @@ void device_notes_put_source(struct device_notes *notes, const char *device, sou
     write_note(notes, &note);
 }
 
-source_tag device_notes_find_source(struct device_notes *notes, const char *device) {
-    return (source_tag)read_note(notes, device).words[WORD_SOURCE];
+source_hash device_notes_find_source(struct device_notes *notes, const char *device) {
+    return (source_hash)read_note(notes, device).words[WORD_SOURCE];
 }
 
 void device_notes_close(struct device_notes *notes) {

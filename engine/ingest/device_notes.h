@@ -24,7 +24,7 @@ struct device_notes {
 int64_t device_notes_find_offset(struct device_notes *notes, const char *device, int64_t local_ms,
                                  int64_t arrival_ms, bool was_read);
 
-void device_notes_put_source(struct device_notes *notes, const char *device, source_tag source);
-source_tag device_notes_find_source(struct device_notes *notes, const char *device);
+void device_notes_put_source(struct device_notes *notes, const char *device, source_hash source);
+source_hash device_notes_find_source(struct device_notes *notes, const char *device);
 
 void device_notes_close(struct device_notes *notes);

@@ -34,10 +34,10 @@ static bool has_memory_for(struct intake *intake, const struct point *point) {
 
 static bool is_foreign(struct intake *intake, const char *gateway, const char *device,
                        uint64_t *owner) {
-    uint64_t tag = tag_of(gateway);
-    *owner = owners_find(intake->owners, tag);
+    uint64_t hash = id_hash(gateway);
+    *owner = owners_find(intake->owners, hash);
     return *owner &&
-           owners_differ(intake->owners, tag, blocks_find_gateway(intake->blocks, device));
+           owners_differ(intake->owners, hash, blocks_find_gateway(intake->blocks, device));
 }
 
 static void tell_observers(struct intake *intake, const struct point *point) {
@@ -53,7 +53,7 @@ static void tell_observers(struct intake *intake, const struct point *point) {
 static bool is_wanted(struct intake *intake, const struct point *point) {
     struct device_record record;
     return !row_is_marker(point->row) ||
-           blocks_find_source(intake->blocks, point->device, &(source_tag){0}) ||
+           blocks_find_source(intake->blocks, point->device, &(source_hash){0}) ||
            mirror_recall(intake->mirror, point->device, &record) != MIRRORED_ABSENT;
 }
 
@@ -64,7 +64,7 @@ static bool accept_point(void *context, const struct point *given) {
         if (!has_memory_for(intake, &point) || !add_point(intake, &point, blocks_add))
             return false;
         if (intake->lacks_block && point.source->text[0])
-            device_notes_put_source(&intake->device_notes, point.device, point.source->tag);
+            device_notes_put_source(&intake->device_notes, point.device, point.source->hash);
         tell_observers(intake, &point);
     }
     intake->points_met++;
@@ -90,10 +90,10 @@ static const struct birth *find_birth(void *context, const struct sparkplug_addr
 }
 
 /* A device that a broker fed before sources were recorded belongs to that of its type. */
-static source_tag find_source(void *context, const char *device) {
+static source_hash find_source(void *context, const char *device) {
     struct intake *intake = context;
     struct device_record record;
-    source_tag source = 0;
+    source_hash source = 0;
     if (blocks_find_source(intake->blocks, device, &source))
         return source;
     intake->lacks_block = true;
@@ -103,7 +103,7 @@ static source_tag find_source(void *context, const char *device) {
                    : device_notes_find_source(&intake->device_notes, device);
     const struct device_type *type = types_named(intake->catalog->types, record.type);
     return record.location.source || !record.location.broker || !type ? record.location.source
-                                                                      : source_tag_of_type(type);
+                                                                      : source_hash_of_type(type);
 }
 
 static int64_t find_offset(void *context, const char *device, int64_t local_ms,

@@ -12,7 +12,7 @@
 
 struct watcher {
     json_t *devices;      /* as keys; NULL for all */
-    uint64_t user;        /* a viewer's tag, or 0 */
+    uint64_t user;        /* a viewer's id hash, or 0 */
     struct buffer points; /* each is a device's id with its NUL, and a row */
     int64_t missed;
     struct watcher *prev, *next;

@@ -14,7 +14,7 @@ enum { OBSERVERS_MAX = 6 };
 struct heard_point {
     const struct point *point;
     int64_t arrival_ms;
-    uint64_t owner;    /* the tag of whoever owns the gateway that it came through, or 0 */
+    uint64_t owner;    /* the id hash of whoever owns the gateway that it came through, or 0 */
     bool is_live;      /* not replayed from an earlier run */
     uint64_t position; /* in the journal */
 };

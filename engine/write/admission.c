@@ -166,7 +166,7 @@ static bool place_devices(struct batch *batch, struct error *error) {
 
 /* The registry was out of reach when its block was made. */
 static bool has_other_source(const struct job *job) {
-    return sources_conflict(job->ring.location.source, job->device.source_tag);
+    return sources_conflict(job->ring.location.source, job->device.source_hash);
 }
 
 static bool refuse_if_foreign(struct batch *batch, struct job *job, const struct pending *point) {

@@ -4,29 +4,29 @@
 #include "base/text.h"
 #include "schema/types/presets.h"
 
-/* The parts of a tag. Without bits for a level, it stands for any. */
+/* The parts of a source hash. Without bits for a level, it stands for any. */
 enum { LEVEL_BITS = 0xFFFFF, PRESET_BITS = 0x3FF << 20, BY_PAYLOAD = 1 << 30 };
 enum { OWN_TYPES = PRESET_BITS, QUALIFIERS_MAX = 3 };
 
 /* By the name, as the list of presets may grow. A test holds that all differ. */
-static source_tag tag_for(int preset, const char *level) {
+static source_hash hash_for(int preset, const char *level) {
     const char *name = PRESET_NAMES[preset];
-    source_tag bits = (source_tag)(XXH3_64bits(name, strlen(name)) >> 32 & PRESET_BITS);
-    return bits | (level ? (source_tag)(XXH3_64bits(level, strlen(level)) & LEVEL_BITS) | 1 : 0);
+    source_hash bits = (source_hash)(XXH3_64bits(name, strlen(name)) >> 32 & PRESET_BITS);
+    return bits | (level ? (source_hash)(XXH3_64bits(level, strlen(level)) & LEVEL_BITS) | 1 : 0);
 }
 
-source_tag source_tag_of_type(const struct device_type *type) {
-    return type->preset < 0 ? OWN_TYPES : tag_for(type->preset, NULL);
+source_hash source_hash_of_type(const struct device_type *type) {
+    return type->preset < 0 ? OWN_TYPES : hash_for(type->preset, NULL);
 }
 
-source_tag source_tag_of_text(const char *text) {
+source_hash source_hash_of_text(const char *text) {
     if (!text)
         return 0;
     char name[SOURCE_SIZE];
     const char *slash = strchr(text, '/');
     text_format(name, sizeof name, "%.*s", (int)strcspn(text, "/"), text);
     int preset = presets_find(name);
-    return preset < 0 ? 0 : tag_for(preset, slash ? slash + 1 : NULL);
+    return preset < 0 ? 0 : hash_for(preset, slash ? slash + 1 : NULL);
 }
 
 /* No rule on topics can keep a client from giving any id there. */
@@ -38,7 +38,7 @@ struct id_origin source_of(const struct origin *origin) {
     const struct route *route = origin->route;
     struct id_origin source;
     source.text[0] = '\0';
-    source.tag = OWN_TYPES;
+    source.hash = OWN_TYPES;
     if (route->type->preset < 0)
         return source;
     char *level = stpcpy(source.text, PRESET_NAMES[route->type->preset]) + 1;
@@ -46,12 +46,12 @@ struct id_origin source_of(const struct origin *origin) {
                      topic_capture(route->pattern, origin->message->topic, LEVEL_SOURCE, level,
                                    (size_t)(source.text + SOURCE_SIZE - level));
     level[-1] = has_level ? '/' : '\0';
-    source.tag = tag_for(route->type->preset, has_level ? level : NULL) |
-                 (is_named_freely(route) ? BY_PAYLOAD : 0);
+    source.hash = hash_for(route->type->preset, has_level ? level : NULL) |
+                  (is_named_freely(route) ? BY_PAYLOAD : 0);
     return source;
 }
 
-bool sources_conflict(source_tag holder, source_tag newcomer) {
+bool sources_conflict(source_hash holder, source_hash newcomer) {
     if (holder == 0 || newcomer == 0 || newcomer == OWN_TYPES)
         return false;
     if (holder == OWN_TYPES)
@@ -60,7 +60,7 @@ bool sources_conflict(source_tag holder, source_tag newcomer) {
            (holder & LEVEL_BITS && newcomer & LEVEL_BITS && (holder ^ newcomer) & LEVEL_BITS);
 }
 
-static bool is_same(source_tag a, source_tag b) {
+static bool is_same(source_hash a, source_hash b) {
     return (a | BY_PAYLOAD) == (b | BY_PAYLOAD);
 }
 
@@ -69,14 +69,14 @@ bool source_qualify(const struct id_origin *source, struct id_holders holders,
     if (!holders.find || !source->text[0])
         return true;
     for (int count = 0; count < QUALIFIERS_MAX; count++) {
-        source_tag holder = holders.find(holders.context, id);
-        if (is_same(holder, source->tag))
+        source_hash holder = holders.find(holders.context, id);
+        if (is_same(holder, source->hash))
             return true;
         char longer[SOURCE_SIZE + DEVICE_ID_MAX + 1];
         size_t length = text_format(longer, sizeof longer, "%s/%s", source->text, id);
         /* A device that has a qualified id keeps it when the plain one becomes free. */
-        if (!sources_conflict(holder, source->tag) &&
-            !is_same(holders.find(holders.context, longer), source->tag))
+        if (!sources_conflict(holder, source->hash) &&
+            !is_same(holders.find(holders.context, longer), source->hash))
             return true;
         if (!device_id_check(longer, error))
             return false;

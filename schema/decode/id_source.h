@@ -14,26 +14,26 @@
 enum { SOURCE_SIZE = 96 };
 
 /* A source in few bits. 0 is none, and lets any source have the id. */
-typedef uint32_t source_tag;
+typedef uint32_t source_hash;
 
 struct id_origin {
     char text[SOURCE_SIZE]; /* "" for the admin's own types */
-    source_tag tag;
+    source_hash hash;
 };
 
 struct id_origin source_of(const struct origin *origin);
 
 /* For the text of a record, which may be NULL. */
-source_tag source_tag_of_text(const char *text);
+source_hash source_hash_of_text(const char *text);
 
 /* For a device of this type that has no source on record. */
-source_tag source_tag_of_type(const struct device_type *type);
+source_hash source_hash_of_type(const struct device_type *type);
 
 /* Whether the newcomer must keep out of the holder's device. */
-bool sources_conflict(source_tag holder, source_tag newcomer);
+bool sources_conflict(source_hash holder, source_hash newcomer);
 
 struct id_holders {
-    source_tag (*find)(void *context, const char *device); /* NULL if no id is held */
+    source_hash (*find)(void *context, const char *device); /* NULL if no id is held */
     void *context;
 };
 

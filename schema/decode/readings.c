@@ -123,8 +123,8 @@ static bool is_copy(const struct decoding *decoding, const struct reading *readi
         return false;
     char parent[DEVICE_ID_MAX + 1];
     text_format(parent, sizeof parent, "%.*s", (int)(slash - device), device);
-    source_tag holder = holders->find(holders->context, parent);
-    return holder != 0 && !sources_conflict(holder, decoding->source.tag);
+    source_hash holder = holders->find(holders->context, parent);
+    return holder != 0 && !sources_conflict(holder, decoding->source.hash);
 }
 
 bool decode_reading(struct decoding *decoding, struct reading *reading) {

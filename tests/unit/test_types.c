@@ -79,12 +79,12 @@ TEST(a_mistake_is_named_with_its_place_and_fix) {
 }
 
 TEST(each_preset_is_a_source_of_its_own) {
-    source_tag own = source_tag_of_type(&(struct device_type){.preset = -1});
+    source_hash own = source_hash_of_type(&(struct device_type){.preset = -1});
     for (size_t i = 0; PRESET_NAMES[i]; i++) {
-        source_tag tag = source_tag_of_text(PRESET_NAMES[i]);
-        assert_true(tag != 0 && tag != own);
+        source_hash hash = source_hash_of_text(PRESET_NAMES[i]);
+        assert_true(hash != 0 && hash != own);
         for (size_t other = 0; PRESET_NAMES[other]; other++)
-            assert_int_equal(sources_conflict(tag, source_tag_of_text(PRESET_NAMES[other])),
+            assert_int_equal(sources_conflict(hash, source_hash_of_text(PRESET_NAMES[other])),
                              other != i);
     }
 }

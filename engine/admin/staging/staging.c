@@ -91,25 +91,25 @@ struct staged_device *staging_find(const struct staging *staging, const char *de
 }
 
 /* If MongoDB fails here, storing will too. */
-static source_tag find_recorded_source(struct staging *staging, const char *device) {
+static source_hash find_recorded_source(struct staging *staging, const char *device) {
     struct mongo_link *link = staging->files.bundler.link;
     json_t *known = json_object_get(staging->sources, device);
     bson_t *record = NULL;
     if (known || !link ||
         !mongo_find_one(link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(device)), NULL, &record,
                         &(struct error){""}))
-        return (source_tag)json_integer_value(known);
-    source_tag source = record ? source_tag_of_text(document_text(record, "source")) : 0;
+        return (source_hash)json_integer_value(known);
+    source_hash source = record ? source_hash_of_text(document_text(record, "source")) : 0;
     bson_destroy(record);
     if (staging->sources || (staging->sources = json_object()))
         (void)json_object_set_new_nocheck(staging->sources, device, json_integer(source));
     return source;
 }
 
-static source_tag find_source(void *staging, const char *device) {
-    source_tag recorded = find_recorded_source(staging, device);
+static source_hash find_source(void *staging, const char *device) {
+    source_hash recorded = find_recorded_source(staging, device);
     const struct staged_device *staged = staging_find(staging, device);
-    return recorded || !staged ? recorded : source_tag_of_text(staged->source);
+    return recorded || !staged ? recorded : source_hash_of_text(staged->source);
 }
 
 struct id_holders staging_holders(struct staging *staging) {

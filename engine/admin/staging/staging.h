@@ -71,7 +71,7 @@ struct staged_point {
 struct staging {
     const struct log *log;
     struct prototypes *prototypes;
-    json_t *sources; /* the tag of each id that was asked about */ /* the devices' own */
+    json_t *sources; /* the hash of each id that was asked about */ /* the devices' own */
     struct staged_device *devices;
     int64_t count;
     int64_t devices_max;

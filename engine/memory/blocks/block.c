@@ -39,12 +39,12 @@ struct block *block_create(const struct point *point) {
     block->device.gateway = keep_text(&at, point->gateway);
     block->device.source = keep_text(&at, source_text(point));
     block->device.type = keep_text(&at, type->name);
-    block->device.source_tag = point->source ? point->source->tag : 0;
+    block->device.source_hash = point->source ? point->source->hash : 0;
     block->device.counters = block->ring.location.counters = point->counters;
     block->device.kind = type->kind;
     block->device.is_named_by_payload = type->id_needs_payload;
     block_follow_type(block, type);
-    block->ring.location.gateway = tag_of(point->gateway);
+    block->ring.location.gateway = id_hash(point->gateway);
     block->device.shape = block->ring.location.shape = type->shape;
     return block;
 }
@@ -70,12 +70,12 @@ static bool is_same_marker(const struct block *block, const struct point *point)
 bool block_append(struct block *block, const struct point *point, uint64_t position,
                   int64_t arrival_ms) {
     struct pending header = {.position = position,
-                             .arrival_ms = (uint64_t)MAX_OF(arrival_ms, 0) & TAG_MASK,
-                             .gateway = tag_of(point->gateway) & TAG_MASK,
+                             .arrival_ms = (uint64_t)MAX_OF(arrival_ms, 0) & ID_HASH_MASK,
+                             .gateway = id_hash(point->gateway) & ID_HASH_MASK,
                              .occurrence = point->occurrence,
                              .index = point->index & (INT32_MAX >> 1),
                              .is_of_first_source =
-                                 point->source && point->source->tag == block->device.source_tag,
+                                 point->source && point->source->hash == block->device.source_hash,
                              .may_repeat = point_may_repeat(point)};
     bool is_marker = row_is_marker(point->row);
     if (pending_mark(&header) <= block->known_mark)

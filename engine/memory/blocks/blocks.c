@@ -67,13 +67,13 @@ static bool is_current(const struct blocks *blocks, const struct block *block) {
                      block->deferred_from);
 }
 
-bool blocks_find_source(struct blocks *blocks, const char *device, source_tag *source) {
+bool blocks_find_source(struct blocks *blocks, const char *device, source_hash *source) {
     mutex_lock(&blocks->lock);
     const struct block *block = table_find(blocks, device);
     bool found = is_current(blocks, block);
     if (found)
         *source =
-            block->ring.location.source ? block->ring.location.source : block->device.source_tag;
+            block->ring.location.source ? block->ring.location.source : block->device.source_hash;
     mutex_unlock(&blocks->lock);
     return found;
 }

@@ -37,11 +37,11 @@ bool blocks_is_refilling(struct blocks *blocks, const char *device);
 MUST_USE bool blocks_refill(struct blocks *blocks, const struct point *point, uint64_t position,
                             int64_t arrival_ms);
 
-/* The tag of the gateway that a device belongs to, as far as is known; or 0. */
+/* The id hash of the gateway that a device belongs to, as far as is known; or 0. */
 uint64_t blocks_find_gateway(struct blocks *blocks, const char *device);
 
 /* Who holds the id. False for a device without a block. */
-bool blocks_find_source(struct blocks *blocks, const char *device, source_tag *source);
+bool blocks_find_source(struct blocks *blocks, const char *device, source_hash *source);
 
 /* All zeros for a device without a block, or whose ring may have been rewritten. */
 struct block_news {

@@ -4,8 +4,8 @@
 
 bool pending_append_logged(struct buffer *points, const struct log_point *point) {
     struct pending header = {.position = point->mark - 1,
-                             .arrival_ms = (uint64_t)point->arrival_ms & TAG_MASK,
-                             .gateway = point->via & TAG_MASK,
+                             .arrival_ms = (uint64_t)point->arrival_ms & ID_HASH_MASK,
+                             .gateway = point->via & ID_HASH_MASK,
                              .occurrence = point->occurrence,
                              .is_of_first_source = !point->has_other_source,
                              .may_repeat = point->may_repeat};

@@ -11,7 +11,7 @@
 struct __attribute__((packed)) pending {
     uint64_t position; /* of its message in the journal */
     uint64_t arrival_ms : 48;
-    uint64_t gateway : 48; /* the tag of the one that it came through */
+    uint64_t gateway : 48; /* the id hash of the one that it came through */
     uint16_t occurrence;
     uint32_t index : 30;
     uint32_t is_of_first_source : 1; /* it has the source that its block was made for */

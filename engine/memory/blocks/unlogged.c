@@ -32,7 +32,7 @@ static bool are_certain(const struct blocks *blocks, const struct block *block,
     const struct ring_state *ring = &block->ring;
     int64_t latest_ms = MAX_OF(ring->newest_page.latest_ms, block->logged_latest_ms);
     if (!ring->placed || !ring->loaded || block->generation != blocks->generation ||
-        sources_conflict(ring->location.source, block->device.source_tag) ||
+        sources_conflict(ring->location.source, block->device.source_hash) ||
         pending_find_suspects(points, 0, latest_ms).any)
         return false;
     for (size_t at = 0; at < points->size; at += pending_size(pending_at(points, at))) {
@@ -138,10 +138,10 @@ struct log_standing blocks_review_log(struct blocks *blocks, int64_t patience_ms
          block = block->unlogged_next)
         if (now - block->unlogged_since > patience_ms ||
             block->unlogged_arrival_ms < late_before_ms)
-            lateness_add(late, tag_of(block->device.id));
+            lateness_add(late, id_hash(block->device.id));
     for (const struct block *block = blocks->deferred; block && !late->is_total;
          block = block->deferred_next)
-        lateness_add(late, tag_of(block->device.id));
+        lateness_add(late, id_hash(block->device.id));
     standing.has_stuck = blocks->stuck_count > 0;
     standing.has_new_stuck = blocks->has_new_stuck;
     blocks->has_new_stuck = false;

@@ -99,7 +99,7 @@ bool log_reader_is_late(const struct log_reader *reader, const char *device,
     for (size_t i = 0; !reader->only_of_gone && i < reader->runs.count; i++) {
         const struct broker_run *run = &reader->runs.list[i];
         if (run_is_late(run, device) &&
-            (!run_is_late(run, NULL) || location->broker == tag_of(run->broker) ||
+            (!run_is_late(run, NULL) || location->broker == id_hash(run->broker) ||
              marks_get(marks, run->id) > 0 || log_window_find(&reader->window, device).count > 0))
             return true;
     }

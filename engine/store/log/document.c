@@ -38,7 +38,7 @@ struct device_identity log_point_identity(const struct log_point *point) {
                                     .gateway = point->gateway,
                                     .type = type->name,
                                     .source = point->source,
-                                    .source_tag = source_tag_of_text(point->source),
+                                    .source_hash = source_hash_of_text(point->source),
                                     .counters = type->counters,
                                     .kind = type->kind,
                                     .is_named_by_payload = type->is_named_by_payload,
@@ -186,7 +186,7 @@ static bool read_point(struct log_point *point, bson_iter_t *iter,
         ok = read_member(point, iter, types, &has_via);
     if (!ok || !point->row || !point->type || point->mark == 0)
         return false;
-    point->via = has_via ? point->via : tag_of(point->gateway);
+    point->via = has_via ? point->via : id_hash(point->gateway);
     point->arrival_ms = point->arrival_ms != 0 ? point->arrival_ms : row_time(point->row);
     return true;
 }
@@ -243,7 +243,7 @@ static void append_rare_members(bson_t *entry, const struct log_point *point, ui
         BCON_APPEND(entry, "gateway", BCON_UTF8(point->gateway));
     if (point->source[0])
         BCON_APPEND(entry, "source", BCON_UTF8(point->source));
-    if (point->via != tag_of(point->gateway))
+    if (point->via != id_hash(point->gateway))
         BCON_APPEND(entry, "via", BCON_INT64((int64_t)point->via));
     if (point->occurrence > 0)
         BCON_APPEND(entry, "occurrence", BCON_INT32(point->occurrence));

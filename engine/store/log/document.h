@@ -30,7 +30,7 @@ struct log_point {
     const struct log_type *type;
     uint64_t journal;
     uint64_t mark;
-    uint64_t via; /* the tag of the gateway that it came through */
+    uint64_t via; /* the id hash of the gateway that it came through */
     int64_t arrival_ms;
     uint16_t occurrence;
     bool may_repeat;

@@ -168,7 +168,7 @@ static bool add_point(void *context, const struct log_point *point, struct error
 static bool add(struct log_window *window, const bson_t *document, bool takes_stored,
                 struct error *error) {
     struct adding adding = {.window = window,
-                            .broker = tag_of(document_text(document, "broker")),
+                            .broker = id_hash(document_text(document, "broker")),
                             .takes_stored = takes_stored};
     return log_document_visit(
         document, (struct log_visitor){.wants = wants, .visit = add_point, .context = &adding},

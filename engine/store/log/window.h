@@ -6,7 +6,7 @@
 
 struct log_entry {
     struct log_point point;
-    uint64_t broker; /* its tag */
+    uint64_t broker; /* its id hash */
     int64_t order;
     size_t size;
     uint8_t bytes[];

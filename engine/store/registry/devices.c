@@ -34,7 +34,7 @@ bool ring_location_read(struct ring_location *location, const bson_t *device) {
     const char *collection = document_text(device, "collection");
     struct ring_shape shape = {document_integer(device, "datafifo.m", -1),
                                document_integer(device, "datafifo.n", -1)};
-    location->gateway = tag_of(document_text(device, "gateway"));
+    location->gateway = id_hash(document_text(device, "gateway"));
     if (!collection || strncmp(collection, COLLECTION_PAGES, strlen(COLLECTION_PAGES)) != 0 ||
         strlen(collection) >= COLLECTION_NAME_SIZE || shape.m < 1 || shape.m > PAGE_POINTS_MAX ||
         shape.n < 0 || shape.n > RING_PAGES_MAX)
@@ -53,8 +53,8 @@ bool ring_location_read(struct ring_location *location, const bson_t *device) {
     int64_t heard_ms = document_integer(device, "datafifo.time", 0);
     location->heard_ms = heard_ms <= clock_wall_ms() + CLOCK_SLACK_MS ? heard_ms : 0;
     location->counters = counter_rules_from_text(document_text(device, DEVICE_COUNTERS));
-    location->source = source_tag_of_text(document_text(device, "source"));
-    location->broker = tag_of(document_text(device, "broker"));
+    location->source = source_hash_of_text(document_text(device, "source"));
+    location->broker = id_hash(document_text(device, "broker"));
     text_format(location->collection, sizeof location->collection, "%s", collection);
     return true;
 }
@@ -232,14 +232,14 @@ static bool write_records(struct registry *registry, struct mongo_link *link, st
         enrolment->location =
             (struct ring_location){.shape = enrolment->device->shape,
                                    .version = clock_wall_ms(),
-                                   .gateway = tag_of(enrolment->device->gateway),
+                                   .gateway = id_hash(enrolment->device->gateway),
                                    .has_rollups = tiers_count(&enrolment->device->rollups) > 0,
                                    .had_retention = enrolment->device->retention_ms > 0,
                                    .retention_ms = enrolment->device->retention_ms,
                                    .interval_ms = enrolment->device->interval_ms,
                                    .counters = enrolment->device->counters,
-                                   .source = source_tag_of_text(enrolment->device->source),
-                                   .broker = tag_of(registry->broker)};
+                                   .source = source_hash_of_text(enrolment->device->source),
+                                   .broker = id_hash(registry->broker)};
         page_collection_name(id_ranges_find(&registry->ranges, enrolment->device->id),
                              enrolment->location.collection);
         statements[count].owner = enrolment;

@@ -21,7 +21,7 @@ struct ring_location {
     char collection[COLLECTION_NAME_SIZE];
     int64_t version;      /* when this ring was begun */
     int64_t end_seen;     /* the registry's lagging copy of its end */
-    uint64_t gateway;     /* its tag; an admin may change it at any time */
+    uint64_t gateway;     /* its id hash; an admin may change it at any time */
     bool has_rollups;     /* this too may change */
     bool had_retention;   /* now or earlier */
     int64_t retention_ms; /* in force; 0 for none */
@@ -30,8 +30,8 @@ struct ring_location {
     int64_t interval_ms;
     int64_t heard_ms; /* the registry's lagging copy of its latest time; 0 if it has none */
     const struct counter_rules *counters;
-    source_tag source;
-    uint64_t broker; /* the tag of the last that has stored points of it, or 0 */
+    source_hash source;
+    uint64_t broker; /* the id hash of the last that has stored points of it, or 0 */
 };
 
 /* A type can lengthen or end the retention that is in force, but only a resize can shorten it. */
@@ -45,7 +45,7 @@ struct device_identity {
     const char *gateway;
     const char *type;
     const char *source; /* "" for none */
-    source_tag source_tag;
+    source_hash source_hash;
     const struct counter_rules *counters;
     enum device_kind kind;
     bool is_named_by_payload;

@@ -19,12 +19,12 @@ enum { LATE_DEVICES_MAX = 64 };
 struct lateness {
     bool is_total; /* any device may be one */
     size_t count;
-    uint64_t devices[LATE_DEVICES_MAX]; /* tags */
+    uint64_t devices[LATE_DEVICES_MAX]; /* hashes */
 };
 
-static inline void lateness_add(struct lateness *late, uint64_t tag) {
+static inline void lateness_add(struct lateness *late, uint64_t hash) {
     if (late->count < LATE_DEVICES_MAX)
-        late->devices[late->count++] = tag;
+        late->devices[late->count++] = hash;
     else
         late->is_total = true;
 }

@@ -15,8 +15,8 @@ struct owned {
     uint64_t owner;
 };
 
-uint64_t tag_of(const char *id) {
-    return id && *id ? (XXH3_64bits(id, strlen(id)) & TAG_MASK) | 1 : 0;
+uint64_t id_hash(const char *id) {
+    return id && *id ? (XXH3_64bits(id, strlen(id)) & ID_HASH_MASK) | 1 : 0;
 }
 
 static int by_gateway(const void *a, const void *b) {
@@ -26,8 +26,8 @@ static int by_gateway(const void *a, const void *b) {
 }
 
 static bool collect(void *gateways, const bson_t *record, struct error *error) {
-    struct owned owned = {tag_of(document_text(record, "_id")),
-                          tag_of(document_text(record, "owner"))};
+    struct owned owned = {id_hash(document_text(record, "_id")),
+                          id_hash(document_text(record, "owner"))};
     return buffer_append(gateways, &owned, sizeof owned) || FAIL_MEMORY(error);
 }
 

@@ -1,7 +1,7 @@
 /* Who owns which gateway, so that one owner's messages stay out of another's device.
  *
- * Gateways and users are known by tags: hashes that are small enough for every waiting point to
- * carry one. The tag of no gateway, or no owner, is 0.
+ * Gateways and users are known by hashes of their ids, which are small enough for every waiting
+ * point to carry one. The hash of no gateway, or no owner, is 0.
  *
  * Threads: safe from any. */
 #pragma once
@@ -10,10 +10,10 @@
 #include "base/thread.h"
 #include "engine/mongo/mongo.h"
 
-#define TAG_MASK ((UINT64_C(1) << 48) - 1)
+#define ID_HASH_MASK ((UINT64_C(1) << 48) - 1)
 
 /* `id` may be NULL. */
-uint64_t tag_of(const char *id);
+uint64_t id_hash(const char *id);
 
 /* Set `lock`, and zero the rest. */
 struct owners {

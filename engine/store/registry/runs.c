@@ -9,13 +9,13 @@
 #include <stdlib.h>
 
 static void read_lateness(struct run_report *report, const bson_t *document) {
-    bson_t tags;
+    bson_t hashes;
     bson_iter_t iter;
-    if (!document_child(document, "late", &tags)) {
+    if (!document_child(document, "late", &hashes)) {
         report->late.is_total = bson_has_field(document, "late");
         return;
     }
-    for (bool more = bson_iter_init(&iter, &tags); more && bson_iter_next(&iter);)
+    for (bool more = bson_iter_init(&iter, &hashes); more && bson_iter_next(&iter);)
         lateness_add(&report->late, (uint64_t)bson_iter_as_int64(&iter));
 }
 
@@ -90,9 +90,9 @@ bool run_is_late(const struct broker_run *run, const char *device) {
     const struct lateness *late = &run->report.late;
     if (!run->report.is_open || run->was_taken_over)
         return false;
-    uint64_t tag = late->count > 0 ? tag_of(device) : 0;
+    uint64_t hash = late->count > 0 ? id_hash(device) : 0;
     for (size_t i = 0; i < late->count; i++)
-        if (late->devices[i] == tag)
+        if (late->devices[i] == hash)
             return true;
     return late->is_total || (!run->has_ended && run_silence_ms(run) > SILENT_AFTER_MS);
 }

@@ -29,7 +29,7 @@ static bool choose_devices(struct events *events, struct mongo_link *link) {
     bool chosen = devices || (events->principal.is_admin && !device);
     if (chosen)
         feed_choose(events->stream.http->context.feed, &events->watcher, devices,
-                    events->principal.is_admin ? 0 : tag_of(events->principal.user));
+                    events->principal.is_admin ? 0 : id_hash(events->principal.user));
     return chosen;
 }
 
