@@ -44,7 +44,26 @@ bool parse_integer(const char *text, int64_t *value) {
     return end != text && *end == '\0' && errno == 0;
 }
 
+/* Both operands are exact, so the quotient is rounded just as strtod's result, and much sooner. */
+static bool parse_short_decimal(const char *text, double *value) {
+    enum { EXACT_DIGITS = 15 };
+    const char *at = text + (*text == '-');
+    int64_t digits = 0;
+    int64_t divisor = 0;
+    int count = 0;
+    for (; count <= EXACT_DIGITS && ((*at >= '0' && *at <= '9') || (*at == '.' && !divisor));
+         at++) {
+        divisor = *at == '.' ? 1 : divisor * 10;
+        digits = *at == '.' ? digits : digits * 10 + (*at - '0');
+        count += *at != '.';
+    }
+    *value = (double)digits / (double)MAX_OF(divisor, 1) * (*text == '-' ? -1 : 1);
+    return !*at && count > 0 && count <= EXACT_DIGITS;
+}
+
 bool parse_real(const char *text, double *value) {
+    if (parse_short_decimal(text, value))
+        return true;
     char *end;
     *value = strtod(text, &end);
     return end != text && *end == '\0' && isfinite(*value) && !strpbrk(text, "xX");

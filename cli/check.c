@@ -58,7 +58,7 @@ static bool accept_point(void *context, const struct point *point) {
     bson_iter_t sent;
     if (!trial->has_warned && (trial->has_warned = row_clock(point->row, &sent)))
         warn_of_clock(point, &sent);
-    return print_point(point->device, point->row, trial->error);
+    return print_point(point->device, point->tags, point->row, trial->error);
 }
 
 static const struct birth *find_birth(void *trial, const struct sparkplug_address *sender) {

@@ -312,6 +312,7 @@ static bool start_serving(struct engine *engine, const struct options *options,
                                 .counters = &engine->counters,
                                 .journal = engine->journal,
                                 .catalog = &engine->catalog,
+                                .prototypes = engine->prototypes,
                                 .mongo = engine->mongo,
                                 .health = &engine->health,
                                 .feed = &engine->feed,
@@ -481,8 +482,8 @@ const struct types *engine_types(struct engine *engine) {
 }
 
 bool engine_submit_point(struct engine *engine, const struct point *point) {
-    char names[CARRIED_NAMES_SIZE];
-    struct message carrier = carrier_of(point, names);
+    struct carried_texts texts;
+    struct message carrier = carrier_of(point, &texts);
     return journal_append(engine->journal, &carrier);
 }
 

@@ -61,7 +61,8 @@ void engine_limit_packets(struct engine *engine, size_t size);
 const struct folder *engine_folder(struct engine *engine);
 struct state_file *engine_state(struct engine *engine);
 
-/* For INPUT_POINTS. The point's type must be one of engine_types. False if the journal is full. */
+/* For INPUT_POINTS. The point's type must be one of engine_types, unless it is a series. False if
+ * the journal is full. */
 MUST_USE bool engine_submit_point(struct engine *engine, const struct point *point);
 const struct types *engine_types(struct engine *engine);
 

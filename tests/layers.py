@@ -17,7 +17,8 @@ FOLDERS = """
     engine/query/statistics engine/query/reading engine/query/tiers engine/query engine/query/fleet
     engine/admin/alerts engine/admin engine/admin/staging engine/admin/rewrite engine/upkeep
     engine/serve/json engine/serve/export engine/serve/mqtt
-    engine/serve/influxql/syntax engine/serve/influxql/plan engine/serve/influxql
+    engine/serve/influxql/syntax engine/serve/influxql/plan engine/serve/influxql/read
+    engine/serve/influxql
     engine/serve/http engine/serve/http/handlers engine
     plugin bridge
     cli/common cli/history cli/registry cli/rejects cli/media

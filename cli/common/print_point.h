@@ -5,4 +5,5 @@
 
 #include <stdint.h>
 
-MUST_USE bool print_point(const char *device, const uint8_t *row, struct error *error);
+MUST_USE bool print_point(const char *device, const char *tags, const uint8_t *row,
+                          struct error *error);

@@ -159,21 +159,26 @@ static bool wait_a_little(struct feed *feed, struct error *error) {
 }
 
 static bool submit(struct feed *feed, const struct staged_point *staged, struct error *error) {
-    const struct staged_device *device = staged->device;
-    struct point point = {types_named(engine_types(feed->engine), device->type->name),
-                          device->id,
-                          device->gateway,
-                          0,
-                          staged->has_device_time,
-                          staged->row};
+    struct staged_device *device = staged->device;
+    struct point point = {.type = device->own_type
+                                      ? device->own_type
+                                      : types_named(engine_types(feed->engine), device->type->name),
+                          .device = device->id,
+                          .gateway = device->gateway,
+                          .has_device_time = staged->has_device_time,
+                          .row = staged->row,
+                          .tags = device->tags};
     struct id_origin source;
-    text_format(source.text, sizeof source.text, "%s", device->source);
+    stpcpy(source.text, device->source);
     point.source = &source;
     if (!point.type)
         return FAIL(error, "the types file has changed meanwhile");
     while (!engine_submit_point(feed->engine, &point))
         if (!wait_a_little(feed, error))
             return false;
+    /* A device is registered with its first point. */
+    free(device->tags);
+    device->tags = NULL;
     return ++feed->submitted % POINTS_BETWEEN_LOOKS != 0 || look(feed, error);
 }
 

@@ -1,5 +1,6 @@
 #include "cli/history/listing.h"
 
+#include "cli/common/selection.h"
 #include "engine/query/parameters.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
@@ -10,49 +11,42 @@ enum { IDS_AT_ONCE = 1000, LOG_MEMORY = 32 * 1024 * 1024 };
 
 static const struct flag FLAGS[] = {
     {"format", "NAME", "csv, json, jsonl, geojson or gpx.", "csv"},
+    {"gateway", "ID", "Only the devices of this gateway."},
+    {"type", "NAME", "Only the devices of this type."},
+    TAG_FLAG("tag", "Only the devices with this tag."),
     {NULL},
 };
 
 typedef enum exit_code device_step(struct listing *listing, const char *device, json_t *request,
                                    struct error *error);
 
-static bool note_id(void *ids, const bson_t *record, struct error *error) {
-    const char *id = document_text(record, "_id");
-    return json_array_append_new(ids, json_string_nocheck(id ? id : "")) == 0 || FAIL_MEMORY(error);
-}
-
 /* No cursor stays open meanwhile: it would time out while a long ring is written. */
-static enum exit_code for_all_devices(struct listing *listing, json_t *request, device_step *step,
-                                      struct error *error) {
+static enum exit_code for_chosen(struct listing *listing, const struct record_search *search,
+                                 json_t *request, device_step *step, struct error *error) {
     enum exit_code code = EXIT_DONE;
-    json_t *previous = json_string("");
-    for (size_t count = IDS_AT_ONCE; code == EXIT_DONE && count == IDS_AT_ONCE;) {
-        json_t *ids = json_array();
-        if (!previous)
-            code = exit_out_of_memory(error);
-        else if (!mongo_find(listing->history.link, COLLECTION_DEVICES,
-                             BCON_NEW("_id", "{", "$gt", BCON_UTF8(json_string_value(previous)),
-                                      "}", "collection", "{", "$exists", BCON_BOOL(true), "}"),
-                             BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "limit",
-                                      BCON_INT64(IDS_AT_ONCE), "projection", "{", "_id",
-                                      BCON_INT32(1), "}"),
-                             note_id, ids, error))
+    json_t *ids = NULL;
+    do {
+        if (!selection_next(listing->history.link, search, true, IDS_AT_ONCE, &ids, error))
             code = EXIT_UNREACHABLE;
-        count = json_array_size(ids);
-        for (size_t i = 0; code == EXIT_DONE && i < count; i++)
+        for (size_t i = 0; code == EXIT_DONE && i < json_array_size(ids); i++)
             code = step(listing, json_string_value(json_array_get(ids, i)), request, error);
-        json_decref(previous);
-        previous = json_incref(json_array_get(ids, count - 1));
-        json_decref(ids);
-    }
-    json_decref(previous);
+    } while (code == EXIT_DONE && json_array_size(ids) == IDS_AT_ONCE);
+    json_decref(ids);
     return code;
 }
 
 static enum exit_code for_devices(struct listing *listing, const struct invocation *invocation,
                                   json_t *request, device_step *step, struct error *error) {
+    struct record_search search;
     enum exit_code code =
-        invocation->operand_count > 0 ? EXIT_DONE : for_all_devices(listing, request, step, error);
+        selection_read(&search, invocation, "tag", error) &&
+                (invocation->operand_count == 0 || !selection_is_given(&search) ||
+                 FAIL(error, "name devices, or choose them with flags, but not both"))
+            ? EXIT_DONE
+            : EXIT_USAGE;
+    if (code == EXIT_DONE && invocation->operand_count == 0)
+        code = for_chosen(listing, &search, request, step, error);
+    json_decref(search.tags);
     for (size_t i = 0; code == EXIT_DONE && i < invocation->operand_count; i++)
         code = step(listing, invocation->operands[i], request, error);
     return code;

@@ -28,8 +28,14 @@ bool request_add_flags(json_t *request, const struct invocation *invocation,
                        const struct flag *flags, struct error *error) {
     for (const struct flag *flag = flags; flag->name; flag++) {
         const char *text = flag_text(invocation, flag->name);
-        const char *key = strcmp(flag->name, "max-speed") == 0 ? "max_speed" : flag->name;
-        if (text && json_object_set_new(request, key, request_value(key, text)) != 0)
+        bool is_tag = strcmp(flag->name, "tag") == 0;
+        char key[32];
+        text_format(key, sizeof key, "%s", is_tag ? "tags" : flag->name);
+        if (strchr(key, '-'))
+            *strchr(key, '-') = '_';
+        if (text && json_object_set_new(request, key,
+                                        is_tag ? tag_pairs_parse(text, '\n', true)
+                                               : request_value(key, text)) != 0)
             return FAIL(error, "--%s takes %s", flag->name,
                         flag->placeholder ? flag->placeholder : "nothing");
     }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "cli/common/selection.h"
 #include "engine/query/parameters.h"
 #include "schema/decode/decode.h"
 #include "schema/time/timestamp.h"
@@ -29,6 +30,8 @@ static const struct flag QUESTION_FLAGS[] = {
     {"gateway", "ID", "Ask for all devices of this gateway."},
     {"type", "NAME", "Ask for all devices of this type."},
     {"search", "TEXT", "Ask for all devices with this in their id, name, description or place."},
+    TAG_FLAG("tag", "Ask for all devices with this tag. Several values of one tag are alternatives."),
+    {"group-by", "TAGS", "One list of statistics for each value of these tags.", .repeats = true},
     {"combine", NULL, "One list of statistics over all the devices."},
     {"top", "N,FIELD,STAT", "Only the N devices with the greatest such statistic, as in 10,temp,max."},
     {"bottom", "N,FIELD,STAT", "The same with the least."},
@@ -54,11 +57,13 @@ static bool has_any(json_t *request, const char *const *keys) {
 /* Sets `device` if the request is for that one alone. */
 static bool choose_devices(json_t *request, const struct invocation *invocation,
                            const char **device, struct error *error) {
-    bool names_group = flag_text(invocation, "all") ||
-                       has_any(request, (const char *[]){"gateway", "type", "search", NULL});
+    bool names_group =
+        flag_text(invocation, "all") ||
+        has_any(request, (const char *[]){"gateway", "type", "search", "tags", "group_by", NULL});
     if (invocation->operand_count == 0)
-        return names_group || FAIL(error, "name a device, or choose many with --gateway, --type or "
-                                          "--all; `ringstore device list` shows them");
+        return names_group ||
+               FAIL(error, "name a device, or choose many with --tag, --gateway, --type or "
+                           "--all; `ringstore device list` shows them");
     if (flag_text(invocation, "all"))
         return FAIL(error, "--all goes with no device");
     if (invocation->operand_count == 1 && !has_any(request, (const char *[]){CHOICE_KEYS, NULL}))

@@ -113,7 +113,8 @@ bool remote_ask(struct remote *remote, const char *device, json_t *request, stru
     if (!reply)
         return false;
     json_t *distance = json_object_get(reply, "distance");
-    json_t *devices = json_object_get(reply, "devices");
+    json_t *devices =
+        json_object_get(reply, json_object_get(request, "group_by") ? "groups" : "devices");
     json_t *warnings = json_object_get(reply, "warnings");
     const char *resolution = json_string_value(json_object_get(reply, "resolution"));
     struct answer *answer = &page->answer;

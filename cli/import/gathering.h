@@ -3,13 +3,13 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "cli/import/sorter.h"
 #include "engine/admin/staging/scratch.h"
 #include "schema/values/reading.h"
 
 /* All zeros is empty. */
 struct gathered_rows {
-    struct scratch spool;
-    struct buffer index;
+    struct sorter sorter;
     json_t *devices; /* the number of each, in order of appearance */
 };
 

@@ -24,6 +24,9 @@ static const struct flag FLAGS[] = {
      "The column that names each row's field, if a row has one value; or none."},
     {"value-column", "NAME", "The column with that value, unless it is called value."},
     {"type", "NAME", "The type whose fields and ring size apply, if there are several."},
+    {"rename", "OLD=NEW", "Store a field under another name.", .repeats = true, .has_commas = true},
+    {"tags", "NAMES", "In the CSV of InfluxDB's shell: the columns that are tags.",
+     .repeats = true},
     {"replace", NULL, "Let the rows replace the stored points of the same device and time."},
     {"skip-bad", NULL, "Import the good rows even if some are bad."},
     {"dry-run", NULL,
@@ -109,6 +112,15 @@ static bool read_flags(struct import_job *job, const struct invocation *invocati
     job->timing.zoning.given = invocation->options.zone;
     job->timing.zoning.named = flag_text(invocation, "zone-column");
     job->timing.order = job->timing.epoch = -1;
+    job->names_devices = naming->device || naming->device_column || job->type_name;
+    job->source.tag_columns = flag_text(invocation, "tags");
+    job->source.may_be_table = job->names_devices && !job->source.tag_columns;
+    job->source.is_table =
+        naming->field_column || job->timing.keys.named || flag_text(invocation, "separator") ||
+        flag_text(invocation, "columns") || flag_text(invocation, "header-line") ||
+        (naming->device_column && strcasecmp(naming->device_column, "name") == 0);
+    if (!renames_read(&job->renames, flag_text(invocation, "rename"), error))
+        return false;
     if (naming->device && naming->device_column)
         return FAIL(error, "give --device or --device-column, not both");
     if (naming->value_column && !naming->field_column)
@@ -122,7 +134,8 @@ static bool read_flags(struct import_job *job, const struct invocation *invocati
 
 static bool print_staged(void *context, const struct staged_point *point, struct error *error) {
     (void)context;
-    return row_is_marker(point->row) || print_point(point->device->id, point->row, error);
+    return row_is_marker(point->row) ||
+           print_point(point->device->id, point->device->tags, point->row, error);
 }
 
 static void mention(int64_t count, const char *what) {
@@ -169,7 +182,9 @@ static enum exit_code import_staged(struct import_job *job, struct mongo_link *l
 
 static enum exit_code import(struct mongo_link *link, const struct invocation *invocation,
                              struct error *error) {
-    struct staging staging = {.merges = true, .replaces = flag_is_given(invocation, "replace")};
+    struct staging staging = {.merges = true,
+                              .replaces = flag_is_given(invocation, "replace"),
+                              .sizes_rings = !options_is_given(&invocation->options, "ring_pages")};
 
     struct zone *zone = NULL;
     struct types *types = catalog_load(&invocation->options, error);
@@ -185,6 +200,7 @@ static enum exit_code import(struct mongo_link *link, const struct invocation *i
         code = import_staged(&job, link, invocation, error);
     }
     staging_close(&staging);
+    renames_free(&job.renames);
     zone_free(zone);
     types_release(types);
     return code;
@@ -201,7 +217,8 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
 
 const struct command COMMAND_IMPORT = {
     .name = "import",
-    .summary = "store the readings of a CSV, JSON, XML or Excel file, or of a log of messages",
+    .summary =
+        "store the readings of a CSV, JSON, XML or Excel file, of InfluxDB's export, or of a log",
     .operands = "FILE",
     .example = "ringstore import readings.csv --device d1 --zone Europe/Berlin",
     .flags = {FLAGS},

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/import/account.h"
+#include "cli/import/series.h"
 #include "cli/import/survey.h"
 #include "schema/decode/decode.h"
 #include "schema/types/value.h"
@@ -189,12 +190,22 @@ static void import_values(struct import_job *job, const struct record *record) {
         job->source.log.kind == LOG_OF_NOTHING && !is_ours)
         reading.spelling = SPELLING_TEXT;
     json_t *wide = field ? reading.values = naming_widen(&job->naming, &reading, field) : NULL;
+    json_t *renamed = job->renames.names && json_is_object(reading.values)
+                          ? renames_apply(&job->renames, &reading, &cause)
+                          : json_incref(reading.values);
+    if (reading.values && !renamed) {
+        report(job, record, NULL, cause.message);
+        json_decref(wide);
+        return;
+    }
+    reading.values = renamed;
     if (!reading.values || !markers_apply(&job->markers, &reading, record->line))
         job->failed = !FAIL_MEMORY(job->error);
     else if (gathers(job))
         job->failed = !gathered_add(&job->gathered, device, &reading, record->line, job->error);
     else
         stage(job, record, device, &reading);
+    json_decref(renamed);
     json_decref(wide);
 }
 
@@ -226,10 +237,10 @@ static bool choose_type(struct import_job *job, struct error *error) {
 static bool prepare(struct import_job *job, struct error *error) {
     struct source *source = &job->source;
     if (source->format == FILE_MQTT)
-        return !(job->naming.device || job->naming.device_column || job->type_name) ||
+        return !(job->names_devices || job->renames.names) ||
                FAIL_AS(error, ERROR_BAD_REQUEST,
-                       "its topics choose the type and the device, so leave out --type, --device "
-                       "and --device-column");
+                       "its topics choose the type and the device, so leave out --type, --device, "
+                       "--device-column and --rename");
     if (!choose_type(job, error))
         return false;
     naming_open(&job->naming, job->type);
@@ -259,17 +270,9 @@ static void warn_of_twins(struct import_job *job) {
                      series->twin_line);
 }
 
-bool importer_run(struct import_job *job, struct error *error) {
+static bool import_records(struct import_job *job, struct error *error) {
     struct source *source = &job->source;
-    job->error = error;
-    job->reports.path = job->path;
-    source->table.warnings = source->json.warnings = source->log.warnings = &job->warnings;
-    source->log.wanted = job->naming.keys;
-    source->xml.heritage = source->json.heritage =
-        (struct heritage){{job->naming.keys, job->naming.field_keys}};
-    source->log.types = job->types;
-    source->log.zone = job->timing.zoning.zone;
-    bool ok = source_open(source, job->path, job->staging, error) && prepare(job, error);
+    bool ok = prepare(job, error);
     progress_clear(&job->reports.progress);
     if (ok && job->gives_account)
         account_give(job);
@@ -281,6 +284,23 @@ bool importer_run(struct import_job *job, struct error *error) {
     ok = ok && (job->unmet == 0 || job->unmet < job->records ||
                 FAIL(error, "no row meets the \"when\" of the type %s; choose another --type",
                      job->type->name));
+    return ok;
+}
+
+bool importer_run(struct import_job *job, struct error *error) {
+    struct source *source = &job->source;
+    job->error = error;
+    job->reports.path = job->path;
+    source->table.warnings = source->json.warnings = source->warnings = &job->warnings;
+    source->influx.device_keys = job->naming.keys;
+    source->xml.heritage = source->json.heritage =
+        (struct heritage){{job->naming.keys, job->naming.field_keys}};
+    source->log.types = job->types;
+    source->log.zone = job->timing.zoning.zone;
+    bool ok = source_open(source, job->path, job->staging, error) &&
+              (source->format == FILE_INFLUX && !job->names_devices ? series_import
+                                                                    : import_records)(job, error) &&
+              (job->good == 0 || renames_check_used(&job->renames, error));
     job->records -= reports_finish(&job->reports, &job->warnings);
     job->presumed_utc =
         job->timing.is_local && !job->timing.zoning.zone && !job->timing.zoning.key[0];
@@ -292,6 +312,7 @@ bool importer_run(struct import_job *job, struct error *error) {
     timing_finish(&job->timing, &job->warnings);
     markers_finish(&job->markers, &job->warnings);
     gathered_free(&job->gathered);
+    clashes_free(&job->naming.clashes);
     local_clocks_free(&job->clocks);
     source_close(source);
     for (size_t i = 0; ok && i < job->warnings.count; i++)

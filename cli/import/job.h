@@ -9,6 +9,7 @@
 #include "cli/import/time/timing.h"
 
 #include "base/interrupt.h"
+#include "cli/import/renames.h"
 #include "schema/decode/local_time.h"
 
 #include <inttypes.h>
@@ -27,6 +28,8 @@ struct import_job {
     struct naming naming;
     struct local_clocks clocks;
     struct markers markers;
+    struct renames renames;
+    bool names_devices; /* a flag does, so line protocol is not read as series */
 
     const struct device_type *type; /* NULL for a log of messages, which have their own */
     struct reports reports;

@@ -79,6 +79,8 @@ void naming_survey(struct naming *naming, const struct table *table) {
     if (!naming->is_influx_table)
         return;
     const char *measurement = table_cell(table, table_column(table, MEASUREMENT));
+    naming->lacks_memory |= !clashes_note(&naming->clashes, table_cell(table, table->device_column),
+                                          measurement, table_cell(table, table->field_column));
     if (!naming->measurement[0])
         text_format(naming->measurement, sizeof naming->measurement, "%s", measurement);
     naming->keeps_measurement =
@@ -109,6 +111,8 @@ bool naming_check_table(const struct naming *naming, const struct table *table,
             break;
         }
     }
+    if (naming->lacks_memory)
+        return FAIL_MEMORY(error);
     return table->device_column || naming->device || !lacks_device(naming, error);
 }
 
@@ -187,6 +191,10 @@ json_t *naming_widen(const struct naming *naming, const struct reading *reading,
     struct member value = naming->value_column
                               ? time_find_member(reading->values, naming->value_column)
                               : member_among(reading->values, VALUE_NAMES);
+    char room[CLASH_NAME_SIZE];
+    const char *measurement =
+        value_text(json_object_get(reading->values, MEASUREMENT), (char[REAL_TEXT_SIZE]){""});
+    field = clashes_name(&naming->clashes, measurement ? measurement : "", field, room);
     json_t *wide = json_object();
     bool ok = json_object_set(wide, field, value.value ? value.value : json_null()) == 0;
     const char *key;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/warnings.h"
+#include "cli/import/records/clashes.h"
 #include "cli/import/table/table.h"
 #include "schema/decode/id_source.h"
 
@@ -18,7 +19,9 @@ struct naming {
     bool is_influx_table;   /* so its bookkeeping columns are no fields */
     bool keeps_measurement; /* as the table has several */
     char measurement[64];   /* the first of them */
-    bool is_wide;           /* as a flag has said */
+    struct clashes clashes;
+    bool lacks_memory; /* for those */
+    bool is_wide;      /* as a flag has said */
     bool has_warned_of_entities;
     struct id_holders holders;
     struct id_origin source; /* of the last device that was read, if its row names one */

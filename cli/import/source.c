@@ -3,11 +3,14 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/common/command.h"
+#include "cli/import/influx_csv.h"
 #include "cli/import/records/json_record.h"
+#include "cli/import/unpacking.h"
 
 #include <errno.h>
 #include <iconv.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 const char *const FILE_FORMAT_NAMES[] = {"csv",    "jsonl", "xml",  "xlsx", "json",
                                          "influx", "nmea",  "mqtt", NULL};
@@ -47,25 +50,62 @@ static bool convert(FILE *from, const char *charset, FILE *to, struct error *err
            ((is_valid && left == 0) || FAIL(error, "it is not valid in the charset %s", charset));
 }
 
+static void close_files(struct source *source) {
+    if (source->file)
+        (void)fclose(source->file);
+    if (source->packed)
+        (void)fclose(source->packed);
+    source->file = source->packed = NULL;
+}
+
+/* The new file takes the place of the source's, even if `ok` is false. */
+static bool adopt(struct source *source, FILE *file, bool ok, struct error *error) {
+    if (ok && (ferror(source->file) || fflush(file) != 0 || (source->size = ftello(file)) < 0))
+        ok = FAIL_SYSTEM(error, errno, "cannot be read");
+    close_files(source);
+    source->xml.file = source->log.file = source->influx.file = source->file = file;
+    return ok;
+}
+
+static bool copy_source(struct source *source, const char *charset, const struct staging *staging,
+                        struct error *error) {
+    FILE *file = staging_scratch_file(staging, error);
+    return adopt(source, file,
+                 file && (charset ? convert(source->file, charset, file, error)
+                                  : copy(source->file, file, error)),
+                 error);
+}
+
 /* Readers go through a file more than once, and want UTF-8. */
 static bool open_file(struct source *source, const char *path, const struct staging *staging,
                       struct error *error) {
     struct stat status;
+    FILE *plain;
     if (!(source->file = fopen(operand_path(path), "re")) ||
         fstat(fileno(source->file), &status) != 0)
         return FAIL_SYSTEM(error, errno, "cannot be opened");
     source->size = status.st_size;
-    if (S_ISREG(status.st_mode) && !source->charset)
-        return true;
-    FILE *original = source->file;
-    bool ok = (source->file = staging_scratch_file(staging, error)) &&
-              (source->charset ? convert(original, source->charset, source->file, error)
-                               : copy(original, source->file, error));
-    if (ok && (ferror(original) || fflush(source->file) != 0 ||
-               (source->size = ftello(source->file)) < 0))
-        ok = FAIL_SYSTEM(error, errno, "cannot be read");
-    (void)fclose(original);
-    return ok;
+    if ((!S_ISREG(status.st_mode) && !copy_source(source, NULL, staging, error)) ||
+        !unpacking_open(source->file, &plain, error))
+        return false;
+    if (plain) {
+        source->packed = source->file;
+        source->file = plain;
+    }
+    source->xml.file = source->log.file = source->influx.file = source->file;
+    rewind(source->file);
+    return !source->charset || copy_source(source, source->charset, staging, error);
+}
+
+static bool convert_influx_csv(struct source *source, const struct staging *staging,
+                               struct error *error) {
+    FILE *file = staging_scratch_file(staging, error);
+    source->format = FILE_INFLUX;
+    source->log.kind = LOG_OF_INFLUX;
+    return adopt(source, file,
+                 file && influx_csv_convert(source->file, file, source->tag_columns,
+                                            &source->has_guessed_tags, source->warnings, error),
+                 error);
 }
 
 static bool recognise(struct source *source, struct error *error) {
@@ -73,6 +113,8 @@ static bool recognise(struct source *source, struct error *error) {
     if (fseeko(source->file, 0, SEEK_SET) != 0)
         return FAIL_SYSTEM(error, errno, "cannot be read");
     size_t size = fread(start, 1, sizeof start - 1, source->file);
+    if (ferror(source->file))
+        return FAIL_SYSTEM(error, errno, "cannot be read");
     if (text_after(start, "PK\3\4")) {
         source->format = FILE_XLSX;
         return true;
@@ -119,11 +161,25 @@ bool source_open(struct source *source, const char *path, const struct staging *
                  struct error *error) {
     if (!open_file(source, path, staging, error))
         return false;
-    source->xml.file = source->log.file = source->file;
+
     source->xml.encoding = source->charset ? "UTF-8" : NULL;
     if (source->format >= FILE_INFLUX)
         source->log.kind = LOG_OF_INFLUX + (enum log_kind)(source->format - FILE_INFLUX);
-    return source->format >= 0 || recognise(source, error);
+    bool is_given = source->format >= 0;
+    if (!is_given && !recognise(source, error))
+        return false;
+    if ((is_given ? source->format == FILE_INFLUX
+                  : !source->is_table && source->format != FILE_XLSX) &&
+        influx_csv_recognise(source->file, source->may_be_table && !is_given))
+        return convert_influx_csv(source, staging, error);
+    if (source->tag_columns)
+        return FAIL_AS(error, ERROR_BAD_REQUEST,
+                       "--tags is for the CSV that `influx -format csv` prints");
+    /* Only line protocol, which is often large, is read without a plain copy. */
+    if (!source->packed || source->format == FILE_INFLUX)
+        return true;
+    rewind(source->file);
+    return copy_source(source, NULL, staging, error);
 }
 
 static bool open_json(struct source *source, const struct time_keys *keys, struct error *error) {
@@ -148,6 +204,8 @@ bool source_explore(struct source *source, const struct staging *staging,
 }
 
 bool source_read(struct source *source, struct record_sink sink, struct error *error) {
+    if (source->format == FILE_INFLUX)
+        return influx_rows_read(&source->influx, sink, error);
     if (source->log.kind != LOG_OF_NOTHING)
         return message_log_read(&source->log, sink, error);
     if (source->format == FILE_JSON)
@@ -171,6 +229,9 @@ bool source_mentions_zone(const struct source *source) {
 }
 
 int source_per_cent_read(const struct source *source) {
+    if (source->packed)
+        return (int)(100 * (double)lseek(fileno(source->packed), 0, SEEK_CUR) /
+                     (double)MAX_OF(source->size, 1));
     double read =
         source->format == FILE_JSON ? (double)source->json.read : (double)ftello(source->file);
     return (int)(100 * (source->format == FILE_XLSX ? source->workbook.progress
@@ -181,7 +242,9 @@ void source_close(struct source *source) {
     table_close(&source->table);
     workbook_close(&source->workbook);
     json_document_close(&source->json);
-    FILE *files[] = {source->file, source->workbook.strings, source->workbook.string_offsets};
+    clashes_free(&source->influx.clashes);
+    close_files(source);
+    FILE *files[] = {source->workbook.strings, source->workbook.string_offsets};
     for (size_t i = 0; i < COUNT_OF(files); i++)
         if (files[i])
             (void)fclose(files[i]);

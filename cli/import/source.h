@@ -1,6 +1,7 @@
 /* A file to import, of any format, that can be read as records again and again. */
 #pragma once
 
+#include "cli/import/records/influx_rows.h"
 #include "cli/import/records/json_document.h"
 #include "cli/import/records/message_log.h"
 #include "cli/import/records/xml_records.h"
@@ -26,12 +27,19 @@ struct source {
     char separator;      /* 0 to go by the content */
     const char *charset; /* these may be NULL */
     const char *sheet;
+    const char *tag_columns;
+    bool may_be_table; /* even if it begins like the CSV of InfluxDB's shell */
+    bool is_table;     /* a flag says so */
+    struct warnings *warnings;
 
     struct table table; /* no columns unless the format has them */
     struct xml_records xml;
     struct json_document json;
     struct message_log log;
+    struct influx_rows influx;
     struct workbook workbook;
+    bool has_guessed_tags;
+    FILE *packed; /* what `file` is unpacked from as it is read; or NULL */
     FILE *file;
     off_t size;
 };

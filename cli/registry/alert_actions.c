@@ -26,12 +26,17 @@ static bool add_summary(void *records, const bson_t *record, struct error *error
     struct rule rule;
     struct error flaw;
     char condition[RULE_TEXT_SIZE];
-    char scope[DEVICE_ID_MAX + 16] = "all";
+    char scope[DEVICE_ID_MAX + TAGS_SIZE + 32] = "all";
+    char tags[TAGS_SIZE];
     bool is_valid = rule_read(&rule, record, &flaw);
     if (is_valid)
         rule_spell(&rule, condition);
     if (rule.scope_name)
         text_format(scope, sizeof scope, "%s %s", SCOPE_KEYS[rule.scope], rule.scope_name);
+    tags_read(tags, record, "tags");
+    tags_spell(tags);
+    if (tags[0])
+        text_format(scope + strlen(scope), sizeof scope - strlen(scope), " with %s", tags);
     json_t *shown = record_describe(RECORD_ALERT, record);
     const char *url = json_string_value(json_object_get(shown, "webhook"));
     /* The rest of it is often a secret. */

@@ -1,6 +1,8 @@
 #include "cli/registry/alert_flags.h"
 
+#include "cli/common/selection.h"
 #include "cli/registry/registry.h"
+#include "engine/query/parameters.h"
 
 // clang-format off
 const struct flag RULE_FLAGS[] = {
@@ -8,6 +10,7 @@ const struct flag RULE_FLAGS[] = {
                      "is for all. With firing, history and try: only this device."},
     {"gateway", "ID", "It is for the devices of this gateway."},
     {"type", "NAME", "It is for the points of this type."},
+    TAG_FLAG("tag", "It is only for the devices that have this tag."),
     {"field", "NAME", "The field for --above, --below or --equals."},
     {"above", "X", "Fire when the field is above this."},
     {"below", "X", "Fire when it is below this."},
@@ -42,6 +45,8 @@ static json_t *value_of(const char *name, const char *text) {
         return json_null();
     if (strcmp(name, "header") == 0)
         return split(text, "\n");
+    if (strcmp(name, "tag") == 0)
+        return tag_pairs_parse(text, '\n', true);
     if (strcmp(name, "outside") != 0)
         return json_string(text);
     json_t *parts = split(text, ", ");
@@ -58,12 +63,14 @@ json_t *alert_fields(const struct invocation *invocation, struct error *error) {
     for (const struct flag *flag = RULE_FLAGS; flag->name; flag++) {
         const char *text = flag_text(invocation, flag->name);
         const char *key = strcmp(flag->name, "header") == 0 ? "headers" : flag->name;
+        key = strcmp(key, "tag") == 0 ? "tags" : key;
         if (!text || json_object_set_new(fields, strcmp(key, "if-version") == 0 ? "version" : key,
                                          value_of(flag->name, text)) == 0)
             continue;
         error_set(error, "--%s takes %s", flag->name,
-                  strcmp(key, "outside") == 0 ? "LAT,LON,METRES, as in 48.14,11.58,500"
-                                              : "UTF-8 text");
+                  strcmp(key, "outside") == 0
+                      ? "LAT,LON,METRES, as in 48.14,11.58,500"
+                      : (strcmp(key, "tags") == 0 ? "NAME=VALUE" : "UTF-8 text"));
         json_decref(fields);
         return NULL;
     }

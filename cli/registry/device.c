@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/common/records.h"
+#include "cli/common/selection.h"
 #include "cli/common/terminal.h"
 #include "cli/registry/registry.h"
 #include "cli/registry/rings.h"
@@ -7,13 +8,21 @@
 #include "engine/store/rings/rings.h"
 #include "schema/values/document.h"
 #include "schema/values/json_text.h"
+#include "schema/values/tags.h"
 
 #include <inttypes.h>
 
 static const struct flag FLAGS[] = {
     RECORDS_FORMAT_FLAG,
-    {"gateway", "ID",
-     "The gateway that it belongs to. For list and resize: the devices of this one."},
+    {"gateway", "ID", "The gateway that it belongs to. Without an id: the devices of this one."},
+    {"type", "NAME", "Its type. Without an id: the devices of this one."},
+    TAG_FLAG("tag",
+             "A tag; an empty value clears it. For list and resize: the devices that have it."),
+    {"search", "TEXT", "The devices with this in their id, name, description or place."},
+    TAG_FLAG("tagged", "For change: the devices that have this tag."),
+    {"all", NULL, "For change and resize: all devices."},
+    {"set-type", "NAME", "For a change of many: their new type."},
+    {"set-gateway", "ID", "For a change of many: their new gateway."},
     {"datatype", "JSON", "Its own prototype, in place of its type's."},
     {"m", "N", "The points in a page. Once it has points, only resize changes this."},
     {"n", "N", "The pages in the ring, likewise; 0 never wraps. The oldest points go if need be."},
@@ -24,9 +33,7 @@ static const struct flag FLAGS[] = {
      .must_be_typed = true},
     {"retention", "TIME",
      "For resize, with n = 0: keep its points for this long, as in 90d, or none."},
-    {"type", "NAME", "For resize: all devices of this type."},
-    {"all", NULL, "For resize: all devices."},
-    {"dry-run", NULL, "For resize, merge and remove: only say what it would do."},
+    {"dry-run", NULL, "For resize, merge, remove and a change of many: only say what it would do."},
     {"usage", NULL, "For list and show: also its bytes, oldest point and how long its ring lasts."},
     {"yes", NULL, "Remove, merge or drop points without asking.", NULL, 'y'},
     {NULL},
@@ -72,6 +79,17 @@ static bool add_ring(struct survey *survey, const bson_t *record, json_t *fields
            reading != RING_UNREACHABLE;
 }
 
+/* In a table or CSV they are one cell. */
+static json_t *describe_tags(const struct survey *survey, const bson_t *record) {
+    char tags[TAGS_SIZE];
+    enum print_format format = survey->records.printer.format;
+    tags_read(tags, record, DEVICE_TAGS);
+    if (format != PRINT_TABLE && format != PRINT_CSV)
+        return tags_describe(tags);
+    tags_spell(tags);
+    return json_string(tags);
+}
+
 /* One device's table runs downwards. */
 static bool add_downwards(struct records *records, json_t *fields, struct error *error) {
     const char *key;
@@ -97,6 +115,8 @@ static bool add_device(void *context, const bson_t *record, struct error *error)
     bool ok = add_ring(survey, record, fields, error) &&
               (json_object_set_new(fields, "gateway", record_value(record, "gateway")) == 0 ||
                FAIL_MEMORY(error));
+    ok = ok && (json_object_set_new(fields, "tags", describe_tags(survey, record)) == 0 ||
+                FAIL_MEMORY(error));
     json_t *nothing = json_string("");
     ok = ok &&
          (!survey->shows_usage || usage_describe(survey->link, record, nothing, fields, error));
@@ -123,33 +143,27 @@ static enum exit_code list_or_show(struct mongo_link *link, const struct invocat
     struct survey survey = {.link = link,
                             .in_full = invocation->operand_count > 1,
                             .shows_usage = flag_text(invocation, "usage")};
-    if (!flags_are_absent(invocation, SETTING_FLAGS " m n dry-run " RESIZE_FLAGS, error) ||
-        !records_open(&survey.records, invocation, "devices", error))
+    struct record_search search;
+    if (!selection_read(&search, invocation, "tag", error) ||
+        !flags_are_absent(invocation, SETTING_FLAGS " m n dry-run all " RESIZE_FLAGS " " MANY_FLAGS,
+                          error) ||
+        !records_open(&survey.records, invocation, "devices", error)) {
+        json_decref(search.tags);
         return EXIT_USAGE;
+    }
+    search.id = survey.in_full ? invocation->operands[1] : NULL;
     enum exit_code code =
-        mongo_find(link, COLLECTION_DEVICES,
-                   record_filter(&(struct record_search){
-                       RECORD_DEVICE, .gateway = flag_text(invocation, "gateway"),
-                       .id = survey.in_full ? invocation->operands[1] : NULL}),
+        mongo_find(link, COLLECTION_DEVICES, record_filter(&search),
                    BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "batchSize", BCON_INT32(1000)),
                    add_device, &survey, error)
             ? EXIT_DONE
             : EXIT_UNREACHABLE;
+    json_decref(search.tags);
     if (code == EXIT_DONE && survey.in_full && survey.count == 0) {
         error_set(error, "%s: no device has this id", invocation->operands[1]);
         code = EXIT_PROBLEM;
     }
     return records_close(&survey.records, code, error);
-}
-
-static enum exit_code change(struct mongo_link *link, const struct invocation *invocation,
-                             struct error *error) {
-    bool removes = invocation_action(invocation, CHANGE_NAMES) == CHANGE_REMOVE;
-    if (!flags_are_absent(invocation,
-                          removes ? RESIZE_FLAGS " usage" : RESIZE_FLAGS " usage dry-run", error))
-        return EXIT_USAGE;
-    return registry_change(link, invocation, RECORD_DEVICE, registry_fields(invocation, error),
-                           error);
 }
 
 static enum exit_code run(const struct invocation *invocation, struct error *error) {
@@ -159,8 +173,8 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
         size_t ids_max;
         database_task *task;
     } ACTIONS[] = {{"list", 0, 0, list_or_show},    {"show", 1, 1, list_or_show},
-                   {"add", 1, 1, change},           {"change", 1, 1, change},
-                   {"remove", 1, 1, change},        {"resize", 0, 1, device_resize},
+                   {"add", 1, 1, device_change},    {"change", 0, 1, device_change},
+                   {"remove", 1, 1, device_change}, {"resize", 0, 1, device_resize},
                    {"rename", 2, 2, device_rename}, {"merge", 2, 2, device_merge}};
     for (size_t i = 0; i < COUNT_OF(ACTIONS); i++)
         if (invocation_action(invocation, (const char *[]){ACTIONS[i].name, NULL}) == 0 &&
@@ -175,8 +189,9 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
 const struct command COMMAND_DEVICE = {
     .name = "device",
     .summary = "list, add, change, remove, rename or merge devices, or resize their rings",
-    .operands = "list | show ID | add ID | change ID | remove ID | resize [ID] | rename OLD NEW | "
-                "merge FROM INTO",
+    .operands =
+        "list | show ID | add ID | change [ID] | remove ID | resize [ID] | rename OLD NEW | "
+        "merge FROM INTO",
     .example = "ringstore device resize d1 --keep 30d",
     .flags = {FLAGS, SITED_FLAGS},
     .options = (const char *const[]){DATABASE_OPTIONS, NULL},

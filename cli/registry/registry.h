@@ -17,7 +17,10 @@
 #define RECORD_FLAGS "name description place location role password datatype if-version"
 #define SETTING_FLAGS RECORD_FLAGS " yes"
 /* And those that only resize takes. */
-#define RESIZE_FLAGS "keep page-encoding rollups retention type all"
+#define RESIZE_FLAGS "keep page-encoding rollups retention"
+
+/* And only a change of many devices. */
+#define MANY_FLAGS "tagged set-type set-gateway"
 
 /* --name, --description, --place, --location and --if-version. */
 extern const struct flag SITED_FLAGS[];
@@ -33,6 +36,10 @@ enum exit_code registry_change(struct mongo_link *link, const struct invocation 
 /* Asks before it removes devices. */
 enum exit_code registry_apply(struct mongo_link *link, const struct invocation *invocation,
                               struct changes *changes, bool needs_transaction, struct error *error);
+
+/* `device add`, `change` and `remove`. */
+enum exit_code device_change(struct mongo_link *link, const struct invocation *invocation,
+                             struct error *error);
 
 /* All records, or the one that the second operand names. */
 enum exit_code registry_list(struct mongo_link *link, const struct invocation *invocation,

@@ -1,6 +1,7 @@
 #include "cli/registry/rings.h"
 
 #include "cli/common/rewriting.h"
+#include "cli/common/selection.h"
 #include "cli/common/terminal.h"
 #include "cli/registry/registry.h"
 #include "engine/admin/rewrite/order.h"
@@ -26,28 +27,23 @@ static void print_shape(const struct rewrite *task, bool names_device, bool is_d
     putchar('\n');
 }
 
-static bool note_device(void *ids, const bson_t *record, struct error *error) {
-    return !bson_has_field(record, "collection") ||
-           json_array_append_new(ids, json_string(document_text(record, "_id"))) == 0 ||
-           FAIL_MEMORY(error);
-}
-
 static bool choose_devices(struct mongo_link *link, const struct invocation *invocation,
-                           json_t *ids, struct error *error) {
-    struct record_search search = {RECORD_DEVICE, .gateway = flag_text(invocation, "gateway"),
-                                   .type = flag_text(invocation, "type")};
-    bool names_many = search.gateway || search.type || flag_text(invocation, "all");
-    if (names_many == (invocation->operand_count == 2))
-        return FAIL_AS(error, ERROR_BAD_REQUEST,
-                       "name one device, or choose many with --type, --gateway or --all");
-    if (!names_many)
-        return json_array_append_new(ids, json_string(invocation->operands[1])) == 0 ||
-               FAIL_AS(error, ERROR_BAD_REQUEST, "the id is not UTF-8");
-    return mongo_find(link, COLLECTION_DEVICES, record_filter(&search),
-                      BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "projection", "{",
-                               "collection", BCON_INT32(1), "}"),
-                      note_device, ids, error) &&
-           (json_array_size(ids) > 0 || FAIL(error, "no device with a ring is among those chosen"));
+                           json_t **ids, struct error *error) {
+    struct record_search search;
+    bool ok = selection_read(&search, invocation, "tag", error);
+    bool names_many = selection_is_given(&search) || flag_text(invocation, "all");
+    ok = ok && (names_many != (invocation->operand_count == 2) ||
+                FAIL_AS(error, ERROR_BAD_REQUEST,
+                        "name one device, or choose many with --type, --gateway, --tag or --all"));
+    if (ok && names_many)
+        ok = selection_next(link, &search, true, INT32_MAX, ids, error) &&
+             (json_array_size(*ids) > 0 ||
+              FAIL(error, "no device with a ring is among those chosen"));
+    else if (ok)
+        ok = (*ids = json_pack("[s]", invocation->operands[1])) ||
+             FAIL_AS(error, ERROR_BAD_REQUEST, "the id is not UTF-8");
+    json_decref(search.tags);
+    return ok;
 }
 
 struct resizing {
@@ -100,15 +96,15 @@ enum exit_code device_resize(struct mongo_link *link, const struct invocation *i
     json_t *json =
         rewriting_read_flags(invocation, (const char *const[]){"m", "n", "keep", "page-encoding",
                                                                "rollups", "retention", NULL});
-    bool is_read = flags_are_absent(invocation, RECORD_FLAGS " usage", error) &&
+    bool is_read = flags_are_absent(invocation, RECORD_FLAGS " usage " MANY_FLAGS, error) &&
                    order_read_resize(&order, json, error);
     json_decref(json);
     if (!is_read)
         return EXIT_USAGE;
-    json_t *ids = json_array();
+    json_t *ids = NULL;
     struct resizing resizing = {link, &order, flag_text(invocation, "dry-run"),
                                 invocation->operand_count == 1};
-    bool ok = choose_devices(link, invocation, ids, error) &&
+    bool ok = choose_devices(link, invocation, &ids, error) &&
               ((resizing.tasks = calloc(json_array_size(ids), sizeof *resizing.tasks)) ||
                FAIL_MEMORY(error)) &&
               resize_all(&resizing, ids, invocation, error);
@@ -133,7 +129,10 @@ static enum exit_code move_history(struct mongo_link *link, const struct invocat
     bool is_done = false;
     task.source = invocation->operands[1];
     task.renames = renames;
-    if (!flags_are_absent(invocation, RECORD_FLAGS " " RESIZE_FLAGS " m n gateway usage", error) ||
+    if (!flags_are_absent(invocation,
+                          RECORD_FLAGS " " RESIZE_FLAGS
+                                       " m n gateway usage type all search tag " MANY_FLAGS,
+                          error) ||
         (renames && !flags_are_absent(invocation, "dry-run", error)) ||
         !(renames ? device_id_check_new : device_id_check)(task.device, error))
         return EXIT_USAGE;

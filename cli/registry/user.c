@@ -12,6 +12,8 @@ static const struct flag FLAGS[] = {
                      "told otherwise."},
     {"password", "TEXT", "Its password; - reads a line from standard input. Without this flag, add "
                          "and password ask at a terminal, and elsewhere draw one and print it."},
+    {"write", NULL, "For token: it can only write points."},
+    {"gateway", "ID", "For token: it can only write, and only for the devices of this gateway."},
     NAME_FLAG,
     VERSION_FLAG,
     RECORDS_FORMAT_FLAG,
@@ -58,7 +60,9 @@ static enum exit_code change(struct mongo_link *link, const struct invocation *i
     int action = action_of(invocation);
     const char *given = flag_text(invocation, "password");
     struct password password = {""};
-    json_t *fields = registry_fields(invocation, error);
+    json_t *fields = flags_are_absent(invocation, "write gateway", error)
+                         ? registry_fields(invocation, error)
+                         : NULL;
     if (fields && (given || action == ADD || action == PASSWORD) &&
         !(choose_password(given, &password, error) &&
           (json_object_set_new(fields, "password",
@@ -86,7 +90,12 @@ static enum exit_code change_token(struct mongo_link *link, const struct invocat
     if (action_of(invocation) == REVOKE)
         return registry_exit_code(token_remove(link, terminal_actor(), user, name, error));
     char token[SECRET_SIZE];
-    enum registry_outcome outcome = token_add(link, terminal_actor(), user, name, token, error);
+    const char *gateway = flag_text(invocation, "gateway");
+    enum registry_outcome outcome =
+        token_add(link, terminal_actor(), user, name,
+                  (struct token_limits){.only_writes = gateway || flag_text(invocation, "write"),
+                                        .gateway = gateway},
+                  token, error);
     if (outcome == REGISTRY_DONE)
         puts(token);
     return registry_exit_code(outcome);

@@ -47,9 +47,25 @@ static enum registry_outcome hold_parent(struct mongo_link *link, const struct c
                : outcome;
 }
 
+/* What the change sets in this record, which may be NULL. NULL if it would have too many tags. */
+static bson_t *settings_for(const struct change *change, const bson_t *record,
+                            struct error *error) {
+    char tags[TAGS_SIZE] = "";
+    if (record)
+        tags_read(tags, record, DEVICE_TAGS);
+    if (change->tags && !tags_apply(tags, change->tags, error))
+        return NULL;
+    bson_t *set = bson_copy(change->set);
+    if (change->tags)
+        tags_append(set, DEVICE_TAGS, tags);
+    return set;
+}
+
 static enum registry_outcome add(struct mongo_link *link, const struct change *change,
                                  struct error *error) {
-    bson_t *record = bson_copy(change->set);
+    bson_t *record = settings_for(change, NULL, error);
+    if (!record)
+        return REGISTRY_INVALID;
     BCON_APPEND(record, "_id", BCON_UTF8(change->id), "version", BCON_INT64(1));
     if (change->kind == RECORD_ALERT)
         BCON_APPEND(record, "created", BCON_DATE_TIME(clock_wall_ms()));
@@ -82,8 +98,10 @@ static enum registry_outcome edit(struct mongo_link *link, const struct change *
         return REFUSED(REGISTRY_INVALID, error,
                        "it has points already, so its ring must be resized instead; see `ringstore "
                        "device resize`");
+    bson_t *set = settings_for(change, record, error);
+    if (!set)
+        return REGISTRY_INVALID;
     bson_t *filter = filter_for(change);
-    bson_t *set = bson_copy(change->set);
     BCON_APPEND(set, "version", BCON_INT64(change->version + 1));
     if (sets_m || sets_n)
         BCON_APPEND(filter, "collection", BCON_NULL);
@@ -197,6 +215,8 @@ static void list_settings(const struct change *change, char *text, size_t size) 
     const bson_t *parts[] = {change->set, change->unset};
     size_t length = text_format(text, size, "%s",
                                 change->shape.m >= 0 || change->shape.n >= 0 ? "datafifo" : "");
+    if (change->tags)
+        length += text_format(text + length, size - length, "%stags", length > 0 ? ", " : "");
     bson_iter_t iter;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         for (bool more = bson_iter_init(&iter, parts[i]); more && bson_iter_next(&iter);)

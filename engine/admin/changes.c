@@ -7,6 +7,7 @@
 #include "schema/decode/identity.h"
 #include "schema/values/document.h"
 #include "schema/values/settings.h"
+#include "schema/values/tags.h"
 
 #include <math.h>
 #include <strings.h>
@@ -16,11 +17,11 @@ enum { TEXT_MAX = 2000, DATATYPE_MAX = 256 * 1024, COMMON_KEYS = 5 };
 const char *const CHANGE_NAMES[] = {"add", "change", "remove", NULL};
 
 #define COMMON "add", "change", "remove", "id", "version"
-static const char *const KEYS[][20] = {
+static const char *const KEYS[][32] = {
     [RECORD_USER] = {COMMON, "name", "role", "password"},
     [RECORD_GATEWAY] = {COMMON, "name", "description", "owner", "place", "location"},
     [RECORD_DEVICE] = {COMMON, "name", "description", "gateway", "place", "location", "datatype",
-                       "datafifo"},
+                       "datafifo", "type", "tags"},
     [RECORD_ALERT] = {COMMON, "description", ALERT_KEYS},
 };
 
@@ -115,6 +116,14 @@ static bool read_text(struct change *change, json_t *fields, const char *key, st
     return BSON_APPEND_UTF8(change->set, key, text);
 }
 
+static bool read_type(struct change *change, json_t *fields, struct error *error) {
+    const char *type = "";
+    return settings_text(fields, "type", &type, error) &&
+           ((type[0] && strlen(type) <= TYPE_NAME_MAX) ||
+            FAIL(error, "\"type\" is a name of 1 to %d bytes", TYPE_NAME_MAX)) &&
+           BSON_APPEND_UTF8(change->set, "type", type);
+}
+
 static bool read_field(struct change *change, json_t *fields, const char *key,
                        struct error *error) {
     json_t *value = settings_get(fields, key);
@@ -122,6 +131,10 @@ static bool read_field(struct change *change, json_t *fields, const char *key,
         return FAIL(error, "a removal takes no \"%s\"", key);
     if (strcmp(key, "datafifo") == 0)
         return shape_read(&change->shape, value, error) || FAIL_AT(error, "\"datafifo\"");
+    if (change->kind == RECORD_DEVICE && strcmp(key, "type") == 0)
+        return read_type(change, fields, error);
+    if (change->kind == RECORD_DEVICE && strcmp(key, "tags") == 0 && value)
+        return tags_apply((char[TAGS_SIZE]){""}, change->tags = value, error);
     if (!value && strcmp(key, "role") != 0)
         return bson_has_field(change->unset, key) || BSON_APPEND_INT32(change->unset, key, 1);
     if (change->kind == RECORD_ALERT && strcmp(key, "description") != 0)
@@ -183,6 +196,19 @@ bool changes_read_one(struct changes *changes, struct change change, json_t *fie
                       struct error *error) {
     return ((changes->list = calloc(1, sizeof *changes->list)) || FAIL_MEMORY(error)) &&
            add_change(changes, change, fields, error);
+}
+
+bool changes_read_for_each(struct changes *changes, json_t *ids, json_t *fields,
+                           struct error *error) {
+    bool ok =
+        (changes->list = calloc(json_array_size(ids), sizeof *changes->list)) || FAIL_MEMORY(error);
+    for (size_t i = 0; ok && i < json_array_size(ids); i++)
+        ok = add_change(changes,
+                        (struct change){.action = CHANGE_EDIT,
+                                        .kind = RECORD_DEVICE,
+                                        .id = json_string_value(json_array_get(ids, i))},
+                        fields, error);
+    return ok;
 }
 
 static bool read_entry(struct changes *changes, json_t *entry, struct error *error) {

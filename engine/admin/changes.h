@@ -22,6 +22,7 @@ struct change {
     bson_t *unset;
     const char *parent;      /* the gateway or owner that it names, or NULL */
     struct ring_shape shape; /* negative where it is not given */
+    json_t *tags;            /* a device's: those to set and to remove; or NULL */
     struct loss loss;        /* set by changes_plan */
 };
 
@@ -43,4 +44,7 @@ MUST_USE bool changes_read(struct changes *changes, json_t *root, struct error *
 /* One change, whose action, kind and perhaps id are not among its `fields`. */
 MUST_USE bool changes_read_one(struct changes *changes, struct change change, json_t *fields,
                                struct error *error);
+/* The same change of each of these devices, which are 1 to CHANGES_MAX. */
+MUST_USE bool changes_read_for_each(struct changes *changes, json_t *ids, json_t *fields,
+                                    struct error *error);
 void changes_free(struct changes *changes);

@@ -160,9 +160,10 @@ static void hear(void *context, const struct heard_point *heard) {
     alerts->is_replaying = !heard->is_live;
     alerts->table.now = MAX_OF(alerts->table.now, heard->arrival_ms);
     if (alerts->table.rules->by_name)
-        evaluation_run(&alerts->table, &(struct alert_point){
-                                           point->device, point->gateway, point->type->name,
-                                           point->row, heard->arrival_ms, point->has_device_time});
+        evaluation_run(&alerts->table,
+                       &(struct alert_point){point->device, point->gateway, point->type->name,
+                                             point->row, heard->arrival_ms, point->has_device_time,
+                                             point->tags});
     mutex_unlock(&alerts->lock);
 }
 

@@ -9,6 +9,7 @@ struct evaluation {
     const struct alert_point *point;
     struct tracked *device; /* NULL until a rule is about it, or if memory is used up */
     uint64_t scopes[SCOPE_COUNT];
+    const char *tags;
     bool is_prepared;
     bool is_steady;
     struct evidence evidence;
@@ -27,6 +28,7 @@ static void prepare(struct evaluation *evaluation) {
     if (device && !device->is_registered && !device->was_heard) {
         device->type = id_hash(point->type);
         device->gateway = id_hash(point->gateway);
+        (void)tracked_set_tags(table, device, evaluation->tags);
     }
     if (device) {
         device->heard = point->arrival;
@@ -91,7 +93,7 @@ static void weigh(struct evaluation *evaluation, const struct rule_subject *subj
         for (struct listed_rule *listed = is_calm(groups[count], sign) ? NULL
                                                                        : groups[count]->rules;
              listed; listed = listed->next)
-            if (listed->rule.mark != table->mark)
+            if (listed->rule.mark != table->mark && tags_include(evaluation->tags, listed->tags))
                 transition_weigh(table, evaluation->device, &listed->rule, NULL,
                                  &evaluation->evidence);
 }
@@ -109,7 +111,6 @@ static bool weigh_value(void *context, const char *name, size_t length, const bs
 void evaluation_run(struct state_table *table, const struct alert_point *point) {
     const struct rule_index *rules = table->rules;
     struct evaluation evaluation = {table, point, state_table_find(table, point->device)};
-    const struct rule_group *groups[SCOPE_COUNT];
     struct sign place = {SIGN_PLACE};
     bool is_registered = evaluation.device && evaluation.device->is_registered;
     if (rules->scopes & 1U << SCOPE_DEVICE)
@@ -119,9 +120,12 @@ void evaluation_run(struct state_table *table, const struct alert_point *point) 
             is_registered ? evaluation.device->gateway : id_hash(point->gateway);
     if (rules->scopes & 1U << SCOPE_TYPE)
         evaluation.scopes[SCOPE_TYPE] = id_hash(point->type);
+    evaluation.tags = rules->has_tags && point->tags ? point->tags : "";
+    if (is_registered)
+        evaluation.tags = tracked_tags(evaluation.device);
     if (evaluation.device)
         prepare(&evaluation);
-    if (rule_index_groups(rules->silence, evaluation.scopes, groups) > 0 ||
+    if (rule_index_covers(rules->silence, evaluation.scopes, evaluation.tags) ||
         (rules->silence && evaluation.device && evaluation.device->watch)) {
         prepare(&evaluation);
         if (evaluation.device)

@@ -10,6 +10,7 @@ struct alert_point {
     const uint8_t *row;
     int64_t arrival;
     bool has_device_time;
+    const char *tags; /* may be NULL */
 };
 
 /* The state table's `now` must be set. */

@@ -1,13 +1,9 @@
 #include "engine/alerts/revision.h"
 
 #include "engine/alerts/transitions.h"
+#include "engine/store/registry/devices.h"
 #include "engine/store/registry/owners.h"
 #include "schema/values/document.h"
-
-static bool is_watched(const struct state_table *table, const uint64_t scopes[SCOPE_COUNT]) {
-    const struct rule_group *groups[SCOPE_COUNT];
-    return rule_index_groups(table->rules->silence, scopes, groups) > 0;
-}
 
 /* Only its owner says that an instance has ended. */
 static void end_instance(struct state_table *table, struct alert_instance *open) {
@@ -22,7 +18,7 @@ static void follow_silence(struct state_table *table, struct tracked *device) {
     tracked_scopes(device, scopes);
     if (device->watch)
         instance_stop_timer(table, device->watch);
-    if (is_watched(table, scopes))
+    if (rule_index_covers(table->rules->silence, scopes, tracked_tags(device)))
         transition_watch(table, device);
     else if (device->watch)
         end_instance(table, device->watch);
@@ -62,9 +58,11 @@ void revision_follow_rules(struct state_table *table, struct rule_index *rules) 
     }
 }
 
-/* Those of a gateway must be known before they send, as their topic may not name it. */
-static bool is_wanted(const struct state_table *table, const uint64_t scopes[SCOPE_COUNT]) {
-    return is_watched(table, scopes) ||
+/* A gateway and tags must be known before a device sends, as its message may not name them. */
+static bool is_wanted(const struct state_table *table, const uint64_t scopes[SCOPE_COUNT],
+                      const bson_t *record, const char *tags) {
+    return rule_index_covers(table->rules->silence, scopes, tags) || tags[0] ||
+           (table->rules->has_tags && bson_has_field(record, DEVICE_SENT_TAGS)) ||
            (table->rules->scopes & 1U << SCOPE_GATEWAY && scopes[SCOPE_GATEWAY] != 0);
 }
 
@@ -75,14 +73,18 @@ struct tracked *revision_meet_device(struct state_table *table, const bson_t *re
                                           id_hash(document_text(record, "type"))};
     if (!id)
         return NULL;
-    struct tracked *device =
-        is_wanted(table, scopes) ? state_table_track(table, id) : state_table_find(table, id);
+    char tags[TAGS_SIZE];
+    tags[0] = '\0';
+    if (table->rules->has_tags)
+        tags_read(tags, record, DEVICE_TAGS);
+    struct tracked *device = is_wanted(table, scopes, record, tags) ? state_table_track(table, id)
+                                                                    : state_table_find(table, id);
     if (!device)
         return NULL;
     /* A record that an admin began has no type yet. */
     uint64_t type = scopes[SCOPE_TYPE] ? scopes[SCOPE_TYPE] : device->type;
-    bool has_changed =
-        !device->is_registered || device->gateway != scopes[SCOPE_GATEWAY] || device->type != type;
+    bool has_changed = tracked_set_tags(table, device, tags) || !device->is_registered ||
+                       device->gateway != scopes[SCOPE_GATEWAY] || device->type != type;
     device->census = census;
     device->is_registered = true;
     device->gateway = scopes[SCOPE_GATEWAY];
@@ -90,7 +92,8 @@ struct tracked *revision_meet_device(struct state_table *table, const bson_t *re
     for (struct alert_instance *open = has_changed ? device->instances : NULL, *next; open;
          open = next) {
         next = open->sibling;
-        if (open->rule->scope == SCOPE_GATEWAY && open->rule->scope_hash != device->gateway)
+        if ((open->rule->scope == SCOPE_GATEWAY && open->rule->scope_hash != device->gateway) ||
+            !tags_include(tags, open->rule->tags))
             end_instance(table, open);
     }
     if (has_changed || !device->watch)

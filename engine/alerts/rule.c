@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "engine/store/registry/devices.h"
 #include "engine/store/registry/owners.h"
 #include "engine/store/registry/records.h"
 #include "schema/values/datum.h"
@@ -92,6 +93,10 @@ static bool read_test(struct rule *rule, const bson_t *record, struct error *err
     const uint64_t essentials[] = {(uint64_t)document_integer(record, "created", 0), rule->subject,
                                    rule->test, rule->scope, rule->scope_hash};
     rule->essence = XXH3_64bits_withSeed(essentials, sizeof essentials, hash_of(rule->name));
+    char tags[TAGS_SIZE];
+    tags_read(tags, record, DEVICE_TAGS);
+    if (tags[0])
+        rule->essence = XXH3_64bits_withSeed(tags, strlen(tags), rule->essence);
     return check_clear(rule, error);
 }
 
@@ -101,6 +106,7 @@ bool rule_read(struct rule *rule, const bson_t *record, struct error *error) {
     *rule = (struct rule){record,
                           document_text(record, "_id"),
                           record_version(record),
+                          .tags = "",
                           .field = document_text(record, "field"),
                           .for_ms = MAX_OF(document_integer(record, "for", 0), 0),
                           .webhook = document_text(record, "webhook")};

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "schema/values/geo.h"
+#include "schema/values/tags.h"
 
 #include <bson/bson.h>
 
@@ -38,6 +39,7 @@ struct rule {
     enum rule_scope scope;
     const char *scope_name;
     uint64_t scope_hash;
+    const char *tags; /* that a device must have too; only the rule index sets them */
     enum rule_test test;
     const char *field; /* or NULL */
     uint64_t subject;

@@ -1,5 +1,6 @@
 #include "engine/alerts/rule_index.h"
 
+#include "engine/store/registry/devices.h"
 #include "schema/values/row.h"
 
 #include <math.h>
@@ -37,6 +38,16 @@ size_t rule_index_groups(const struct rule_subject *subject, const uint64_t scop
     return count;
 }
 
+bool rule_index_covers(const struct rule_subject *subject, const uint64_t scopes[SCOPE_COUNT],
+                       const char *tags) {
+    const struct rule_group *groups[SCOPE_COUNT];
+    for (size_t i = rule_index_groups(subject, scopes, groups); i-- > 0;)
+        for (const struct listed_rule *listed = groups[i]->rules; listed; listed = listed->next)
+            if (tags_include(tags, listed->tags))
+                return true;
+    return false;
+}
+
 static struct rule_subject *open_subject(struct rule_index *book, uint64_t key) {
     struct rule_subject *subject = (struct rule_subject *)rule_index_subject(book, key);
     if (subject || !(subject = calloc(1, sizeof *subject)))
@@ -72,6 +83,7 @@ static bool arrange(struct rule_index *book, struct listed_rule *listed) {
     group->rules = listed;
     subject->scopes |= 1U << rule->scope;
     book->scopes |= 1U << rule->scope;
+    book->has_tags = book->has_tags || rule->tags[0];
     if (rule->test == TEST_BELOW)
         group->calm_low = MAX_OF(group->calm_low, rule->limit.number);
     else
@@ -93,7 +105,9 @@ static void free_rule(struct listed_rule *listed) {
 }
 
 static bool add_rule(struct rule_index *book, const bson_t *record, const struct log *log) {
-    struct listed_rule *listed = calloc(1, sizeof *listed);
+    char tags[TAGS_SIZE];
+    tags_read(tags, record, DEVICE_TAGS);
+    struct listed_rule *listed = calloc(1, sizeof *listed + strlen(tags) + 1);
     struct error error;
     if (!listed)
         return false;
@@ -103,6 +117,7 @@ static bool add_rule(struct rule_index *book, const bson_t *record, const struct
         free_rule(listed);
         return true;
     }
+    listed->rule.tags = memcpy(listed->tags, tags, strlen(tags));
     HASH_ADD_KEYPTR(hh, book->by_name, listed->rule.name, strlen(listed->rule.name), listed);
     if (HASH_WAS_ADDED(listed))
         return arrange(book, listed);

@@ -12,6 +12,7 @@ struct listed_rule {
     struct rule rule;
     struct listed_rule *next; /* in its group */
     UT_hash_handle hh;
+    char tags[];
 };
 
 /* The rules of one subject and scope. */
@@ -39,6 +40,7 @@ struct rule_index {
     int64_t shortest_silence_ms;
     unsigned scopes;   /* a set */
     uint64_t initials; /* of the fields; see row_visit_some */
+    bool has_tags;
     bool has_elements; /* some field may be an array's element */
 };
 
@@ -53,3 +55,7 @@ const struct rule_subject *rule_index_subject(const struct rule_index *book, uin
 /* The groups for a device with these id hashes, by scope. Returns how many. */
 size_t rule_index_groups(const struct rule_subject *subject, const uint64_t scopes[SCOPE_COUNT],
                          const struct rule_group *groups[SCOPE_COUNT]);
+
+/* Whether a rule of the subject is for a device with these id hashes and tags. */
+bool rule_index_covers(const struct rule_subject *subject, const uint64_t scopes[SCOPE_COUNT],
+                       const char *tags);

@@ -25,7 +25,7 @@ void state_log_note_device(struct state_log *state_log, const struct tracked *de
     note(state_log,
          BCON_NEW("tracked", BCON_UTF8(device->id), "type", BCON_INT64((int64_t)device->type),
                   "gateway", BCON_INT64((int64_t)device->gateway), "registered",
-                  BCON_INT32(device->is_registered)));
+                  BCON_INT32(device->is_registered), "tags", BCON_UTF8(tracked_tags(device))));
 }
 
 static void note_version(struct state_log *state_log, const struct alert_instance *changed) {
@@ -85,7 +85,8 @@ static bool write_all(struct state_log *state_log, int fd, int64_t *size) {
                              BCON_INT64((int64_t)state_log->table->broker)));
     for (const struct tracked *device = state_log->table->devices; ok && device;
          device = device->hh.next) {
-        if (device->instances || device->watch || (device->is_registered && device->gateway))
+        if (device->instances || device->watch ||
+            (device->is_registered && (device->gateway || device->tags)))
             state_log_note_device(state_log, device);
         if (device->watch)
             note_version(state_log, device->watch);
@@ -167,6 +168,8 @@ static void restore_device(struct state_table *table, const bson_t *document) {
     device->type = (uint64_t)document_integer(document, "type", 0);
     device->gateway = (uint64_t)document_integer(document, "gateway", 0);
     device->is_registered = document_integer(document, "registered", 0) != 0;
+    const char *tags = document_text(document, "tags");
+    (void)tracked_set_tags(table, device, tags ? tags : "");
 }
 
 static bool restore(struct state_log *state_log, const bson_t *document, struct error *error) {

@@ -63,6 +63,18 @@ void tracked_scopes(const struct tracked *device, uint64_t scopes[SCOPE_COUNT]) 
     scopes[SCOPE_TYPE] = device->type;
 }
 
+bool tracked_set_tags(struct state_table *table, struct tracked *device, const char *tags) {
+    if (strcmp(tracked_tags(device), tags) == 0)
+        return false;
+    table->memory -= device->tags ? strlen(device->tags) + MALLOC_OVERHEAD : 0;
+    free(device->tags);
+    device->tags = NULL;
+    if (tags[0] && has_room(table, strlen(tags) + MALLOC_OVERHEAD) &&
+        !(device->tags = strdup(tags)))
+        table->memory -= strlen(tags) + MALLOC_OVERHEAD;
+    return true;
+}
+
 struct alert_instance *state_table_open_instance(struct state_table *table, struct tracked *device,
                                                  struct rule *rule) {
     struct alert_instance *opened = tracked_instance(device, rule);
@@ -192,6 +204,7 @@ void state_table_forget(struct state_table *table, struct tracked *device) {
     }
     if (device->watch)
         instance_free(table, device->watch);
+    (void)tracked_set_tags(table, device, "");
     table->memory -= size_of_device(device->id) + device->value_count * sizeof *device->values;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's lists */
     HASH_DELETE(hh, table->devices, device);
@@ -207,7 +220,7 @@ void state_table_make_room(struct state_table *table) {
     for (struct tracked *device = table->devices, *next;
          device && table->memory > table->memory_limit / 2; device = next) {
         next = device->hh.next;
-        if (!device->instances && !device->watch)
+        if (!device->instances && !device->watch && !device->tags)
             state_table_forget(table, device);
     }
 }

@@ -44,6 +44,7 @@ struct tracked {
     struct last_value *values;
     uint64_t type; /* id hashes */
     uint64_t gateway;
+    char *tags;    /* NULL for none, and while no rule has any */
     int64_t heard; /* or when it was first known */
     struct pace pace;
     uint32_t value_count;
@@ -98,6 +99,13 @@ struct last_value *state_table_open_value(struct state_table *table, struct trac
 struct alert_instance *tracked_instance(const struct tracked *device, const struct rule *rule);
 struct last_value *tracked_value(const struct tracked *device, uint64_t subject);
 void tracked_scopes(const struct tracked *device, uint64_t scopes[SCOPE_COUNT]);
+
+static inline const char *tracked_tags(const struct tracked *device) {
+    return device->tags ? device->tags : "";
+}
+
+/* Returns whether they have changed. Without memory for them, the device has none. */
+bool tracked_set_tags(struct state_table *table, struct tracked *device, const char *tags);
 
 /* Makes a new version of our own, which is then to be shared. It stops the timer. */
 void instance_decide(struct state_table *table, struct alert_instance *changed,

@@ -163,6 +163,8 @@ static void check_watch(struct state_table *table, struct alert_instance *watch,
     tracked_scopes(watch->device, scopes);
     for (size_t i = rule_index_groups(table->rules->silence, scopes, groups); i-- > 0;) {
         for (struct listed_rule *listed = groups[i]->rules; listed; listed = listed->next) {
+            if (!tags_include(tracked_tags(watch->device), listed->tags))
+                continue;
             int64_t due = check_silence(table, watch->device, &listed->rule, time);
             next = MIN_OF(next, due);
         }

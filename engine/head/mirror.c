@@ -1,9 +1,11 @@
 #include "engine/head/mirror.h"
-#include "base/thread.h"
-#include "schema/values/document.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/thread.h"
+#include "schema/pages/collections.h"
+#include "schema/values/document.h"
 
 enum { MALLOC_OVERHEAD = 16 };
 
@@ -13,8 +15,10 @@ struct entry {
     bool is_placed;
     bool is_frozen;
     bool is_removed;
+    bool is_series;
     uint16_t type; /* offsets into `id` */
     uint16_t gateway;
+    uint16_t tags;
     uint16_t size;
     char id[];
 };
@@ -23,18 +27,50 @@ static void copy_text(char *out, size_t size, const char *text) {
     *(char *)mempcpy(out, text ? text : "", text ? strnlen(text, size - 1) : 0) = '\0';
 }
 
-struct device_record device_record_of(const struct device_identity *device) {
-    struct device_record record = {0};
-    copy_text(record.id, sizeof record.id, device->id);
-    copy_text(record.type, sizeof record.type, device->type);
-    copy_text(record.gateway, sizeof record.gateway, device->gateway);
+/* The caller fills in the rest. NULL when out of memory. */
+static struct device_record *add_record(struct device_records *records, const char *tags) {
+    size_t tags_at = records->tags.size;
+    if (!buffer_reserve(&records->members, sizeof(struct device_record)) ||
+        !buffer_append(&records->tags, tags, strlen(tags) + 1))
+        return NULL;
+    struct device_record *record = (void *)(records->members.data + records->members.size);
+    records->members.size += sizeof *record;
+    record->tags_at = tags_at;
     return record;
+}
+
+bool device_records_add_identity(struct device_records *records,
+                                 const struct device_identity *device) {
+    struct device_record *record = add_record(records, device->tags);
+    if (!record)
+        return false;
+    *record = (struct device_record){.is_series = source_is_series(device->source),
+                                     .tags_at = record->tags_at};
+    copy_text(record->id, sizeof record->id, device->id);
+    copy_text(record->type, sizeof record->type, device->type);
+    copy_text(record->gateway, sizeof record->gateway, device->gateway);
+    return true;
+}
+
+bool device_records_add_document(struct device_records *records, const bson_t *document) {
+    char tags[TAGS_SIZE];
+    tags_read(tags, document, DEVICE_TAGS);
+    struct device_record *record = add_record(records, tags);
+    if (record && !device_record_read(record, document))
+        records->members.size -= sizeof *record;
+    return record != NULL;
+}
+
+void device_records_free(struct device_records *records) {
+    buffer_free(&records->members);
+    buffer_free(&records->tags);
 }
 
 bool device_record_read(struct device_record *record, const bson_t *document) {
     const char *id = document_text(document, "_id");
     record->is_registered = !bson_has_field(document, DEVICE_REMOVED);
     record->is_frozen = bson_has_field(document, DEVICE_FROZEN);
+    record->is_series = source_is_series(document_text(document, "source"));
     record->location = (struct ring_location){0};
     record->is_placed = ring_location_read(&record->location, document);
     copy_text(record->id, sizeof record->id, id);
@@ -44,39 +80,24 @@ bool device_record_read(struct device_record *record, const bson_t *document) {
 }
 
 bool device_filter_passes(const struct device_filter *filter, const char *id, const char *type,
-                          const char *gateway) {
+                          const char *gateway, const char *tags) {
     return (!filter->type || strcmp(filter->type, type) == 0) &&
            (!filter->gateway || strcmp(filter->gateway, gateway) == 0) &&
            strcmp(id, filter->from) >= filter->excludes_from &&
            (!filter->ids || json_object_get(filter->ids, id)) &&
-           (!filter->is_limited || json_object_get(filter->gateways, gateway));
+           (!filter->is_limited || json_object_get(filter->gateways, gateway)) &&
+           (!filter->tags || tag_filter_passes(filter->tags, tags));
 }
 
-static struct entry **entries_of(const struct mirror *mirror) {
-    return (struct entry **)(void *)mirror->entries.data;
+static struct entry *entry_of(const char *id) {
+    return (struct entry *)(void *)(id - offsetof(struct entry, id));
 }
 
-static size_t count_of(const struct mirror *mirror) {
-    return mirror->entries.size / sizeof(struct entry *);
-}
-
-/* Of the first entry whose id is not before this one. */
-static size_t index_of(const struct mirror *mirror, const char *id) {
-    size_t low = 0;
-    for (size_t high = count_of(mirror); low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(entries_of(mirror)[middle]->id, id) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-static struct entry *entry_at(const struct mirror *mirror, size_t index, const char *id) {
-    return index < count_of(mirror) && strcmp(entries_of(mirror)[index]->id, id) == 0
-               ? entries_of(mirror)[index]
-               : NULL;
+static struct entry *find(const struct mirror *mirror, const char *id) {
+    const char **ids = id_list_items(&mirror->ids);
+    size_t index = id_list_seek(&mirror->ids, id);
+    return index < id_list_count(&mirror->ids) && strcmp(ids[index], id) == 0 ? entry_of(ids[index])
+                                                                              : NULL;
 }
 
 static void free_entry(struct mirror *mirror, struct entry *entry) {
@@ -84,70 +105,103 @@ static void free_entry(struct mirror *mirror, struct entry *entry) {
     free(entry);
 }
 
+static bool is_of_scan(const void *scan, const char *id) {
+    return entry_of(id)->scan == *(const uint64_t *)scan;
+}
+
 /* Keeps those of this scan. */
 static void sweep(struct mirror *mirror, uint64_t scan) {
-    struct entry **entries = entries_of(mirror);
+    const char **ids = id_list_items(&mirror->ids);
+    size_t count = id_list_count(&mirror->ids);
     size_t kept = 0;
-    for (size_t i = 0; i < count_of(mirror); i++) {
-        if (entries[i]->scan == scan)
-            entries[kept++] = entries[i];
+    while (kept < count && is_of_scan(&scan, ids[kept]))
+        kept++;
+    if (kept == count)
+        return;
+    mirror->memory -= mirror->tag_index.memory;
+    tag_index_keep(&mirror->tag_index, is_of_scan, &scan);
+    mirror->memory += mirror->tag_index.memory;
+    for (size_t i = kept; i < count; i++) {
+        if (is_of_scan(&scan, ids[i]))
+            ids[kept++] = ids[i];
         else
-            free_entry(mirror, entries[i]);
+            free_entry(mirror, entry_of(ids[i]));
     }
-    mirror->entries.size = kept * sizeof(struct entry *);
+    mirror->ids.size = kept * sizeof *ids;
 }
 
 void mirror_free(struct mirror *mirror) {
+    mirror->memory -= mirror->tag_index.memory;
+    tag_index_free(&mirror->tag_index);
     sweep(mirror, UINT64_MAX);
-    buffer_free(&mirror->entries);
+    buffer_free(&mirror->ids);
 }
 
-static struct entry *create_entry(struct mirror *mirror, const struct device_record *record) {
-    size_t type = strlen(record->id) + 1;
-    size_t gateway = type + strlen(record->type) + 1;
-    size_t size = sizeof(struct entry) + gateway + strlen(record->gateway) + 1;
+static struct entry *create_entry(struct mirror *mirror, const struct device_record *record,
+                                  const char *tags) {
+    size_t type_at = strlen(record->id) + 1;
+    size_t gateway_at = type_at + strlen(record->type) + 1;
+    size_t tags_at = gateway_at + strlen(record->gateway) + 1;
+    size_t size = sizeof(struct entry) + tags_at + strlen(tags) + 1;
     struct entry *entry = mirror->memory + size <= mirror->memory_limit ? malloc(size) : NULL;
     if (!entry)
         return NULL;
-    *entry = (struct entry){.location = record->location,
-                            .scan = mirror->scans,
-                            .is_placed = record->is_placed,
-                            .is_frozen = record->is_frozen,
-                            .is_removed = !record->is_registered,
-                            .type = (uint16_t)type,
-                            .gateway = (uint16_t)gateway,
-                            .size = (uint16_t)(size + MALLOC_OVERHEAD + sizeof(struct entry *))};
-    copy_text(entry->id, sizeof record->id, record->id);
-    copy_text(entry->id + type, sizeof record->type, record->type);
-    copy_text(entry->id + gateway, sizeof record->gateway, record->gateway);
+    *entry = (struct entry){.type = (uint16_t)type_at,
+                            .gateway = (uint16_t)gateway_at,
+                            .tags = (uint16_t)tags_at,
+                            .size = (uint16_t)(size + MALLOC_OVERHEAD + sizeof(const char *))};
+    stpcpy(entry->id, record->id);
+    stpcpy(entry->id + type_at, record->type);
+    stpcpy(entry->id + gateway_at, record->gateway);
+    stpcpy(entry->id + tags_at, tags);
     mirror->memory += entry->size;
     return entry;
 }
 
+/* `old` may be NULL. After a failure, which gives NULL, the mirror must be freed. */
+static struct entry *replace(struct mirror *mirror, struct entry *old,
+                             const struct device_record *record, const char *tags) {
+    struct entry *entry = create_entry(mirror, record, tags);
+    if (entry && !old && !id_list_insert(&mirror->ids, entry->id)) {
+        free_entry(mirror, entry);
+        return NULL;
+    }
+    if (!entry)
+        return NULL;
+    size_t indexed = mirror->tag_index.memory;
+    if (old) {
+        id_list_items(&mirror->ids)[id_list_seek(&mirror->ids, old->id)] = entry->id;
+        tag_index_remove(&mirror->tag_index, old->id, old->id + old->tags);
+        free_entry(mirror, old);
+    }
+    bool ok = tag_index_add(&mirror->tag_index, entry->id, tags);
+    mirror->memory += mirror->tag_index.memory - indexed;
+    return ok ? entry : NULL;
+}
+
 /* What a writer has added during a scan is at least as new as what the scan brings. */
-static void add(struct mirror *mirror, const struct device_record *record, bool is_scanned) {
-    size_t index = index_of(mirror, record->id);
-    struct entry *old = entry_at(mirror, index, record->id);
+static void add(struct mirror *mirror, const struct device_record *record, const char *tags,
+                bool is_scanned) {
+    struct entry *entry = find(mirror, record->id);
     if (mirror->has_overflowed ||
-        (is_scanned && old && old->scan == mirror->scans && !record->is_frozen))
+        (is_scanned && entry && entry->scan == mirror->scans && !record->is_frozen))
         return;
-    struct entry *entry = buffer_reserve(&mirror->entries, sizeof(struct entry *))
-                              ? create_entry(mirror, record)
-                              : NULL;
+    if (!entry || strcmp(entry->id + entry->type, record->type) != 0 ||
+        strcmp(entry->id + entry->gateway, record->gateway) != 0 ||
+        strcmp(entry->id + entry->tags, tags) != 0)
+        entry = replace(mirror, entry, record, tags);
     if (!entry) {
         mirror->has_overflowed = true;
         mirror->is_complete = false;
         mirror_free(mirror);
         return;
     }
-    struct entry **place = entries_of(mirror) + index;
-    if (old) {
-        free_entry(mirror, old);
-    } else {
-        memmove(place + 1, place, (count_of(mirror) - index) * sizeof(struct entry *));
-        mirror->entries.size += sizeof(struct entry *);
-    }
-    *place = entry;
+    entry->location = record->location;
+    entry->scan = mirror->scans;
+    entry->is_placed = record->is_placed;
+    entry->is_frozen = record->is_frozen;
+    entry->is_removed = !record->is_registered;
+    entry->is_series = record->is_series;
 }
 
 void mirror_outdate(struct mirror *mirror) {
@@ -174,10 +228,12 @@ void mirror_begin_scan(struct mirror *mirror) {
 
 void mirror_add_scanned(struct mirror *mirror, const bson_t *document) {
     struct device_record record;
+    char tags[TAGS_SIZE];
     if (!device_record_read(&record, document))
         return;
+    tags_read(tags, document, DEVICE_TAGS);
     mutex_lock(&mirror->lock);
-    add(mirror, &record, true);
+    add(mirror, &record, tags, true);
     mutex_unlock(&mirror->lock);
 }
 
@@ -191,12 +247,14 @@ void mirror_end_scan(struct mirror *mirror) {
 
 void mirror_add_written(struct mirror *mirror, uint64_t generation, const bson_t *document) {
     struct device_record record;
+    char tags[TAGS_SIZE];
     if (!device_record_read(&record, document))
         return;
+    tags_read(tags, document, DEVICE_TAGS);
     mutex_lock(&mirror->lock);
     /* Otherwise the record may be older than the change, and the scan older than the record. */
     if (generation == mirror->generation)
-        add(mirror, &record, false);
+        add(mirror, &record, tags, false);
     else
         mirror_outdate(mirror);
     mutex_unlock(&mirror->lock);
@@ -206,6 +264,7 @@ static void copy_entry(const struct entry *entry, struct device_record *record) 
     record->is_registered = true;
     record->is_placed = entry->is_placed;
     record->is_frozen = entry->is_frozen;
+    record->is_series = entry->is_series;
     record->location = entry->location;
     copy_text(record->id, sizeof record->id, entry->id);
     copy_text(record->type, sizeof record->type, entry->id + entry->type);
@@ -215,7 +274,7 @@ static void copy_entry(const struct entry *entry, struct device_record *record) 
 bool mirror_find(struct mirror *mirror, const char *id, bool must_be_current,
                  struct device_record *record) {
     mutex_lock(&mirror->lock);
-    const struct entry *entry = entry_at(mirror, index_of(mirror, id), id);
+    const struct entry *entry = find(mirror, id);
     bool found = entry && entry->is_placed && !entry->is_frozen && !entry->is_removed &&
                  (!must_be_current || is_current(mirror));
     if (found)
@@ -226,7 +285,7 @@ bool mirror_find(struct mirror *mirror, const char *id, bool must_be_current,
 
 enum mirrored mirror_recall(struct mirror *mirror, const char *id, struct device_record *record) {
     mutex_lock(&mirror->lock);
-    const struct entry *entry = entry_at(mirror, index_of(mirror, id), id);
+    const struct entry *entry = find(mirror, id);
     enum mirrored known = entry && !entry->is_removed
                               ? MIRRORED_PRESENT
                               : (is_current(mirror) ? MIRRORED_ABSENT : MIRRORED_UNKNOWN);
@@ -236,42 +295,68 @@ enum mirrored mirror_recall(struct mirror *mirror, const char *id, struct device
     return known;
 }
 
-static bool list_entry(const struct entry *entry, const struct device_filter *filter,
-                       struct buffer *records) {
+struct choosing {
+    const struct device_filter *filter;
+    size_t most;
+    struct buffer ids;
+    size_t list_count;
+    bool lacks_memory;
+};
+
+static bool choose(struct choosing *choosing, const struct entry *entry) {
+    const char *id = entry ? entry->id : NULL;
     if (!entry || entry->is_removed ||
-        !device_filter_passes(filter, entry->id, entry->id + entry->type,
-                              entry->id + entry->gateway))
-        return true;
-    if (entry->is_frozen || !buffer_reserve(records, sizeof(struct device_record)))
+        !device_filter_passes(choosing->filter, id, id + entry->type, id + entry->gateway,
+                              id + entry->tags))
         return false;
-    copy_entry(entry, (struct device_record *)(void *)(records->data + records->size));
-    records->size += sizeof(struct device_record);
+    choosing->lacks_memory |= !buffer_append(&choosing->ids, (const void *)&id, sizeof id);
     return true;
 }
 
+static void choose_from(void *context, const struct buffer *list) {
+    struct choosing *choosing = context;
+    size_t count = 0;
+    for (size_t i = id_list_seek(list, choosing->filter->from);
+         i < id_list_count(list) && count < choosing->most; i++)
+        count += choose(choosing, entry_of(id_list_items(list)[i]));
+    choosing->list_count++;
+}
+
 static int by_id(const void *a, const void *b) {
-    return strcmp(((const struct device_record *)a)->id, ((const struct device_record *)b)->id);
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void choose_all(const struct mirror *mirror, struct choosing *choosing) {
+    const struct device_filter *filter = choosing->filter;
+    const char *id;
+    json_t *unused;
+    if (filter->ids && json_object_size(filter->ids) <= choosing->most) {
+        json_object_foreach (filter->ids, id, unused)
+            (void)choose(choosing, find(mirror, id));
+    } else if (!tag_index_visit(&mirror->tag_index, filter->tags, choose_from, choosing)) {
+        choose_from(choosing, &mirror->ids);
+    }
+    if (choosing->list_count != 1 && choosing->ids.size > 0)
+        qsort(choosing->ids.data, id_list_count(&choosing->ids), sizeof id, by_id);
 }
 
 bool mirror_list(struct mirror *mirror, const struct device_filter *filter, size_t most,
-                 struct buffer *records) {
-    size_t before = records->size;
-    bool looks_up = filter->ids && json_object_size(filter->ids) < most;
-    const char *id;
-    json_t *unused;
+                 struct device_records *records) {
+    size_t before = records->members.size;
+    struct choosing choosing = {.filter = filter, .most = most};
     mutex_lock(&mirror->lock);
     bool ok = is_current(mirror);
-    json_object_foreach (looks_up ? filter->ids : NULL, id, unused)
-        ok = ok && list_entry(entry_at(mirror, index_of(mirror, id), id), filter, records);
-    for (size_t i = index_of(mirror, filter->from);
-         ok && !looks_up && i < count_of(mirror) &&
-         records->size - before < most * sizeof(struct device_record);
-         i++)
-        ok = list_entry(entries_of(mirror)[i], filter, records);
+    if (ok)
+        choose_all(mirror, &choosing);
+    ok = ok && !choosing.lacks_memory;
+    for (size_t i = 0; ok && i < MIN_OF(id_list_count(&choosing.ids), most); i++) {
+        const struct entry *entry = entry_of(id_list_items(&choosing.ids)[i]);
+        struct device_record *record = add_record(records, entry->id + entry->tags);
+        if ((ok = record && !entry->is_frozen))
+            copy_entry(entry, record);
+    }
     mutex_unlock(&mirror->lock);
-    records->size = ok ? records->size : before;
-    if (looks_up && records->size > before)
-        qsort(records->data + before, (records->size - before) / sizeof(struct device_record),
-              sizeof(struct device_record), by_id);
+    records->members.size = ok ? records->members.size : before;
+    buffer_free(&choosing.ids);
     return ok;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "engine/head/tag_index.h"
 #include "engine/store/registry/devices.h"
 #include "schema/values/limits.h"
 
@@ -17,6 +18,8 @@ struct device_record {
     bool is_registered;
     bool is_placed;
     bool is_frozen;
+    bool is_series;
+    size_t tags_at; /* in a list: where its tags are in the list's texts */
     struct ring_location location;
     double value; /* that a query ranks it by */
     char id[DEVICE_ID_MAX + 1];
@@ -24,8 +27,24 @@ struct device_record {
     char gateway[DEVICE_ID_MAX + 1];
 };
 
+/* Records, with their tags apart because those can be long. All zeros is empty. */
+struct device_records {
+    struct buffer members;
+    struct buffer tags;
+};
+
 /* For a device that is only known by its points. */
-struct device_record device_record_of(const struct device_identity *device);
+MUST_USE bool device_records_add_identity(struct device_records *records,
+                                          const struct device_identity *device);
+
+/* A document without an id is passed over. */
+MUST_USE bool device_records_add_document(struct device_records *records, const bson_t *document);
+void device_records_free(struct device_records *records);
+
+static inline const char *device_records_tags(const struct device_records *records,
+                                              const struct device_record *member) {
+    return (const char *)records->tags.data + member->tags_at;
+}
 
 /* False for a document without an id. */
 MUST_USE bool device_record_read(struct device_record *record, const bson_t *document);
@@ -37,12 +56,13 @@ struct device_filter {
     json_t *ids; /* as keys */
     const char *type;
     const char *gateway;
+    json_t *tags;    /* a tag filter, or NULL */
     bool is_limited; /* to `gateways` */
     json_t *gateways;
 };
 
 bool device_filter_passes(const struct device_filter *filter, const char *id, const char *type,
-                          const char *gateway);
+                          const char *gateway, const char *tags);
 
 /* Set the first two, and zero the rest. */
 struct mirror {
@@ -50,7 +70,8 @@ struct mirror {
     size_t memory_limit; /* past it, it gives up until the next scan */
     _Atomic size_t memory;
     _Atomic uint64_t generation; /* rises whenever it goes out of date */
-    struct buffer entries;       /* pointers, by id */
+    struct buffer ids;           /* of the entries, in order */
+    struct tag_index tag_index;
     uint64_t scans;
     uint64_t scanned_generation; /* at which the last scan began */
     bool is_complete;            /* that scan has ended */
@@ -82,4 +103,4 @@ enum mirrored mirror_recall(struct mirror *mirror, const char *id, struct device
 
 /* Appends up to `most` records, by id. False, with none appended, if MongoDB must be asked. */
 MUST_USE bool mirror_list(struct mirror *mirror, const struct device_filter *filter, size_t most,
-                          struct buffer *records);
+                          struct device_records *records);

@@ -1,7 +1,9 @@
 #include "engine/ingest/intake.h"
 
+#include "base/text.h"
 #include "engine/ingest/carrier.h"
 #include "engine/ingest/choice.h"
+#include "schema/decode/posted.h"
 #include "schema/values/marker.h"
 
 enum { NEW_BLOCK_SIZE = 1024, MEASURE_EVERY = 256 * 1024 };
@@ -76,10 +78,12 @@ static bool enqueue_reject(struct intake *intake, const struct message *message,
     /* The mended arrival, but the topic of a part and not that of its file. */
     struct message kept = *intake->message;
     kept.arrival_ms = message->arrival_ms;
-    return rejects_enqueue(intake->rejects,
-                           &(struct reject){intake->position, &kept, result->device,
-                                            result->problems.first.message, result->points > 0,
-                                            result->type && result->type->id_needs_payload});
+    return rejects_enqueue(
+        intake->rejects,
+        &(struct reject){intake->position, &kept, result->device, result->problems.first.message,
+                         result->points > 0,
+                         result->type ? result->type->id_needs_payload
+                                      : text_after(message->topic, POSTED_LINES) != NULL});
 }
 
 static const struct birth *find_birth(void *context, const struct sparkplug_address *sender) {
@@ -268,8 +272,8 @@ static bool take(struct intake *intake, const struct message *message) {
 
 bool intake_take(struct intake *intake, const struct message *message, uint64_t position) {
     if (intake->takes_points) {
-        struct id_origin source;
-        struct point point = carried_by(message, intake->catalog->types, &source);
+        struct carried_parts parts;
+        struct point point = carried_by(message, intake->catalog->types, &parts);
         return blocks_add(intake->blocks, &point, position, intake->round_began_ms);
     }
     struct message mended = begin(intake, message, position);

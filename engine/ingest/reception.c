@@ -183,7 +183,7 @@ void reception_note_disconnect(struct reception *reception, const char *client_i
 }
 
 bool reception_sync(struct reception *reception) {
-    bool ok = journal_sync(reception->journal);
+    bool ok = journal_sync(reception->journal, &reception->sync_failures);
     /* The broker must send again what the disk may have lost, and that is then no repeat. */
     if (!ok)
         receipts_clear(reception->receipts);

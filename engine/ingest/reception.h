@@ -28,7 +28,8 @@ struct reception {
     size_t max_payload;
     size_t kept_max; /* of a larger payload, which is journalled for `rejects` */
     size_t slice_size;
-    int64_t file_size_max; /* as sent */
+    int64_t file_size_max;  /* as sent */
+    uint64_t sync_failures; /* at the last reception_sync */
     bool deny_invalid;
     bool drop_when_full;
 };

@@ -71,6 +71,8 @@ static bool make_room(struct journal *journal, size_t size) {
 }
 
 static bool ensure_room(struct journal *journal, size_t size) {
+    if (journal->is_finished)
+        return false;
     if (has_room(journal, size) || make_room(journal, size))
         return true;
     log_limited(journal->config.log, &journal->full_limit, LOG_LEVEL_ERROR,
@@ -81,7 +83,21 @@ static bool ensure_room(struct journal *journal, size_t size) {
 }
 
 bool journal_has_room(struct journal *journal) {
-    return ensure_room(journal, (size_t)journal->config.segment_size / RESERVE_DIVISOR);
+    mutex_lock(&journal->appending);
+    bool has = ensure_room(journal, (size_t)journal->config.segment_size / RESERVE_DIVISOR);
+    mutex_unlock(&journal->appending);
+    return has;
+}
+
+bool journal_could_take(struct journal *journal, size_t size) {
+    mutex_lock(&journal->appending);
+    bool fits = has_room(journal, size);
+    mutex_unlock(&journal->appending);
+    mutex_lock(&journal->lock);
+    int64_t unused = journal->config.size_max - journal->disk_bytes + journal->compacted_bytes +
+                     (journal->spare ? (int64_t)journal->spare->size : 0);
+    mutex_unlock(&journal->lock);
+    return fits || (!atomic_load(&journal->full) && (int64_t)size <= unused);
 }
 
 static bool begin_append(struct journal *journal, size_t size) {
@@ -93,11 +109,11 @@ static bool begin_append(struct journal *journal, size_t size) {
 }
 
 static bool append(struct journal *journal, const struct message *message, size_t size,
-                   bool is_last) {
+                   bool syncs) {
     struct segment *segment = journal->current;
     struct error error;
     if (!segment_append(&journal->folder, segment, message, size,
-                        is_last && journal->config.sync_ms == 0, &error)) {
+                        syncs && journal->config.sync_ms == 0, &error)) {
         keeper_report(journal, &error);
         switch_segment(journal, NULL);
         return false;
@@ -113,9 +129,20 @@ static bool append(struct journal *journal, const struct message *message, size_
     return true;
 }
 
-bool journal_append(struct journal *journal, const struct message *message) {
+static bool append_one(struct journal *journal, const struct message *message, bool syncs) {
     size_t size = record_size_for(message);
-    return begin_append(journal, size) && append(journal, message, size, true);
+    mutex_lock(&journal->appending);
+    bool ok = begin_append(journal, size) && append(journal, message, size, syncs);
+    mutex_unlock(&journal->appending);
+    return ok;
+}
+
+bool journal_append(struct journal *journal, const struct message *message) {
+    return append_one(journal, message, true);
+}
+
+bool journal_append_unsynced(struct journal *journal, const struct message *message) {
+    return append_one(journal, message, false);
 }
 
 bool journal_append_all(struct journal *journal, size_t count, message_maker *make, void *context) {
@@ -126,16 +153,23 @@ bool journal_append_all(struct journal *journal, size_t count, message_maker *ma
             return false;
         size += record_size_for(&message);
     }
+    mutex_lock(&journal->appending);
     bool ok = begin_append(journal, size);
     for (size_t i = 0; ok && i < count; i++)
         ok = make(context, i, &message) &&
              append(journal, &message, record_size_for(&message), i + 1 == count);
+    mutex_unlock(&journal->appending);
     return ok;
 }
 
-bool journal_sync(struct journal *journal) {
+bool journal_sync(struct journal *journal, uint64_t *failures) {
+    uint64_t before = *failures;
     keeper_sync(journal, true);
-    return !atomic_exchange(&journal->has_lost_sync, false);
+    return (*failures = journal_sync_failures(journal)) == before;
+}
+
+uint64_t journal_sync_failures(struct journal *journal) {
+    return atomic_load(&journal->sync_failures);
 }
 
 void journal_wait(struct journal *journal, uint64_t position, int64_t timeout_ms) {
@@ -221,7 +255,7 @@ struct journal *journal_open(const struct journal_config *config, struct error *
         return NULL;
     }
     journal->config = *config;
-    journal->creating = journal->syncing = journal->lock = MUTEX_INIT;
+    journal->appending = journal->creating = journal->syncing = journal->lock = MUTEX_INIT;
     journal->appended = journal->keeper_wake = EVENT_INIT;
     struct buffer numbers = {0};
     bool ok = folder_open(&journal->folder, config->path, &numbers, error) &&
@@ -251,9 +285,12 @@ void journal_finish(struct journal *journal) {
         return;
     event_close(&journal->keeper_wake);
     thread_join(&journal->keeper);
+    mutex_lock(&journal->appending);
+    journal->is_finished = true;
     switch_segment(journal, NULL);
     /* That took the spare, if there was one; seal it too. */
     switch_segment(journal, NULL);
+    mutex_unlock(&journal->appending);
     keeper_sync(journal, true);
     keeper_remove_released(journal, true);
 }

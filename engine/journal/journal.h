@@ -5,8 +5,9 @@
  * least the current Unix time. Each run also has a new id, so MongoDB's marks cannot cover new
  * messages after a power cut, a restored backup or a copy of the folder.
  *
- * Threads: one thread appends, any may call the rest. The journal's own thread syncs, prepares the
- * next segment and removes released ones, so that an append seldom makes a system call. */
+ * Threads: safe from any. Appends take turns, so others than the host keep theirs short. The
+ * journal's own thread syncs, prepares the next segment and removes released ones, so that an
+ * append seldom makes a system call. */
 #pragma once
 
 #include "base/counters.h"
@@ -36,9 +37,16 @@ typedef bool message_maker(void *context, size_t index, struct message *message)
 MUST_USE bool journal_append_all(struct journal *journal, size_t count, message_maker *make,
                                  void *context);
 
-/* For the appender: puts all that it has appended on disk. False if some of it since the last call
- * may not be. */
-MUST_USE bool journal_sync(struct journal *journal);
+/* The same as journal_append, but it never waits for a sync. */
+MUST_USE bool journal_append_unsynced(struct journal *journal, const struct message *message);
+
+/* Puts all that was appended on disk. False if a sync has failed since there were `*failures` of
+ * those, which it brings up to date. */
+MUST_USE bool journal_sync(struct journal *journal, uint64_t *failures);
+uint64_t journal_sync_failures(struct journal *journal);
+
+/* Whether so many more bytes of messages would fit now. */
+bool journal_could_take(struct journal *journal, size_t size);
 /* For an appender that can wait: false if the next few messages may not fit. */
 bool journal_has_room(struct journal *journal);
 

@@ -82,7 +82,7 @@ void keeper_sync(struct journal *journal, bool also_current) {
         if ((sealed || also_current) && !segment_sync(&journal->folder, segment, &error)) {
             keeper_report(journal, &error);
             atomic_store(&journal->sync_failed, true);
-            atomic_store(&journal->has_lost_sync, true);
+            atomic_fetch_add(&journal->sync_failures, 1);
         }
         if (!sealed)
             continue;

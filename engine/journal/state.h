@@ -11,7 +11,10 @@ struct journal {
     uint64_t settled_at_start;
     uint64_t id;
     uint64_t first_of_run;
-    struct segment *current; /* the appender's alone */
+
+    pthread_mutex_t appending; /* over the next two; taken before all others */
+    struct segment *current;
+    bool is_finished;
 
     pthread_mutex_t creating; /* keeps segment numbers in order; taken before `lock` */
     pthread_mutex_t syncing;  /* over the segments' descriptors; taken before `lock` */
@@ -27,9 +30,9 @@ struct journal {
     _Atomic uint64_t settled;
     _Atomic uint64_t checkpoint;
     _Atomic uint64_t tail;
-    _Atomic bool full;          /* no spare could be made: the appender need not try */
-    _Atomic bool sync_failed;   /* so the next append must begin a new segment */
-    _Atomic bool has_lost_sync; /* one has failed since the last journal_sync */
+    _Atomic bool full;        /* no spare could be made: the appender need not try */
+    _Atomic bool sync_failed; /* so the next append must begin a new segment */
+    _Atomic uint64_t sync_failures;
     _Atomic bool reader_waits;
     struct event appended;
     struct event keeper_wake;

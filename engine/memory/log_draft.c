@@ -9,7 +9,7 @@
 struct group {
     struct device_identity device; /* but for its texts */
     size_t points_size;
-    char texts[]; /* its id, gateway, source and type */
+    char texts[]; /* its id, gateway, source, type and tags */
 };
 
 static const char *text_after_this(const char *text) {
@@ -20,18 +20,19 @@ bool log_draft_add(struct log_draft *draft, const struct device_identity *device
                    const struct buffer *points) {
     size_t offset = (draft->groups.size + alignof(struct group) - 1) / alignof(struct group) *
                     alignof(struct group);
-    size_t size = sizeof(struct group) + strlen(device->id) + strlen(device->gateway) +
-                  strlen(device->source) + strlen(device->type) + 4 + points->size;
+    const char *const texts[] = {device->id, device->gateway, device->source, device->type,
+                                 device->tags};
+    size_t size = sizeof(struct group) + points->size;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        size += strlen(texts[i]) + 1;
     if (!buffer_reserve(&draft->groups, offset - draft->groups.size + size) ||
         !buffer_append(&draft->offsets, &offset, sizeof offset))
         return false;
     struct group *group = (struct group *)(void *)(draft->groups.data + offset);
     *group = (struct group){.device = *device, .points_size = points->size};
-    char *at = stpcpy(stpcpy(stpcpy(stpcpy(group->texts, device->id) + 1, device->gateway) + 1,
-                             device->source) +
-                          1,
-                      device->type) +
-               1;
+    char *at = group->texts;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        at = stpcpy(at, texts[i]) + 1;
     memcpy(at, points->data, points->size);
     draft->groups.size = offset + size;
     return true;
@@ -68,8 +69,9 @@ static void add_group(struct log_draft *draft, struct log_builder *builder,
         .device = group->texts, .gateway = text_after_this(group->texts), .type = &type};
     point.source = text_after_this(point.gateway);
     device.type = text_after_this(point.source);
+    point.tags = text_after_this(device.type);
     log_type_fill(&type, &device);
-    const struct buffer points = {.data = (uint8_t *)text_after_this(device.type),
+    const struct buffer points = {.data = (uint8_t *)text_after_this(point.tags),
                                   .size = group->points_size};
     for (size_t at = 0; at < points.size; at += pending_size(pending_at(&points, at))) {
         const struct pending *pending = pending_at(&points, at);
@@ -83,6 +85,7 @@ static void add_group(struct log_draft *draft, struct log_builder *builder,
         point.row = pending->row;
         draft->mark = MAX_OF(draft->mark, point.mark);
         log_builder_add(builder, &point);
+        point.tags = "";
         if (log_builder_is_full(builder))
             close_document(draft, builder);
     }

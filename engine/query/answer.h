@@ -18,6 +18,7 @@ struct coverage {
 struct answer {
     enum answer_kind kind;
     const char *device; /* borrowed while the query runs; NULL for many */
+    json_t *group;      /* the same, for the tags of a group of devices */
     int64_t end;        /* of the ring */
     int64_t ring;       /* its version, if its points were ever numbered anew; or 0 */
     double distance;    /* metres; negative when no point has a position */

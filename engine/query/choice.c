@@ -1,6 +1,7 @@
 #include "engine/query/choice.h"
 
 #include "schema/values/settings.h"
+#include "schema/values/tags.h"
 
 static bool read_ranking(struct ranking *ranking, json_t *json, struct error *error) {
     const char *statistic = "mean";
@@ -30,6 +31,25 @@ static bool read_ids(struct device_choice *choice, json_t *root, struct error *e
     return ok;
 }
 
+static bool read_groups(struct device_choice *choice, json_t *root, struct error *error) {
+    if (!settings_texts(root, "group_by", &choice->group_by, error))
+        return false;
+    size_t count = json_array_size(choice->group_by);
+    choice->combines = choice->combines || choice->group_by;
+    for (size_t i = 0; i < count; i++)
+        if (!device_tag_check(
+                device_tag_of(json_string_value(json_array_get(choice->group_by, i)), ""), error))
+            return FAIL_AT(error, "\"group_by\"");
+    return !choice->group_by || (count > 0 && count <= TAGS_MAX) ||
+           FAIL(error, "\"group_by\" is a list of 1 to %d tags, as in [\"floor\"]", TAGS_MAX);
+}
+
+void device_choice_free(struct device_choice *choice) {
+    json_decref(choice->ids);
+    json_decref(choice->tags);
+    json_decref(choice->group_by);
+}
+
 bool device_choice_read(struct device_choice *choice, json_t *root, struct error *error) {
     for (const char *const *key = (const char *const[]){CHOICE_KEYS, NULL}; *key; key++)
         if (settings_get(root, *key))
@@ -47,5 +67,8 @@ bool device_choice_read(struct device_choice *choice, json_t *root, struct error
            settings_text(root, "gateway", &choice->gateway, error) &&
            settings_text(root, "type", &choice->type, error) &&
            settings_text(root, "search", &choice->search, error) &&
-           settings_boolean(root, "combine", &choice->combines, error);
+           settings_boolean(root, "combine", &choice->combines, error) &&
+           (!settings_get(root, "tags") ||
+            tag_filter_read(settings_get(root, "tags"), &choice->tags, error)) &&
+           read_groups(choice, root, error);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/query/statistics/measures.h"
+#include <stdint.h>
 
 enum { RANKED_MAX = 1000 };
 
@@ -20,11 +21,20 @@ struct device_choice {
     const char *gateway;
     const char *type;
     const char *search;
-    bool combines;
+    json_t *tags;     /* a tag filter, or NULL */
+    json_t *group_by; /* a list of tags, or NULL */
+    bool combines;    /* also set by that */
     struct ranking ranking;
 };
 
-#define CHOICE_KEYS "devices", "gateway", "type", "search", "combine", "top", "bottom"
+/* Otherwise the answer has a list for each device or group. */
+static inline bool device_choice_is_one_list(const struct device_choice *choice) {
+    return choice->combines && !choice->group_by;
+}
 
-/* Fills a zeroed choice. Free its `ids` in any case. */
+#define CHOICE_KEYS                                                                                \
+    "devices", "gateway", "type", "search", "tags", "group_by", "combine", "top", "bottom"
+
+/* Fills a zeroed choice. Call device_choice_free in any case. */
 MUST_USE bool device_choice_read(struct device_choice *choice, json_t *root, struct error *error);
+void device_choice_free(struct device_choice *choice);

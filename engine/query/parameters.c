@@ -53,6 +53,43 @@ static json_t *name_items(json_t *list, size_t least, const char *const keys[3])
     return object;
 }
 
+static json_t *split_lines(const char *text) {
+    json_t *list = json_array();
+    for (size_t length; list && *text; text += length + (text[length] == '\n')) {
+        length = strcspn(text, "\n");
+        if (json_array_append_new(list, json_stringn(text, length)) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}
+
+static bool add_pair(json_t *pairs, const char *text, bool collects) {
+    size_t length = strcspn(text, "=");
+    json_t *known = collects ? json_object_getn(pairs, text, length) : NULL;
+    if (!text[length])
+        return false;
+    json_t *value = json_string(text + length + 1);
+    if (json_is_array(known))
+        return json_array_append_new(known, value) == 0;
+    return json_object_setn_new(pairs, text, length,
+                                known ? json_pack("[Oo]", known, value) : value) == 0;
+}
+
+json_t *tag_pairs_parse(const char *text, char separator, bool collects) {
+    json_t *list = separator == ',' ? split(text, false) : split_lines(text);
+    json_t *pairs = list ? json_object() : NULL;
+    for (size_t i = 0; pairs && i < json_array_size(list); i++) {
+        if (!add_pair(pairs, json_string_value(json_array_get(list, i)), collects)) {
+            json_decref(pairs);
+            pairs = NULL;
+        }
+    }
+    json_decref(list);
+    return pairs;
+}
+
 #define IS_ONE_OF(key, ...) (text_find_word((const char *const[]){__VA_ARGS__, NULL}, key) >= 0)
 
 json_t *request_value(const char *key, const char *text) {
@@ -60,7 +97,9 @@ json_t *request_value(const char *key, const char *text) {
         int word = text_find_word((const char *const[]){"false", "0", "true", "1", "", NULL}, text);
         return word < 0 ? NULL : json_boolean(word >= 2);
     }
-    if (IS_ONE_OF(key, "fields", "stats", "devices", "box"))
+    if (IS_ONE_OF(key, "tags"))
+        return text[0] == '{' ? json_loads(text, 0, NULL) : tag_pairs_parse(text, ',', true);
+    if (IS_ONE_OF(key, "fields", "stats", "devices", "box", "group_by"))
         return split(text, key[0] == 'b');
     if (IS_ONE_OF(key, "top", "bottom"))
         return text[0] == '{' ? json_loads(text, 0, NULL)
@@ -75,7 +114,8 @@ bool request_chooses_points(json_t *request) {
     const char *key;
     json_t *value;
     json_object_foreach (request, key, value)
-        if (!IS_ONE_OF(key, "fields", "zone", "limit", "devices", "gateway", "type", "search"))
+        if (!IS_ONE_OF(key, "fields", "zone", "limit", "devices", "gateway", "type", "search",
+                       "tags"))
             return true;
     return false;
 }

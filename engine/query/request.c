@@ -171,9 +171,10 @@ static bool read_time_range(struct request *request, int64_t now_ms, struct erro
                          request->choice.combines ||
                          (request->choice.ranking.count > 0 && !is_other);
     if (wants_buckets + latest + request->only_changes + is_track > 1)
-        return FAIL(
-            error, "give only one of \"every\", \"latest\", \"changed\", \"box\" and \"near\"; "
-                   "\"stats\" and \"combine\" count as \"every\", and \"max_speed\" is for points");
+        return FAIL(error,
+                    "give only one of \"every\", \"latest\", \"changed\", \"box\" and \"near\"; "
+                    "\"stats\", \"combine\" and \"group_by\" count as \"every\", and \"max_speed\" "
+                    "is for points");
     if (settings_get(root, "hold") && !(request->measures.set & STATS_WEIGHTED))
         return FAIL(error, "\"hold\" needs time_mean, integral or durations in \"stats\"");
     range->kind = latest ? BY_LATEST : (wants_buckets ? BY_BUCKET : BY_TIME);
@@ -284,8 +285,8 @@ static bool read_request(struct request *request, size_t size, int64_t now_ms,
         (request->choice.combines || request->choice.ranking.count > 0))
         group--;
     if (request->choice.combines && group != COUNT_OF(KEY_GROUPS) - 1)
-        return FAIL(error,
-                    "\"combine\" is for statistics, so it cannot go with a request by position");
+        return FAIL(error, "\"%s\" is for statistics, so it cannot go with a request by position",
+                    request->choice.group_by ? "group_by" : "combine");
     if (zone && !zone_open(zone, &request->zone, error))
         return FAIL_AT(error, "\"zone\"");
     if (group == COUNT_OF(KEY_GROUPS) - 2)
@@ -325,7 +326,7 @@ bool request_parse(struct request *request, const char *text, size_t size, int64
 
 void request_free(struct request *request) {
     json_decref(request->root);
-    json_decref(request->choice.ids);
+    device_choice_free(&request->choice);
     zone_free(request->zone);
     *request = (struct request){0};
 }

@@ -56,13 +56,13 @@ int64_t preload_run(void *context, struct background_job *job) {
     sources.deadline = NO_DEADLINE;
     for (bool ok = sources.link != NULL; ok && !device_list.is_done;) {
         ok = device_list_next(&device_list, &error);
-        for (size_t i = 0, count = members_count(&device_list.members); ok && i < count;
+        for (size_t i = 0, count = members_count(&device_list.records.members); ok && i < count;
              i += DEVICES_AT_ONCE)
             ok = job_goes_on(job) && has_room(sources.cache) &&
-                 prefetch_run(&sources, members_of(&device_list.members) + i,
+                 prefetch_run(&sources, members_of(&device_list.records.members) + i,
                               MIN_OF(count - i, DEVICES_AT_ONCE), probe, NULL,
                               &error) == PREFETCH_DONE;
     }
-    buffer_free(&device_list.members);
+    device_records_free(&device_list.records);
     return INT64_MAX / 2;
 }

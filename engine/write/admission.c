@@ -81,7 +81,7 @@ static bool has_detour(const struct job *job) {
 }
 
 bool admission_needs_record(const struct batch *batch, const struct job *job) {
-    return !job->ring.placed || has_detour(job) ||
+    return !job->ring.placed || job->ring.has_new_tags || has_detour(job) ||
            (batch->writing->owners->has_several &&
             clock_steady_ms() - job->ring.placed_at > GATEWAY_TRUSTED_MS && has_gateway(job, 0));
 }
@@ -90,6 +90,7 @@ static void place(struct ring_state *ring, const struct enrolment *enrolment, in
     bool is_same_ring = ring->location.version == enrolment->location.version;
     ring->location = enrolment->location;
     ring->placed_at = now;
+    ring->has_new_tags = false;
     if (ring->placed && is_same_ring)
         return;
     /* Should a new device have pages after all, its first insert will find that out, unless they
@@ -133,8 +134,10 @@ static bool place_devices(struct batch *batch, struct error *error) {
     size_t wanted = 0;
     for (struct job *job = batch->jobs; job < batch->jobs + batch->count; job++)
         if (job_is_open(job) && admission_needs_record(batch, job))
-            batch->enrolments[wanted++] = (struct enrolment){
-                .device = &job->device, .owner = job, .only_if_known = has_only_markers(job)};
+            batch->enrolments[wanted++] = (struct enrolment){.device = &job->device,
+                                                             .owner = job,
+                                                             .only_if_known = has_only_markers(job),
+                                                             .is_live = !batch->is_replay};
     if (wanted > 0 &&
         !(write_lease_confirm_database(batch->writing->write_lease, &batch->link, error) &&
           registry_enrol(batch->writing->registry, &batch->link, batch->enrolments, wanted,

@@ -57,13 +57,15 @@ static bool add_plan(struct log_writer *writer, const struct job *job, const str
                      struct buffer *points) {
     uint64_t logged = blocks_logged_mark(blocks_of(writer), job);
     const size_t *offsets = (const size_t *)(void *)plan->taken.data;
+    struct device_identity registered = job->device;
+    registered.tags = "";
     points->size = 0;
     for (size_t i = 0; i < plan->taken.size / sizeof *offsets; i++) {
         const struct pending *point = pending_at(&job->points, offsets[i]);
         if (pending_mark(point) > logged && !buffer_append(points, point, pending_size(point)))
             return false;
     }
-    if (points->size > 0 && !log_draft_add(&writer->draft, &job->device, points))
+    if (points->size > 0 && !log_draft_add(&writer->draft, &registered, points))
         return false;
     blocks_note_logged(blocks_of(writer), job, plan->last_mark, plan->after.latest_ms);
     return true;

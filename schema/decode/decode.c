@@ -1,6 +1,9 @@
 #include "schema/decode/decode.h"
 
+#include "base/text.h"
 #include "schema/decode/file_payload.h"
+#include "schema/decode/posted.h"
+#include "schema/decode/series.h"
 #include "schema/formats/payload.h"
 #include "schema/media/wrapping.h"
 #include "schema/values/charset.h"
@@ -88,13 +91,19 @@ static bool decode_routed(struct decoding *decoding) {
                      DEVICE_ID_MAX, FIELD_NAME_MAX);
         return true;
     }
+    char tags[TAGS_SIZE];
+    struct error cause;
+    tags[0] = '\0';
+    if (!topic_capture_tags(route->pattern, topic, tags, &cause))
+        (void)decoding_fail(decoding, &cause);
+    decoding->point.tags = decoding->topic_tags = tags;
     decoding->point.gateway = gateway;
     decoding->field = decoding->nests ? field : decoding->field;
     decoding->knows_device = !route->id_needs_payload;
     bool ok =
         (decoding->knows_device && (!decoding_identify(decoding, NULL) || is_unwanted(decoding))) ||
         !follow_sparkplug(decoding) || decode_payload(decoding);
-    decoding->point.gateway = decoding->field = NULL;
+    decoding->point.gateway = decoding->point.tags = decoding->topic_tags = decoding->field = NULL;
     int_map_free(&decoding->occurrences);
     return ok;
 }
@@ -111,6 +120,7 @@ static struct decoding begin(struct origin origin, const struct prototype *proto
         .source = source_of(&origin),
         .usual_prototype = prototype,
         .point = {.type = type, .device = result->device, .gateway = ""},
+        .topic_tags = "",
         .field = type->field ? type->field : "v",
         .size_max =
             DECODED_TIMES_MAX * (uint64_t)MAX_OF(origin.message->payload_size, LIMITS_PAYLOAD_MIN),
@@ -130,6 +140,48 @@ static void reset(struct decode_result *result) {
     result->device[0] = '\0';
 }
 
+static bool decode_lines(const struct types *types, const struct message *message, int64_t unit_ns,
+                         const struct point_sink *sink, struct decode_result *result) {
+    const char *text = (const char *)message->payload;
+    struct series_reader reader = {.types = types,
+                                   .gateway = message->client_id,
+                                   .unit_ns = unit_ns,
+                                   .arrival_ms = message->arrival_ms,
+                                   .holders = sink->holders,
+                                   .scanner = {.at = text, .end = text + message->payload_size}};
+    bool ok = series_decode(&reader, sink, result);
+    series_reader_free(&reader);
+    return ok;
+}
+
+/* A device whose type has no entry, such as a series, takes plain JSON. */
+static bool decode_posted(const struct types *types, const struct message *message,
+                          const char *name, const struct point_sink *sink,
+                          struct decode_result *result) {
+    struct device_type copy;
+    const struct device_type *named = types_named(types, name);
+    if (!named)
+        types_copy_for_series(types, name, &copy);
+    const struct device_type *type = named ? named : &copy;
+    struct route route = {type, &type->topics[type->availability_count]};
+    struct message bare = *message;
+    bare.topic = "";
+    struct decoding decoding =
+        begin((struct origin){&route, &bare, ""}, type->prototype, sink, result);
+    decoding.knows_device = true;
+    decoding.point.gateway = message->client_id;
+    /* The request names the device, whichever source holds it. */
+    decoding.source = (struct id_origin){0};
+    decoding_follow_device(&decoding);
+    bool ok = is_unwanted(&decoding) || decode_payload(&decoding);
+    int_map_free(&decoding.occurrences);
+    result->type = named;
+    result->ignored_because = decoding.failed_condition && !decoding.met_condition
+                                  ? "it does not meet the type's \"when\""
+                                  : result->ignored_because;
+    return ok;
+}
+
 bool decode_message(const struct types *types, const struct message *message,
                     const struct point_sink *sink, struct decode_result *result) {
     return decode_file(types, message, NULL, sink, result);
@@ -139,6 +191,11 @@ bool decode_file(const struct types *types, const struct message *message,
                  const struct file_facts *facts, const struct point_sink *sink,
                  struct decode_result *result) {
     reset(result);
+    const char *name = text_after(message->topic, POSTED_LINES);
+    if (name && precision_ns(name) > 0)
+        return decode_lines(types, message, precision_ns(name), sink, result);
+    if (posted_payload_names(message, result->device, &name))
+        return decode_posted(types, message, name, sink, result);
     for (const struct route *route = NULL; (route = types_route(types, message->topic, route));) {
         struct decoding decoding =
             begin((struct origin){route, message, ""}, route->type->prototype, sink, result);

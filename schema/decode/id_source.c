@@ -9,24 +9,25 @@ enum { LEVEL_BITS = 0xFFFFF, PRESET_BITS = 0x3FF << 20, BY_PAYLOAD = 1 << 30 };
 enum { OWN_TYPES = PRESET_BITS, QUALIFIERS_MAX = 3 };
 
 /* By the name, as the list of presets may grow. A test holds that all differ. */
-static source_hash hash_for(int preset, const char *level) {
-    const char *name = PRESET_NAMES[preset];
+static source_hash hash_for(const char *name, const char *level) {
     source_hash bits = (source_hash)(XXH3_64bits(name, strlen(name)) >> 32 & PRESET_BITS);
     return bits | (level ? (source_hash)(XXH3_64bits(level, strlen(level)) & LEVEL_BITS) | 1 : 0);
 }
 
 source_hash source_hash_of_type(const struct device_type *type) {
-    return type->preset < 0 ? OWN_TYPES : hash_for(type->preset, NULL);
+    return type->preset < 0 ? OWN_TYPES : hash_for(PRESET_NAMES[type->preset], NULL);
 }
 
 source_hash source_hash_of_text(const char *text) {
     if (!text)
         return 0;
+    if (source_is_series(text))
+        return hash_for(text, NULL);
     char name[SOURCE_SIZE];
     const char *slash = strchr(text, '/');
     text_format(name, sizeof name, "%.*s", (int)strcspn(text, "/"), text);
     int preset = presets_find(name);
-    return preset < 0 ? 0 : hash_for(preset, slash ? slash + 1 : NULL);
+    return preset < 0 ? 0 : hash_for(PRESET_NAMES[preset], slash ? slash + 1 : NULL);
 }
 
 /* No rule on topics can keep a client from giving any id there. */
@@ -46,9 +47,14 @@ struct id_origin source_of(const struct origin *origin) {
                      topic_capture(route->pattern, origin->message->topic, LEVEL_SOURCE, level,
                                    (size_t)(source.text + SOURCE_SIZE - level));
     level[-1] = has_level ? '/' : '\0';
-    source.hash = hash_for(route->type->preset, has_level ? level : NULL) |
+    source.hash = hash_for(PRESET_NAMES[route->type->preset], has_level ? level : NULL) |
                   (is_named_freely(route) ? BY_PAYLOAD : 0);
     return source;
+}
+
+struct id_origin source_of_series(void) {
+    return (struct id_origin){.text = SERIES_SOURCE,
+                              .hash = hash_for(SERIES_SOURCE, NULL) | BY_PAYLOAD};
 }
 
 bool sources_conflict(source_hash holder, source_hash newcomer) {

@@ -6,10 +6,14 @@
 #pragma once
 
 #include "schema/decode/identity.h"
+#include <string.h>
 
 #define OTHER_SOURCE                                                                               \
     "another source has this device id; `ringstore rejects --replay` stores it under an id of "    \
     "its own"
+
+/* The source of the series that line protocol brings. */
+#define SERIES_SOURCE "influx"
 
 enum { SOURCE_SIZE = 96 };
 
@@ -22,6 +26,12 @@ struct id_origin {
 };
 
 struct id_origin source_of(const struct origin *origin);
+
+struct id_origin source_of_series(void);
+
+static inline bool source_is_series(const char *text) {
+    return text && strcmp(text, SERIES_SOURCE) == 0;
+}
 
 /* For the text of a record, which may be NULL. */
 source_hash source_hash_of_text(const char *text);

@@ -8,6 +8,7 @@
 #include "schema/formats/payload.h"
 #include "schema/media/file_row.h"
 #include "schema/media/wrapping.h"
+#include "schema/types/tag_rules.h"
 #include "schema/types/value.h"
 #include "schema/values/marker.h"
 
@@ -35,13 +36,17 @@ bool decoding_identify(struct decoding *decoding, struct reading *reading) {
         !source_qualify(&decoding->source, decoding->sink->holders, decoding->result->device,
                         &cause))
         return !decoding_fail(decoding, &cause);
+    decoding_follow_device(decoding);
+    return true;
+}
+
+void decoding_follow_device(struct decoding *decoding) {
     const struct point_sink *sink = decoding->sink;
     const struct prototype *own =
         sink->own.find ? sink->own.find(sink->own.all, decoding->result->device) : NULL;
     decoding->rules.prototype = own ? own : decoding->usual_prototype;
     if (sink->note_device)
         sink->note_device(sink->context, decoding->result->device);
-    return true;
 }
 
 static bool count_occurrence(struct decoding *decoding) {
@@ -127,6 +132,27 @@ static bool is_copy(const struct decoding *decoding, const struct reading *readi
     return holder != 0 && !sources_conflict(holder, decoding->source.hash);
 }
 
+/* A payload that lacks a tag, or has no text or number for it, leaves it as it is. */
+static bool take_tags(struct decoding *decoding, struct reading *reading, char tags[TAGS_SIZE]) {
+    const char *key;
+    json_t *rule;
+    if (!decoding->rules.type->tag_rules)
+        return true;
+    decoding->point.tags = memcpy(tags, decoding->topic_tags, strlen(decoding->topic_tags) + 1);
+    json_object_foreach (decoding->rules.type->tag_rules, key, rule) {
+        char digits[REAL_TEXT_SIZE];
+        struct error cause;
+        const char *path = tag_rule_path(rule);
+        struct member member = path ? reading_find(reading, path) : (struct member){0};
+        const char *text = value_text(member.value, digits);
+        if (text && *text && !tags_put(tags, device_tag_of(key, text), &cause))
+            (void)decoding_fail(decoding, &cause);
+        else if (text)
+            reading_use(reading, member);
+    }
+    return true;
+}
+
 bool decode_reading(struct decoding *decoding, struct reading *reading) {
     if (is_copy(decoding, reading))
         return true;
@@ -134,9 +160,11 @@ bool decode_reading(struct decoding *decoding, struct reading *reading) {
     bson_t row = BSON_INITIALIZER;
     bson_t absent = BSON_INITIALIZER;
     struct buffer files = {0};
+    char tags[TAGS_SIZE];
     /* The condition is on the payload around an inner one. */
     bool built = (reading->is_inner || meets_condition(decoding, reading)) &&
                  (decoding->knows_device || decoding_identify(decoding, reading)) &&
+                 take_tags(decoding, reading, tags) &&
                  point_build(&decoding->rules, reading, &row, &files, &absent,
                              &decoding->point.has_device_time, &decoding->result->problems);
     decoding->point.files = files.data;
@@ -148,6 +176,7 @@ bool decode_reading(struct decoding *decoding, struct reading *reading) {
     bson_destroy(&absent);
     buffer_free(&files);
     bson_destroy(&row);
+    decoding->point.tags = decoding->topic_tags;
     decoding->point.index++;
     return ok;
 }

@@ -20,6 +20,7 @@ struct decoding {
     bool knows_device;
     const struct file_facts *file; /* stands for the payload */
     const char *field;
+    const char *topic_tags;
     bool nests;
     const struct birth *birth;
     bool lacks_envelope; /* it is a table's row, which need not have what the condition names */
@@ -39,6 +40,9 @@ struct decoding {
 bool decoding_fail(struct decoding *decoding, const struct error *cause);
 /* False after a problem. `reading` is NULL if the topic names the device. */
 bool decoding_identify(struct decoding *decoding, struct reading *reading);
+/* For a device whose id is in the result already. */
+void decoding_follow_device(struct decoding *decoding);
+
 /* False when the sink gave up. */
 MUST_USE bool decoding_emit(struct decoding *decoding, const bson_t *row);
 

@@ -25,6 +25,7 @@ struct point {
     bool follows_reading;           /* it is a marker for what the point before it lacks */
     const struct id_origin *source; /* or NULL */
     const struct counter_rules *counters;
+    const char *tags; /* that the message gives its device; may be NULL for none */
 };
 
 /* Without a device time, the same bytes can be a new reading. */

@@ -83,8 +83,9 @@ const char POINT_STAGES[] = JSON({"stages": [
     {"$set": {"time": "$fields.time"}},
     {"$unset": ["fields.time", "fields._merged"]}]});
 
-const char DEVICE_FROZEN_INDEX[] =
-    JSON({"indexes": [{"name": "frozen", "key": {"resizing.token": 1}, "sparse": true}]});
+const char DEVICE_LATER_INDEXES[] =
+    JSON({"indexes": [{"name": "frozen", "key": {"resizing.token": 1}, "sparse": true},
+                      {"name": "tags", "key": {"tags.$**": 1}}]});
 
 const struct collection_spec BIRTH_COLLECTION = {
     COLLECTION_BIRTHS, "{}",

@@ -88,7 +88,7 @@ extern const struct collection_spec REJECT_COLLECTION;
 extern const struct collection_spec AUDIT_COLLECTION;
 extern const struct collection_spec LOG_COLLECTION;
 extern const struct collection_spec FEED_COLLECTION;
-extern const char DEVICE_FROZEN_INDEX[];
+extern const char DEVICE_LATER_INDEXES[];
 extern const struct collection_spec PAGE_COLLECTION;
 extern const char PAGE_NEWEST_INDEX[];
 

@@ -17,7 +17,39 @@ static const struct topic_level PLACEHOLDERS[] = {
 };
 
 #define NAMED_FIELD "{field:"
+#define NAMED_TAG "tag:"
 #define ANY_DIGIT "[0-9]"
+
+static bool add_use(struct topic_level *level, const char *use, struct error *error) {
+    if (strncasecmp(use, NAMED_TAG, strlen(NAMED_TAG)) == 0 && !level->tag) {
+        level->tag = use + strlen(NAMED_TAG);
+        return device_tag_check(device_tag_of(level->tag, ""), error);
+    }
+    if (strcasecmp(use, "gateway") == 0)
+        return level->is_gateway = true;
+    int role = text_find_word((const char *const[]){"device", "source", NULL}, use);
+    if (role < 0 || level->role != LEVEL_IGNORED)
+        return FAIL(error, "a level with several uses has device or source, gateway, and one tag, "
+                           "as in {device,tag:room}");
+    level->role = role == 0 ? LEVEL_DEVICE : LEVEL_SOURCE;
+    return true;
+}
+
+/* For {tag:NAME}, and for a level with commas between its uses. */
+static bool parse_uses(char *text, struct topic_level *level, struct error *error) {
+    *level = (struct topic_level){.role = LEVEL_IGNORED, .text = "+"};
+    text[strlen(text) - 1] = '\0';
+    for (char *rest = text + 1; rest;) {
+        char *use = strsep(&rest, ",");
+        if (!add_use(level, use + strspn(use, " "), error))
+            return false;
+    }
+    return true;
+}
+
+static bool has_role(const struct topic_level *level, enum level_role role) {
+    return level->role == role || (role == LEVEL_GATEWAY && level->is_gateway);
+}
 
 static bool parse_level(char *text, struct topic_level *level, struct error *error) {
     for (size_t i = 0; i < COUNT_OF(PLACEHOLDERS); i++) {
@@ -34,10 +66,13 @@ static bool parse_level(char *text, struct topic_level *level, struct error *err
         *level = (struct topic_level){LEVEL_FIELD, false, text, fits};
         return true;
     }
+    if (*text == '{' && strcmp(text + 1 + strcspn(text + 1, "+#{}"), "}") == 0 &&
+        (strchr(text, ',') || strncasecmp(text + 1, NAMED_TAG, strlen(NAMED_TAG)) == 0))
+        return parse_uses(text, level, error);
     if (strpbrk(text, "+#{}"))
         return FAIL(error,
                     "the level \"%s\" must be plain text, or exactly one of {device}, {device...}, "
-                    "{gateway}, {source}, {field}, {field...}, {field:NAME*}, + and #",
+                    "{gateway}, {source}, {field}, {field...}, {field:NAME*}, {tag:NAME}, + and #",
                     text);
     *level = (struct topic_level){LEVEL_LITERAL, false, text};
     return true;
@@ -54,6 +89,7 @@ bool topic_pattern_parse(struct topic_pattern *pattern, const char *text, struct
         if (!parse_level(strsep(&rest, "/"), level, error))
             return false;
         pattern->has_named_field = pattern->has_named_field || level->fits;
+        pattern->has_tags = pattern->has_tags || level->tag;
         if (level->takes_rest && rest)
             return FAIL(error, "%s must be the last level", level->text);
     }
@@ -67,7 +103,7 @@ void topic_pattern_free(struct topic_pattern *pattern) {
 
 bool topic_pattern_has(const struct topic_pattern *pattern, enum level_role role) {
     for (size_t i = 0; i < pattern->count; i++)
-        if (pattern->levels[i].role == role)
+        if (has_role(&pattern->levels[i], role))
             return true;
     return false;
 }
@@ -78,7 +114,7 @@ bool topic_capture(const struct topic_pattern *pattern, const char *topic, enum 
     bool first = true;
     for (size_t i = 0; i < pattern->count; i++) {
         size_t span = pattern->levels[i].takes_rest ? strlen(topic) : strcspn(topic, "/");
-        if (pattern->levels[i].role == role) {
+        if (has_role(&pattern->levels[i], role)) {
             if (length + span + !first >= size)
                 return false;
             if (!first)
@@ -99,6 +135,23 @@ bool topic_capture(const struct topic_pattern *pattern, const char *topic, enum 
 static const char *next_level(const char *level) {
     const char *slash = strchr(level, '/');
     return slash ? slash + 1 : NULL;
+}
+
+bool topic_capture_tags(const struct topic_pattern *pattern, const char *topic,
+                        char tags[TAGS_SIZE], struct error *error) {
+    bool ok = true;
+    for (size_t i = 0; pattern->has_tags && topic && i < pattern->count;
+         i++, topic = next_level(topic)) {
+        const char *key = pattern->levels[i].tag;
+        if (key && !tags_put(tags,
+                             (struct device_tag){.key = key,
+                                                 .key_length = strlen(key),
+                                                 .value = topic,
+                                                 .value_length = strcspn(topic, "/")},
+                             error))
+            ok = false;
+    }
+    return ok;
 }
 
 bool topic_exclusion_check(const char *exclusion, struct error *error) {

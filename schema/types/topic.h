@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "schema/values/limits.h"
+#include "schema/values/tags.h"
 
 #include <stddef.h>
 
@@ -22,11 +23,14 @@ struct topic_level {
     bool takes_rest; /* '#', {device...} or {field...} */
     const char *text;
     const char *fits; /* for {field:POWER*}: what the level must be; otherwise NULL */
+    const char *tag;  /* the name of the tag that it also sets, or NULL */
+    bool is_gateway;  /* beside its role */
 };
 
 struct topic_pattern {
     char *storage;
     bool has_named_field; /* some level has `fits` */
+    bool has_tags;
     size_t count;
     struct topic_level levels[TOPIC_LEVELS_MAX];
 };
@@ -44,6 +48,10 @@ bool topic_has_named_fields(const struct topic_pattern *pattern, const char *top
  * False if they do not fit. */
 MUST_USE bool topic_capture(const struct topic_pattern *pattern, const char *topic,
                             enum level_role role, char *out, size_t size);
+
+/* Adds the tags that the levels of a matching topic give. One that is not valid is left out. */
+MUST_USE bool topic_capture_tags(const struct topic_pattern *pattern, const char *topic,
+                                 char tags[TAGS_SIZE], struct error *error);
 
 /* An exclusion is a topic filter in which '#' may stand anywhere, for any number of levels. A level
  * that ends in '*' matches by its start, and [0-9] stands for a digit. */

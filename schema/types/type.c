@@ -5,6 +5,7 @@
 #include "schema/time/dates.h"
 #include "schema/time/timestamp.h"
 #include "schema/types/presets.h"
+#include "schema/types/tag_rules.h"
 #include "schema/values/charset.h"
 #include "schema/values/settings.h"
 
@@ -19,13 +20,12 @@ enum { KEEP, DROP };
 enum { PATTERNS_MAX = 1000 };
 
 static const char *const TYPE_KEYS[] = {
-    "name",           "topic",       "kind",      "format",      "datatype",
-    "datafifo",       "extends",     "base",      "exclude",     "device",
-    "field",          "values",      "time",      "zone",        "when",
-    "columns",        "separator",   "charset",   "undeclared",  "repeats",
-    "clock_earliest", "clock_ahead", "retention", "description", "page_encoding",
-    "rollups",        "inner",       "bare",      "date_order",  "availability",
-    "clock",          "copies",      NULL};
+    "name",          "topic",   "kind",           "format",      "datatype",   "datafifo",
+    "extends",       "base",    "exclude",        "device",      "field",      "values",
+    "time",          "zone",    "when",           "columns",     "separator",  "charset",
+    "undeclared",    "repeats", "clock_earliest", "clock_ahead", "retention",  "description",
+    "page_encoding", "rollups", "inner",          "bare",        "date_order", "availability",
+    "clock",         "copies",  "tags",           NULL};
 static const char *const CLOCKS[] = {"any", "present", NULL};
 enum { CLOCK_ANY, CLOCK_PRESENT };
 static const char *const DATAFIFO_KEYS[] = {"m", "n", "interval", NULL};
@@ -178,6 +178,8 @@ static bool read_paths(json_t *json, struct device_type *type, struct error *err
         return false;
     if (!type->times && type->format->wraps && !(type->times = json_pack("[s]", WRAPPED_TIME)))
         return FAIL_MEMORY(error);
+    if (!tag_rules_read(json, &type->tag_rules, error))
+        return false;
     type->drops_bare = bare == DROP;
     type->when = settings_get(json, "when");
     if (type->when && !json_is_object(type->when))
@@ -185,7 +187,7 @@ static bool read_paths(json_t *json, struct device_type *type, struct error *err
             error, "\"when\" must be an object of paths and values, as in {\"kind\": \"reading\"}");
     type->is_plain = type->format == FORMATS && !values && !type->field && !type->times &&
                      !type->when && !type->inner.format && !settings_get(json, "copies") &&
-                     !settings_get(json, "date_order");
+                     !settings_get(json, "date_order") && !type->tag_rules;
     return true;
 }
 

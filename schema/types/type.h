@@ -24,6 +24,7 @@ struct type_defaults {
 
 struct device_type {
     char name[TYPE_NAME_MAX + 1];
+    bool is_copy; /* made for a series; see types.h */
     enum device_kind kind;
     json_t *settings; /* owns what is borrowed below */
 
@@ -35,6 +36,7 @@ struct device_type {
     json_t *copy_topics;       /* exclusions that hold below a device's own topic; or NULL */
     const char *never_copied;  /* a path that such copies lack, or NULL */
     struct id_rule id;
+    json_t *tag_rules;     /* or NULL */
     bool id_needs_payload; /* on its first topic */
     int preset;            /* the index of the one that it extends, or -1 */
 

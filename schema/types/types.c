@@ -16,6 +16,7 @@ struct types {
     json_t *by_name;      /* name: index */
     struct buffer routes; /* by rank */
     struct topic_index *index;
+    struct device_type unlisted; /* it has the defaults, and no route */
 };
 
 static const char *const FILE_KEYS[] = {"types", "$schema", "description", NULL};
@@ -32,6 +33,24 @@ const struct device_type *types_at(const struct types *types, size_t index) {
 const struct device_type *types_named(const struct types *types, const char *name) {
     json_t *index = json_object_get(types->by_name, name);
     return index ? type_at(types, (size_t)json_integer_value(index)) : NULL;
+}
+
+void types_copy_for_series(const struct types *types, const char *measurement,
+                           struct device_type *copy) {
+    const struct device_type *named = types_named(types, measurement);
+    *copy = named ? *named : types->unlisted;
+    *(char *)mempcpy(copy->name, measurement, strnlen(measurement, TYPE_NAME_MAX)) = '\0';
+    copy->kind = copy->kind == KIND_MEDIA ? KIND_CUSTOM : copy->kind;
+    copy->is_copy = copy->id_needs_payload = true;
+}
+
+static bool add_unlisted(struct types *types, const struct type_defaults *defaults,
+                         struct error *error) {
+    json_t *settings = json_pack("{ssss}", "name", DEFAULT_TYPE, "topic", "{device}");
+    bool ok =
+        settings ? type_parse(&types->unlisted, settings, defaults, error) : FAIL_MEMORY(error);
+    json_decref(settings);
+    return ok;
 }
 
 static bool add_type(struct types *types, json_t *settings, const struct type_defaults *defaults,
@@ -119,8 +138,10 @@ struct types *types_parse(const struct types_source *source, struct error *error
         types->holders = 1;
         types->by_name = json_object();
     }
-    if (types && types->by_name ? add_file(types, &file, error) && add_presets(types, source, error)
-                                : FAIL_MEMORY(error))
+    if (types && types->by_name
+            ? add_file(types, &file, error) && add_presets(types, source, error) &&
+                  add_unlisted(types, &source->defaults, error)
+            : FAIL_MEMORY(error))
         return types;
     types_release(types);
     return NULL;
@@ -152,6 +173,7 @@ void types_release(struct types *types) {
         type_free(type);
         free(type);
     }
+    type_free(&types->unlisted);
     buffer_free(&types->list);
     buffer_free(&types->routes);
     json_decref(types->by_name);

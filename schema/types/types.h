@@ -37,3 +37,8 @@ const struct route *types_route(const struct types *types, const char *topic,
 /* These give NULL when there is no such type. */
 const struct device_type *types_at(const struct types *types, size_t index);
 const struct device_type *types_named(const struct types *types, const char *name);
+
+/* The type of a series: the one that is named like its measurement, or else one with the options'
+ * defaults. The copy borrows from the types, and must not be freed. */
+void types_copy_for_series(const struct types *types, const char *measurement,
+                           struct device_type *copy);

@@ -3,7 +3,7 @@
 
 enum {
     DEVICE_ID_MAX = 256, /* bytes; also for a gateway id */
-    TYPE_NAME_MAX = 64,
+    TYPE_NAME_MAX = 128,
     FIELD_NAME_MAX = 512, /* bytes of a whole dotted name */
     NESTING_MAX = 16,
     FIELDS_MAX = 2000, /* in one point; an array is one field */

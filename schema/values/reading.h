@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "schema/values/limits.h"
 #include "schema/values/number_text.h"
+#include "schema/values/tags.h"
 
 #include <jansson.h>
 
@@ -43,9 +44,9 @@ struct reading {
     json_t
         *own_time; /* which an inner payload gives it, and which goes before any other; or NULL */
 
-    /* Keys that have served as an id, time or source, and are therefore not fields. */
+    /* Keys that have served as an id, time, tag or source, and are therefore not fields. */
     size_t used_count;
-    const char *used[SOURCES_MAX + 8 * ID_PARTS_MAX];
+    const char *used[SOURCES_MAX + 8 * ID_PARTS_MAX + TAGS_MAX];
 };
 
 void reading_init(struct reading *reading, json_t *values, const char *field,

@@ -9,6 +9,10 @@ TRANSFORMS = ["derivative({})", "derivative({}, 1h)", "non_negative_derivative({
               "difference({})", "non_negative_difference({})", "moving_average({}, 3)",
               "cumulative_sum({})"]
 
+MATH = ["abs({})", "floor({})", "ceil({})", "round({})", "sqrt(abs({}))", "sin({})", "cos({})",
+        "atan({})", "exp({} / 1000000)", "ln(abs({}) + 1)", "log2(abs({}) + 1)", "log10(abs({}) + 2)",
+        "log(abs({}) + 1, 3)", "pow({}, 2)", "atan2({}, 3)"]
+
 
 def results(client, statements, status=None, **parameters):
     reply = client.request("POST", "/query", urllib.parse.urlencode({"q": statements}), FORM,
@@ -64,11 +68,14 @@ class Editor:
             return f"({self.condition(depth + 1)} {word} {self.condition(depth + 1)})"
         return self.maybe(0.35, *self.conditions) or self.tag_condition()
 
-    def where(self, length):
+    def period(self, length):
         start = self.dice.randrange(self.span[0] - length // 4, self.span[1])
-        parts = [f"time {self.dice.choice(['>', '>='])} {self.moment(start)}",
-                 f"time {self.dice.choice(['<', '<='])} {self.moment(start + length)}"]
-        return " AND ".join([self.condition()] * (self.dice.random() < 0.5) + parts)
+        return (f"time {self.dice.choice(['>', '>='])} {self.moment(start)} AND "
+                f"time {self.dice.choice(['<', '<='])} {self.moment(start + length)}")
+
+    def where(self, length):
+        period = self.period(length)
+        return " AND ".join([self.condition()] * (self.dice.random() < 0.5) + [period])
 
     def call(self, functions):
         function = self.dice.choice(functions)
@@ -120,3 +127,70 @@ class Editor:
             self.maybe(0.1, "SLIMIT 2", "SLIMIT 1 SOFFSET 1"),
             self.maybe(0.2, "tz('Asia/Kolkata')",
                        *["tz('America/New_York')"] * (interval != "7m"))]))
+
+
+class SeriesEditor(Editor):
+    """Also draws subqueries, math and the rarer functions, for series with any tags."""
+
+    def keys(self, among):
+        return self.dice.sample(among, self.dice.randrange(min(len(among), 3) + 1))
+
+    def fill(self):
+        return self.maybe(0.7, *(f" fill({way})" for way in ("null", "none", "previous", 0)))
+
+    def rare(self):
+        number, key = self.name(self.numbers), self.dice.choice(list(self.tags))
+        end = self.dice.choice(["top", "bottom"])
+        interval, ms = self.dice.choice(self.intervals)
+        math = self.dice.choice(MATH)
+        columns, has_windows = self.dice.choice([
+            (f"{end}({number}, 3)", True), (f'{end}({number}, "{key}", 2)', True),
+            (f'{end}({number}, 2), "{key}", {self.name(self.others)}', True),
+            (f'mode("{self.others[0]}")', True), (f"elapsed({number}, 1s)", False),
+            (f"elapsed(max({number}), 1m)", None), (math.format(number), False),
+            (math.format(f"max({number})"), True), (f'"{self.numbers[0]}"::integer', False),
+            (f'sum("{self.numbers[-1]}"::float) / 7', True)])
+        groups = [f'"{key}"' for key in self.keys(list(self.tags))]
+        if has_windows is None or (has_windows and self.dice.random() < 0.5):
+            groups.append(f"time({interval})")
+        return (f'SELECT {columns} FROM "{self.measurement}" WHERE {self.where(ms * 12)}'
+                + " GROUP BY " * bool(groups) + ", ".join(groups))
+
+    def inner(self, keys, interval, depth, period, may_fill=False):
+        """A subquery with the column v."""
+        source, field = f'"{self.measurement}"', self.name(self.numbers)
+        if depth > 0:
+            source, field = f"({self.inner(keys, interval, depth - 1, period)})", "v"
+        condition = " AND ".join(filter(None, [
+            self.maybe(0.3, "v > 5" if depth else self.tag_condition()), period]))
+        groups = [f'"{key}"' for key in keys]
+        if self.dice.random() < 0.3:
+            column, fill = self.dice.choice([field, f"{field} * 2", f"difference({field})"]), ""
+        else:
+            column = f"{self.dice.choice(['mean', 'sum', 'max', 'min', 'count', 'spread'])}({field})"
+            column = (self.maybe(0.2, "derivative({}, 1h)", "abs({})", "{} / 3.5") or "{}").format(column)
+            groups.append(f"time({interval})")
+            fill = self.fill() if may_fill else ""
+        return (f"SELECT {column} AS v FROM {source}" + " WHERE " * bool(condition) + condition
+                + " GROUP BY " * bool(groups) + ", ".join(groups) + fill)
+
+    def nested(self):
+        (interval, _), (outer, ms) = sorted(self.dice.choices(self.intervals, k=2), key=lambda i: i[1])
+        keys = self.keys(list(self.tags))
+        is_raw = self.dice.random() < 0.25
+        groups = [f'"{key}"' for key in (keys if is_raw else self.keys(keys))]
+        has_windows = not is_raw and self.dice.random() < 0.6
+        columns = self.dice.choice(["v", "v * 2 AS w", "*", "round(v)"] if is_raw else [
+            "sum(v)", "mean(v)", "count(v)", "median(v)", "max(v), min(v)", "sum(v) / count(v)"])
+        # InfluxDB answers nothing if a subquery's first window begins before the outer range.
+        start = self.dice.randrange(*self.span) // ms * ms
+        period = f"time >= {start}ms AND time < {start + self.dice.randrange(ms, 20 * ms)}ms"
+        inside, outside = self.dice.choice(
+            [(period, period), ("", period), *[(period, "")] * (not has_windows)])
+        condition = " AND ".join(filter(None, [self.maybe(0.3, "v > 8"), outside]))
+        # It also muddles the filled windows of series that the outer statement puts together.
+        source = self.inner(keys, interval, self.dice.choice([0, 0, 1, 2]), inside,
+                            may_fill=len(groups) == len(keys))
+        return (f"SELECT {columns} FROM ({source})" + " WHERE " * bool(condition) + condition
+                + " GROUP BY " * bool(groups or has_windows)
+                + ", ".join(groups + [f"time({outer})"] * has_windows) + self.fill() * has_windows)

@@ -76,7 +76,8 @@ def test_tokens_and_what_a_viewer_sees(site):
     seen = json.dumps(results(Client(admin.port, token), """
         SHOW MEASUREMENTS; SHOW FIELD KEYS; SHOW TAG VALUES WITH KEY =~ /./; SELECT * FROM /./;
         SHOW TAG KEYS WHERE gateway = 'south'; SELECT last(*) FROM probe, plain GROUP BY *;
-        SELECT v FROM probe WHERE device = 'secret'"""))
+        SELECT v FROM probe WHERE device = 'secret'; SHOW SERIES;
+        SELECT * FROM (SELECT * FROM /./)"""))
     assert "n2" in seen and not any(word in seen for word in ("secret", "south", "hidden", "plain"))
     broker.stop()
     assert token not in broker.log
@@ -86,16 +87,16 @@ def test_what_is_not_supported_is_named(site):
     broker, admin = serving(site, FARM)
     broker.store(READINGS)
     for statement, words in [
-            ("SELECT v INTO x FROM probe", "INTO is not"), ("SHOW SERIES", "SHOW SERIES is not"),
-            ("SELECT * FROM (SELECT v FROM probe)", "subqueries"), ("DELETE FROM probe", "DELETE"),
-            ("SELECT v FROM probe ORDER BY v", "ORDER BY"), ("SELECT v & 1 FROM probe", "&"),
-            ("SELECT v::integer FROM probe", "casts"), ("", '"q"'),
+            ("SELECT v INTO x FROM probe", "INTO is not"), ("SHOW SHARDS", "SHOW SHARDS is not"),
+            ("SELECT v FROM (" * 9 + "SELECT v FROM probe" + ")" * 9, "subqueries"),
+            ("DELETE FROM probe", "DELETE"), ("SELECT v FROM probe ORDER BY v", "ORDER BY"),
+            ("", '"q"'), ("SELECT abs(v, 2) FROM probe", "abs() takes one"),
             ("SELECT v\nFROM", "found EOF, expected a name at line 2, char 5"),
             (f"SELECT v FROM probe WHERE mode =~ /({'ü' * 80}/", "/ is not valid")]:
         assert words in results(admin, statement, status=400)
     for statement, words in [
-            *((f"SELECT {name}(v, 2) FROM probe", f"{name}() is not supported")
-              for name in ("top", "bottom", "mode", "elapsed", "holt_winters", "abs")),
+            ("SELECT holt_winters(mean(v), 2, 0) FROM probe", "holt_winters() is not supported"),
+            ("SELECT top(v) FROM probe", "top"),
             ("SELECT mean(mode) FROM probe", '"mode" holds text'),
             ("SELECT median(open) FROM probe", "holds true and false"),
             ("SELECT mean(v + 1) FROM probe", "mean() takes a field"),

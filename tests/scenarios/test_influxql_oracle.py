@@ -3,14 +3,16 @@ import json
 import math
 import os
 import random
+import re
 
 import pytest
 
-from influx import Editor, results
+from influx import Editor, SeriesEditor, results
+from site_under_test import EPOCH
 from stack.influxdb import InfluxDb
 from weather import needs_weather, read_weather
 from web import serving
-from site_under_test import EPOCH
+
 SEED = int(os.environ.get("ORACLE_SEED", 1))
 STATEMENTS = int(os.environ.get("ORACLE_STATEMENTS", 600))
 MINUTE, HOUR, DAY = 60000, 3600000, 86400000
@@ -38,6 +40,10 @@ class Pair:
                        for name, value in fields.items()) + f" {ms}"
             for (kind, gateway, device), ms, fields in points), self.database)
 
+    def write(self, lines):
+        self.client.request("POST", "/write", "\n".join(lines).encode(), precision="ms")
+        self.influxdb.write(lines, self.database)
+
     def difference(self, statement, **parameters):
         [ours] = results(self.client, statement, db=self.database, **parameters)
         reply = self.influxdb.query(statement, self.database, **parameters)
@@ -58,7 +64,7 @@ class Pair:
             differences.append(self.difference(statement, **epoch))
             answered += self.answered
         differences = sorted(filter(None, differences), key=len)
-        assert not differences, "\n".join([str(len(differences)), *differences[:25]])
+        assert not differences, "\n".join([str(len(differences)), *differences[:40]])
         assert answered > 0.7 * len(statements)
 
 
@@ -151,6 +157,54 @@ def test_seeded_points(site, options):
         ["temp > 10", '"temp"::field <= 20.5', "open = true", "state = 'on'", "state != 'off'",
          "state =~ /^o/", "energy * 2 >= temp + 300", "10 > temp"])
     pair.compare([editor.select() for _ in range(STATEMENTS)] + SELECTED + SHOWN[1:], dice)
+
+
+def seeded_lines(dice):
+    """The same points as series, of which some lack a tag."""
+    lines = []
+    for (kind, gateway, device), ms, fields in seeded_points(dice):
+        more = dice.choice(["", ",floor=1", ",floor=2,wing=a\\ b\\,c"]) if kind == "room" else ",phase=L1"
+        values = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()]
+        count = f"n={ms // 1000 * 7919 % 1000003}i"
+        key = f"{kind},gateway={gateway},device={device}{more}"
+        lines += dice.choice([[f"{key} {','.join(values)},{count} {ms}"],
+                              [f"{key} {count} {ms}", f"{key} {','.join(values)} {ms}"]])
+    return lines
+
+
+OF_SERIES = [
+    "SHOW SERIES", "SHOW SERIES FROM room WHERE floor = '2' LIMIT 3 OFFSET 1",
+    "SHOW SERIES WHERE wing = ''", "SHOW TAG VALUES WITH KEY IN (wing, phase)",
+    "SHOW TAG KEYS WHERE floor = '1'", "SHOW MEASUREMENTS WHERE phase =~ /L/",
+    "SELECT sum(n), mean(n), spread(n), median(n) FROM room, meter GROUP BY *",
+    "SELECT n / 7, n % 7, n & 5, n | 8, n ^ 1, n::float FROM room LIMIT 5",
+    "SELECT count(distinct(v)) FROM (SELECT last(state) AS v FROM room GROUP BY *)",
+    "SELECT max(v), device FROM (SELECT mean(temp) AS v FROM room GROUP BY device)",
+    "SELECT top(v, device, 2) FROM (SELECT sum(n) AS v FROM room GROUP BY device, floor)",
+    "SELECT * FROM (SELECT last(temp), open FROM room GROUP BY device) WHERE last > 5 GROUP BY *",
+    "SELECT count(v) FROM (SELECT temp AS v, floor FROM room) WHERE floor = '1'",
+    "SELECT sum(v) FROM (SELECT max(n) AS v FROM room), (SELECT max(n) AS v FROM meter)",
+    "SELECT mean(v) FROM (SELECT temp AS v FROM room GROUP BY device LIMIT 3) GROUP BY device",
+    "SELECT temp FROM room WHERE abs(temp) < 0.5", "SELECT round(mean(*)) FROM meter"]
+
+
+@pytest.mark.slow
+def test_the_same_lines(site):
+    dice = random.Random(SEED)
+    pair = Pair(site, None, page_points=40, rollups="1h:1y")
+    pair.write(seeded_lines(dice))
+    editor = SeriesEditor(
+        dice, "room", (START, START + 4 * DAY),
+        [("30m", 30 * MINUTE), ("1h", HOUR), ("6h", 6 * HOUR), ("1d", DAY)],
+        (["temp", "energy", "n"], ["open", "state"]),
+        {"device": ["r1", "r2", "r3", "a4"], "gateway": ["north", "south"], "floor": ["1", "2"],
+         "wing": ["a b,c"]}, ["temp > 10", "n < 500000", "state = 'on'"])
+    drawn = [draw() for draw in (editor.select, editor.rare, editor.nested)
+             for _ in range(STATEMENTS // 3)]
+    # The manual lists these among the differences.
+    drawn = [text for text in drawn if not re.search(
+        r'integral\("n"|"n".*fill\((linear|-1.5)|GROUP BY \*.*SLIMIT', text)]
+    pair.compare(drawn + OF_SERIES + SELECTED + SHOWN[1:], dice)
 
 
 @needs_weather

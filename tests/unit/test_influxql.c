@@ -2,11 +2,12 @@
 #include "engine/serve/influxql/plan/columns.h"
 #include "engine/serve/influxql/plan/evaluate.h"
 #include "engine/serve/influxql/plan/select_plan.h"
+#include "engine/serve/influxql/read/window_aggregates.h"
 #include "engine/serve/influxql/syntax/statement.h"
-#include "engine/serve/influxql/window_aggregates.h"
 #include "tests/unit/unit.h"
 
 #define NOW_MS INT64_C(1700000000000)
+enum { FIRST_FIELD = FIRST_TAG + 1 };
 
 struct planned {
     struct error error;
@@ -26,7 +27,7 @@ static bool plan(struct planned *planned, const char *text) {
     planned->plan = (struct select_plan){.statement = statement, .binding.arena = &planned->arena};
     return select_plan_begin(&planned->plan, NOW_MS) &&
            columns_expand(statement, KEYS, COUNT_OF(KEYS), &planned->arena) &&
-           select_plan_columns(&planned->plan);
+           select_plan_name(&planned->plan) && select_plan_columns(&planned->plan);
 }
 
 static void forget(struct planned *planned) {
@@ -100,7 +101,7 @@ TEST(a_mistake_is_refused_with_its_cause) {
 
 TEST(columns_follow_the_usual_precedence) {
     struct planned planned;
-    struct value point[TAG_COUNT + 2] = {0};
+    struct value point[FIRST_FIELD + 2] = {0};
     require(plan(&planned, "SELECT a + b * 2 - (a - b) / 4 FROM m"));
     point[slot_of(&planned, "a")] = number_value(11);
     assert_int_equal(evaluate(planned.plan.statement->columns, point, point).kind, VALUE_NONE);
@@ -124,7 +125,7 @@ TEST(a_condition_on_columns_holds_where_it_does_for_each_point) {
         uint8_t types[2][COUNT];
         struct column columns[2] = {{.numbers = numbers[0], .types = types[0]},
                                     {.numbers = numbers[1], .types = types[1]}};
-        const struct column *by_slot[TAG_COUNT + 2] = {[TAG_COUNT] = &columns[0], &columns[1]};
+        const struct column *by_slot[FIRST_FIELD + 2] = {[FIRST_FIELD] = &columns[0], &columns[1]};
         require(plan(&planned, TEXTS[round % COUNT_OF(TEXTS)]));
         for (size_t i = 0; i < (size_t)2 * COUNT; i++) {
             uint8_t type = types[i % 2][i / 2] =
@@ -133,12 +134,12 @@ TEST(a_condition_on_columns_holds_where_it_does_for_each_point) {
             columns[i % 2].value_count += type != 0;
             columns[i % 2].number_count += type_is_number(type);
         }
-        struct column_run run = {.columns = by_slot,
+        struct column_run run = {.columns = by_slot, .first_field = FIRST_FIELD,
                                  .width = COUNT_OF(by_slot),
                                  .page_count = COUNT,
                                  .first = FIRST,
                                  .count = COUNT - FIRST};
-        struct value point[TAG_COUNT + 2] = {text_value("d"), text_value(""), text_value("")};
+        struct value point[FIRST_FIELD + 2] = {text_value(""), text_value("d")};
         uint8_t holds[COLUMN_RUN_MAX];
         condition_select(planned.plan.statement->condition, &run, point, holds);
         for (size_t i = 0; i < run.count; i++) {

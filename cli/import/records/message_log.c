@@ -13,15 +13,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MEASUREMENT "measurement"
-
-enum { LINES_SEARCHED = 20, FIELDS_FOLLOWED = 10000 };
+enum { LINES_SEARCHED = 20 };
 
 struct replaying {
     const struct message_log *log;
     struct record_sink sink;
     int64_t near_ms;
-    json_t *measurements; /* by the name of each number that they have */
 };
 
 /* A new array of wrapped readings, or NULL and an error. */
@@ -45,56 +42,23 @@ static int64_t time_of(json_t *readings) {
     return json_integer_value(json_object_get(json_array_get(readings, 0), WRAPPED_TIME));
 }
 
-static bool is_influx_remark(const char *text) {
-    return *text == '#' || text_after(text, "CREATE ");
-}
-
-static void follow_measurement(struct replaying *replaying, json_t *values, json_t *measurement) {
-    const char *name;
-    json_t *value;
-    json_object_foreach (values, name, value) {
-        json_t *known =
-            json_is_number(value) ? json_object_get(replaying->measurements, name) : measurement;
-        if (!known && json_object_size(replaying->measurements) < FIELDS_FOLLOWED)
-            (void)json_object_set(replaying->measurements, name, measurement);
-        if (known && !json_equal(known, measurement)) {
-            warnings_add(replaying->log->warnings,
-                         "several measurements have the field \"%.100s\", which becomes one; "
-                         "--device-column " MEASUREMENT " keeps them apart",
-                         name);
-            json_decref(replaying->measurements);
-            replaying->measurements = NULL;
-            return;
-        }
-    }
-}
-
 static bool give_reading(struct replaying *replaying, json_t *reading, size_t line) {
     json_t *values = json_object_get(reading, WRAPPED_VALUES);
     json_t *time = json_object_get(reading, WRAPPED_TIME);
-    json_t *measurement = json_object_get(reading, MEASUREMENT);
-    bool is_wanted = measurement && text_find_word(replaying->log->wanted, MEASUREMENT) >= 0;
-    if (measurement && !is_wanted && replaying->measurements)
-        follow_measurement(replaying, values, measurement);
     struct record record = {.line = line};
     if (json_is_null(time))
         record.fault = "it has no time";
-    else if (json_object_set(values, "time", time) != 0 ||
-             (is_wanted && json_object_set(values, MEASUREMENT, measurement) != 0))
+    else if (json_object_set(values, "time", time) != 0)
         record.fault = "out of memory";
     else
         record.values = values;
     return replaying->sink.take(replaying->sink.context, &record);
 }
 
-static bool take_readings(void *context, char *text, size_t size, size_t line) {
+static bool take_sentence(void *context, char *text, size_t size, size_t line) {
     struct replaying *replaying = context;
-    bool is_nmea = replaying->log->kind == LOG_OF_NMEA;
-    if (!is_nmea && is_influx_remark(text))
-        return true;
     struct error fault = {""};
-    json_t *readings = parse(is_nmea ? format_parse_nmea : format_parse_influx, text, size,
-                             replaying->near_ms, &fault);
+    json_t *readings = parse(format_parse_nmea, text, size, replaying->near_ms, &fault);
     if (!readings)
         return replaying->sink.take(replaying->sink.context,
                                     &(struct record){.line = line, .fault = fault.message});
@@ -241,7 +205,8 @@ static bool recognise_line(void *context, char *text, size_t size, size_t line) 
     bool is_markup = strchr("{[<", *text) != NULL;
     if (strchr("$!", *text) && parses_as(format_parse_nmea, text, size, false))
         log->kind = LOG_OF_NMEA;
-    else if (!is_markup && parses_as(format_parse_influx, text, size, true))
+    else if (text_after(text, "# INFLUXDB EXPORT") || strcmp(text, "# DML") == 0 ||
+             (!is_markup && parses_as(format_parse_influx, text, size, true)))
         log->kind = LOG_OF_INFLUX;
     else if (is_message(log, text, size, line))
         log->kind = LOG_OF_MQTT;
@@ -260,9 +225,6 @@ bool message_log_read(const struct message_log *log, struct record_sink sink, st
           (replaying.near_ms > 0 ||
            FAIL(error, "no RMC sentence in it has a fix, and only that gives the date"))))
         return false;
-    replaying.measurements = json_object();
-    bool ok = read_lines(log->file, log->kind == LOG_OF_MQTT ? take_message : take_readings,
-                         &replaying, error);
-    json_decref(replaying.measurements);
-    return ok;
+    return read_lines(log->file, log->kind == LOG_OF_MQTT ? take_message : take_sentence,
+                      &replaying, error);
 }

@@ -13,13 +13,12 @@ struct message_log {
     enum log_kind kind;
     FILE *file;
     const struct types *types;
-    const struct zone *zone;   /* of the times of arrival */
-    const char *const *wanted; /* keys; the measurement is left out unless it is among them */
-    struct warnings *warnings;
+    const struct zone *zone; /* of the times of arrival */
 };
 
 /* Sets `kind` by the first lines. */
 void message_log_recognise(struct message_log *log);
 
+/* Not for line protocol, which has readers of its own. */
 MUST_USE bool message_log_read(const struct message_log *log, struct record_sink sink,
                                struct error *error);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/alerts/rule.h"
 #include "engine/query/fleet/fleet.h"
+#include "engine/store/registry/records.h"
 #include "schema/pages/collections.h"
 
 #include <math.h>
@@ -65,7 +66,8 @@ static void inquire(const struct query_sources *sources, const struct rule *rule
                  json_object_set_new(
                      root, rule->scope == SCOPE_DEVICE ? "devices" : SCOPE_KEYS[rule->scope],
                      json_pack(rule->scope == SCOPE_DEVICE ? "[s]" : "s", rule->scope_name)) == 0);
-    ok = ok && request_from_json(&request, root, clock_wall_ms(), &error);
+    ok = ok && json_object_set_new(root, "tags", record_describe_tags(rule->record)) == 0 &&
+         request_from_json(&request, root, clock_wall_ms(), &error);
     request.skips_since = true;
     if (ok &&
         fleet_run(sources, &request,

@@ -27,7 +27,8 @@ void census_add(struct census *census, const bson_t *record) {
         return;
     mutex_lock(&alerts->lock);
     const struct tracked *changed = revision_meet_device(&alerts->table, record, census->number);
-    if (changed && (changed->instances || changed->watch || changed->gateway))
+    if (changed &&
+        (changed->instances || changed->watch || changed->gateway || alerts->table.rules->has_tags))
         state_log_note_device(&alerts->state_log, changed);
     mutex_unlock(&alerts->lock);
 }

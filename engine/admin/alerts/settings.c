@@ -102,8 +102,22 @@ static bool read_duration(bson_t *set, json_t *fields, const char *key, struct e
     return BSON_APPEND_INT64(set, key, ms);
 }
 
+static bool read_tags(bson_t *set, json_t *given, struct error *error) {
+    char tags[TAGS_SIZE] = "";
+    size_t count = 0;
+    if (!tags_apply(tags, given, error))
+        return false;
+    for (const char *at = tags; tags_next(&at, &(struct device_tag){0});)
+        count++;
+    tags_append(set, "tags", tags);
+    return count == json_object_size(given) ||
+           FAIL(error, "each of a rule's \"tags\" needs a value");
+}
+
 bool alert_setting_read(bson_t *set, json_t *fields, const char *key, struct error *error) {
     double number = 0;
+    if (strcmp(key, "tags") == 0)
+        return read_tags(set, settings_get(fields, key), error);
     if (strcmp(key, "headers") == 0)
         return read_headers(set, settings_get(fields, key), error);
     if (strcmp(key, "outside") == 0)

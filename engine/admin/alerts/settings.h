@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 #define ALERT_KEYS                                                                                 \
-    "device", "gateway", "type", "field", "above", "below", "equals", "clear", "outside",          \
+    "device", "gateway", "type", "tags", "field", "above", "below", "equals", "clear", "outside",  \
         "silent", "for", "webhook", "headers"
 
 /* Adds the key, which has a value, to `set`. */

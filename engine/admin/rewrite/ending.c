@@ -86,6 +86,21 @@ static bool store_audit(struct freeze *freeze, const bson_t *copy, const char *k
            audit_store(freeze->link, bson_copy(&entry), freeze->error);
 }
 
+/* Those of the source's tags that the device lacks. */
+static void append_inherited_tags(bson_t *copy, const bson_t *record, const bson_t *source) {
+    char own[TAGS_SIZE];
+    char offered[TAGS_SIZE];
+    char inherited[TAGS_SIZE] = "";
+    struct device_tag tag;
+    struct error full;
+    tags_read(own, record, DEVICE_TAGS);
+    tags_read(offered, source, DEVICE_TAGS);
+    for (const char *at = offered; tags_next(&at, &tag);)
+        if (tags_find(own, tag.key, tag.key_length).value_length == 0 && tags_put(own, tag, &full))
+            (void)!tags_put(inherited, tag, &full);
+    tags_append(copy, DEVICE_TAGS, inherited);
+}
+
 bool ending_commit(struct work *work) {
     const struct rewrite *task = work->task;
     bson_t *copy =
@@ -95,6 +110,8 @@ bool ending_commit(struct work *work) {
     append_tiers(copy, work);
     if (task->source)
         append_audit(copy, "source_audit", work, true);
+    if (task->source && !task->renames)
+        append_inherited_tags(copy, work->own.freeze.record, work->source.freeze.record);
     append_audit(copy, "audit", work, false);
     if (task->retention_ms != RETENTION_AS_BEFORE)
         BCON_APPEND(copy, "retention", BCON_INT64(task->retention_ms));
@@ -173,6 +190,14 @@ static bool thaw(struct freeze *freeze, const bson_t *copy) {
                     BCON_DATE_TIME(document_integer(copy, "lost_until", 0)));
     if (document_integer(copy, "renumbered", 0) > 0)
         BCON_APPEND(set, DEVICE_RENUMBERED, BCON_INT64(document_integer(copy, "renumbered", 0)));
+    char tags[TAGS_SIZE];
+    char path[TAG_PATH_SIZE];
+    struct device_tag tag;
+    tags_read(tags, copy, DEVICE_TAGS);
+    for (const char *at = tags; tags_next(&at, &tag);) {
+        tag_path_format(DEVICE_TAGS, tag, path);
+        (void)bson_append_utf8(set, path, -1, tag.value, (int)tag.value_length);
+    }
     if (document_child(copy, "position", &position))
         BCON_APPEND(set, "position", BCON_DOCUMENT(&position));
     else if (bson_has_field(copy, "erased"))

@@ -114,7 +114,7 @@ bool duplicates_find(struct duplicates *duplicates, struct staging *staging,
                                         (size_t)MAX_OF(LOT_SIZE_MIN, staging->count / LOTS_MAX)};
     bool all_fresh = true;
     for (struct staged_device *device = staging->devices; device; device = device->hh.next) {
-        if (!stored_measure(link, device, staging->merges, error))
+        if (!stored_measure(link, device, staging, error))
             return false;
         device->is_sorted_apart =
             staging->merges && ((device->falls && !staging_is_backwards(staging)) ||

@@ -7,6 +7,7 @@
 #include "schema/values/document.h"
 #include "schema/values/marker.h"
 #include "schema/values/row.h"
+#include "schema/values/tags.h"
 
 #include <errno.h>
 #include <ftw.h>
@@ -53,6 +54,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 }
 
 static void free_device(struct staged_device *device) {
+    free(device->own_type);
+    free(device->tags);
     free(device->gateway);
     free(device->source);
     buffer_free(&device->sorted);
@@ -123,6 +126,14 @@ static struct staged_device *add_device(struct staging *staging, const struct po
         return NULL;
     memcpy(device->id, point->device, length + 1);
     device->type = point->type;
+    /* Its type lasts only as long as its point. */
+    if (point->type->is_copy) {
+        if (!(device->type = device->own_type = malloc(sizeof *device->own_type))) {
+            free(device);
+            return NULL;
+        }
+        *device->own_type = *point->type;
+    }
 
     device->last_ms = row_time(point->row);
     device->times = device->unchecked = EMPTY_RANGE;
@@ -133,6 +144,16 @@ static struct staged_device *add_device(struct staging *staging, const struct po
         return device;
     free_device(device);
     return NULL;
+}
+
+static bool follow_tags(struct staged_device *device, const char *given) {
+    if (!given || tags_include(device->tags ? device->tags : "", given))
+        return true;
+    char tags[TAGS_SIZE];
+    stpcpy(tags, device->tags ? device->tags : "");
+    tags_update(tags, given);
+    free(device->tags);
+    return (device->tags = strdup(tags)) != NULL;
 }
 
 static bool fail_spool(const struct staging *staging, struct error *error) {
@@ -152,7 +173,7 @@ bool staging_add_from(struct staging *staging, const struct point *given,
     if (!device && HASH_COUNT(staging->devices) >= staging->devices_max)
         return FAIL(error, "more than %" PRId64 " devices; raise --max-devices",
                     staging->devices_max);
-    if (!device && !(device = add_device(staging, point)))
+    if ((!device && !(device = add_device(staging, point))) || !follow_tags(device, point->tags))
         return FAIL_MEMORY(error);
     uint64_t marker = row_is_marker(point->row) ? marker_hash(point->row) : 0;
     if (marker != 0 && marker == device->last_marker)

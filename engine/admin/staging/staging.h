@@ -30,6 +30,8 @@ struct import_match {
 
 struct staged_device {
     const struct device_type *type;
+    struct device_type *own_type; /* what `type` points to, if no list of types has that */
+    char *tags;                   /* NULL for none, and once they are sent on */
     char *gateway;
     char *source;
     bool has_files;
@@ -79,6 +81,7 @@ struct staging {
     int64_t falls;
     bool merges;   /* by time with the stored points, where they would otherwise come after them */
     bool replaces; /* the stored points of the same time */
+    bool sizes_rings;  /* a new series gets room for its points, on top of its type's ring */
     bool is_confirmed; /* so nobody is asked before rings overflow */
     struct staged_files files;
     bool may_still_write; /* a failed write of pages may yet be applied */

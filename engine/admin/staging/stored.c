@@ -49,11 +49,14 @@ static void look_back(struct view *view, struct staged_device *device) {
     rollup_reader_close(&rollup_reader);
 }
 
-bool stored_measure(struct mongo_link *link, struct staged_device *device, bool wants_latest,
-                    struct error *error) {
+bool stored_measure(struct mongo_link *link, struct staged_device *device,
+                    const struct staging *staging, struct error *error) {
     struct query_sources sources = sources_on(link);
     struct view view;
     view_open(&view, &sources, device->id);
+    struct ring_shape *own = device->own_type ? &device->own_type->shape : NULL;
+    if (staging->sizes_rings && own && own->n > 0)
+        own->n = MIN_OF(own->n + device->count / own->m, RING_PAGES_MAX);
     struct ring_shape shape = view.state == VIEW_OPEN ? view.location.shape : device->type->shape;
     device->capacity = shape.n > 0 ? shape.m * shape.n : INT64_MAX;
     device->held = view.state == VIEW_OPEN ? view.end - view.oldest : 0;
@@ -62,7 +65,7 @@ bool stored_measure(struct mongo_link *link, struct staged_device *device, bool 
     device->version = view.location.version;
     device->rolled_ms = tiers_longest_keep(&device->type->rollups);
     device->latest_stored_ms = device->repeated_until = -UNBOUNDED;
-    if (wants_latest && view.state == VIEW_OPEN)
+    if (staging->merges && view.state == VIEW_OPEN)
         look_back(&view, device);
     return finish(&view, error);
 }

@@ -5,7 +5,7 @@
 
 /* Sets the device's `capacity`, `held` and `has_rollups`; and `latest_stored_ms` if asked to. */
 MUST_USE bool stored_measure(struct mongo_link *link, struct staged_device *device,
-                             bool wants_latest, struct error *error);
+                             const struct staging *staging, struct error *error);
 
 /* Returns false when out of memory. */
 typedef bool stored_visitor(void *context, int64_t seq, const uint8_t *row);

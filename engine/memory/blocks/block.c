@@ -1,11 +1,15 @@
 #include "engine/memory/blocks/block.h"
 
+#include "base/clock.h"
 #include "engine/store/registry/owners.h"
 #include "schema/values/marker.h"
 #include "schema/values/row.h"
 
 /* What malloc, the table and the heaps take for a block, beyond its own size. */
 enum { BLOCK_OVERHEAD = 160 };
+
+/* A device whose tags change more often gets no write for that alone. */
+enum { RETAG_PAUSE_MS = 10000 };
 
 static const char *keep_text(char **at, const char *text) {
     const char *copy = *at;
@@ -34,6 +38,10 @@ struct block *block_create(const struct point *point) {
     struct block *block = calloc(1, sizeof *block + texts_size(point));
     if (!block)
         return NULL;
+    if (!(block->device.tags = point->tags && *point->tags ? strdup(point->tags) : "")) {
+        free(block);
+        return NULL;
+    }
     char *at = block->texts;
     block->device.id = keep_text(&at, point->device);
     block->device.gateway = keep_text(&at, point->gateway);
@@ -49,14 +57,23 @@ struct block *block_create(const struct point *point) {
     return block;
 }
 
+static void free_tags(const char *tags) {
+    if (*tags)
+        free((char *)tags);
+}
+
 void block_destroy(struct block *block) {
+    free_tags(block->device.tags);
+    free(block->new_tags);
     queue_drop_through(&block->points, UINT64_MAX);
     newest_page_free(&block->ring.newest_page);
     free(block);
 }
 
 size_t block_memory(const struct block *block) {
-    size_t texts = (size_t)(block->device.type - block->texts) + TYPE_NAME_MAX / 4;
+    size_t texts = (size_t)(block->device.type - block->texts) + TYPE_NAME_MAX / 8;
+    if (block->device.tags[0] || block->new_tags)
+        texts += strlen(block->device.tags) + (block->new_tags ? strlen(block->new_tags) : 0);
     return sizeof *block + BLOCK_OVERHEAD + texts + block->points.memory +
            block->ring.newest_page.rows.capacity;
 }
@@ -65,6 +82,39 @@ size_t block_memory(const struct block *block) {
 static bool is_same_marker(const struct block *block, const struct point *point) {
     return block->last_marker == marker_hash(point->row) &&
            block->readings_since == point->follows_reading;
+}
+
+static bool follow_tags(struct block *block, const char *given) {
+    const char *latest = block->new_tags ? block->new_tags : block->device.tags;
+    if (!given || !*given || tags_include(latest, given))
+        return true;
+    char tags[TAGS_SIZE];
+    stpcpy(tags, latest);
+    tags_update(tags, given);
+    if (strcmp(tags, latest) == 0)
+        return true;
+    char *copy = strdup(tags);
+    if (!copy)
+        return false;
+    free(block->new_tags);
+    block->new_tags = copy;
+    return true;
+}
+
+bool block_wants_retagging(const struct block *block) {
+    return block->new_tags &&
+           (block->retagged_at == 0 || clock_coarse_ms() > block->retagged_at + RETAG_PAUSE_MS);
+}
+
+static void adopt_new_tags(struct block *block) {
+    if (!block->new_tags)
+        return;
+    block->ring.overdue = block->ring.overdue || block_wants_retagging(block);
+    free_tags(block->device.tags);
+    block->device.tags = block->new_tags;
+    block->new_tags = NULL;
+    block->retagged_at = clock_coarse_ms();
+    block->ring.has_new_tags = true;
 }
 
 bool block_append(struct block *block, const struct point *point, uint64_t position,
@@ -80,6 +130,8 @@ bool block_append(struct block *block, const struct point *point, uint64_t posit
     bool is_marker = row_is_marker(point->row);
     if (pending_mark(&header) <= block->known_mark)
         return true;
+    if (!follow_tags(block, point->tags))
+        return false;
     if (!(is_marker && is_same_marker(block, point)) &&
         !queue_push(&block->points, &header, point->row))
         return false;
@@ -120,6 +172,7 @@ static int64_t pages_for_run(const struct block *block, const struct blocks_conf
 bool block_start_job(struct block *block, struct job *job, const struct blocks_config *config,
                      bool may_run) {
     int64_t pages = may_run ? pages_for_run(block, config) : 1;
+    adopt_new_tags(block);
     job->block = block;
     job->device = block->device;
     job->may_run = pages > 1;

@@ -55,6 +55,8 @@ struct block {
     struct block *unlogged_prev, *unlogged_next; /* NULL while the log has all */
 
     struct device_identity device;
+    char *new_tags;      /* they replace the device's when no job borrows those; or NULL */
+    int64_t retagged_at; /* coarse steady time */
     UT_hash_handle hh;
     char texts[];
 };
@@ -70,6 +72,7 @@ MUST_USE bool block_append(struct block *block, const struct point *point, uint6
 /* The block must have a pending point. */
 const struct pending *block_oldest(const struct block *block);
 bool block_can_fill_page(const struct block *block);
+bool block_wants_retagging(const struct block *block);
 
 MUST_USE bool block_start_job(struct block *block, struct job *job,
                               const struct blocks_config *config, bool may_run);

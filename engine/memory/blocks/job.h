@@ -14,6 +14,7 @@ struct ring_state {
     bool unconfirmed;      /* the last write may have been applied */
     bool overdue;          /* a partial write was allowed and has not succeeded yet */
     bool is_ours;          /* the write that gave `newest_page` was ours, so MongoDB must have it */
+    bool has_new_tags;     /* which the registry has yet to hear of */
     uint16_t probes;       /* of this device alone, that found no shard; see reach.h */
     uint8_t misses;        /* writes in a row that left the ring where it was */
     int64_t write_limit;   /* fewer points a write, to single out a refused one; 0 for no limit */

@@ -62,6 +62,13 @@ struct event *blocks_work(struct blocks *blocks, enum writer_pool pool) {
     return &blocks->work[pool];
 }
 
+static bool start_job(struct blocks *blocks, struct block *block, struct job *job) {
+    blocks->memory -= block_memory(block);
+    bool ok = block_start_job(block, job, &blocks->config, blocks->allows_runs);
+    blocks->memory += block_memory(block);
+    return ok;
+}
+
 size_t blocks_claim(struct blocks *blocks, enum writer_pool pool, struct job *jobs,
                     size_t count_max, size_t size_max, int64_t now) {
     size_t count = 0;
@@ -74,7 +81,7 @@ size_t blocks_claim(struct blocks *blocks, enum writer_pool pool, struct job *jo
     for (size_t size = 0;
          count < count_max && size < size_max &&
          (block = retries ? blocks->retrying[pool] : choose(blocks, pool, &is_paced)) &&
-         block_start_job(block, &jobs[count], &blocks->config, blocks->allows_runs);
+         start_job(blocks, block, &jobs[count]);
          count++) {
         struct job *job = &jobs[count];
         if (block->generation != blocks->generation) {

@@ -62,7 +62,7 @@ enum block_state block_due_state(const struct block *block) {
         return BLOCK_RETRYING;
     /* A new block goes to a writer at once, to register the device and learn its ring. */
     bool ready = !block->ring.loaded || block->ring.overdue || block->deferred_from ||
-                 block_can_fill_page(block);
+                 block_can_fill_page(block) || block_wants_retagging(block);
     return ready ? BLOCK_READY : BLOCK_WAITING;
 }
 

@@ -89,7 +89,10 @@ bool blocks_take_unlogged(struct blocks *blocks, struct log_round *round) {
             hand_to_writer(blocks, block);
             continue;
         }
-        if (!(ok = points.size == 0 || round->take(round->context, &block->device, &points)))
+        /* Tags are logged only for whoever may have to register the device. */
+        struct device_identity device = block->device;
+        device.tags = block->ring.placed ? "" : device.tags;
+        if (!(ok = points.size == 0 || round->take(round->context, &device, &points)))
             break;
         size += points.size;
         note_logged(blocks, block, &points, points.size >= round->size_max);

@@ -98,8 +98,7 @@ enum step device_iterator_members(struct device_iterator *iterator, const struct
     return outcome;
 }
 
-/* Without MongoDB, a broker still knows the devices that it has in memory. */
-static bool list_more(struct device_iterator *iterator, struct device_list *device_list) {
+bool device_iterator_list(struct device_iterator *iterator, struct device_list *device_list) {
     if (device_list_next(device_list, iterator->error))
         return true;
     if (!error_is_outage(iterator->error) || !iterator->sources.blocks || !iterator->sources.link)
@@ -117,10 +116,11 @@ enum step device_iterator_chosen(struct device_iterator *iterator,
     enum step outcome = STEP_ON;
     text_format(device_list.from, sizeof device_list.from, "%s", from);
     while (outcome == STEP_ON && !device_list.is_done)
-        outcome = list_more(iterator, &device_list)
-                      ? device_iterator_members(iterator, &device_list.members, step, context)
-                      : STEP_FAILED;
-    buffer_free(&device_list.members);
+        outcome =
+            device_iterator_list(iterator, &device_list)
+                ? device_iterator_members(iterator, &device_list.records.members, step, context)
+                : STEP_FAILED;
+    device_records_free(&device_list.records);
     return outcome;
 }
 

@@ -34,6 +34,10 @@ enum step device_iterator_chosen(struct device_iterator *iterator,
                                  const struct device_choice *choice, const char *from,
                                  device_iterator_step *step, void *context);
 
+/* Gives the next of the list. Without MongoDB, a broker still knows the devices in its memory. */
+MUST_USE bool device_iterator_list(struct device_iterator *iterator,
+                                   struct device_list *device_list);
+
 /* Runs the query for one device, and takes note of what its answer says beside its items. */
 MUST_USE bool device_iterator_ask(struct device_iterator *iterator,
                                   const struct query_sources *sources, const char *device,

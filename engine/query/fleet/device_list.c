@@ -30,7 +30,7 @@ static void end_at(struct listing *listing, const char *id) {
 }
 
 static void keep_first(struct listing *listing) {
-    struct buffer *members = &listing->device_list->members;
+    struct buffer *members = &listing->device_list->records.members;
     if (members_count(members) <= AT_ONCE)
         return;
     qsort(members->data, members_count(members), sizeof(struct device_record), by_id);
@@ -41,13 +41,13 @@ static void keep_first(struct listing *listing) {
 static void take_block(void *context, const struct device_identity *device) {
     struct listing *listing = context;
     struct device_list *device_list = listing->device_list;
-    if (!device_filter_passes(&listing->filter, device->id, device->type, device->gateway) ||
+    if (!device_filter_passes(&listing->filter, device->id, device->type, device->gateway,
+                              device->tags) ||
         (listing->last[0] && strcmp(device->id, listing->last) > 0) ||
         (device_list->choice->search && !strcasestr(device->id, device_list->choice->search)))
         return;
-    struct device_record member = device_record_of(device);
-    listing->lacks_memory |= !buffer_append(&device_list->members, &member, sizeof member);
-    if (members_count(&device_list->members) > (size_t)2 * AT_ONCE)
+    listing->lacks_memory |= !device_records_add_identity(&device_list->records, device);
+    if (members_count(&device_list->records.members) > (size_t)2 * AT_ONCE)
         keep_first(listing);
 }
 
@@ -63,7 +63,7 @@ static bool forget_newcomer(void *context, const bson_t *record, struct error *e
 /* Devices that have only points in memory. For one that has a record after all, that decides. */
 static bool list_newcomers(struct listing *listing, struct error *error) {
     const struct query_sources *sources = listing->device_list->sources;
-    struct buffer *members = &listing->device_list->members;
+    struct buffer *members = &listing->device_list->records.members;
     blocks_visit_devices(sources->blocks, !sources->link, take_block, listing);
     keep_first(listing);
     if (listing->lacks_memory || (members->size > 0 && !(listing->newcomers = json_object())))
@@ -85,10 +85,12 @@ static bool list_newcomers(struct listing *listing, struct error *error) {
                       forget_newcomer, listing, error);
 }
 
-static bool take_record(void *members, const bson_t *document, struct error *error) {
-    struct device_record member;
-    return !device_record_read(&member, document) ||
-           buffer_append(members, &member, sizeof member) || FAIL_MEMORY(error);
+static bool take_record(void *records, const bson_t *document, struct error *error) {
+    return device_records_add_document(records, document) || FAIL_MEMORY(error);
+}
+
+static size_t most_of(const struct device_list *device_list) {
+    return device_list->most ? device_list->most : AT_ONCE;
 }
 
 static bool read_records(struct device_list *device_list, struct error *error) {
@@ -99,34 +101,37 @@ static bool read_records(struct device_list *device_list, struct error *error) {
                                    .ids = choice->ids,
                                    .text = choice->search,
                                    .gateway = choice->gateway,
-                                   .type = choice->type};
+                                   .type = choice->type,
+                                   .tags = choice->tags};
     *(device_list->has_begun ? &search.after : &search.from) = device_list->from;
     bson_t *projection = ring_location_projection();
-    bson_t *options = BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT64(AT_ONCE),
-                               "batchSize", BCON_INT32(AT_ONCE + 1), "projection",
-                               BCON_DOCUMENT(projection), "maxTimeMS", BCON_INT32(PATIENCE_MS));
+    bson_t *options =
+        BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "limit",
+                 BCON_INT64((int64_t)most_of(device_list)), "batchSize", BCON_INT32(AT_ONCE + 1),
+                 "projection", BCON_DOCUMENT(projection), "maxTimeMS", BCON_INT32(PATIENCE_MS));
     bson_destroy(projection);
     return mongo_find(device_list->sources->link, COLLECTION_DEVICES, record_filter(&search),
-                      options, take_record, &device_list->members, error);
+                      options, take_record, &device_list->records, error);
 }
 
 /* The mirror has no texts to search, and lacks the devices that other writers register. */
 static bool list_records(struct listing *listing, struct error *error) {
     struct device_list *device_list = listing->device_list;
     const struct query_sources *sources = device_list->sources;
-    struct buffer *members = &device_list->members;
+    struct buffer *members = &device_list->records.members;
+    size_t most = most_of(device_list);
     size_t before = members_count(members);
     if (!(sources->is_only_writer && !listing->mirror_lags && !device_list->choice->search &&
-          mirror_list(sources->mirror, &listing->filter, AT_ONCE, members)) &&
+          mirror_list(sources->mirror, &listing->filter, most, &device_list->records)) &&
         !read_records(device_list, error))
         return false;
-    if (members_count(members) == before + AT_ONCE)
-        end_at(listing, members_of(members)[before + AT_ONCE - 1].id);
+    if (members_count(members) == before + most)
+        end_at(listing, members_of(members)[before + most - 1].id);
     return true;
 }
 
 static void merge(const struct listing *listing) {
-    struct buffer *members = &listing->device_list->members;
+    struct buffer *members = &listing->device_list->records.members;
     struct device_record *list = members_of(members);
     size_t count = members_count(members);
     size_t kept = 0;
@@ -148,9 +153,10 @@ bool device_list_next(struct device_list *device_list, struct error *error) {
                                          .ids = choice->ids,
                                          .type = choice->type,
                                          .gateway = choice->gateway,
+                                         .tags = choice->tags,
                                          .is_limited = sources->viewer != NULL,
                                          .gateways = sources->gateways}};
-    device_list->members.size = 0;
+    device_list->records.members.size = device_list->records.tags.size = 0;
     if (sources->viewer && !sources->link)
         return FAIL_AS(error, ERROR_UNAVAILABLE, "MongoDB is down");
     /* Only a record says whose a device is. */

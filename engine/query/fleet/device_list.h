@@ -12,7 +12,7 @@ static inline size_t members_count(const struct buffer *members) {
     return members->size / sizeof(struct device_record);
 }
 
-/* Set the first two, and `from` to the first id that may come. Zero the rest. */
+/* Set the first two, and `from` to the first id that may come. Zero the rest, but for `most`. */
 struct device_list {
     const struct query_sources *sources;
     const struct device_choice *choice;
@@ -21,8 +21,9 @@ struct device_list {
 
     bool has_begun; /* so `from` itself has come */
     bool is_done;
-    struct buffer members; /* the caller frees it */
+    size_t most;                   /* at a time, if that is to be fewer than usual; else 0 */
+    struct device_records records; /* the caller frees them */
 };
 
-/* Replaces `members` with the next ones, which may be none even before it is done. */
+/* Replaces `records` with the next ones, which may be none even before it is done. */
 MUST_USE bool device_list_next(struct device_list *device_list, struct error *error);

@@ -4,8 +4,12 @@
 #include "base/text.h"
 #include "engine/query/buckets.h"
 #include "engine/query/explain.h"
+#include "engine/query/fleet/grouping.h"
 #include "engine/query/fleet/ranking.h"
+#include "engine/query/fleet/tag_names.h"
 #include "engine/query/reading/sources.h"
+#include <inttypes.h>
+#include <math.h>
 
 /* After this long, a reply ends with a cursor, so that other requests get their turn. */
 enum { TURN_MS = 2000, DEVICE_TEXT_SIZE = 64 };
@@ -17,6 +21,7 @@ struct run {
     const struct request *request;
     const struct fleet_sink *sink;
     int64_t turn_end;
+    const struct request *combining; /* that each device is asked, for the next */
     struct bucket_set combined;
     char stopped_at[DEVICE_ID_MAX + 1];
 };
@@ -27,14 +32,20 @@ static enum step stop_at(struct run *run, const char *device, const char *range)
     return STEP_STOP;
 }
 
+static bool reply_is_full(const struct run *run) {
+    const struct answer *whole = run->iterator.answer;
+    return whole->count > 0 &&
+           (whole->count >= run->request->limit || whole->size >= run->iterator.sources.memory ||
+            clock_coarse_ms() > run->turn_end);
+}
+
 static enum step answer_device(void *context, const struct query_sources *sources,
                                const struct device_record *member) {
     struct run *run = context;
     struct answer *whole = run->iterator.answer;
     struct request request = *run->request;
     const struct fleet_cursor *cursor = &request.fleet_cursor;
-    if (whole->count > 0 && (whole->count >= request.limit || whole->size >= sources->memory ||
-                             clock_coarse_ms() > run->turn_end))
+    if (reply_is_full(run))
         return stop_at(run, member->id, "");
     request.limit -= whole->count;
     if (cursor->range[0] && strcmp(cursor->device, member->id) == 0 &&
@@ -66,13 +77,115 @@ static enum step combine_device(void *context, const struct query_sources *sourc
                                 const struct device_record *member) {
     struct run *run = context;
     struct answer answer;
-    if (!device_iterator_ask(&run->iterator, sources, member->id, run->request,
+    if (!device_iterator_ask(&run->iterator, sources, member->id, run->combining,
                              &(struct answer_sink){.context = run, .bucket = merge_bucket},
                              &answer))
         return STEP_FAILED;
     if (answer.next[0])
         run->combined.cutoff = MIN_OF(run->combined.cutoff, answer.cutoff);
     return STEP_ON;
+}
+
+static bool combine_group(struct run *run, const struct device_group *group,
+                          const struct request *request) {
+    bucket_set_free(&run->combined);
+    run->combined = buckets_for(request, run->iterator.sources.memory);
+    run->combining = request;
+    return group_iterate(&run->iterator, group, combine_device, run) == STEP_ON;
+}
+
+/* Those without a number come last. */
+static int by_value_falling(const struct device_group *a, const struct device_group *b) {
+    return isnan(a->value) || isnan(b->value) ? !!isnan(a->value) - !!isnan(b->value)
+                                              : (a->value < b->value) - (a->value > b->value);
+}
+
+/* For "bottom", each value is negated. */
+static bool rank_groups(struct run *run, struct device_group **groups) {
+    struct request request = ranking_request(run->request);
+    bool ok = request.fields || FAIL_MEMORY(run->iterator.error);
+    for (struct device_group *group = *groups; ok && group; group = group->hh.next) {
+        ok = combine_group(run, group, &request);
+        bucket_set_finish(&run->combined);
+        if (bucket_set_count(&run->combined) == 0 ||
+            !ranking_value(&request, bucket_set_at(&run->combined, 0), &group->value))
+            group->value = NAN;
+        group->value *= request.choice.ranking.is_lowest_first ? -1 : 1;
+    }
+    bucket_set_free(&run->combined);
+    json_decref(request.fields);
+    HASH_SORT(*groups, by_value_falling);
+    return ok;
+}
+
+/* `name` stands for the group in a cursor. */
+static enum step answer_group(struct run *run, const struct device_group *group, const char *name) {
+    struct answer *whole = run->iterator.answer;
+    struct request request = *run->request;
+    const struct fleet_cursor *cursor = &request.fleet_cursor;
+    const struct ranking *ranking = &request.choice.ranking;
+    if (reply_is_full(run))
+        return stop_at(run, name, "");
+    request.limit -= whole->count;
+    if (cursor->range[0] && strcmp(cursor->device, name) == 0 &&
+        !(request_resume(&request, cursor->range) && request.range.kind == BY_BUCKET)) {
+        error_set_as(run->iterator.error, ERROR_BAD_REQUEST, BAD_CURSOR);
+        return STEP_FAILED;
+    }
+    struct answer answer;
+    answer_reset(&answer, ANSWER_BUCKETS, 0);
+    double value = ranking->is_lowest_first ? -group->value : group->value;
+    const struct answer_sink *items = &run->sink->items;
+    bool ok = combine_group(run, group, &request) &&
+              (((answer.group = group_describe(group, request.choice.group_by)) &&
+                items->begin(items->context, &answer) &&
+                buckets_give(&run->combined, &request, -1, items, &answer) &&
+                run->sink->end(items->context, &answer, ranking->count > 0 ? &value : NULL)) ||
+               FAIL_MEMORY(run->iterator.error));
+    bucket_set_free(&run->combined);
+    json_decref(answer.group);
+    if (answer.partial)
+        answer_advise(whole, answer.cause.message);
+    whole->count += MAX_OF(answer.count, 1);
+    whole->size += answer.size + strlen(group->values) + DEVICE_TEXT_SIZE;
+    whole->coverage.answered |= answer.coverage.answered;
+    whole->coverage.numeric |= answer.coverage.numeric;
+    return !ok ? STEP_FAILED : (answer.next[0] ? stop_at(run, name, answer.next) : STEP_ON);
+}
+
+static enum step answer_groups(struct run *run) {
+    const struct device_choice *choice = &run->request->choice;
+    const char *from = run->request->fleet_cursor.device;
+    int64_t left = choice->ranking.count > 0 ? choice->ranking.count : INT64_MAX;
+    struct device_group *groups = NULL;
+    enum step outcome = groups_find(&run->iterator, choice, &groups) &&
+                                (choice->ranking.count == 0 || rank_groups(run, &groups))
+                            ? STEP_ON
+                            : STEP_FAILED;
+    for (const struct device_group *group = groups;
+         outcome == STEP_ON && group && left-- > 0 && !isnan(group->value);
+         group = group->hh.next) {
+        char name[24];
+        text_format(name, sizeof name, "%016" PRIx64, XXH3_64bits(group->values, group->hh.keylen));
+        from = from && strcmp(from, name) != 0 ? from : NULL;
+        outcome = from ? STEP_ON : answer_group(run, group, name);
+    }
+    groups_free(&groups);
+    if (outcome != STEP_ON || !from)
+        return outcome;
+    error_set_as(run->iterator.error, ERROR_BAD_REQUEST,
+                 "the groups have changed since this \"cursor\"; start again");
+    return STEP_FAILED;
+}
+
+/* No device has passed the tags, which may be because one of them is a field. */
+static bool check_tags(struct run *run) {
+    const char *key;
+    json_t *unused;
+    json_object_foreach (run->request->choice.tags, key, unused)
+        if (!tag_check_is_no_field(&run->iterator, &run->request->choice, key, "\"tags\""))
+            return false;
+    return true;
 }
 
 /* The ranking is made anew for each reply. */
@@ -98,6 +211,8 @@ static enum step device_iterator_ranked(struct run *run, device_iterator_step *s
 
 /* One that does not exist and one that is another's look the same. */
 static void warn_of_unseen(const struct run *run) {
+    if (run->request->choice.group_by && (run->request->has_cursor || run->stopped_at[0]))
+        return;
     const char *from =
         run->request->choice.ranking.count > 0 ? NULL : run->request->fleet_cursor.device;
     bool saw_all = run->request->choice.ranking.count > 0 || !run->stopped_at[0];
@@ -146,7 +261,8 @@ static bool admit(const struct query_sources *sources, const struct request *req
     if (request->range.kind == BY_FILE || request->asks_for_alerts)
         return FAIL_AS(error, ERROR_BAD_REQUEST, "ask for \"%s\" of one device",
                        request->asks_for_alerts ? "alerts" : "media");
-    if (request->has_cursor && (request->fleet_cursor.device != NULL) == request->choice.combines)
+    if (request->has_cursor &&
+        (request->fleet_cursor.device != NULL) == device_choice_is_one_list(&request->choice))
         return FAIL_AS(error, ERROR_BAD_REQUEST, BAD_CURSOR);
     if (request->choice.combines && request->range.kind != BY_BUCKET)
         return FAIL_AS(error, ERROR_BAD_REQUEST, BAD_CURSOR);
@@ -165,18 +281,22 @@ bool fleet_run(const struct query_sources *sources, const struct request *reques
                       .request = request,
                       .sink = sink,
                       .turn_end = clock_coarse_ms() + TURN_MS,
+                      .combining = request,
                       .combined = buckets_for(request, sources->memory)};
     device_iterator_step *step = choice->combines ? combine_device : answer_device;
     answer_reset(answer, query_kind_of(request), 0);
     answer->partial = !sources->link || sources->behind;
-    enum step outcome =
-        choice->ranking.count > 0
-            ? device_iterator_ranked(&run, step)
-            : device_iterator_chosen(
-                  &run.iterator, choice,
-                  request->fleet_cursor.device ? request->fleet_cursor.device : "", step, &run);
-    bool ok = outcome != STEP_FAILED &&
-              (!choice->combines ||
+    enum step outcome;
+    if (choice->group_by)
+        outcome = answer_groups(&run);
+    else if (choice->ranking.count > 0)
+        outcome = device_iterator_ranked(&run, step);
+    else
+        outcome = device_iterator_chosen(
+            &run.iterator, choice, request->fleet_cursor.device ? request->fleet_cursor.device : "",
+            step, &run);
+    bool ok = outcome != STEP_FAILED && (run.iterator.visited > 0 || check_tags(&run)) &&
+              (!device_choice_is_one_list(choice) ||
                (sink->items.begin(sink->items.context, answer) &&
                 buckets_give(&run.combined, request, -1, &sink->items, answer)) ||
                FAIL_MEMORY(error));

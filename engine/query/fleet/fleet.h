@@ -4,7 +4,7 @@
 #include "engine/query/query.h"
 
 /* With "combine", it gets one beginning with no device, and the buckets. Otherwise it gets each
- * device's beginning, items and end. */
+ * device's or group's beginning, items and end. */
 struct fleet_sink {
     struct answer_sink items;
     /* `value` is what the device was ranked by, or NULL. */

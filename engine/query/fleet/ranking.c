@@ -14,14 +14,19 @@ static bool begin(void *ranker, const struct answer *answer) {
     return true;
 }
 
+bool ranking_value(const struct request *request, const struct bucket *bucket, double *value) {
+    const struct ranking *ranking = &request->choice.ranking;
+    const struct bucket_aggregate *field =
+        bucket_find_field(bucket, ranking->field, strlen(ranking->field));
+    return field && bucket_aggregate_number(field, ranking->measure.list, value) &&
+           isfinite(*value);
+}
+
 static bool take_bucket(void *context, int64_t time, const struct bucket *bucket,
                         const struct measures *measures) {
-    (void)time;
+    (void)time, (void)measures;
     struct ranker *ranker = context;
-    const char *name = ranker->request.choice.ranking.field;
-    const struct bucket_aggregate *field = bucket_find_field(bucket, name, strlen(name));
-    ranker->has_value = field && bucket_aggregate_number(field, measures->list, &ranker->value) &&
-                        isfinite(ranker->value);
+    ranker->has_value = ranking_value(&ranker->request, bucket, &ranker->value);
     return true;
 }
 
@@ -49,20 +54,24 @@ static enum step rank_device(void *context, const struct query_sources *sources,
     return STEP_ON;
 }
 
-bool ranking_find(struct device_iterator *iterator, const struct request *request,
-                  struct buffer *best) {
-    const struct ranking *ranking = &request->choice.ranking;
-    struct ranker ranker = {iterator, *request, best};
-    struct range *range = &ranker.request.range;
+struct request ranking_request(const struct request *request) {
+    struct request one = *request;
+    struct range *range = &one.range;
     bool has_times = range->kind > BY_SEQ_RISING;
     *range = (struct range){BY_BUCKET, has_times ? range->low : -UNBOUNDED,
                             has_times ? range->high : UNBOUNDED, .every = PERIOD_ALL};
     /* A cursor of combined buckets has moved the start. */
     range->last_time = range->low = has_times ? request->range.last_time : range->low;
+    one.measures = request->choice.ranking.measure;
+    one.hold_ms = has_times ? request->hold_ms : UNBOUNDED;
+    one.fields = json_pack("[s]", request->choice.ranking.field);
+    return one;
+}
 
-    ranker.request.measures = ranking->measure;
-    ranker.request.hold_ms = has_times ? request->hold_ms : UNBOUNDED;
-    ranker.request.fields = json_pack("[s]", ranking->field);
+bool ranking_find(struct device_iterator *iterator, const struct request *request,
+                  struct buffer *best) {
+    const struct ranking *ranking = &request->choice.ranking;
+    struct ranker ranker = {iterator, ranking_request(request), best};
     bool ok =
         ((ranker.request.fields &&
           buffer_reserve(best, (size_t)(ranking->count + 1) * sizeof(struct device_record))) ||

@@ -75,8 +75,8 @@ static json_t *stand_ins_for(json_t *stats) {
 
 /* For statistics, one bucket over everything; otherwise the latest values. */
 static json_t *question_for(json_t *request, bool is_for_many, bool wants_buckets) {
-    static const char *const KEPT[] = {"from",    "to",   "zone",   "fields", "hold",  "devices",
-                                       "gateway", "type", "search", "top",    "bottom"};
+    static const char *const KEPT[] = {"from",    "to",   "zone",   "fields", "hold", "devices",
+                                       "gateway", "type", "search", "tags",   "top",  "bottom"};
     json_t *stats = json_object_get(request, "stats");
     json_t *question = wants_buckets ? json_pack("{ssso*so*}", "every", "all", "stats",
                                                  stats ? stand_ins_for(stats) : NULL, "combine",
@@ -84,7 +84,9 @@ static json_t *question_for(json_t *request, bool is_for_many, bool wants_bucket
                                      : json_pack("{sbsi}", "latest", true, "limit", LIMIT_MAX);
     for (size_t i = 0; i < COUNT_OF(KEPT); i++) {
         json_t *value = json_object_get(request, KEPT[i]);
-        if (value && json_object_set(question, KEPT[i], value) != 0) {
+        /* Groups are ranked among themselves, which says nothing of their devices. */
+        bool ranks_groups = json_object_get(request, "group_by") && i >= COUNT_OF(KEPT) - 2;
+        if (value && !ranks_groups && json_object_set(question, KEPT[i], value) != 0) {
             json_decref(question);
             return NULL;
         }
@@ -106,7 +108,13 @@ bool exporter_find_columns(struct exporter *exporter, const char *device, json_t
                            struct error *error) {
     if (exporter->printer.format != PRINT_CSV)
         return true;
-    bool wants_buckets = json_object_get(request, "every") || json_object_get(request, "stats") ||
+    json_t *groups = json_object_get(request, "group_by");
+    for (size_t i = 0; i < json_array_size(groups); i++)
+        if (json_is_string(json_array_get(groups, i)) &&
+            !printer_add_column(&exporter->printer, json_string_value(json_array_get(groups, i))))
+            return FAIL_MEMORY(error);
+    bool wants_buckets = groups || json_object_get(request, "every") ||
+                         json_object_get(request, "stats") ||
                          json_is_true(json_object_get(request, "combine"));
     json_t *question = question_for(request, !device, wants_buckets);
     bool ok = question || FAIL_MEMORY(error);

@@ -72,6 +72,23 @@ static bool add_records(struct exporter *exporter, json_t *records, enum answer_
     return ok;
 }
 
+/* In a table or CSV, a group's tags are the first columns. */
+static bool add_group(struct exporter *exporter, json_t *records, json_t *group) {
+    json_t *tags = json_object_get(group, "tags");
+    bool is_grid = exporter->printer.format == PRINT_TABLE || exporter->printer.format == PRINT_CSV;
+    size_t first = json_array_size(records);
+    bool ok = add_records(exporter, records, ANSWER_BUCKETS, json_object_get(group, "items"), NULL);
+    for (size_t i = first; ok && i < json_array_size(records); i++) {
+        json_t *record = json_array_get(records, i);
+        json_t *cells = is_grid ? json_copy(tags) : NULL;
+        ok = !is_grid ? json_object_set(record, "tags", tags) == 0
+                      : json_object_update(cells, json_object_get(record, "fields")) == 0 &&
+                            json_object_set(record, "fields", cells) == 0;
+        json_decref(cells);
+    }
+    return ok;
+}
+
 static void add_distance(struct exporter *exporter, double distance) {
     if (distance >= 0)
         exporter->distance = fmax(exporter->distance, 0) + distance;
@@ -112,19 +129,23 @@ static bool print_page(struct exporter *exporter, const char *device_id, json_t 
     json_t *records = json_array();
     bool ok = page->is_by_device || add_records(exporter, records, kind, page->items, device);
     exporter->printer.list_name = ANSWER_KEYS[kind];
-    exporter->printer.shows_device |= page->is_by_device;
+    bool has_groups = json_object_get(request, "group_by") != NULL;
+    exporter->printer.shows_device |= page->is_by_device && !has_groups;
     for (size_t i = 0; ok && page->is_by_device && i < json_array_size(page->items); i++) {
         json_t *entry = json_array_get(page->items, i);
         json_t *distance = json_object_get(entry, "distance");
-        ok = exporter->printer.format == PRINT_JSON
-                 ? printer_print_device(&exporter->printer, entry)
-                 : add_records(exporter, records, kind, json_object_get(entry, "items"),
-                               json_object_get(entry, "device"));
+        if (exporter->printer.format == PRINT_JSON)
+            ok = printer_print_device(&exporter->printer, entry);
+        else if (has_groups)
+            ok = add_group(exporter, records, entry);
+        else
+            ok = add_records(exporter, records, kind, json_object_get(entry, "items"),
+                             json_object_get(entry, "device"));
         add_distance(exporter, distance ? json_number_value(distance) : -1);
     }
     if (page->is_by_device && exporter->printer.format == PRINT_JSON &&
         exporter->printer.count == 0)
-        exporter->printer.list_name = "devices";
+        exporter->printer.list_name = has_groups ? "groups" : "devices";
     ok = ok &&
          show_local_times(exporter, records, kind,
                           json_string_value(json_object_get(request, "zone"))) &&

@@ -65,13 +65,16 @@ static bool close_device(struct printer *printer) {
 }
 
 bool printer_print_device(struct printer *printer, json_t *entry) {
-    json_t *device = json_object_get(entry, "device");
+    bool is_group = json_object_get(entry, "tags") != NULL;
+    const char *key = is_group ? "tags" : "device";
+    json_t *device = json_object_get(entry, key);
     json_t *items = json_object_get(entry, "items");
     bool ok = true;
-    if (!json_equal(device, json_object_get(printer->open_device, "device"))) {
+    if (!json_equal(device, json_object_get(printer->open_device, key))) {
         ok = close_device(printer);
-        fputs(printer->count++ > 0 ? ",\n{\"device\":" : "{\"devices\":[\n{\"device\":",
-              printer->out);
+        if (printer->count++ == 0)
+            fprintf(printer->out, "{\"%s\":[", is_group ? "groups" : "devices");
+        fprintf(printer->out, "%s\n{\"%s\":", printer->count > 1 ? "," : "", key);
         ok = print_json(printer->out, device) && ok;
         fprintf(printer->out, ",\"%s\":%s", printer->list_name, json_is_array(items) ? "[" : "");
         printer->open_device = json_incref(entry);

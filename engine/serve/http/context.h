@@ -5,12 +5,14 @@
 #include "engine/memory/presence.h"
 #include "engine/memory/unmatched_topics.h"
 #include "engine/query/reading/sources.h"
+#include "engine/store/registry/prototypes.h"
 
 struct http_context {
     const struct log *log;
     struct counters *counters;
     struct journal *journal;
     struct catalog *catalog;
+    struct prototypes *prototypes;
     struct mongo *mongo;
     struct health *health;
     struct feed *feed;

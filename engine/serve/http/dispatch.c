@@ -3,23 +3,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "engine/admin/changes.h"
+#include "engine/serve/http/body.h"
 #include "engine/serve/http/credentials.h"
 
 #define BUSY "too many requests are under way; try again later"
-
-enum { BODY_MAX = 16 * 1024, INFLUX_BODY_MAX = 256 * 1024, ADMIN_BODY_MAX = 2 * 1024 * 1024 };
-
-static size_t body_limit(const struct exchange *exchange) {
-    if (exchange->speaks_influx)
-        return INFLUX_BODY_MAX;
-    return exchange->route->audience == FOR_ADMINS ? ADMIN_BODY_MAX : BODY_MAX;
-}
-
-static enum MHD_Result refuse_size(struct exchange *exchange) {
-    struct error error;
-    error_set(&error, "the body has at most %zu bytes here", body_limit(exchange));
-    return reply_error(exchange, 413, error.message);
-}
 
 static enum recognition recognise(struct exchange *exchange) {
     struct http *http = exchange->http;
@@ -56,29 +43,23 @@ enum MHD_Result dispatch_admit(struct exchange *exchange, const char *method) {
         route ? route->audience != FOR_ANYONE : text_after(exchange->path, "/api/") != NULL;
     enum recognition outcome = is_guarded ? recognise(exchange) : RECOGNISED;
     if (outcome == UNRECOGNISED)
-        return reply_error(exchange, 401,
-                           exchange->speaks_influx
-                               ? "authorization failed: give an API token as the password"
-                               : "log in, or send an API token as Authorization: Bearer");
+        return reply_error(
+            exchange, 401,
+            exchange->speaks_influx
+                ? "authorization failed: give an API token as the password, and any user name"
+                : "log in, or send an API token as Authorization: Bearer");
     if (outcome == CANNOT_TELL)
         return reply_error(exchange, 503, "the user cannot be checked now; try again later");
     if (!route)
         return refuse_route(exchange, allowed);
+    if (is_guarded && exchange->principal.only_writes && !(route->needs & WRITES_POINTS))
+        return reply_error(exchange, 403, "this token can only write points");
     if (route->audience == FOR_ADMINS && !exchange->principal.is_admin)
         return reply_error(exchange, 403, "only an admin may do this");
     if (is_guarded && may_be_forged(exchange))
         return reply_error(exchange, 403, "send the login's csrf as the header X-CSRF-Token");
-    const char *length = exchange_header(exchange, "Content-Length");
-    int64_t size;
-    return length && parse_integer(length, &size) && size > (int64_t)body_limit(exchange)
-               ? refuse_size(exchange)
-               : MHD_YES;
-}
-
-void dispatch_take_body(struct exchange *exchange, const char *bytes, size_t size) {
-    exchange->is_too_large = exchange->is_too_large ||
-                             exchange->body.size + size > body_limit(exchange) ||
-                             !buffer_append(&exchange->body, bytes, size);
+    body_check_length(exchange);
+    return exchange->body_fault == BODY_WHOLE ? MHD_YES : body_refuse(exchange);
 }
 
 static enum MHD_Result note_parameter(void *parameters, enum MHD_ValueKind kind, const char *key,
@@ -150,8 +131,9 @@ static enum MHD_Result run_with_link(struct exchange *exchange) {
 enum MHD_Result dispatch_run(struct exchange *exchange) {
     unsigned needs = exchange->route->needs;
     struct error error;
-    if (exchange->is_too_large)
-        return refuse_size(exchange);
+    body_unpack(exchange);
+    if (exchange->body_fault != BODY_WHOLE)
+        return body_refuse(exchange);
     if (!read_parameters(exchange, &error))
         return reply_error(exchange, 400, error.message);
     if (!(needs & (NEEDS_LINK | NEEDS_DATABASE)))

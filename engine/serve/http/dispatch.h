@@ -6,7 +6,5 @@
 /* Once the headers are there. It answers at once if the request has no chance. */
 enum MHD_Result dispatch_admit(struct exchange *exchange, const char *method);
 
-void dispatch_take_body(struct exchange *exchange, const char *bytes, size_t size);
-
 /* Once the whole request is there. */
 enum MHD_Result dispatch_run(struct exchange *exchange);

@@ -115,11 +115,14 @@ json_t *error_describe(unsigned status, const char *message) {
 }
 
 enum MHD_Result reply_error(struct exchange *exchange, unsigned status, const char *message) {
-    return reply_json(exchange, status,
-                      exchange->speaks_influx ? json_pack("{ss}", "error", message)
-                                              : error_describe(status, message),
-                      status == MHD_HTTP_UNAUTHORIZED ? HEADERS("WWW-Authenticate", "Bearer")
-                                                      : NULL);
+    const char *const *headers = status == MHD_HTTP_UNAUTHORIZED
+                                     ? HEADERS("WWW-Authenticate", "Bearer")
+                                     : HEADERS("Retry-After", "5");
+    return reply_json(
+        exchange, status,
+        exchange->speaks_influx ? json_pack("{ss}", "error", message)
+                                : error_describe(status, message),
+        status == MHD_HTTP_UNAUTHORIZED || status == MHD_HTTP_SERVICE_UNAVAILABLE ? headers : NULL);
 }
 
 enum MHD_Result reply_unavailable(struct exchange *exchange, const struct error *cause) {

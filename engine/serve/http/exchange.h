@@ -17,7 +17,8 @@ struct exchange {
     enum record_kind kind;
     struct principal principal;
     struct buffer body;
-    bool is_too_large;
+    size_t body_charge; /* what it counts for among all bodies */
+    enum body_fault { BODY_WHOLE, BODY_TOO_LARGE, BODY_WITHOUT_ROOM, BODY_DAMAGED } body_fault;
     bool is_answered;
     json_t *parameters; /* name: text */
     json_t *json;       /* the body, for a route that takes one */

@@ -9,6 +9,9 @@
 /* The same for one that does not exist and one that is another's. */
 #define NO_SUCH_DEVICE "no device that you may see has this id"
 
+/* By these, Grafana and other clients know what they speak to. */
+#define VERSION_HEADER "X-Influxdb-Version", "1.8-ringstore", "X-Influxdb-Build", "OSS"
+
 typedef enum MHD_Result route_handler(struct exchange *exchange);
 
 enum audience { FOR_ANYONE, FOR_USERS, FOR_ADMINS };
@@ -20,6 +23,8 @@ enum route_needs {
     NEEDS_DEVICE = 8,   /* the first id is a device that the user may see */
     NEEDS_TIME = 16,    /* it may hold its link for long */
     SPEAKS_INFLUX = 32,
+    WRITES_POINTS =
+        64, /* so its body may be large or gzipped, and a token for writing may use it */
 };
 
 struct route_entry {
@@ -52,4 +57,4 @@ route_handler serve_reject_groups, serve_bounds, serve_alert_trial, serve_asset,
     serve_edit, serve_remove, serve_resize, serve_delete, serve_rename, serve_merge, serve_usage,
     serve_apply, serve_audit, serve_brokers, serve_broker_forget, serve_feed, serve_feed_remove,
     serve_points, serve_file, serve_events, serve_ping, serve_influxql, serve_firing,
-    serve_alert_history;
+    serve_alert_history, serve_write, serve_post_points;

@@ -1,8 +1,15 @@
 #include "engine/serve/http/server.h"
 
+#include "engine/serve/http/body.h"
 #include "engine/serve/http/dispatch.h"
 
-enum { SILENCE_S = 30, HEADER_MEMORY = 32 * 1024, ROUND_MS = 500 };
+enum { SILENCE_S = 30, ROUND_MS = 500 };
+
+/* Grafana sends a statement in the URL unless it is told otherwise. */
+enum { HEADER_MEMORY = 288 * 1024 };
+
+/* As in InfluxDB. A payload is appended in one piece, so it is kept smaller. */
+enum { LINES_MAX = 25000000, PAYLOAD_MAX = 1024 * 1024 };
 
 struct launch {
     struct http *http;
@@ -41,7 +48,7 @@ static enum MHD_Result handle(void *context, struct MHD_Connection *connection, 
     if (exchange->is_answered)
         return MHD_NO;
     if (*size > 0) {
-        dispatch_take_body(exchange, bytes, *size);
+        body_take(exchange, bytes, *size);
         *size = 0;
         return MHD_YES;
     }
@@ -57,7 +64,7 @@ static void end_exchange(void *context, struct MHD_Connection *connection, void 
     if (!exchange)
         return;
     principal_free(&exchange->principal);
-    buffer_free(&exchange->body);
+    body_free(exchange);
     json_decref(exchange->parameters);
     free(exchange);
     *own = NULL;
@@ -129,6 +136,10 @@ bool http_start(const struct http_context *context, const struct options *option
     if (!http)
         return FAIL_MEMORY(error);
     http->context = *context;
+    http->lines_max = (size_t)MIN_OF(LINES_MAX, options->journal_max / 4);
+    http->payload_max =
+        (size_t)MIN_OF(MIN_OF(PAYLOAD_MAX, options->max_payload), options->journal_max / 4);
+    http->auto_register = options->auto_register;
     http->started = http->stopping = EVENT_INIT;
     http->connections.lock = http->sessions.lock = http->census.lock = http->changing_users =
         MUTEX_INIT;

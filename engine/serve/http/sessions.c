@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "engine/store/registry/tokens.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 
@@ -164,6 +165,11 @@ static enum recognition take_rights(struct mongo_link *link, const bson_t *user,
         return CANNOT_TELL;
     text_format(principal->user, sizeof principal->user, "%s", id);
     principal->is_admin = is_admin;
+    struct token_limits limits =
+        principal->has_token ? token_find_limits(user, principal->key) : (struct token_limits){0};
+    principal->only_writes = limits.only_writes;
+    text_format(principal->own_gateway, sizeof principal->own_gateway, "%s",
+                limits.gateway ? limits.gateway : "");
     principal_free(principal);
     principal->gateways = gateways;
     return RECOGNISED;

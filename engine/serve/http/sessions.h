@@ -19,8 +19,10 @@ struct principal {
     char password[PASSWORD_HASH_SIZE]; /* the hash that a login was checked against */
     char csrf[SECRET_SIZE];
     bool is_admin;
-    json_t *gateways;         /* a viewer's; shared, and so never changed */
-    uint64_t rights_revision; /* one more than the head's, when they were looked up */
+    bool only_writes;                    /* these two are the limits of its token */
+    char own_gateway[DEVICE_ID_MAX + 1]; /* "" for any */
+    json_t *gateways;                    /* a viewer's; shared, and so never changed */
+    uint64_t rights_revision;            /* one more than the head's, when they were looked up */
 };
 
 /* It borrows from the principal. */

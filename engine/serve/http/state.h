@@ -34,5 +34,9 @@ struct http {
     struct census census;
     struct broker_watch broker_watch;
     pthread_mutex_t changing_users;
+    size_t payload_max;
+    size_t lines_max; /* of one request to /write, in bytes */
+    bool auto_register;
+    _Atomic size_t body_size;   /* of all the large bodies that are in memory */
     _Atomic size_t unread_size; /* of large replies to InfluxQL */
 };

@@ -43,17 +43,26 @@ static bool check_names(const struct node *names, const char *given, const char 
     return !wrong || FAIL(error, "%s not found: %.100s; there is only %s", what, wrong, ours);
 }
 
+static bool check_sources(const struct batch_run *run, const struct statement *statement,
+                          struct error *error) {
+    for (const struct node *source = statement->measurements; source; source = source->next)
+        if (source->subquery && !check_sources(run, source->subquery, error))
+            return false;
+    bool takes_parameters = !statement_has_subqueries(statement);
+    return (statement->kind == SHOW_DATABASES ||
+            check_names(statement->databases, takes_parameters ? parameter(run, "db") : "",
+                        run->request->database, "database", error)) &&
+           check_names(statement->policies,
+                       takes_parameters && statement->kind == SELECT ? parameter(run, "rp") : "",
+                       POLICY, "retention policy", error);
+}
+
 static bool execute(const struct batch_run *run, struct statement *statement,
                     struct results *results) {
     const char *database = run->request->database;
     struct task *task = results->task;
     bool is_select = statement->kind == SELECT;
-    return (statement->kind == SHOW_DATABASES ||
-            check_names(statement->databases, parameter(run, "db"), database, "database",
-                        task->arena.error)) &&
-           check_names(statement->policies, is_select ? parameter(run, "rp") : "", POLICY,
-                       "retention policy", task->arena.error) &&
-           task_may_go_on(task) &&
+    return check_sources(run, statement, task->arena.error) && task_may_go_on(task) &&
            (is_select ? select_answer(statement, results)
                       : show_answer(statement, database, results)) &&
            (!run->patterns.failure || task_may_go_on(task));

@@ -1,8 +1,9 @@
 #include "engine/serve/influxql/outcome.h"
 
 #include "base/clock.h"
-#include "engine/serve/influxql/reduce.h"
+#include "engine/serve/influxql/read/reduce.h"
 #include "engine/serve/influxql/syntax/tokens.h"
+#include "engine/serve/influxql/transform.h"
 #include "schema/time/timestamp.h"
 
 #include <math.h>
@@ -38,11 +39,9 @@ static bool add_empty_windows(struct working *working) {
     const struct timed *item = trace_items(working->trace);
     const struct timed *past = item + trace_count(working->trace);
     struct buffer all = {0};
-    int64_t from;
-    int64_t to;
+    struct time_span span = select_plan_range(working->plan, working->collector->pass->lead);
     bool ok = true;
-    select_plan_range(working->plan, working->collector->pass->lead, &from, &to);
-    for (int64_t start = first_window(working, from); ok && start < to;
+    for (int64_t start = first_window(working, span.from); ok && start < span.to;
          start = window_end(&working->plan->times, start)) {
         struct timed next = item < past && item->time == start ? *item++ : (struct timed){start};
         ok = (trace_count(&all) <= WINDOWS_MAX + BRACKETS_MAX + 1 ||
@@ -90,61 +89,6 @@ static void fill_gaps(const struct working *working, enum value_kind kind, bool 
     }
 }
 
-static size_t take_differences(const struct working *working, const struct node *node,
-                               struct timed *items, size_t count) {
-    enum function function = function_of(node);
-    int64_t every = working->plan->times.every;
-    double unit_ms =
-        node->right ? (double)node->right->integer / MS_NS : (double)(every ? every : SECOND_MS);
-    bool drops_falls =
-        function == CALL_NON_NEGATIVE_DERIVATIVE || function == CALL_NON_NEGATIVE_DIFFERENCE;
-    struct timed before = items[0];
-    size_t made = 0;
-    for (size_t i = 1; i < count; i++) {
-        struct timed item = items[i];
-        if (item.time == before.time)
-            continue;
-        double change = item.value.number - before.value.number;
-        double units =
-            function < CALL_DIFFERENCE ? fabs((double)(item.time - before.time)) / unit_ms : 1;
-        if (!(drops_falls && change < 0))
-            items[made++] = (struct timed){item.time, number_value(change / units)};
-        before = item;
-    }
-    return made;
-}
-
-static size_t take_averages(struct timed *items, size_t count, size_t width) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        sum += items[i].value.number;
-        if (i + 1 < width)
-            continue;
-        struct timed average = {items[i].time, number_value(sum / (double)width)};
-        sum -= items[i + 1 - width].value.number;
-        items[i + 1 - width] = average;
-    }
-    return count >= width ? count + 1 - width : 0;
-}
-
-/* Windows without a number are passed over. */
-static void transform(const struct working *working, const struct node *node) {
-    struct timed *items = trace_items(working->trace);
-    enum function function = function_of(node);
-    size_t count = 0;
-    for (size_t i = 0; i < trace_count(working->trace); i++)
-        if (items[i].value.kind == VALUE_NUMBER)
-            items[count++] = items[i];
-    if (function == CALL_CUMULATIVE_SUM)
-        for (size_t i = 1; i < count; i++)
-            items[i].value.number += items[i - 1].value.number;
-    else if (function == CALL_MOVING_AVERAGE)
-        count = take_averages(items, count, (size_t)MIN_OF(node->right->integer, INT32_MAX));
-    else if (count > 0)
-        count = take_differences(working, node, items, count);
-    arena_cut(working->arena, working->trace, count * sizeof *items);
-}
-
 /* Grafana shows no messages, so only an error keeps a total that is too low from looking right. */
 static bool refuse_unknown(const struct working *working, const struct node *node) {
     char time[TIMESTAMP_TEXT_SIZE];
@@ -155,31 +99,35 @@ static bool refuse_unknown(const struct working *working, const struct node *nod
 }
 
 static void drop_unknown_windows(const struct working *working) {
+    const struct times *times = &working->plan->times;
     struct timed *items = trace_items(working->trace);
     size_t count = trace_count(working->trace);
     size_t unknown = 0;
-    while (unknown < count && items[unknown].time < working->collector->known_from)
+    while (unknown < count &&
+           window_start(times, items[unknown].time) < working->collector->known_from)
         unknown++;
     if (unknown > 0)
         memmove(items, items + unknown, (count - unknown) * sizeof *items);
     arena_cut(working->arena, working->trace, (count - unknown) * sizeof *items);
 }
 
-static bool work_out(struct working *working, const struct node *node) {
+/* `taker` is the transform around the node, if there is one. */
+static bool work_out(struct working *working, const struct node *node, enum function taker) {
     bool lacks_points = working->collector->known_from > -UNBOUNDED;
     const struct select_plan *plan = working->plan;
     enum function function = node ? function_of(node) : CALL_NONE;
     if (node && function_transforms(function)) {
         if (function == CALL_CUMULATIVE_SUM && lacks_points)
             return refuse_unknown(working, node);
-        if (!work_out(working, node->left))
+        if (!work_out(working, node->left, function))
             return false;
-        transform(working, node);
+        size_t count =
+            transform(&plan->times, node, trace_items(working->trace), trace_count(working->trace));
+        arena_cut(working->arena, working->trace, count * sizeof(struct timed));
         return true;
     }
-    if (!(function == CALL_NONE
-              ? reduce_nothing(working->collector, node ? node->slot : 0, function, working->trace)
-              : reduce(working->collector, node, working->trace)))
+    if (!(function == CALL_NONE ? reduce_nothing(working->collector, node, taker, working->trace)
+                                : reduce(working->collector, node, working->trace)))
         return false;
     working->has_input = working->trace->size > 0;
     if (lacks_points && function != CALL_NONE && function != CALL_LAST) {
@@ -188,8 +136,7 @@ static bool work_out(struct working *working, const struct node *node) {
         drop_unknown_windows(working);
     }
     bool fills = working->trace->size > 0 && plan->times.every &&
-                 plan->statement->fill != FILL_NONE && function != CALL_DISTINCT &&
-                 function != CALL_INTEGRAL;
+                 plan->statement->fill != FILL_NONE && function < CALL_DISTINCT;
     enum value_kind kind = fills ? trace_items(working->trace)->value.kind : VALUE_NONE;
     if (fills && !add_empty_windows(working))
         return false;
@@ -203,7 +150,7 @@ bool outcome_of(const struct collector *collector, const struct call *call, stru
                 bool *has_input) {
     struct point_reader *reader = collector->reader;
     struct working working = {collector, reader->plan, &reader->task->arena, trace};
-    bool ok = work_out(&working, call->node);
+    bool ok = work_out(&working, call->node, CALL_NONE);
     *has_input = *has_input || working.has_input;
     return ok;
 }

@@ -1,7 +1,7 @@
 /* What a call gives for a series: reduced, filled and transformed. */
 #pragma once
 
-#include "engine/serve/influxql/collector.h"
+#include "engine/serve/influxql/read/collector.h"
 
 /* Fills the empty trace in the statement's order. The collector is sorted. `has_input` is set if
  * the call has met a value that it takes. */

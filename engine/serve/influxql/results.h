@@ -1,7 +1,7 @@
 /* Writes a statement's series as InfluxDB's JSON. */
 #pragma once
 
-#include "engine/serve/influxql/task.h"
+#include "engine/serve/influxql/read/task.h"
 #include "schema/time/zone.h"
 
 /* Set the first three, and zero the rest. What is written counts as the task's memory. */

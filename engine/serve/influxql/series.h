@@ -1,16 +1,16 @@
-/* Which series a SELECT has, and which columns its wildcards give them. */
+/* Which series a SELECT has, and their order. */
 #pragma once
 
 #include "engine/serve/influxql/plan/select_plan.h"
-#include "engine/serve/influxql/subjects.h"
+#include "engine/serve/influxql/read/subjects.h"
 
 enum { SERIES_MAX = 10000 };
+#define TOO_MANY_SERIES "a statement has at most %d series; choose some with WHERE or SLIMIT"
 
-/* Expands wildcards, and tells tags from fields, by all devices of its measurements. */
-MUST_USE bool series_resolve_names(struct task *task, struct select_plan *plan);
+/* Leaves the subjects of the series that SLIMIT chooses, in the order in which they are answered.
+ * Those of a subquery come so that each series of the statement around it is in one piece. */
+MUST_USE bool series_arrange(struct task *task, const struct select_plan *plan,
+                             struct buffer *subjects);
 
-/* Fills the empty buffer with subjects, in the order of their series. */
-MUST_USE bool series_list(struct task *task, struct select_plan *plan, struct buffer *subjects);
-
-/* 0 if they are of one series. */
-int series_order(const struct subject *a, const struct subject *b);
+bool series_are_same(const struct select_plan *plan, const struct subject *a,
+                     const struct subject *b);

@@ -20,8 +20,7 @@ static bool begin_series(const struct table *table, const struct subject *subjec
     const struct select_plan *plan = table->plan;
     bool ok = results_begin_series(table->results, subject->type);
     for (const struct group_key *key = plan->keys; ok && key < plan->keys + plan->key_count; key++)
-        ok = results_add_tag(table->results, key->name,
-                             key->tag < TAG_UNKNOWN ? subject->tags[key->tag] : "");
+        ok = results_add_tag(table->results, key->name, subject->tags[key->slot]);
     return ok && results_name_columns(table->results, table->columns);
 }
 
@@ -73,6 +72,22 @@ static int64_t more_ns(const struct select_plan *plan, int64_t time) {
     bool is_window = !times->every && !plan->is_selector && plan->calls->function < CALL_INTEGRAL &&
                      time == window_start(times, 0);
     return is_window ? times->start_ns - time * MS_NS : 0;
+}
+
+static bool keep_row(struct table *table, int64_t time) {
+    struct task *task = table->results->task;
+    take_heads(table, time);
+    bool ok = task_may_go_on(task);
+    for (const struct node *column = table->plan->statement->columns; ok && column;
+         column = column->next) {
+        struct timed cell = {time, evaluate(column, table->point, table->calls)};
+        if (cell.value.kind == VALUE_NUMBER && isnan(cell.value.number))
+            cell.value = (struct value){VALUE_NONE};
+        ok = column == table->plan->statement->columns
+                 ? arena_append(&task->arena, table->rows, &cell, sizeof cell)
+                 : arena_append(&task->arena, table->rows, &cell.value, sizeof cell.value);
+    }
+    return ok;
 }
 
 static bool write_row(struct table *table, int64_t time) {
@@ -133,6 +148,8 @@ bool table_write(struct table *table, const struct subject *subject) {
     for (size_t i = 0; ok && collector->row_count > 0 && i < kept_width(plan); i++)
         give_one_type((struct value *)(void *)collector->kept.data + i, collector->row_count,
                       kept_width(plan) * sizeof(struct value));
+    while (ok && table->rows && next_time(table, &time))
+        ok = keep_row(table, time);
     if (ok && next_time(table, &time)) {
         ok = begin_series(table, subject);
         while (ok && next_time(table, &time))

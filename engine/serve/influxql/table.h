@@ -1,7 +1,7 @@
 /* Joins the outcomes of a series' calls by time, and writes its rows. */
 #pragma once
 
-#include "engine/serve/influxql/collector.h"
+#include "engine/serve/influxql/read/collector.h"
 #include "engine/serve/influxql/results.h"
 
 /* What a call gives for the series in hand. */
@@ -15,18 +15,19 @@ struct strand {
     size_t past;
 };
 
-/* Set the first two, and zero the rest. */
+/* Set the first two, and zero the rest. A subquery writes to `rows` in place of the results. */
 struct table {
     const struct select_plan *plan;
     struct results *results;
+    struct buffer *rows; /* as a derived series has them */
     json_t *columns;
-    struct strand *strands; /* by slot; set their calls and harvests */
+    struct strand *strands; /* by slot; set their calls and collectors */
     struct value *calls;
     struct value *point;
 };
 
 /* Call table_free in any case. */
 MUST_USE bool table_prepare(struct table *table);
-/* For the series of this subject, whose harvests are sorted. One without rows is left out. */
+/* For the series of this subject, whose collectors are sorted. One without rows is left out. */
 MUST_USE bool table_write(struct table *table, const struct subject *subject);
 void table_free(struct table *table);

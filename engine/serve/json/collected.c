@@ -48,9 +48,10 @@ static bool end_device(void *context, const struct answer *answer, const double 
     const struct collector *collector = context;
     return json_array_append_new(
                collector->devices,
-               json_pack("{sssOso*so*}", "device", answer->device, "items", collector->items,
-                         "distance", answer->distance < 0 ? NULL : json_real(answer->distance),
-                         "value", value ? json_real(*value) : NULL)) == 0;
+               json_pack("{ss*sO*sOso*so*}", "device", answer->device, "tags", answer->group,
+                         "items", collector->items, "distance",
+                         answer->distance < 0 ? NULL : json_real(answer->distance), "value",
+                         value ? json_real(*value) : NULL)) == 0;
 }
 
 bool collect_answer(const struct query_sources *sources, const char *device, json_t *request,
@@ -62,7 +63,7 @@ bool collect_answer(const struct query_sources *sources, const char *device, jso
               (collector.devices || FAIL_MEMORY(error)) &&
               (device ? query_run(sources, device, &parsed, &sink.items, &collected->answer, error)
                       : fleet_run(sources, &parsed, &sink, &collected->answer, error));
-    collected->is_by_device = !device && !parsed.choice.combines;
+    collected->is_by_device = !device && !device_choice_is_one_list(&parsed.choice);
     collected->items =
         ok ? json_incref(collected->is_by_device ? collector.devices : collector.items) : NULL;
     request_free(&parsed);

@@ -6,7 +6,8 @@
 struct collected {
     struct answer answer;
     /* A list of points or buckets, or the latest values by name. For many devices that are not
-     * combined, a list of {"device", "items", "distance", "value"}. */
+     * combined, a list of {"device", "items", "distance", "value"}. A group has "tags" in place of
+     * "device". */
     json_t *items;
     bool is_by_device;
 };

@@ -65,6 +65,7 @@ static bool begin(void *context, const struct answer *answer) {
     bool ok = json_text_raw(out, out->size > 0 && out->data[out->size - 1] != '[' ? ",{" : "{") &&
               (writer->is_of_many ||
                json_text_member(out, "id", writer->id ? writer->id : json_null())) &&
+              (!answer->group || json_text_member(out, "tags", answer->group)) &&
               (!answer->device ||
                (json_text_key(out, "device", strlen("device")) &&
                 json_text_string(out, answer->device, strlen(answer->device)) &&
@@ -168,12 +169,14 @@ static bool write_answer(const struct query_sources *sources, const char *device
         buffer_free(&piece.bytes);
         return ok;
     }
-    struct writer writer = {reply, request->id, .is_of_many = !device && !request->choice.combines};
+    struct writer writer = {reply, request->id,
+                            .is_of_many = !device && !device_choice_is_one_list(&request->choice)};
     struct fleet_sink sink = {{&writer, begin, put_point, put_bucket, put_latest}, end_device};
     struct answer answer;
     reply->size = 0;
-    if (writer.is_of_many && !(open_object(reply, json_pack("{sO?}", "id", request->id)) &&
-                               json_text_raw(reply, ",\"devices\":[")))
+    if (writer.is_of_many &&
+        !(open_object(reply, json_pack("{sO?}", "id", request->id)) &&
+          json_text_raw(reply, request->choice.group_by ? ",\"groups\":[" : ",\"devices\":[")))
         return FAIL_MEMORY(error);
     writer.start = reply->size;
     bool ok = (device ? query_run(sources, device, request, &sink.items, &answer, error)

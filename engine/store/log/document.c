@@ -38,6 +38,7 @@ struct device_identity log_point_identity(const struct log_point *point) {
                                     .gateway = point->gateway,
                                     .type = type->name,
                                     .source = point->source,
+                                    .tags = point->tags,
                                     .source_hash = source_hash_of_text(point->source),
                                     .counters = type->counters,
                                     .kind = type->kind,
@@ -157,6 +158,9 @@ static bool read_member(struct log_point *point, const bson_iter_t *iter,
     }
     if (strcmp(key, "gateway") == 0 || strcmp(key, "source") == 0)
         return read_text(iter, key[0] == 'g' ? &point->gateway : &point->source);
+    if (strcmp(key, "tags") == 0)
+        return BSON_ITER_HOLDS_UTF8(iter) &&
+               strlen(point->tags = bson_iter_utf8(iter, NULL)) < TAGS_SIZE;
     if (strcmp(key, "journal") == 0)
         return read_text(iter, &text) && journal_id_parse(text, &point->journal);
     if (strcmp(key, "mark") == 0)
@@ -202,8 +206,11 @@ bool log_document_visit(const bson_t *document, struct log_visitor visitor, stru
         !bson_iter_init(&item, &points))
         return fail_damaged(error);
     while (bson_iter_next(&item)) {
-        struct log_point point = {
-            .gateway = "", .source = "", .journal = header.place.run, .may_repeat = true};
+        struct log_point point = {.gateway = "",
+                                  .source = "",
+                                  .tags = "",
+                                  .journal = header.place.run,
+                                  .may_repeat = true};
         bson_iter_t member;
         if (!BSON_ITER_HOLDS_DOCUMENT(&item) || !bson_iter_recurse(&item, &member) ||
             !bson_iter_next(&member) || !read_text(&member, &point.device))
@@ -243,6 +250,8 @@ static void append_rare_members(bson_t *entry, const struct log_point *point, ui
         BCON_APPEND(entry, "gateway", BCON_UTF8(point->gateway));
     if (point->source[0])
         BCON_APPEND(entry, "source", BCON_UTF8(point->source));
+    if (point->tags[0])
+        BCON_APPEND(entry, "tags", BCON_UTF8(point->tags));
     if (point->via != id_hash(point->gateway))
         BCON_APPEND(entry, "via", BCON_INT64((int64_t)point->via));
     if (point->occurrence > 0)

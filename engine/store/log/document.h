@@ -27,6 +27,7 @@ struct log_point {
     const char *device;
     const char *gateway; /* of the device */
     const char *source;
+    const char *tags; /* at the first point of a device that was not registered; else "" */
     const struct log_type *type;
     uint64_t journal;
     uint64_t mark;

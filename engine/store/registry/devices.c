@@ -15,15 +15,17 @@ enum { COUNT_PATIENCE_MS = 1000 };
 
 struct batch {
     bool claims;
+    bool retags;
     struct record_listener on_record;
     struct enrolment *list; /* sorted by id */
     size_t count;
 };
 
 bson_t *ring_location_projection(void) {
-    static const char *const KEYS[] = {"collection", "datafifo", "gateway",     "resized",
-                                       "registered", "type",     "broker",      "status",
-                                       "source",     "datatype", DEVICE_FROZEN, DEVICE_REMOVED};
+    static const char *const KEYS[] = {"collection",  "datafifo",    "gateway",   "resized",
+                                       "registered",  "type",        "broker",    "status",
+                                       "source",      "datatype",    DEVICE_TAGS, DEVICE_SENT_TAGS,
+                                       DEVICE_FROZEN, DEVICE_REMOVED};
     bson_t *projection = bson_new();
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         BCON_APPEND(projection, KEYS[i], BCON_INT32(1));
@@ -116,6 +118,38 @@ static bool is_unclaimed(const struct enrolment *enrolment, const bson_t *record
            (device->source[0] || (was_imported && strcmp(device->type, DEFAULT_TYPE) != 0));
 }
 
+/* NULL if the record needs none. A tag that an admin gave before the device first sent it stays. */
+static bson_t *retagging(const struct device_identity *device, const bson_t *record) {
+    char sent[TAGS_SIZE];
+    char tags[TAGS_SIZE];
+    /* A series is known by its tags, so they never change. */
+    if (!device->tags[0] ||
+        (source_is_series(device->source) && bson_has_field(record, DEVICE_TAGS)))
+        return NULL;
+    tags_read(sent, record, DEVICE_SENT_TAGS);
+    tags_read(tags, record, DEVICE_TAGS);
+    bson_t set = BSON_INITIALIZER;
+    struct device_tag tag;
+    for (const char *at = device->tags; tags_next(&at, &tag);) {
+        char path[TAG_PATH_SIZE];
+        struct error full;
+        bool is_given = tags_find(sent, tag.key, tag.key_length).value_length == 0 &&
+                        tags_find(tags, tag.key, tag.key_length).value_length > 0;
+        if (tags_have(sent, tag) || !tags_put(sent, tag, &full))
+            continue;
+        tag_path_format(DEVICE_SENT_TAGS, tag, path);
+        (void)bson_append_utf8(&set, path, -1, tag.value, (int)tag.value_length);
+        tag_path_format(DEVICE_TAGS, tag, path);
+        if (!is_given && tags_put(tags, tag, &full))
+            (void)bson_append_utf8(&set, path, -1, tag.value, (int)tag.value_length);
+    }
+    bson_t *update = bson_empty(&set) ? NULL
+                                      : BCON_NEW("q", "{", "_id", BCON_UTF8(device->id), "}", "u",
+                                                 "{", "$set", BCON_DOCUMENT(&set), "}");
+    bson_destroy(&set);
+    return update;
+}
+
 static bool note_found(void *context, const bson_t *document, struct error *error) {
     (void)error;
     struct batch *batch = context;
@@ -132,6 +166,9 @@ static bool note_found(void *context, const bson_t *document, struct error *erro
             ring_location_read(&found->location, document) ? ENROLMENT_KNOWN : ENROLMENT_INCOMPLETE;
     if (found->outcome == ENROLMENT_KNOWN && batch->claims && is_unclaimed(found, document))
         found->outcome = ENROLMENT_UNCLAIMED;
+    if (found->outcome == ENROLMENT_KNOWN && batch->retags && found->is_live &&
+        (found->update = retagging(found->device, document)))
+        found->outcome = ENROLMENT_RETAGGED;
     if (found->outcome == ENROLMENT_INCOMPLETE && found->only_if_known)
         found->outcome = ENROLMENT_UNKNOWN;
     if (found->outcome == ENROLMENT_KNOWN)
@@ -143,7 +180,8 @@ static bool look_up(struct mongo_link *link, struct batch batch, struct error *e
     bson_t ids = BSON_INITIALIZER;
     size_t count = 0;
     for (size_t i = 0; i < batch.count; i++)
-        if (is_open(&batch.list[i]))
+        if (is_open(&batch.list[i]) ||
+            (batch.list[i].outcome == ENROLMENT_RETAGGED && !batch.retags))
             BCON_APPEND(&ids, INDEX_KEY(count++), BCON_UTF8(batch.list[i].device->id));
     bson_t *projection = ring_location_projection();
     bool ok = count == 0 || mongo_find(link, COLLECTION_DEVICES,
@@ -182,6 +220,11 @@ static bson_t *new_record(const struct registry *registry, const struct enrolmen
         BCON_APPEND(record, "gateway", BCON_UTF8(device->gateway));
     if (device->source[0])
         BCON_APPEND(record, "source", BCON_UTF8(device->source));
+    if (device->tags[0])
+        tags_append(record, DEVICE_TAGS, device->tags);
+    if (device->tags[0] && !source_is_series(device->source) &&
+        enrolment->outcome == ENROLMENT_PENDING)
+        tags_append(record, DEVICE_SENT_TAGS, device->tags);
     if (registry->broker[0])
         BCON_APPEND(record, "broker", BCON_UTF8(registry->broker));
     return record;
@@ -331,12 +374,30 @@ static bool add_gateways(struct mongo_link *link, struct batch batch, struct err
     return ok;
 }
 
+/* A device whose tags MongoDB refuses keeps those that it has. */
+static bool write_tags(struct registry *registry, struct mongo_link *link, struct batch batch,
+                       struct error *error) {
+    struct mongo_statement *statements = calloc(batch.count, sizeof *statements);
+    size_t count = 0;
+    for (size_t i = 0; statements && i < batch.count; i++)
+        if (batch.list[i].update)
+            statements[count++].document = batch.list[i].update;
+    bool ok = (statements || FAIL_MEMORY(error)) &&
+              mongo_write(link, MONGO_UPDATE, COLLECTION_DEVICES, statements, count, error);
+    counter_add(registry->counters, COUNTER_REGISTRY_WRITES, ok ? (int64_t)count : 0);
+    free(statements);
+    return ok;
+}
+
 bool registry_enrol(struct registry *registry, struct mongo_link *link, struct enrolment *list,
                     size_t count, struct record_listener on_record, struct error *error) {
     if (count == 0)
         return true;
-    struct batch batch = {
-        .claims = registry->broker[0], .on_record = on_record, .list = list, .count = count};
+    struct batch batch = {.claims = registry->broker[0],
+                          .retags = registry->broker[0],
+                          .on_record = on_record,
+                          .list = list,
+                          .count = count};
     qsort(list, count, sizeof *list, by_id);
     bool ok = look_up(link, batch, error);
     for (size_t i = 0; i < count; i++)
@@ -357,7 +418,13 @@ bool registry_enrol(struct registry *registry, struct mongo_link *link, struct e
         ok = write_records(registry, link, batch, ENROLMENT_UNCLAIMED, error);
     batch.claims = false;
     /* What is still open was completed just now, or registered by another broker meanwhile. */
-    return ok && look_up(link, batch, error);
+    ok = ok && look_up(link, batch, error);
+    batch.retags = false;
+    if (ok && count_with(batch, ENROLMENT_RETAGGED) > 0)
+        ok = write_tags(registry, link, batch, error) && look_up(link, batch, error);
+    for (size_t i = 0; i < count; i++)
+        bson_destroy(list[i].update);
+    return ok;
 }
 
 bool registry_open(struct registry *registry, const struct options *options, bool keeps_devices,

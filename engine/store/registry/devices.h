@@ -12,6 +12,7 @@
 #include "schema/pages/ring.h"
 #include "schema/types/types.h"
 #include "schema/values/geo.h"
+#include "schema/values/tags.h"
 
 #include <pthread.h>
 
@@ -39,12 +40,18 @@ static inline int64_t retention_widened(int64_t in_force_ms, int64_t wanted_ms) 
     return in_force_ms == 0 || wanted_ms == 0 ? 0 : MAX_OF(in_force_ms, wanted_ms);
 }
 
+/* A record has the device's tags, and apart from them those that its messages last gave it. So an
+ * admin's change holds until the device itself says something new. */
+#define DEVICE_TAGS "tags"
+#define DEVICE_SENT_TAGS "sent_tags"
+
 /* What a device's first message says about it. */
 struct device_identity {
     const char *id;
     const char *gateway;
     const char *type;
     const char *source; /* "" for none */
+    const char *tags;   /* the latest that its messages have given it */
     source_hash source_hash;
     const struct counter_rules *counters;
     enum device_kind kind;
@@ -74,6 +81,7 @@ enum enrolment_outcome {
     ENROLMENT_PENDING,
     ENROLMENT_INCOMPLETE,
     ENROLMENT_UNCLAIMED, /* its record lacks the source or the type that it now shows */
+    ENROLMENT_RETAGGED,  /* its messages give it other tags than before */
     ENROLMENT_UNKNOWN,
     ENROLMENT_KNOWN,
     ENROLMENT_NEW,
@@ -86,6 +94,8 @@ struct enrolment {
     const struct device_identity *device;
     void *owner; /* the caller's */
     bool only_if_known;
+    bool is_live;   /* so its tags are the latest */
+    bson_t *update; /* for the registry's own use */
     enum enrolment_outcome outcome;
     struct ring_location location;
     char cause[256]; /* when refused */
@@ -111,7 +121,8 @@ const struct device_type *registry_own_type(const struct registry *registry,
 
 /* None if the record names none, or they cannot be read. */
 struct tiers registry_tiers_of(const bson_t *device);
-/* A new projection of what those two read, and of a device's type, broker and state of change. */
+/* A new projection of what those two read, and of a device's type, tags, broker and state of
+ * change. */
 bson_t *ring_location_projection(void);
 
 /* Appends the changes that refresh a device's copy of its write position. */

@@ -1,5 +1,6 @@
 #include "engine/store/registry/records.h"
 
+#include "engine/store/registry/devices.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 #include "schema/values/json_text.h"
@@ -50,6 +51,12 @@ static bool hide_secrets(json_t *alert) {
     return ok;
 }
 
+json_t *record_describe_tags(const bson_t *record) {
+    char tags[TAGS_SIZE];
+    tags_read(tags, record, DEVICE_TAGS);
+    return tags_describe(tags);
+}
+
 json_t *record_describe(enum record_kind kind, const bson_t *record) {
     json_t *json = json_pack("{sosI}", "id", json_at_path(record, "_id"), "version",
                              (json_int_t)record_version(record));
@@ -60,6 +67,8 @@ json_t *record_describe(enum record_kind kind, const bson_t *record) {
     }
     if (ok && kind == RECORD_USER)
         ok = json_object_set_new(json, "tokens", describe_tokens(record)) == 0;
+    if (ok && (kind == RECORD_DEVICE || kind == RECORD_ALERT))
+        ok = json_object_set_new(json, "tags", record_describe_tags(record)) == 0;
     if (ok && kind == RECORD_ALERT)
         ok = hide_secrets(json);
     if (!ok)
@@ -152,6 +161,19 @@ static bson_t *in_area(const struct record_search *search) {
     return condition;
 }
 
+static bson_t *having_tag(const char *key, json_t *choices) {
+    char path[TAG_PATH_SIZE];
+    tag_path_format(DEVICE_TAGS, device_tag_of(key, ""), path);
+    if (json_is_true(choices))
+        return BCON_NEW(path, "{", "$gt", "", "}");
+    bson_t *listed = one_of(path, choices);
+    if (!json_object_get(choices, ""))
+        return listed;
+    bson_t *either = BCON_NEW("$or", "[", BCON_DOCUMENT(listed), "{", path, BCON_NULL, "}", "]");
+    bson_destroy(listed);
+    return either;
+}
+
 bson_t *record_filter(const struct record_search *search) {
     bson_t conditions = BSON_INITIALIZER;
     require(&conditions, BCON_NEW(DEVICE_REMOVED, "{", "$ne", BCON_BOOL(true), "}"));
@@ -167,6 +189,10 @@ bson_t *record_filter(const struct record_search *search) {
         require(&conditions, one_of("_id", search->ids));
     if (search->type)
         require(&conditions, BCON_NEW("type", BCON_UTF8(search->type)));
+    const char *key;
+    json_t *choices;
+    json_object_foreach (search->tags, key, choices)
+        require(&conditions, having_tag(key, choices));
     if (search->text)
         require(&conditions, holding_text(search));
     if (search->silent_since)

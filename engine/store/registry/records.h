@@ -27,6 +27,8 @@ int64_t record_version(const bson_t *record);
 /* A new reference; NULL when out of memory. */
 json_t *record_describe(enum record_kind kind, const bson_t *record);
 
+json_t *record_describe_tags(const bson_t *record);
+
 /* All zeros, beside the kind, matches every record. */
 struct record_search {
     enum record_kind kind;
@@ -41,6 +43,7 @@ struct record_search {
     json_t *gateways_found; /* as keys: those whose owner holds it */
     const char *gateway;
     const char *type;
+    json_t *tags;         /* a tag filter */
     int64_t silent_since; /* these two are times, or 0 */
     int64_t heard_since;
     const char *status;

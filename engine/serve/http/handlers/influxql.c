@@ -6,8 +6,6 @@
 
 #include <stdlib.h>
 
-#define VERSION_HEADER "X-Influxdb-Version", "1.6-ringstore"
-
 static const char *const PARAMETERS[] = {"q", "db", "rp", "epoch", "params", NULL};
 
 /* Larger replies count against a limit for as long as their clients have not read them. */

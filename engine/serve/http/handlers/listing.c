@@ -9,6 +9,7 @@
 #include "schema/values/document.h"
 #include "schema/values/json_text.h"
 #include "schema/values/settings.h"
+#include "schema/values/tags.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -65,11 +66,22 @@ static bool read_since(const struct exchange *exchange, const char *key, int64_t
     return true;
 }
 
+static bool read_tags(const struct exchange *exchange, struct record_search *search,
+                      struct error *error) {
+    const char *text = exchange_parameter(exchange, "tags");
+    json_t *given = text ? request_value("tags", text) : NULL;
+    bool ok = !text || ((given || FAIL(error, "tags are NAME=VALUE, with commas between them")) &&
+                        tag_filter_read(given, &search->tags, error));
+    json_decref(given);
+    return ok;
+}
+
 static bool read_search(const struct exchange *exchange, struct record_search *search,
                         struct error *error) {
     search->text = exchange_parameter(exchange, "search");
     search->looks_widely = true;
     search->gateway = exchange_parameter(exchange, "gateway");
+    search->type = exchange_parameter(exchange, "type");
     search->status = exchange_parameter(exchange, "status");
     if (search->status && strcmp(search->status, "on") != 0 && strcmp(search->status, "off") != 0)
         return FAIL(error, "status is on or off");
@@ -127,14 +139,18 @@ enum MHD_Result serve_list(struct exchange *exchange) {
     struct record_search search = principal_search(&exchange->principal, exchange->kind, NULL);
     struct record_page page;
     struct error error;
-    if (!read_search(exchange, &search, &error) || !read_page(exchange, &search, &page, &error))
+    if (!read_search(exchange, &search, &error) || !read_page(exchange, &search, &page, &error) ||
+        !read_tags(exchange, &search, &error)) {
+        json_decref(search.tags);
         return reply_error(exchange, 400, error.message);
+    }
     json_t *list = json_array();
     bool ok =
         find_by_owner(exchange, &search, &error) &&
         records_find(exchange->link, &search,
                      (struct record_page){page.limit + 1, page.order, page.skip}, list, &error);
     json_decref(search.gateways_found);
+    json_decref(search.tags);
     if (!ok) {
         json_decref(list);
         return reply_unavailable(exchange, &error);

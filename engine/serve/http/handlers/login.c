@@ -169,12 +169,17 @@ enum MHD_Result serve_token_add(struct exchange *exchange) {
     const char *name;
     if (is_about_another(exchange))
         return reply_error(exchange, 403, "only an admin may do this for another user");
-    if (json_unpack(exchange->json, "{ss!}", "name", &name) != 0)
-        return reply_error(exchange, 400, "send {\"name\": ...}");
+    int only_writes = false;
+    const char *gateway = NULL;
+    if (json_unpack(exchange->json, "{sss?bs?s!}", "name", &name, "write", &only_writes, "gateway",
+                    &gateway) != 0)
+        return reply_error(exchange, 400,
+                           "send {\"name\": ...}, and maybe \"write\" and \"gateway\"");
     char token[SECRET_SIZE];
     struct error error;
     enum registry_outcome outcome =
         token_add(exchange->link, principal_as_actor(&exchange->principal), exchange->ids[0], name,
+                  (struct token_limits){.only_writes = only_writes || gateway, .gateway = gateway},
                   token, &error);
     return outcome == REGISTRY_DONE
                ? reply_json(exchange, 201, json_pack("{ssss}", "name", name, "token", token), NULL)

@@ -88,6 +88,48 @@ bool columns_expand(struct statement *statement, const struct column_key *keys, 
     return true;
 }
 
+bool dimensions_have_wildcard(const struct statement *statement) {
+    for (const struct node *node = statement->dimensions; node; node = node->next)
+        if (is_wildcard(node))
+            return true;
+    return false;
+}
+
+bool dimensions_expand(struct statement *statement, const struct column_key *keys, size_t count,
+                       struct arena *arena) {
+    size_t made = 0;
+    for (struct node **place = &statement->dimensions; *place;) {
+        struct node *wildcard = *place;
+        if (!is_wildcard(wildcard) || wildcard->cast == CAST_FIELD) {
+            place = &wildcard->next;
+            continue;
+        }
+        for (size_t i = 0; i < count; i++) {
+            if (keys[i].kind != VALUE_NONE || !stands_for(wildcard, keys[i]))
+                continue;
+            if (!count_column(&made, arena) || !(*place = copy_for(wildcard, keys[i], arena)))
+                return false;
+            place = &(*place)->next;
+        }
+        *place = wildcard->next;
+    }
+    return true;
+}
+
+static bool add_picked_tags(struct node *column, struct arena *arena) {
+    struct node *last = column;
+    for (const struct node *name = function_picks(function_of(column)) ? column->right : NULL;
+         name && name->kind == NODE_NAME; name = name->next) {
+        struct node *copy = arena_take(arena, sizeof *copy);
+        if (!copy)
+            return false;
+        *copy = *name;
+        copy->next = last->next;
+        last = last->next = copy;
+    }
+    return true;
+}
+
 static void spell(const struct node *node, char name[NAME_SIZE], size_t *length) {
     if (node->kind == NODE_NAME || node->kind == NODE_CALL)
         *length += text_format(name + *length, NAME_SIZE - *length, "%s%s", *length ? "_" : "",
@@ -126,7 +168,7 @@ bool columns_name(struct statement *statement, const char **time_name, struct ar
             *place = column->next;
             continue;
         }
-        ok = count_column(&count, arena) &&
+        ok = count_column(&count, arena) && add_picked_tags(column, arena) &&
              (!column->alias ||
               json_object_set_new_nocheck(taken, column->alias, json_integer(1)) == 0 ||
               FAIL_MEMORY(arena->error));

@@ -19,6 +19,11 @@ bool columns_have_wildcard(const struct statement *statement);
 MUST_USE bool columns_expand(struct statement *statement, const struct column_key *keys,
                              size_t count, struct arena *arena);
 
-/* Takes "time" out, and gives every other column its alias. */
+/* The same for GROUP BY, with the tags among the keys. */
+bool dimensions_have_wildcard(const struct statement *statement);
+MUST_USE bool dimensions_expand(struct statement *statement, const struct column_key *keys,
+                                size_t count, struct arena *arena);
+
+/* Takes "time" out, adds the tags that top() and bottom() name, and gives each column its alias. */
 MUST_USE bool columns_name(struct statement *statement, const char **time_name,
                            struct arena *arena);

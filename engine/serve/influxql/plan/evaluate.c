@@ -28,10 +28,51 @@ struct value value_unquoted(struct value value) {
     return value;
 }
 
+struct value value_converted(struct value value, enum conversion conversion) {
+    static const enum value_kind KINDS[] = {VALUE_NONE, VALUE_NUMBER, VALUE_NUMBER, VALUE_TEXT,
+                                            VALUE_BOOLEAN};
+    if (conversion == AS_STORED)
+        return value;
+    value = conversion <= AS_INTEGER ? value_unquoted(value) : value;
+    if (value.kind != KINDS[conversion])
+        return (struct value){VALUE_NONE, value.row};
+    if (conversion == AS_INTEGER)
+        value.number = trunc(value.number) + 0.0;
+    return value;
+}
+
+static bool is_integer(struct value value) {
+    return value.kind == VALUE_NUMBER && value.number == trunc(value.number) &&
+           fabs(value.number) < 0x1p63;
+}
+
+static struct value combine_bits(enum operation operation, struct value a, struct value b) {
+    if (!(is_integer(a) && is_integer(b)) && !(a.kind == VALUE_BOOLEAN && b.kind == VALUE_BOOLEAN))
+        return (struct value){VALUE_NONE};
+    int64_t x = (int64_t)a.number;
+    int64_t y = (int64_t)b.number;
+    return (struct value){
+        a.kind,
+        .number =
+            (double)(operation == OP_BIT_AND ? x & y : (operation == OP_BIT_OR ? x | y : x ^ y))};
+}
+
+static struct value call_math(const struct node *node, const struct value *point,
+                              const struct value *calls) {
+    struct value a = value_unquoted(evaluate(node->left, point, calls));
+    struct value b = node->right ? value_unquoted(evaluate(node->right, point, calls)) : a;
+    if (a.kind != VALUE_NUMBER || b.kind != VALUE_NUMBER)
+        return (struct value){VALUE_NONE};
+    return number_value(node->math->of_two ? node->math->of_two(a.number, b.number)
+                                           : node->math->of_one(a.number));
+}
+
 struct value evaluate(const struct node *node, const struct value *point,
                       const struct value *calls) {
-    if (node->kind == NODE_NAME || node->kind == NODE_CALL)
-        return (node->kind == NODE_NAME ? point : calls)[node->slot];
+    if (node->kind == NODE_NAME)
+        return value_converted(point[node->slot], node->conversion);
+    if (node->kind == NODE_CALL)
+        return node->math ? call_math(node, point, calls) : calls[node->slot];
     if (node->kind == NODE_TEXT)
         return text_value(node->text);
     if (node->kind != NODE_BINARY)
@@ -39,6 +80,8 @@ struct value evaluate(const struct node *node, const struct value *point,
                               .number = node->number};
     struct value a = value_unquoted(evaluate(node->left, point, calls));
     struct value b = value_unquoted(evaluate(node->right, point, calls));
+    if (node->operation >= OP_BIT_AND)
+        return combine_bits(node->operation, a, b);
     return a.kind == VALUE_NUMBER && b.kind == VALUE_NUMBER
                ? number_value(compute(node->operation, a.number, b.number))
                : (struct value){VALUE_NONE};
@@ -51,7 +94,7 @@ static bool compare(const struct node *node, const struct value *point) {
         return a.kind == VALUE_TEXT &&
                pattern_matches(node->right->pattern, a.text) == (operation == OP_MATCH);
     struct value b = evaluate(node->right, point, point);
-    if (b.kind == VALUE_NUMBER && node->left->slot >= TAG_COUNT)
+    if (b.kind == VALUE_NUMBER && node->left->names_field)
         a = value_unquoted(a);
     if (a.kind != b.kind || a.kind == VALUE_NONE)
         return false;
@@ -96,7 +139,7 @@ static void compare_numbers(enum operation operation, const double *numbers, dou
 }
 
 void column_run_read(const struct column_run *run, size_t index, struct value *point) {
-    for (size_t slot = TAG_COUNT; slot < run->width; slot++) {
+    for (size_t slot = run->first_field; slot < run->width; slot++) {
         const struct column *column = run->columns[slot];
         uint8_t type = column ? column->types[run->first + index] : 0;
         point[slot] = type == 0
@@ -121,7 +164,8 @@ void condition_select(const struct node *node, const struct column_run *run, str
         memset(holds, condition_holds(node, point, true), run->count);
         return;
     }
-    const struct column *column = node->left->kind == NODE_NAME && node->left->slot >= TAG_COUNT
+    const struct column *column = node->left->kind == NODE_NAME && node->left->names_field &&
+                                          node->left->conversion <= AS_FLOAT
                                       ? run->columns[node->left->slot]
                                       : NULL;
     if (column && column->number_count == run->page_count && node->right->kind == NODE_NUMBER) {

@@ -19,6 +19,7 @@ enum { COLUMN_RUN_MAX = 256 };
 struct column_run {
     const int64_t *times;          /* of the whole page, like the columns */
     const struct column **columns; /* by slot; NULL for a field that the page lacks */
+    size_t first_field;
     size_t width;
     size_t page_count;
     size_t first;
@@ -38,3 +39,6 @@ bool condition_narrows(const struct node *node, size_t tag, json_t *values);
 
 /* A text that is plainly a number becomes that. Any other value stays. */
 struct value value_unquoted(struct value value);
+
+/* None for a value that is not of the type, and cannot become it. */
+struct value value_converted(struct value value, enum conversion conversion);

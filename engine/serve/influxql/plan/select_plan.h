@@ -36,18 +36,19 @@ struct call {
 
 struct group_key {
     const char *name;
-    size_t tag;
-    bool is_implied; /* by a wildcard */
+    size_t slot;
 };
 
-/* Set `statement` and the binding's arena, and zero the rest. */
+/* Set `statement`, the binding's arena and `outer`, and zero the rest. */
 struct select_plan {
     struct statement *statement;
     struct binding binding;
+    const struct select_plan *outer; /* the statement around a subquery; else NULL */
     struct times times;
-    struct group_key *keys; /* in order */
+    /* By name. They have the first slots, and those of `outer` have the same slots as there. */
+    struct group_key *keys;
     size_t key_count;
-    bool groups_by[TAG_COUNT];
+    size_t first_field;
 
     const char *time_name;
     struct call *calls; /* in order of their slots */
@@ -62,11 +63,19 @@ struct select_plan {
     size_t kept_to;
 };
 
-/* All that is needed to find the series. Call select_plan_free in any case. */
+/* The three steps come in this order. Call select_plan_free in any case. This reads the times. */
 MUST_USE bool select_plan_begin(struct select_plan *plan, int64_t now_ms);
+
 /* Once wildcards are expanded. */
+MUST_USE bool select_plan_name(struct select_plan *plan);
+
+/* Once tags have their casts, and `outer` has had this step. */
 MUST_USE bool select_plan_columns(struct select_plan *plan);
 void select_plan_free(struct select_plan *plan);
 
 /* The statement's times, and so many windows before them in its order. */
-void select_plan_range(const struct select_plan *plan, int64_t lead, int64_t *from, int64_t *to);
+struct time_span select_plan_range(const struct select_plan *plan, int64_t lead);
+
+static inline size_t first_field(const struct select_plan *plan) {
+    return plan->first_field;
+}

@@ -116,9 +116,8 @@ static bool read_windows(struct times *times, const struct node *call, struct er
                            "in time(1h, 15m)");
     if (every % MS_NS != 0 || offset % MS_NS != 0)
         return FAIL(error, "parts of a millisecond in time() are not supported");
-    times->every = every / MS_NS;
+    times->step = times->every = every / MS_NS;
     times->offset = offset / MS_NS % times->every;
-    times->to = times->to == UNBOUNDED ? times->now_ms + 1 : times->to;
     return (times->grid = zone_shifted(times->zone, times->every, times->offset)) ||
            FAIL_MEMORY(error);
 }
@@ -131,9 +130,9 @@ bool times_read(struct times *times, struct statement *statement, int64_t now_ms
         !take_bounds(&bounds, &statement->condition))
         return false;
     bool has_start = bounds.least_ns > INT64_MIN;
-    times->start_ns = has_start ? bounds.least_ns : 0;
-    times->from = has_start ? ceil_to(bounds.least_ns, MS_NS) / MS_NS : -UNBOUNDED;
-    times->to =
+    times->own.start_ns = has_start ? bounds.least_ns : 0;
+    times->own.from = has_start ? ceil_to(bounds.least_ns, MS_NS) / MS_NS : -UNBOUNDED;
+    times->own.to =
         bounds.most_ns < INT64_MAX ? floor_to(bounds.most_ns, MS_NS) / MS_NS + 1 : UNBOUNDED;
     for (struct node **place = &statement->dimensions; *place;) {
         if ((*place)->kind != NODE_CALL)
@@ -143,7 +142,28 @@ bool times_read(struct times *times, struct statement *statement, int64_t now_ms
         else
             return false;
     }
+    times_narrow(times, ALL_TIME);
     return true;
+}
+
+bool times_inherit(struct times *times, const struct times *outer, bool has_windows,
+                   struct error *error) {
+    times->step = outer->step;
+    times->offset = outer->offset;
+    if (!has_windows || !outer->step)
+        return true;
+    times->every = outer->step;
+    return (times->grid = zone_shifted(times->zone, times->every, times->offset)) ||
+           FAIL_MEMORY(error);
+}
+
+void times_narrow(struct times *times, struct time_span outer) {
+    const struct time_span *later = outer.from > times->own.from ? &outer : &times->own;
+    times->from = later->from;
+    times->start_ns = later->start_ns;
+    times->to = MIN_OF(outer.to, times->own.to);
+    if (times->every && times->to == UNBOUNDED)
+        times->to = times->now_ms + 1;
 }
 
 void times_free(struct times *times) {

@@ -5,13 +5,24 @@
 #include "engine/serve/influxql/syntax/tree.h"
 #include "schema/time/period.h"
 
+/* from <= time < to; UNBOUNDED where the statement does not say. */
+struct time_span {
+    int64_t from;
+    int64_t to;
+    int64_t start_ns; /* the lower bound as it was written, or 0 */
+};
+
+#define ALL_TIME ((struct time_span){.from = -UNBOUNDED, .to = UNBOUNDED})
+
 struct times {
     int64_t now_ms;
     struct zone *zone;
-    int64_t from; /* from <= time < to; UNBOUNDED where the statement does not say */
+    struct time_span own; /* as the statement has it */
+    int64_t from;         /* these three lie within the span of the statement around it too */
     int64_t to;
-    int64_t start_ns; /* the lower bound as it was written, or 0 */
-    int64_t every;    /* 0 for one window, which begins at `start_ns` */
+    int64_t start_ns;
+    int64_t step;  /* how far a transform looks back: `every`, or that of the statement around it */
+    int64_t every; /* 0 for one window, which begins at `start_ns` */
     int64_t offset;
     struct zone *grid; /* on whose clock the windows are periods */
 };
@@ -20,6 +31,12 @@ struct times {
  * case. */
 MUST_USE bool times_read(struct times *times, struct statement *statement, int64_t now_ms,
                          struct error *error);
+/* For a subquery without windows of its own. With `has_windows`, it gets those of `outer`. */
+MUST_USE bool times_inherit(struct times *times, const struct times *outer, bool has_windows,
+                            struct error *error);
+
+/* Sets the span to what lies within both its own and this one. */
+void times_narrow(struct times *times, struct time_span outer);
 void times_free(struct times *times);
 
 /* The start of the window that holds the time, and that of the next. */

@@ -16,18 +16,16 @@ struct value {
     };
 };
 
-/* A point is an array of values: these tags, and then the fields that its statement names. */
-enum { TAG_DEVICE, TAG_GATEWAY, TAG_UNKNOWN, TAG_COUNT };
+/* A point is an array of values: one that is not used, the tags that its statement names, and then
+ * the fields. */
+enum { FIRST_TAG = 1 };
 
-static inline const char *tag_key(size_t tag) {
-    return tag == TAG_DEVICE ? "device" : "gateway";
-}
+/* Every device but a series of line protocol has these as tags too. */
+#define DEVICE_KEY "device"
+#define GATEWAY_KEY "gateway"
 
-static inline size_t tag_named(const char *key) {
-    size_t tag = 0;
-    while (tag < TAG_UNKNOWN && strcmp(key, tag_key(tag)) != 0)
-        tag++;
-    return tag;
+static inline bool tag_is_implied(const char *key) {
+    return strcmp(key, DEVICE_KEY) == 0 || strcmp(key, GATEWAY_KEY) == 0;
 }
 
 static inline struct value number_value(double number) {

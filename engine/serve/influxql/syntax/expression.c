@@ -15,18 +15,25 @@ static const struct {
     {"<>", OP_UNEQUAL, 3}, {"=~", OP_MATCH, 3},   {"!~", OP_MISMATCH, 3}, {"<", OP_LESS, 3},
     {"<=", OP_AT_MOST, 3}, {">", OP_MORE, 3},     {">=", OP_AT_LEAST, 3}, {"+", OP_ADD, 4},
     {"-", OP_SUBTRACT, 4}, {"*", OP_MULTIPLY, 5}, {"/", OP_DIVIDE, 5},    {"%", OP_REMAINDER, 5},
+    {"&", OP_BIT_AND, 5},  {"|", OP_BIT_OR, 4},   {"^", OP_BIT_XOR, 4},
 };
 
 static struct node *parse_operand(struct parser *parser);
 
-static enum cast parse_cast(struct parser *parser) {
+/* Makes the node, with the cast that follows it. */
+static struct node *parse_cast(struct parser *parser, struct node node) {
+    static const char *const TYPES[] = {"field", "float", "integer", "string", "boolean"};
     if (!parser_takes(parser, "::"))
-        return CAST_NONE;
-    if (parser_takes(parser, "tag"))
-        return CAST_TAG;
-    if (!parser_takes(parser, "field") && !parser_takes(parser, "float"))
-        parser_expected(parser, "tag, field or float; other casts are not supported");
-    return CAST_FIELD;
+        return parser_node(parser, node);
+    node.cast = parser_takes(parser, "tag") ? CAST_TAG : CAST_FIELD;
+    size_t type = 0;
+    while (node.cast == CAST_FIELD && type < COUNT_OF(TYPES) && !parser_takes(parser, TYPES[type]))
+        type++;
+    if (type == COUNT_OF(TYPES))
+        parser_expected(parser, "tag, field, float, integer, string or boolean");
+    else
+        node.conversion = (enum conversion)type;
+    return parser_node(parser, node);
 }
 
 static struct node *parse_call(struct parser *parser, const char *name) {
@@ -36,10 +43,13 @@ static struct node *parse_call(struct parser *parser, const char *name) {
         *at = (char)tolower((unsigned char)*at);
     if (!parser_sees(parser, ")"))
         call.left = expression_parse(parser);
-    if (parser_takes(parser, ","))
-        call.right = expression_parse(parser);
-    if (parser_sees(parser, ","))
-        parser_fail(parser, "%.60s() with more than two arguments is not supported", name);
+    for (struct node **end = &call.right; parser_takes(parser, ","); end = &(*end)->next)
+        *end = expression_parse(parser);
+    call.math = math_function_named(name);
+    if (call.math &&
+        (!call.left || !call.right != !call.math->of_two || (call.right && call.right->next)))
+        parser_fail(parser, "%s() takes %s", name,
+                    call.math->of_two ? "two arguments" : "one argument");
     parser_needs(parser, ")");
     return parser_node(parser, call);
 }
@@ -57,7 +67,7 @@ static struct node *parse_named(struct parser *parser) {
         if (length > FIELD_NAME_MAX || !(name = arena_copy(parser->arena, dotted, length)))
             parser_fail(parser, "this name is too long");
     }
-    return parser_node(parser, (struct node){NODE_NAME, .cast = parse_cast(parser), .text = name});
+    return parse_cast(parser, (struct node){NODE_NAME, .text = name});
 }
 
 static struct node *parse_negated(struct parser *parser) {
@@ -94,7 +104,7 @@ static struct node *parse_operand(struct parser *parser) {
     if (parser_sees(parser, "/"))
         return parser_take_pattern(parser);
     if (parser_takes(parser, "*"))
-        return parser_node(parser, (struct node){NODE_WILDCARD, .cast = parse_cast(parser)});
+        return parse_cast(parser, (struct node){NODE_WILDCARD});
     struct node literal = parser->literal;
     if (parser_sees(parser, "true") || parser_sees(parser, "false")) {
         literal = (struct node){NODE_BOOLEAN, .number = parser_sees(parser, "true")};
@@ -112,8 +122,7 @@ static struct node *parse_operand(struct parser *parser) {
 static struct node *parse_binding(struct parser *parser, int least) {
     struct node *left = parse_operand(parser);
     for (;;) {
-        if (parser_sees(parser, "&") || parser_sees(parser, "|") || parser_sees(parser, "^"))
-            parser_fail(parser, "the operator %c is not supported", *parser->start);
+
         size_t found = 0;
         while (found < COUNT_OF(OPERATORS) &&
                (OPERATORS[found].binding < least || !parser_takes(parser, OPERATORS[found].token)))

@@ -1,4 +1,5 @@
 #include "engine/serve/influxql/syntax/pattern.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -75,6 +76,36 @@ static bool has_back_reference(const char *text) {
     return false;
 }
 
+/* As in {2} or {2,5}; 0 if the text does not begin with one. */
+static size_t repetition_length(const char *text) {
+    size_t length = 1 + strspn(text + 1, "0123456789");
+    if (length > 1 && text[length] == ',')
+        length += 1 + strspn(text + length + 1, "0123456789");
+    return length > 1 && text[length] == '}' ? length + 1 : 0;
+}
+
+/* Go takes any other brace as itself, and spells named groups otherwise. `out` has room for twice
+ * the text. */
+static void translate_from_go(const char *text, char *out) {
+    while (*text) {
+        size_t length = *text == '{' ? repetition_length(text) : 1;
+        if (text_after(text, "(?P<") && strchr(text, '>')) {
+            out = stpcpy(out, "(?:");
+            text = strchr(text, '>') + 1;
+            continue;
+        }
+        if (*text == '\\' && text[1])
+            length = strchr("pPx", text[1]) && text[2] == '{' && strchr(text, '}')
+                         ? (size_t)(strchr(text, '}') - text) + 1
+                         : 2;
+        if (length == 0 || *text == '}')
+            *out++ = '\\';
+        out = mempcpy(out, text, MAX_OF(length, 1));
+        text += MAX_OF(length, 1);
+    }
+    *out = '\0';
+}
+
 static bool open_expression(struct pattern *pattern, const char *text, struct error *error) {
     struct patterns *all = pattern->all;
     for (const char *at = text; *at; at++)
@@ -91,8 +122,10 @@ static bool open_expression(struct pattern *pattern, const char *text, struct er
                     text);
     UErrorCode status = U_ZERO_ERROR;
     UText source = UTEXT_INITIALIZER;
+    char translated[2 * PATTERNS_SIZE_MAX + 2];
     /* ICU refuses the empty one. */
-    (void)utext_openUTF8(&source, text[0] ? text : "^", -1, &status);
+    translate_from_go(text[0] ? text : "^", translated);
+    (void)utext_openUTF8(&source, translated, -1, &status);
     pattern->expression = uregex_openUText(
         &source, UREGEX_UNIX_LINES | UREGEX_ERROR_ON_UNKNOWN_ESCAPES, NULL, &status);
     (void)utext_close(&source);

@@ -49,8 +49,7 @@ static void prepend(struct node **list, struct node *node) {
 static struct node *parse_measurement(struct parser *parser, struct statement *statement) {
     struct node *parts[3] = {NULL};
     size_t count = 0;
-    if (parser_sees(parser, "("))
-        parser_fail(parser, "subqueries are not supported");
+
     do {
         if (count != 1 || !parser_sees(parser, "."))
             parts[count] = parser_sees(parser, "/") ? parser_take_pattern(parser)
@@ -96,6 +95,7 @@ static void parse_fill(struct parser *parser, struct statement *statement) {
 
 static void parse_order(struct parser *parser, struct statement *statement) {
     parser_needs(parser, "BY");
+    statement->has_order = true;
     if (!parser_sees(parser, "ASC") && !parser_sees(parser, "DESC") &&
         strcmp(parser_take_name(parser), "time") != 0)
         parser_fail(parser, "ORDER BY anything but time is not supported");
@@ -111,12 +111,58 @@ static void parse_zone(struct parser *parser, struct statement *statement) {
     parser_needs(parser, ")");
 }
 
+static void parse_select(struct parser *parser, struct statement *statement);
+
+/* Its statement is NULL after a failure. */
+static struct node *add_subquery(struct parser *parser) {
+    struct node node = {NODE_SUBQUERY,
+                        .subquery = arena_take(parser->arena, sizeof *node.subquery)};
+    if (!node.subquery)
+        parser_fail(parser, "the subqueries take too much memory");
+    return parser_node(parser, node);
+}
+
+static struct node *parse_source(struct parser *parser, struct statement *statement) {
+    if (!parser_takes(parser, "("))
+        return parse_measurement(parser, statement);
+    if (++parser->subquery_depth > SUBQUERY_DEPTH_MAX)
+        parser_fail(parser, "at most %d subqueries may be nested", SUBQUERY_DEPTH_MAX);
+    parser_needs(parser, "SELECT");
+    struct node *source = add_subquery(parser);
+    if (source->subquery)
+        parse_select(parser, source->subquery);
+    parser->subquery_depth--;
+    parser_needs(parser, ")");
+    return source;
+}
+
+/* A measurement beside a subquery becomes one: SELECT *::field FROM it GROUP BY *. */
+static void wrap_measurements(struct parser *parser, struct statement *statement) {
+    bool has_subquery = false;
+    for (const struct node *node = statement->measurements; node && !parser->has_failed;
+         node = node->next)
+        has_subquery = has_subquery || node->kind == NODE_SUBQUERY;
+    for (struct node **place = &statement->measurements;
+         has_subquery && !parser->has_failed && *place; place = &(*place)->next) {
+        struct node *measurement = *place;
+        if (measurement->kind == NODE_SUBQUERY || !(*place = add_subquery(parser))->subquery)
+            continue;
+        (*place)->next = measurement->next;
+        measurement->next = NULL;
+        *(*place)->subquery = (struct statement){
+            .columns = parser_node(parser, (struct node){NODE_WILDCARD, .cast = CAST_FIELD}),
+            .measurements = measurement,
+            .dimensions = parser_node(parser, (struct node){NODE_WILDCARD})};
+    }
+}
+
 static void parse_select(struct parser *parser, struct statement *statement) {
     statement->columns = parse_list(parser, statement, parse_column);
     if (parser_sees(parser, "INTO"))
-        parser_fail(parser, "INTO is not supported, as this interface only reads");
+        parser_fail(parser, "INTO is not supported, as statements only read");
     parser_needs(parser, "FROM");
-    statement->measurements = parse_list(parser, statement, parse_measurement);
+    statement->measurements = parse_list(parser, statement, parse_source);
+    wrap_measurements(parser, statement);
     if (parser_takes(parser, "WHERE"))
         statement->condition = expression_parse(parser);
     if (parser_takes(parser, "GROUP")) {
@@ -157,7 +203,7 @@ static void refuse_statement(struct parser *parser, const char *start) {
         parser_fail(
             parser,
             "%.*s is not supported; use SELECT, or SHOW with DATABASES, RETENTION POLICIES, "
-            "MEASUREMENTS, TAG KEYS, TAG VALUES or FIELD KEYS",
+            "MEASUREMENTS, SERIES, TAG KEYS, TAG VALUES or FIELD KEYS",
             length, start);
     parser_expected(parser, "a keyword");
 }
@@ -167,6 +213,8 @@ static enum statement_kind parse_subject(struct parser *parser) {
         return SHOW_DATABASES;
     if (parser_takes(parser, "MEASUREMENTS"))
         return SHOW_MEASUREMENTS;
+    if (parser_takes(parser, "SERIES"))
+        return SHOW_SERIES;
     if (parser_takes(parser, "RETENTION"))
         return parser_takes(parser, "POLICIES") ? SHOW_POLICIES : SELECT;
     if (parser_takes(parser, "FIELD"))
@@ -201,12 +249,24 @@ static void parse_show(struct parser *parser, struct statement *statement, const
     statement->rows = parse_excerpt(parser, "LIMIT", "OFFSET");
 }
 
+/* Clients ask for their database before they write. Its settings are of no use here. */
+static void parse_create(struct parser *parser, struct statement *statement, const char *start) {
+    if (!parser_takes(parser, "DATABASE"))
+        refuse_statement(parser, start);
+    statement->kind = CREATE_DATABASE;
+    statement->databases = parse_name(parser, statement);
+    if (parser_takes(parser, "WITH") && parser_takes(parser, "NAME"))
+        statement->policies = parse_name(parser, statement);
+}
+
 static void parse_statement(struct parser *parser, struct statement *statement) {
     const char *start = parser->start;
     if (parser_takes(parser, "SELECT"))
         parse_select(parser, statement);
     else if (parser_takes(parser, "SHOW"))
         parse_show(parser, statement, start);
+    else if (parser_takes(parser, "CREATE"))
+        parse_create(parser, statement, start);
     else
         refuse_statement(parser, start);
     if (parser->kind != TOKEN_END && !parser_sees(parser, ";"))

@@ -22,6 +22,7 @@ struct parser {
     struct node literal; /* also the text of a quoted name */
     size_t node_count;
     int depth;
+    int subquery_depth;
     bool has_failed;
     struct node spare; /* stands in for nodes after a failure */
 };

@@ -1,6 +1,7 @@
 /* InfluxQL statements as they were written. Everything in them lives in an arena. */
 #pragma once
 
+#include "engine/serve/influxql/syntax/math.h"
 #include "engine/serve/influxql/syntax/pattern.h"
 
 #define MS_NS INT64_C(1000000)
@@ -15,6 +16,7 @@ enum node_kind {
     NODE_DURATION,
     NODE_TEXT,
     NODE_BOOLEAN,
+    NODE_SUBQUERY,
 };
 
 /* From those that bind least. */
@@ -34,22 +36,31 @@ enum operation {
     OP_MULTIPLY,
     OP_DIVIDE,
     OP_REMAINDER,
+    OP_BIT_AND,
+    OP_BIT_OR,
+    OP_BIT_XOR,
 };
 
 enum cast { CAST_NONE, CAST_TAG, CAST_FIELD };
+
+/* What a cast to a type does to a field's values. */
+enum conversion { AS_STORED, AS_FLOAT, AS_INTEGER, AS_STRING, AS_BOOLEAN };
 
 struct node {
     enum node_kind kind;
     enum operation operation;
     enum cast cast;
+    enum conversion conversion;
     bool is_whole;    /* a number that `integer` has exactly */
     const char *text; /* also a name; that of a function is in lower case */
     double number;    /* also a boolean */
     int64_t integer;  /* also a duration, in ns */
     struct pattern *pattern;
-    struct node *left; /* also the arguments of a call */
-    struct node *right;
-    struct node *next; /* in a list */
+    const struct math_function *math; /* for a call of one */
+    struct statement *subquery;
+    struct node *left;  /* also the first argument of a call, */
+    struct node *right; /* and the list of its others */
+    struct node *next;  /* in a list */
     const char *alias;
     size_t slot; /* where the value of a field or a call is found, once the statement is planned */
     bool names_field; /* in a planned condition */
@@ -57,12 +68,14 @@ struct node {
 
 enum statement_kind {
     SELECT,
+    CREATE_DATABASE,
     SHOW_DATABASES,
     SHOW_POLICIES,
     SHOW_MEASUREMENTS,
     SHOW_TAG_KEYS,
     SHOW_TAG_VALUES,
     SHOW_FIELD_KEYS,
+    SHOW_SERIES,
 };
 
 enum fill { FILL_NULL, FILL_NONE, FILL_PREVIOUS, FILL_LINEAR, FILL_NUMBER };
@@ -81,13 +94,14 @@ static inline bool excerpt_holds(struct excerpt excerpt, int64_t index) {
 struct statement {
     enum statement_kind kind;
     struct node *columns;
-    struct node *measurements; /* names and patterns; NULL for all */
+    struct node *measurements; /* names and patterns, or else subqueries; NULL for all */
     struct node *databases;    /* all that it names */
     struct node *policies;
     struct node *condition;
     struct node *dimensions;
     struct node *keys; /* of WITH KEY */
     bool negates_keys;
+    bool has_order;
     bool is_descending;
     enum fill fill;
     double fill_number;
@@ -96,3 +110,7 @@ struct statement {
     const char *zone;
     struct statement *next;
 };
+
+static inline bool statement_has_subqueries(const struct statement *statement) {
+    return statement->measurements && statement->measurements->kind == NODE_SUBQUERY;
+}

@@ -1,7 +1,8 @@
-#include "engine/serve/influxql/reduce.h"
+#include "engine/serve/influxql/read/reduce.h"
 
 #include "base/clock.h"
 #include "engine/serve/influxql/plan/evaluate.h"
+#include "engine/serve/influxql/read/top.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -39,6 +40,24 @@ static size_t drop_repeats(struct timed *items, size_t count) {
     return kept;
 }
 
+/* The items are sorted by value. Ties go as in InfluxDB: to true, to the least of values that come
+ * once, and else to the one that came first. */
+static struct value find_mode(const struct timed *items, size_t count) {
+    const struct timed *best = items;
+    size_t most = 0;
+    for (size_t first = 0, past = 0; first < count; first = past) {
+        while (past < count && value_order(items[first].value, items[past].value) == 0)
+            past++;
+        bool wins_tie = items[first].value.kind == VALUE_BOOLEAN ||
+                        (most > 1 && items[first].time < best->time);
+        if (past - first > most || (past - first == most && wins_tie)) {
+            best = &items[first];
+            most = past - first;
+        }
+    }
+    return best->value;
+}
+
 /* Puts the results in place of the first items, and returns how many they are. */
 static size_t reduce_window(const struct node *node, enum function function, struct timed *items,
                             size_t count) {
@@ -46,7 +65,7 @@ static size_t reduce_window(const struct node *node, enum function function, str
         items->value = number_value(deviation(items, count));
         return 1;
     }
-    if (function <= CALL_LAST) {
+    if (function <= CALL_SPREAD && node->left->kind != NODE_CALL) {
         struct window_aggregate aggregate = {0};
         for (size_t i = 0; i < count; i++) {
             struct window_aggregate one = window_aggregate_of(items[i]);
@@ -64,6 +83,8 @@ static size_t reduce_window(const struct node *node, enum function function, str
     } else if (function == CALL_MEDIAN) {
         double low = items[(count - 1) / 2].value.number;
         items->value = number_value(low + (items[count / 2].value.number - low) / 2);
+    } else if (function == CALL_MODE) {
+        items->value = find_mode(items, count);
     } else if (function == CALL_COUNT) {
         items->value = number_value((double)drop_repeats(items, count));
     }
@@ -125,11 +146,12 @@ static size_t integrate(const struct times *times, double unit_ms, struct timed 
     return made;
 }
 
-bool reduce_nothing(const struct collector *collector, size_t slot, enum function function,
-                    struct buffer *trace) {
-    const struct buffer *all = &collector->traces[slot];
+bool reduce_nothing(const struct collector *collector, const struct node *field,
+                    enum function function, struct buffer *trace) {
+    const struct buffer *all = &collector->traces[field ? field->slot : 0];
     for (size_t i = 0; i < trace_count(all); i++) {
         struct timed item = trace_items(all)[i];
+        item.value = value_converted(item.value, field ? field->conversion : AS_STORED);
         if (!function_takes(function, item.value.kind))
             item.value = value_unquoted(item.value);
         if (function_takes(function, item.value.kind) &&
@@ -144,8 +166,8 @@ static bool reduce_aggregates(const struct collector *collector, const struct no
     enum function function = function_of(node);
     for (const struct window *window = collector->aggregates.windows; window;
          window = window->hh.next) {
-        struct timed result =
-            window_aggregate_result(&window->aggregates[node->left->slot - TAG_COUNT], function);
+        struct timed result = window_aggregate_result(
+            &window->aggregates[node->left->slot - first_field(collector->reader->plan)], function);
         result.time = time_shown(collector->reader->plan, window->start, result.time);
         if (result.value.kind != VALUE_NONE &&
             !arena_append(&collector->reader->task->arena, trace, &result, sizeof result))
@@ -159,10 +181,13 @@ bool reduce(const struct collector *collector, const struct node *node, struct b
         return reduce_aggregates(collector, node, trace);
     const struct select_plan *plan = collector->reader->plan;
     const struct node *field = node->left->kind == NODE_CALL ? node->left->left : node->left;
-    if (!reduce_nothing(collector, field->slot, function_of(node), trace))
+    if (!reduce_nothing(collector, field, function_of(node), trace))
         return false;
     size_t count = trace_count(trace);
-    if (count > 0 && function_of(node) == CALL_INTEGRAL)
+    if (function_picks(function_of(node))) {
+        if (!top_pick(collector, node, trace_items(trace), &count))
+            return false;
+    } else if (count > 0 && function_of(node) == CALL_INTEGRAL)
         count =
             integrate(&plan->times, node->right ? (double)node->right->integer / MS_NS : SECOND_MS,
                       trace_items(trace), count);

@@ -1,5 +1,6 @@
 /* Adds every value of a device to the traces of its series. */
-#include "engine/serve/influxql/collector.h"
+#include "engine/serve/influxql/read/collector.h"
+#include "engine/serve/influxql/read/top.h"
 
 #include <stdlib.h>
 
@@ -60,16 +61,16 @@ static bool keep_point(struct collector *collector, const struct value *point) {
     const struct select_plan *plan = collector->reader->plan;
     for (size_t slot = plan->kept_from; slot < plan->kept_from + kept_width(plan); slot++) {
         struct value value = point[slot];
-        if (slot < TAG_COUNT && !value.text[0])
+        if (slot < first_field(plan) && !value.text[0])
             value.kind = VALUE_NONE;
-        if ((slot >= TAG_COUNT && !task_keep(collector->reader->task, &value)) ||
+        if ((slot >= first_field(plan) && !task_keep(collector->reader->task, &value)) ||
             !arena_append(arena_of(collector), &collector->kept, &value, sizeof value))
             return false;
     }
     return true;
 }
 
-/* The one trace of a statement that keeps points. */
+/* The one trace of a statement that keeps points; 0 without functions. */
 static size_t leading_slot(const struct select_plan *plan) {
     return plan->calls->inner ? plan->calls->inner->left->slot : 0;
 }
@@ -79,10 +80,11 @@ static bool add_point(void *context, int64_t time, const struct value *point, bo
     struct collector *collector = tracing->collector;
     const struct select_plan *plan = collector->reader->plan;
     size_t leading = leading_slot(plan);
-    bool is_used = false;
+    /* A row of a subquery counts even if these columns of it are null. */
+    bool is_used = !leading && statement_has_subqueries(plan->statement);
     *has_enough = collector->has_limit &&
                   (collector_goes_back(plan) ? time < collector->limit : time > collector->limit);
-    for (size_t slot = TAG_COUNT; !*has_enough && slot < plan->kept_to; slot++) {
+    for (size_t slot = first_field(plan); !*has_enough && slot < plan->kept_to; slot++) {
         if (!collector->pass->reads[slot] || point[slot].kind == VALUE_NONE ||
             (plan->keeps_points && leading && slot != leading))
             continue;
@@ -118,27 +120,52 @@ void collector_sort_traces(struct collector *collector) {
     }
 }
 
+/* Keeps only the rows of the first items of the one trace. */
+static bool keep_rows(struct collector *collector, size_t count) {
+    struct buffer *trace = &collector->traces[leading_slot(collector->reader->plan)];
+    struct timed *items = trace_items(trace);
+    struct buffer kept = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = kept_size(collector) == 0 ||
+             arena_append(arena_of(collector), &kept, collector_kept(collector, items[i].value.row),
+                          kept_size(collector));
+        items[i].value.row = (uint32_t)i + 1;
+    }
+    collector->row_count = (uint32_t)count;
+    arena_cut(arena_of(collector), trace, count * sizeof *items);
+    arena_cut(arena_of(collector), &collector->kept, 0);
+    collector->kept = kept;
+    return ok;
+}
+
 /* Drops the points that a LIMIT leaves out, so that many devices take no more memory than one. */
 static bool drop_surplus(struct collector *collector, size_t wanted) {
     struct buffer *trace = &collector->traces[0];
     struct timed *items = trace_items(trace);
     bool goes_back = collector_goes_back(collector->reader->plan);
-    struct buffer kept = {0};
-    bool ok = true;
     collector_sort_traces(collector);
     if (goes_back)
         memmove(items, items + trace_count(trace) - wanted, wanted * sizeof *items);
-    for (size_t i = 0; ok && i < wanted; i++) {
-        ok = arena_append(arena_of(collector), &kept, collector_kept(collector, items[i].value.row),
-                          kept_size(collector));
-        items[i].value.row = (uint32_t)i + 1;
-    }
     collector->has_limit = true;
     collector->limit = items[goes_back ? 0 : wanted - 1].time;
-    collector->row_count = (uint32_t)wanted;
-    arena_cut(arena_of(collector), trace, wanted * sizeof *items);
-    arena_cut(arena_of(collector), &collector->kept, 0);
-    collector->kept = kept;
+    return keep_rows(collector, wanted);
+}
+
+/* The same for those that top() and bottom() cannot choose any longer. */
+static bool drop_beaten(struct collector *collector) {
+    enum { WORTH_IT_FROM = 4096 };
+    const struct select_plan *plan = collector->reader->plan;
+    struct buffer *trace = &collector->traces[leading_slot(plan)];
+    enum function function = function_of(plan->calls->node);
+    if ((function != CALL_TOP && function != CALL_BOTTOM) ||
+        collector->row_count < 2 * collector->rows_when_cut + WORTH_IT_FROM)
+        return true;
+    collector_sort_traces(collector);
+    size_t count = trace_count(trace);
+    bool ok = top_pick(collector, plan->calls->node, trace_items(trace), &count) &&
+              keep_rows(collector, count);
+    collector->rows_when_cut = collector->row_count;
     return ok;
 }
 
@@ -150,11 +177,13 @@ bool collect_traces(struct collector *collector, const struct query_sources *sou
                collector->reader, sources, subject, &collector->request,
                &(struct point_taker){&(struct tracing){collector, collector->row_count}, start_over,
                                      add_point}) &&
-           (plan->calls->node || wanted == 0 || collector->row_count < 2 * wanted ||
-            drop_surplus(collector, (size_t)wanted));
+           (plan->calls->node ? drop_beaten(collector)
+                              : wanted == 0 || collector->row_count < 2 * wanted ||
+                                    drop_surplus(collector, (size_t)wanted));
 }
 
 void collector_clear_traces(struct collector *collector) {
     cut_rows(collector, 0);
     collector->has_limit = false;
+    collector->rows_when_cut = 0;
 }

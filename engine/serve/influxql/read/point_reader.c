@@ -1,4 +1,4 @@
-#include "engine/serve/influxql/point_reader.h"
+#include "engine/serve/influxql/read/point_reader.h"
 
 #include "engine/serve/influxql/plan/evaluate.h"
 #include "schema/values/selection.h"
@@ -8,7 +8,8 @@ static size_t width_of(const struct point_reader *reader) {
 }
 
 static void clear_fields(const struct point_reader *reader, struct value *point) {
-    memset(point + TAG_COUNT, 0, (width_of(reader) - TAG_COUNT) * sizeof *point);
+    memset(point + first_field(reader->plan), 0,
+           (width_of(reader) - first_field(reader->plan)) * sizeof *point);
 }
 
 static bool begin(void *context, const struct answer *answer) {
@@ -69,12 +70,12 @@ static bool take_row(void *context, int64_t seq, const uint8_t *row, json_t *fie
     if (!row_visit_some(row, reader->initials, note_field, reader))
         return false;
     bool is_new = row_time(row) != reader->time;
-    for (size_t slot = TAG_COUNT; !is_new && slot < width; slot++)
+    for (size_t slot = first_field(reader->plan); !is_new && slot < width; slot++)
         is_new = reader->row[slot].kind != VALUE_NONE && reader->point[slot].kind != VALUE_NONE;
     if (is_new && !give_point(reader))
         return false;
     reader->time = row_time(row);
-    for (size_t slot = TAG_COUNT; slot < width; slot++)
+    for (size_t slot = first_field(reader->plan); slot < width; slot++)
         if (reader->row[slot].kind != VALUE_NONE && !adopt(reader, slot))
             return false;
     return true;
@@ -111,7 +112,7 @@ static bool give_run(struct point_reader *reader, const struct column_run *run) 
     for (size_t i = 0; ok && !taker->take_run && i < run->count && !reader->has_enough; i++) {
         column_run_read(run, i, reader->point);
         bool has_value = false;
-        for (size_t slot = TAG_COUNT; slot < run->width; slot++)
+        for (size_t slot = first_field(reader->plan); slot < run->width; slot++)
             has_value = has_value || reader->point[slot].kind != VALUE_NONE;
         ok = !has_value || !holds[i] ||
              taker->take(taker->context, run->times[run->first + i], reader->point,
@@ -133,6 +134,7 @@ static enum slice_outcome take_slice(void *context, const struct slice *slice) {
         ok = give_run(reader,
                       &(struct column_run){.times = page->times,
                                            .columns = reader->columns,
+                                           .first_field = first_field(reader->plan),
                                            .width = width_of(reader),
                                            .page_count = page->count,
                                            .first = first,
@@ -165,6 +167,42 @@ static bool prepare(struct point_reader *reader) {
            (reader->texts = arena_take(arena, width * sizeof *reader->texts));
 }
 
+/* To a condition, a tag that the series lacks is an empty text. */
+static void read_derived_row(struct point_reader *reader, const struct subject *subject,
+                             const struct timed *row) {
+    const struct derived_series *series = subject->derived;
+    const struct value *others = (const struct value *)(row + 1);
+    for (size_t slot = first_field(reader->plan); slot < width_of(reader); slot++) {
+        size_t source = series->sources[slot];
+        if (source < series->width)
+            reader->point[slot] = source == 0 ? row->value : others[source - 1];
+        else if (*subject->tags[source - series->width] || slot >= reader->plan->kept_to)
+            reader->point[slot] = text_value(subject->tags[source - series->width]);
+        else
+            reader->point[slot] = (struct value){VALUE_NONE};
+    }
+}
+
+static bool give_derived_rows(struct point_reader *reader, const struct subject *subject,
+                              bool newest_first) {
+    const struct derived_series *series = subject->derived;
+    const struct point_taker *taker = reader->taker;
+    size_t count = series->rows.size / derived_row_size(series);
+    bool is_reversed = newest_first != reader->plan->statement->is_descending;
+    bool has_enough = false;
+    reader->task->known_from = MAX_OF(reader->task->known_from, series->known_from);
+    for (size_t i = 0; i < count && !has_enough; i++) {
+        const struct timed *row =
+            (const void *)(series->rows.data +
+                           (is_reversed ? count - 1 - i : i) * derived_row_size(series));
+        read_derived_row(reader, subject, row);
+        if (condition_holds(reader->plan->statement->condition, reader->point, true) &&
+            !taker->take(taker->context, row->time, reader->point, &has_enough))
+            return false;
+    }
+    return true;
+}
+
 bool point_reader_run(struct point_reader *reader, const struct query_sources *sources,
                       const struct subject *subject, const struct request *request,
                       const struct point_taker *taker) {
@@ -173,9 +211,11 @@ bool point_reader_run(struct point_reader *reader, const struct query_sources *s
         return false;
     reader->taker = taker;
     reader->names = request->fields;
-    for (size_t tag = 0; tag < TAG_COUNT; tag++)
-        reader->point[tag] = text_value(tag < TAG_UNKNOWN ? subject->tags[tag] : "");
-    return task_ask(reader->task, sources, subject->tags[TAG_DEVICE], request,
+    for (size_t tag = 0; tag < first_field(reader->plan); tag++)
+        reader->point[tag] = text_value(subject->tags[tag]);
+    if (subject->derived)
+        return give_derived_rows(reader, subject, request->newest_first);
+    return task_ask(reader->task, sources, subject->id, request,
                     &(struct answer_sink){.context = reader,
                                           .begin = begin,
                                           .point = take_row,

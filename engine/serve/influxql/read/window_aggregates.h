@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/serve/influxql/plan/functions.h"
-#include "engine/serve/influxql/task.h"
+#include "engine/serve/influxql/read/task.h"
 
 /* All zeros has none. */
 struct window_aggregate {

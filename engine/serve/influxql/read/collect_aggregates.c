@@ -1,5 +1,5 @@
 /* Adds a device to the aggregates of its series. */
-#include "engine/serve/influxql/collector.h"
+#include "engine/serve/influxql/read/collector.h"
 #include "engine/serve/influxql/plan/evaluate.h"
 #include "schema/values/selection.h"
 
@@ -37,7 +37,7 @@ static void merge_value(struct window_aggregate *aggregate, struct timed timed) 
 
 /* A last text is mostly replaced by the next point's, so it is kept only when its window ends. */
 static bool add_value(const struct adding *adding, size_t slot, struct timed timed) {
-    struct window_aggregate *aggregate = &adding->window->aggregates[slot - TAG_COUNT];
+    struct window_aggregate *aggregate = &adding->window->aggregates[slot - first_field(adding->plan)];
     struct value *first = &aggregate->chosen[CALL_FIRST].value;
     struct value *last = &aggregate->chosen[CALL_LAST].value;
     struct buffer *held = &adding->collector->traces[slot];
@@ -56,9 +56,9 @@ static bool add_value(const struct adding *adding, size_t slot, struct timed tim
 
 static bool end_window(struct adding *adding) {
     bool ok = true;
-    for (size_t slot = TAG_COUNT; adding->window && slot < adding->plan->kept_to; slot++) {
+    for (size_t slot = first_field(adding->plan); adding->window && slot < adding->plan->kept_to; slot++) {
         ok = ok && task_keep(adding->task,
-                             &adding->window->aggregates[slot - TAG_COUNT].chosen[CALL_LAST].value);
+                             &adding->window->aggregates[slot - first_field(adding->plan)].chosen[CALL_LAST].value);
         arena_cut(&adding->task->arena, &adding->collector->traces[slot], 0);
     }
     adding->window = NULL;
@@ -79,7 +79,7 @@ static bool add_point(void *context, int64_t time, const struct value *point, bo
     const struct select_plan *plan = adding->plan;
     if (!enter_window(adding, time))
         return false;
-    for (size_t slot = TAG_COUNT; slot < plan->kept_to; slot++)
+    for (size_t slot = first_field(adding->plan); slot < plan->kept_to; slot++)
         if (adding->collector->pass->reads[slot] &&
             !add_value(adding, slot, (struct timed){time, point[slot]}))
             return false;
@@ -128,7 +128,7 @@ static void add_numbers(const struct adding *adding, struct window_aggregate *ag
 static void add_column(const struct adding *adding, size_t slot, const struct column_run *run,
                        const uint8_t *holds, size_t first, size_t past) {
     const struct column *column = run->columns[slot];
-    struct window_aggregate *aggregate = &adding->window->aggregates[slot - TAG_COUNT];
+    struct window_aggregate *aggregate = &adding->window->aggregates[slot - first_field(adding->plan)];
     if (column->number_count == run->page_count) {
         add_numbers(adding, aggregate, run, column, holds, first, past);
         return;
@@ -156,7 +156,7 @@ static bool add_run(void *context, const struct column_run *run, const uint8_t *
         if (!enter_window(adding, times.times[first]))
             return false;
         past = column_page_seek(&times, past, run->count, adding->window_end);
-        for (size_t slot = TAG_COUNT; slot < adding->plan->kept_to; slot++)
+        for (size_t slot = first_field(adding->plan); slot < adding->plan->kept_to; slot++)
             if (adding->collector->pass->reads[slot] && run->columns[slot])
                 add_column(adding, slot, run, holds, first, past);
     }
@@ -169,7 +169,7 @@ static struct window_aggregate *window_aggregate_named(const struct adding *addi
     const struct named_field *field = binding_find(&adding->plan->binding, name, strlen(name));
     return field && field->slot < adding->plan->kept_to &&
                    adding->collector->pass->reads[field->slot]
-               ? &window->aggregates[field->slot - TAG_COUNT]
+               ? &window->aggregates[field->slot - first_field(adding->plan)]
                : NULL;
 }
 
@@ -241,7 +241,7 @@ static bool give_buckets(struct adding *adding, const struct query_sources *sour
                          bucket_taker *take) {
     struct answer answer;
     do {
-        if (!task_ask(adding->task, sources, subject->tags[TAG_DEVICE], &request,
+        if (!task_ask(adding->task, sources, subject->id, &request,
                       &(struct answer_sink){.context = adding, .bucket = take}, &answer))
             return false;
         request.range.low = answer.cutoff;
@@ -251,9 +251,9 @@ static bool give_buckets(struct adding *adding, const struct query_sources *sour
 
 static bool lacks_a_field(const struct adding *adding) {
     const struct window *window = adding->own.windows;
-    for (size_t slot = TAG_COUNT; window && slot < adding->plan->kept_to; slot++)
+    for (size_t slot = first_field(adding->plan); window && slot < adding->plan->kept_to; slot++)
         if (adding->collector->pass->reads[slot] &&
-            window->aggregates[slot - TAG_COUNT].values == 0)
+            window->aggregates[slot - first_field(adding->plan)].values == 0)
             return true;
     return !window;
 }
@@ -262,7 +262,7 @@ static bool ask_latest(struct adding *adding, const struct query_sources *source
                        const struct subject *subject) {
     struct request request = adding->collector->request;
     struct answer answer;
-    if (!task_ask(adding->task, sources, subject->tags[TAG_DEVICE], &request,
+    if (!task_ask(adding->task, sources, subject->id, &request,
                   &(struct answer_sink){adding, begin, .latest = add_latest}, &answer))
         return false;
     if (!subject->location.has_rollups || !lacks_a_field(adding))
@@ -280,7 +280,7 @@ static struct request stream_for(const struct adding *adding) {
 
 static bool find_extreme(void *context, int64_t time, const struct value *point, bool *is_found) {
     const struct adding *adding = context;
-    *is_found = value_order(value_unquoted(point[TAG_COUNT]), adding->extreme->value) == 0;
+    *is_found = value_order(value_unquoted(point[first_field(adding->plan)]), adding->extreme->value) == 0;
     adding->extreme->time = *is_found ? time : adding->extreme->time;
     return true;
 }
@@ -357,7 +357,7 @@ static bool note_boolean(void *context, const struct latest_value *latest) {
 static bool add_booleans(void *context, int64_t time, const struct value *point, bool *has_enough) {
     struct adding *adding = context;
     *has_enough = false;
-    for (size_t slot = TAG_COUNT; slot < adding->plan->kept_to; slot++) {
+    for (size_t slot = first_field(adding->plan); slot < adding->plan->kept_to; slot++) {
         struct timed timed = {time, point[slot]};
         if (timed.value.kind != VALUE_BOOLEAN)
             continue;
@@ -365,7 +365,7 @@ static bool add_booleans(void *context, int64_t time, const struct value *point,
             window_aggregates_window(&adding->own, window_start(&adding->plan->times, time));
         if (!window)
             return false;
-        window_aggregate_merge(&window->aggregates[slot - TAG_COUNT],
+        window_aggregate_merge(&window->aggregates[slot - first_field(adding->plan)],
                                &(struct window_aggregate){.chosen = {timed, timed}});
     }
     return true;
@@ -376,7 +376,7 @@ static bool lacks_numbers(const struct adding *adding) {
         const struct window *window = adding->own.windows;
         if (call->pass != adding->collector->pass || call->function > CALL_MAX)
             continue;
-        while (window && window->aggregates[call->inner->left->slot - TAG_COUNT].numbers == 0)
+        while (window && window->aggregates[call->inner->left->slot - first_field(adding->plan)].numbers == 0)
             window = window->hh.next;
         if (!window)
             return true;
@@ -395,7 +395,7 @@ static bool ask_booleans(struct adding *adding, const struct query_sources *sour
     struct answer answer;
     if (subject->location.has_rollups)
         latest = task_request(adding->task, BY_LATEST, -UNBOUNDED, UNBOUNDED, stream.fields);
-    return task_ask(adding->task, sources, subject->tags[TAG_DEVICE], &latest,
+    return task_ask(adding->task, sources, subject->id, &latest,
                     &(struct answer_sink){.context = adding, .latest = note_boolean}, &answer) &&
            (!adding->has_booleans ||
             point_reader_run(adding->collector->reader, sources, subject, &stream,

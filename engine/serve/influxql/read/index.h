@@ -1,7 +1,7 @@
 /* What measurements have: tags, their values, or fields and their kinds. */
 #pragma once
 
-#include "engine/serve/influxql/subjects.h"
+#include "engine/serve/influxql/read/subjects.h"
 
 /* Its texts last for the task. */
 struct index_line {

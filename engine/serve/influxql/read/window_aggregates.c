@@ -1,4 +1,4 @@
-#include "engine/serve/influxql/window_aggregates.h"
+#include "engine/serve/influxql/read/window_aggregates.h"
 #include "engine/serve/influxql/plan/evaluate.h"
 
 #include <stdlib.h>

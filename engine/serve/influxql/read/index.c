@@ -1,9 +1,12 @@
-#include "engine/serve/influxql/index.h"
+#include "engine/serve/influxql/read/index.h"
 
 #include "base/text.h"
 #include "schema/values/selection.h"
 
 static const char *const KINDS[] = {"", "string", "boolean", "float", NULL};
+
+/* Only line protocol tells whole numbers from others for good. */
+#define INTEGER "integer"
 
 bool index_add(struct index *index, struct index_line line) {
     struct task *task = index->task;
@@ -27,12 +30,12 @@ struct survey {
     struct request request;
     const char *sought; /* or NULL */
     enum value_kind enough;
-    const char *type;
+    const struct subject *subject;
 };
 
 static bool add_kind(const struct survey *survey, const char *name, enum value_kind kind) {
     return kind == VALUE_NONE ||
-           index_add(survey->index, (struct index_line){survey->type, name, KINDS[kind]});
+           index_add(survey->index, (struct index_line){survey->subject->type, name, KINDS[kind]});
 }
 
 static bool add_field(void *survey, const char *name, size_t length, const bson_iter_t *value) {
@@ -40,7 +43,11 @@ static bool add_field(void *survey, const char *name, size_t length, const bson_
     return add_kind(survey, name, value_from_bson(value).kind);
 }
 
-static bool add_latest(void *survey, const struct latest_value *latest) {
+static bool add_latest(void *context, const struct latest_value *latest) {
+    struct survey *survey = context;
+    if (survey->subject->is_series && BSON_ITER_HOLDS_INT(latest->value))
+        return index_add(survey->index,
+                         (struct index_line){survey->subject->type, latest->name, INTEGER});
     return add_kind(survey, latest->name, latest->had_number ? VALUE_NUMBER : VALUE_NONE) &&
            selection_visit(&(struct selection){NULL, true, add_field, survey}, latest->name,
                            strlen(latest->name), latest->value);
@@ -58,8 +65,8 @@ static enum step survey_device(void *context, const struct query_sources *source
                                const struct subject *subject) {
     struct survey *survey = context;
     struct answer answer;
-    survey->type = subject->type;
-    if (!task_ask(survey->index->task, sources, subject->tags[TAG_DEVICE], &survey->request,
+    survey->subject = subject;
+    if (!task_ask(survey->index->task, sources, subject->id, &survey->request,
                   &(struct answer_sink){.context = survey, .latest = add_latest}, &answer))
         return STEP_FAILED;
     return survey->sought && best_kind(survey->index, survey->sought) >= survey->enough ? STEP_STOP
@@ -89,6 +96,8 @@ bool index_find_kind(struct task *task, const struct buffer *subjects, const cha
 }
 
 enum value_kind index_kind(const struct index_entry *entry) {
+    if (strcmp(entry->line.value, INTEGER) == 0)
+        return VALUE_NUMBER;
     return (enum value_kind)MAX_OF(text_find_word(KINDS, entry->line.value), 0);
 }
 

@@ -4,7 +4,7 @@
 
 #include "engine/serve/influxql/plan/evaluate.h"
 #include "engine/serve/influxql/plan/select_plan.h"
-#include "engine/serve/influxql/subjects.h"
+#include "engine/serve/influxql/read/subjects.h"
 
 struct point_taker {
     void *context;

@@ -1,4 +1,4 @@
-#include "engine/serve/influxql/task.h"
+#include "engine/serve/influxql/read/task.h"
 
 #include "base/clock.h"
 

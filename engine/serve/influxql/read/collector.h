@@ -1,8 +1,8 @@
 /* What one pass has gathered of the series in hand, device by device. */
 #pragma once
 
-#include "engine/serve/influxql/point_reader.h"
-#include "engine/serve/influxql/window_aggregates.h"
+#include "engine/serve/influxql/read/point_reader.h"
+#include "engine/serve/influxql/read/window_aggregates.h"
 
 struct collector {
     struct point_reader *reader; /* which has the task and the plan */
@@ -14,8 +14,9 @@ struct collector {
     struct buffer *traces;
     struct buffer kept; /* of each row, the values that columns take */
     uint32_t row_count;
-    int64_t known_from; /* some of its devices lack earlier points; or -UNBOUNDED */
-    bool has_limit;     /* so no point past `limit` matters */
+    uint32_t rows_when_cut; /* the last time that top() or bottom() dropped some */
+    int64_t known_from;     /* some of its devices lack earlier points; or -UNBOUNDED */
+    bool has_limit;         /* so no point past `limit` matters */
     int64_t limit;
 };
 
