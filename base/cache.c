@@ -26,8 +26,9 @@ struct cache {
     struct slot *slots;
     size_t mask; /* one less than their number, of which at most half are used */
     size_t count;
-    struct cache_item *by_age; /* the next to make way first */
-    uint64_t cleared_at;       /* tickets */
+    struct cache_item *queues[2]; /* by is_transient; the next to make way first */
+    size_t transient_memory;
+    uint64_t cleared_at; /* tickets */
     uint64_t changed_at[CHANGE_SLOTS];
 };
 
@@ -102,8 +103,9 @@ static bool grow_index(struct cache *cache) {
     free(cache->slots);
     cache->slots = slots;
     cache->mask = 2 * cache->mask + 1;
-    for (struct cache_item *item = cache->by_age; item; item = item->next)
-        index_item(cache, item);
+    for (size_t i = 0; i < COUNT_OF(cache->queues); i++)
+        for (struct cache_item *item = cache->queues[i]; item; item = item->next)
+            index_item(cache, item);
     return true;
 }
 
@@ -120,20 +122,24 @@ static void free_slot(struct cache *cache, size_t gap) {
 }
 
 static void drop(struct cache *cache, struct cache_item *item) {
-    DL_DELETE(cache->by_age, item);
+    DL_DELETE(cache->queues[item->is_transient], item);
+    cache->transient_memory -= item->is_transient ? item->size : 0;
     free_slot(cache, slot_of(cache, item->hash));
     cache->count--;
     cache->usage.memory -= item->size;
     cache_release(item);
 }
 
-static void make_room(struct cache *cache, size_t size) {
-    while (cache->by_age && cache->usage.memory + size > cache->usage.memory_limit) {
-        struct cache_item *oldest = cache->by_age;
-        if (oldest->was_used) {
+static void make_room(struct cache *cache, size_t size, bool is_transient) {
+    while (cache->count > 0 && cache->usage.memory + size > cache->usage.memory_limit) {
+        bool takes_transient =
+            !is_transient || !cache->queues[0] ||
+            cache->transient_memory > cache->usage.memory_limit / CACHE_TRANSIENT_PARTS;
+        struct cache_item *oldest = cache->queues[takes_transient && cache->queues[1]];
+        if (oldest->was_used && !oldest->is_transient) {
             oldest->was_used = false;
-            DL_DELETE(cache->by_age, oldest);
-            DL_APPEND(cache->by_age, oldest);
+            DL_DELETE(cache->queues[0], oldest);
+            DL_APPEND(cache->queues[0], oldest);
         } else {
             cache->usage.evicted += oldest->size;
             drop(cache, oldest);
@@ -144,7 +150,7 @@ static void make_room(struct cache *cache, size_t size) {
 void cache_set_limit(struct cache *cache, size_t memory_limit) {
     mutex_lock(&cache->lock);
     cache->usage.memory_limit = memory_limit;
-    make_room(cache, 0);
+    make_room(cache, 0, false);
     mutex_unlock(&cache->lock);
 }
 
@@ -179,13 +185,14 @@ void *cache_get(struct cache *cache, struct cache_key key) {
 static void add(struct cache *cache, const uint64_t hash[2], struct cache_item *item) {
     if (item->ticket < cache->cleared_at || item->size > cache->usage.memory_limit / 4)
         return;
-    make_room(cache, item->size);
+    make_room(cache, item->size, item->is_transient);
     memcpy(item->hash, hash, sizeof item->hash);
     if (2 * cache->count > cache->mask && !grow_index(cache))
         return;
     index_item(cache, item);
     cache->count++;
-    DL_APPEND(cache->by_age, item);
+    DL_APPEND(cache->queues[item->is_transient], item);
+    cache->transient_memory += item->is_transient ? item->size : 0;
     cache->usage.memory += item->size;
     cache_retain(item);
 }
@@ -215,6 +222,11 @@ void cache_put(struct cache *cache, struct cache_key key, struct cache_item *ite
     store(cache, key, item, FROM_READER);
 }
 
+void cache_put_transient(struct cache *cache, struct cache_key key, struct cache_item *item) {
+    item->is_transient = true;
+    store(cache, key, item, FROM_READER);
+}
+
 void cache_replace(struct cache *cache, struct cache_key key, struct cache_item *item) {
     store(cache, key, item, FROM_ONLY_WRITER);
 }
@@ -226,8 +238,8 @@ void cache_replace_unless_raced(struct cache *cache, struct cache_key key,
 
 void cache_clear(struct cache *cache) {
     mutex_lock(&cache->lock);
-    while (cache->by_age)
-        drop(cache, cache->by_age);
+    while (cache->count > 0)
+        drop(cache, cache->queues[!cache->queues[0]]);
     cache->cleared_at = cache_ticket(cache);
     mutex_unlock(&cache->lock);
 }

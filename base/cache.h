@@ -30,7 +30,8 @@ struct cache_item {
     void (*clear)(struct cache_item *item); /* frees what it points to; may be NULL */
 
     _Atomic size_t references; /* beyond the first, so that zero is right for a new item */
-    bool was_used;             /* since it last went to the end of the queue */
+    bool is_transient;
+    bool was_used; /* since it last went to the end of the queue */
     uint64_t hash[2];
     struct cache_item *prev, *next;
 };
@@ -56,6 +57,10 @@ MUST_USE void *cache_get(struct cache *cache, struct cache_key key);
 /* For what was read. The caller keeps its reference, here and below. */
 void cache_put(struct cache *cache, struct cache_key key, struct cache_item *item);
 
+/* The same, for a reader that has already used most of the cache, and would push out what its next
+ * run needs first. Such items take turns within one of so many parts of the cache. */
+enum { CACHE_TRANSIENT_PARTS = 16 };
+void cache_put_transient(struct cache *cache, struct cache_key key, struct cache_item *item);
 /* For what the caller alone has changed. Without an item, the key is only removed. */
 void cache_replace(struct cache *cache, struct cache_key key, struct cache_item *item);
 

@@ -97,7 +97,7 @@ static struct cached_page *take_lap(struct group *group, const struct page_reque
     /* A page that is cached already has at least as much of that lap. */
     void *cached = is_previous_lap ? cache_get(cache, key) : NULL;
     if (lap && !cached && lap->end > lap->first_seq && ring_index_of(shape, lap->end) == 0)
-        cache_put(cache, key, &lap->item);
+        (group->source->is_transient ? cache_put_transient : cache_put)(cache, key, &lap->item);
     cache_release(cached);
     group->source->size += lap ? lap->item.size : 0;
     return lap;

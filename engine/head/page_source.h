@@ -35,6 +35,7 @@ struct page_source {
     size_t reply_max; /* see struct page_reader */
     size_t size_max;  /* of the results */
     bool wants_columns;
+    bool is_transient; /* see cache_put_transient */
 
     size_t size;
     bool is_cut;         /* so a request without a result says nothing */

@@ -59,7 +59,7 @@ int64_t preload_run(void *context, struct background_job *job) {
         for (size_t i = 0, count = members_count(&device_list.records.members); ok && i < count;
              i += DEVICES_AT_ONCE)
             ok = job_goes_on(job) && has_room(sources.cache) &&
-                 prefetch_run(&sources, members_of(&device_list.records.members) + i,
+                 prefetch_run(&sources, 0, members_of(&device_list.records.members) + i,
                               MIN_OF(count - i, DEVICES_AT_ONCE), probe, NULL,
                               &error) == PREFETCH_DONE;
     }

@@ -59,6 +59,19 @@ TEST(a_slow_reader_cannot_put_back_what_was_replaced) {
     cache_destroy(cache);
 }
 
+TEST(transient_items_displace_each_other) {
+    struct cache *cache = cache_create(CACHE_TRANSIENT_PARTS);
+    require(cache);
+    for (uint64_t number = 0; number < 100; number++) {
+        offer(cache, number, cache_ticket(cache), number < 10 ? cache_put : cache_put_transient);
+        assert_int_not_equal(ticket_at(cache, number), 0);
+    }
+    for (uint64_t number = 0; number < 10; number++)
+        assert_int_not_equal(ticket_at(cache, number), 0);
+    assert_int_equal(cache_measure(cache).memory, CACHE_TRANSIENT_PARTS);
+    cache_destroy(cache);
+}
+
 TEST(what_is_in_use_outlasts_what_passes_through) {
     struct cache *cache = cache_create(10);
     require(cache);
@@ -116,7 +129,8 @@ TEST(a_page_of_columns_gives_its_rows_back_and_finds_times) {
     }
 }
 
-RUN_TESTS(cmocka_unit_test(the_cache_agrees_with_an_array),
+RUN_TESTS(cmocka_unit_test(transient_items_displace_each_other),
+          cmocka_unit_test(the_cache_agrees_with_an_array),
           cmocka_unit_test(a_slow_reader_cannot_put_back_what_was_replaced),
           cmocka_unit_test(what_is_in_use_outlasts_what_passes_through),
           cmocka_unit_test(a_page_of_columns_gives_its_rows_back_and_finds_times))

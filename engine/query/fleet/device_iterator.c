@@ -26,8 +26,12 @@ static void prefetch(void *context) {
     struct error error;
     if (left == 1 || left > *prefetched_left || !iterator->sources.link)
         return;
-    enum prefetch_outcome outcome = prefetch_run(&iterator->sources, iterator->current, count,
-                                                 prefetch_probe_request, iterator->request, &error);
+    size_t each = iterator->read_size / iterator->visited + 1;
+    size_t room = prefetch_room(iterator->sources.cache, iterator->read_size);
+    count = MIN_OF(count, room / each * 7 / 8 + 2);
+    enum prefetch_outcome outcome =
+        prefetch_run(&iterator->sources, iterator->read_size, iterator->current, count,
+                     prefetch_probe_request, iterator->request, &error);
     bool is_too_large = outcome == PREFETCH_TOO_LARGE;
     iterator->prefetch_count = is_too_large ? count / PREFETCH_GROWTH + 1
                                             : MIN_OF(count * PREFETCH_GROWTH, PREFETCH_DEVICES_MAX);
@@ -52,6 +56,7 @@ static enum step visit(struct device_iterator *iterator, device_iterator_step *s
         memcpy(iterator->first, member->id, strlen(member->id) + 1);
     struct query_sources sources = iterator->sources;
     sources.record = member;
+    sources.read_size = &iterator->read_size;
     sources.on_miss =
         (struct miss_handler){.handle = sources.cache ? prefetch : NULL, .context = iterator};
     sources_copy_block(&sources, member->id);

@@ -13,6 +13,7 @@ struct device_iterator {
     struct error *error;
     json_t *unseen; /* ids that were named and have not come, as keys */
     size_t visited;
+    size_t read_size;
     char first[DEVICE_ID_MAX + 1];
 
     const struct device_record *current;

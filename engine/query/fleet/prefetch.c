@@ -49,18 +49,29 @@ void prefetch_probe_request(const void *context, const struct query_sources *sou
                         &answer, &error);
 }
 
-enum prefetch_outcome prefetch_run(const struct query_sources *sources,
+static size_t transient_room(struct cache *cache) {
+    return cache_measure(cache).memory_limit / CACHE_TRANSIENT_PARTS;
+}
+
+size_t prefetch_room(struct cache *cache, size_t read_size) {
+    size_t limit = cache_measure(cache).memory_limit;
+    size_t least = transient_room(cache);
+    return MAX_OF(least, MIN_OF(limit - MIN_OF(read_size + least, limit), limit / CACHE_PARTS));
+}
+
+enum prefetch_outcome prefetch_run(const struct query_sources *sources, size_t read_size,
                                    const struct device_record *records, size_t count,
                                    prefetch_probe *probe, const void *context,
                                    struct error *error) {
     bool is_done[PREFETCH_DEVICES_MAX] = {false};
     struct buffer misses = {0};
     struct query_sources probing = *sources;
+    size_t room = prefetch_room(sources->cache, read_size);
     struct page_source source = {.link = sources->link,
                                  .cache = sources->cache,
                                  .reply_max = sources->reply_max,
-                                 .size_max =
-                                     cache_measure(sources->cache).memory_limit / CACHE_PARTS};
+                                 .size_max = room,
+                                 .is_transient = room <= transient_room(sources->cache)};
     bool ok = true;
     probing.misses = &misses;
     for (int round = 0; ok && !source.is_cut && round < ROUNDS_MAX &&

@@ -92,11 +92,17 @@ static bool answers(const struct view *view, const struct page_request *request,
     }
 }
 
+static void count_read(const struct view *view, size_t size) {
+    if (view->sources->read_size)
+        *view->sources->read_size += size;
+}
+
 bool view_recall(const struct view *view, struct page_request *request) {
     struct cache_item *item =
         request->result ? NULL : cache_get(view->sources->cache, page_request_key(request));
     if (item && answers(view, request, item)) {
         request->result = item;
+        count_read(view, item->size);
     } else if (item && request->kind == CACHED_TAIL && !request->known &&
                item->ticket > view->sources->rings_since &&
                ((struct cached_tail *)item)->newest_page.end >= request->start) {
@@ -157,6 +163,7 @@ static bool read_missing(struct view *view, struct page_request *requests, size_
         view->cause = done->is_damaged ? source.damage : view->cause;
     }
     view->cached_size += source.size;
+    count_read(view, source.size);
     free(missing);
     return source.is_cut;
 }

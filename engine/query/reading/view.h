@@ -41,6 +41,7 @@ struct query_sources {
     struct block_snapshot block;                   /* all zeros where there is no broker */
     const struct device_record *record;            /* if the device comes from a list */
     struct miss_handler on_miss;
+    size_t *read_size; /* if set, the memory of all that is read is added to it */
     /* If set, MongoDB is not asked. What the cache lacks is added here as a struct page_request. */
     struct buffer *misses;
     struct blocks *blocks; /* NULL without a broker */
