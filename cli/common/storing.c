@@ -17,6 +17,8 @@
 
 enum { OVERFLOWS_SHOWN = 10, POLL_MS = 2, POINTS_BETWEEN_LOOKS = 1024 };
 #define PATIENCE_MS (60 * SECOND_MS)
+/* Short of its journal's size, as a full journal is logged as an error. */
+#define BACKLOG_MAX (900 * MIB)
 
 struct feed {
     struct engine *engine;
@@ -179,7 +181,12 @@ static bool submit(struct feed *feed, const struct staged_point *staged, struct 
     /* A device is registered with its first point. */
     free(device->tags);
     device->tags = NULL;
-    return ++feed->submitted % POINTS_BETWEEN_LOOKS != 0 || look(feed, error);
+    if (++feed->submitted % POINTS_BETWEEN_LOOKS != 0)
+        return true;
+    bool ok = look(feed, error);
+    while (ok && count_of(feed, COUNTER_BACKLOG_BYTES) > BACKLOG_MAX)
+        ok = wait_a_little(feed, error);
+    return ok;
 }
 
 static bool submit_as_read(void *context, const struct staged_point *staged, struct error *error) {

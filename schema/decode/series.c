@@ -86,11 +86,19 @@ static bson_type_t type_of(const struct line_pair *field) {
     return field->kind == LINE_FLOAT ? BSON_TYPE_DOUBLE : BSON_TYPE_BOOL;
 }
 
+/* Names are nearly always ASCII, which is far quicker to tell. */
+static bool is_utf8(const char *name, size_t length) {
+    size_t ascii = 0;
+    while (ascii < length && (signed char)name[ascii] > 0)
+        ascii++;
+    return ascii == length || bson_utf8_validate(name, length, false);
+}
+
 static bool append_field(struct buffer *elements, const struct line_pair *field,
                          struct error *error) {
     if (field->name_length > FIELD_NAME_MAX)
         return FAIL(error, "a field name is longer than the limit of %d bytes", FIELD_NAME_MAX);
-    if (!bson_utf8_validate(field->name, field->name_length, false) ||
+    if (!is_utf8(field->name, field->name_length) ||
         (field->kind == LINE_TEXT && !bson_utf8_validate(field->text, field->text_length, true)))
         return FAIL(error, "the text is not UTF-8");
     if (!buffer_reserve(elements, 3 * field->name_length + field->text_length + 16))

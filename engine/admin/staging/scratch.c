@@ -23,17 +23,23 @@ bool scratch_open(struct scratch *scratch, struct error *error) {
     char path[PATH_MAX];
     text_format(path, sizeof path, "%s/ringstore-XXXXXX", scratch_folder());
     int descriptor = mkostemp(path, O_CLOEXEC);
-    bool ok =
-        (descriptor >= 0 && unlink(path) == 0 && (scratch->file = fdopen(descriptor, "w+"))) ||
-        fail(error);
-    if (!ok && descriptor >= 0)
+    if (descriptor >= 0 && unlink(path) == 0 && (scratch->file = fdopen(descriptor, "w+"))) {
+        /* Without this, its many small parts would cost a system call for each 4 KiB. */
+        enum { BUFFER_SIZE = 256 * 1024 };
+        scratch->buffer = malloc(BUFFER_SIZE);
+        return (scratch->buffer &&
+                setvbuf(scratch->file, scratch->buffer, _IOFBF, BUFFER_SIZE) == 0) ||
+               FAIL_MEMORY(error);
+    }
+    (void)fail(error);
+    if (descriptor >= 0)
         (void)close(descriptor);
-    return ok;
+    return false;
 }
 
 bool scratch_write(struct scratch *scratch, const void *bytes, size_t size, struct error *error) {
     scratch->size += size;
-    return fwrite(bytes, size, 1, scratch->file) == 1 || fail(error);
+    return fwrite_unlocked(bytes, size, 1, scratch->file) == 1 || fail(error);
 }
 
 bool scratch_map(struct scratch *scratch, struct error *error) {
@@ -51,5 +57,6 @@ void scratch_close(struct scratch *scratch) {
         (void)munmap((void *)scratch->bytes, scratch->size);
     if (scratch->file)
         (void)fclose(scratch->file);
+    free(scratch->buffer);
     *scratch = (struct scratch){0};
 }

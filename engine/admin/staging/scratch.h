@@ -9,6 +9,7 @@
 /* All zeros is closed. */
 struct scratch {
     FILE *file;
+    char *buffer;         /* of the file */
     const uint8_t *bytes; /* once it is mapped */
     size_t size;
 };

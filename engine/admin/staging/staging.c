@@ -222,9 +222,9 @@ bool staging_read(struct staging *staging, staged_visitor *visit, void *context,
         if (interrupt_came())
             ok = FAIL(error, "interrupted");
         else if ((backwards && !step_back(spool, &end)) ||
-                 fread(&entry, sizeof entry, 1, spool) != 1 ||
+                 (fread_unlocked)(&entry, sizeof entry, 1, spool) != 1 ||
                  !buffer_reserve(&row, entry.size + sizeof entry.size) ||
-                 fread(row.data, entry.size + sizeof entry.size, 1, spool) != 1)
+                 (fread_unlocked)(row.data, entry.size + sizeof entry.size, 1, spool) != 1)
             ok = fail_spool(staging, error);
         else
             ok = visit(context,
