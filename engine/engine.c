@@ -130,13 +130,13 @@ static bool open_memory(struct engine *engine, const struct options *options, st
                          .taking_since_ms = clock_wall_ms(),
                          .lock = MUTEX_INIT};
     journal_reader_init(&engine->uploads.reader, engine->journal, 0, &engine->log);
-    engine->head =
-        (struct head){.mirror = {.lock = MUTEX_INIT,
-                                 .memory_limit = engine->is_command ? 0 : engine->memory.mirror},
-                      .changed = &engine->write_lease.granted,
-                      .forget_rings = write_lease_forget_rings,
-                      .context = &engine->write_lease,
-                      .lock = MUTEX_INIT};
+    engine->head = (struct head){
+        .mirror = {.lock = MUTEX_INIT,
+                   .memory_limit = engine->is_command ? 0 : engine->memory.mirror_max},
+        .changed = &engine->write_lease.granted,
+        .forget_rings = write_lease_forget_rings,
+        .context = &engine->write_lease,
+        .lock = MUTEX_INIT};
     engine->outbox = (struct outbox){.lock = MUTEX_INIT, .limit = engine->memory.outbox};
     return (engine->prototypes = prototypes_open(engine->state, &engine->log, error)) &&
            (((engine->uploads.blocks = engine->blocks = create_blocks(engine, options)) &&

@@ -49,6 +49,7 @@ struct memory_plan memory_plan_for(const struct options *options, bool is_comman
         .blocks = share(options, is_command ? WHOLE / 2 : BLOCKS, INT64_MAX),
         .parser = share(options, PARSER, INT64_MAX),
         .mirror = share(options, MIRROR, INT64_MAX),
+        .mirror_max = share(options, MIRROR + BLOCKS / 4, INT64_MAX),
         .pool = share(options, BLOCKS + UPLOADS + BIRTHS + MIRROR + PAGE_CACHE, INT64_MAX),
         .file_cache = share(options, FILE_CACHE, INT64_MAX),
         .uploads = share(options, UPLOADS, INT64_MAX),

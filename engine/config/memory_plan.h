@@ -8,6 +8,7 @@ struct memory_plan {
     size_t rejects;
     size_t parser; /* the values of one payload */
     size_t mirror;
+    size_t mirror_max; /* what it takes beyond its share comes out of the blocks' */
     size_t pool; /* the shares of blocks, uploads, births and the mirror; the cache has what they
                     leave */
     size_t file_cache;

@@ -135,8 +135,9 @@ static void share_memory(struct ingest *ingest, size_t used) {
     const struct memory_plan *plan = ingest->intake.memory;
     uint64_t evicted = 0;
     if (ingest->head) {
-        cache_set_limit(ingest->head->cache,
-                        plan->pool - MIN_OF(used + ingest->head->mirror.memory, plan->pool));
+        size_t mirror = ingest->head->mirror.memory;
+        blocks_lend(ingest->intake.blocks, mirror - MIN_OF(mirror, plan->mirror));
+        cache_set_limit(ingest->head->cache, plan->pool - MIN_OF(used + mirror, plan->pool));
         evicted = cache_measure(ingest->head->cache).evicted;
     }
     if ((ingest->has_met_large || evicted > ingest->evicted + plan->pool / EVICTED_PARTS) &&
@@ -187,7 +188,7 @@ static void tidy(struct ingest *ingest) {
 }
 
 static bool has_memory(const struct ingest *ingest) {
-    return blocks_measure(ingest->intake.blocks).memory < ingest->intake.memory->blocks &&
+    return blocks_have_room(ingest->intake.blocks) &&
            rejects_measure(ingest->intake.rejects).bytes < ingest->intake.memory->rejects;
 }
 

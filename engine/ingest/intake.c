@@ -31,7 +31,7 @@ static bool has_memory_for(struct intake *intake, const struct point *point) {
     if (intake->unmeasured < MEASURE_EVERY || intake->points_met == intake->points_taken)
         return true;
     intake->unmeasured = 0;
-    return blocks_measure(intake->blocks).memory < intake->memory->blocks;
+    return blocks_have_room(intake->blocks);
 }
 
 static bool is_foreign(struct intake *intake, const char *gateway, const char *device,

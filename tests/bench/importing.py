@@ -10,6 +10,7 @@ from measure import database, peak_mib, report, scratch
 from stack.mosquitto import PROGRAM
 
 ROWS = 2000000
+ENDLESS = "--ring-pages=0"
 
 
 def write_file(path, rows, devices):
@@ -24,10 +25,10 @@ def write_file(path, rows, devices):
     return path
 
 
-def run_import(uri, path):
+def run_import(uri, path, *flags):
     """Seconds, and MiB resident."""
     start = time.monotonic()
-    process = subprocess.Popen([PROGRAM, "import", path, "--ring-pages=0", "--mongodb-uri", uri],
+    process = subprocess.Popen([PROGRAM, "import", path, *flags, "--mongodb-uri", uri],
                                stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     peak = 0
     while process.poll() is None:
@@ -44,12 +45,13 @@ def run(rounds):
     with database() as servers, scratch() as folder, pymongo.MongoClient(servers.uri) as client:
         def first_import(path):
             client.drop_database("ringstore")
-            return run_import(servers.uri, path)
+            return run_import(servers.uri, path, ENDLESS)
 
         for devices in (1, 100):
             small = write_file(folder / "small.csv", ROWS // 10, devices)
             large = write_file(folder / "large.csv", ROWS, devices)
-            runs = [(first_import(small), first_import(large), run_import(servers.uri, large))
+            runs = [(first_import(small), first_import(large),
+                     run_import(servers.uri, large, ENDLESS))
                     for _ in range(rounds)]
             print(f"Importing {ROWS:,} CSV rows of six columns, devices: {devices}")
             report("rows a second", [ROWS / large[0] for _, large, _ in runs])

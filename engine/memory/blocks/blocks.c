@@ -255,6 +255,19 @@ static void note_oldest(struct blocks_status *status, const struct block *block)
                       block->is_stuck && !state_has_heap(block->state));
 }
 
+void blocks_lend(struct blocks *blocks, size_t size) {
+    mutex_lock(&blocks->lock);
+    blocks->lent = MIN_OF(size, blocks->config.memory_limit / 2);
+    mutex_unlock(&blocks->lock);
+}
+
+bool blocks_have_room(struct blocks *blocks) {
+    mutex_lock(&blocks->lock);
+    bool has_room = blocks->memory + blocks->lent < blocks->config.memory_limit;
+    mutex_unlock(&blocks->lock);
+    return has_room;
+}
+
 struct blocks_status blocks_measure(struct blocks *blocks) {
     mutex_lock(&blocks->lock);
     struct blocks_status status = {blocks->memory, HASH_COUNT(blocks->by_id),

@@ -155,3 +155,6 @@ struct blocks_status {
 };
 
 struct blocks_status blocks_measure(struct blocks *blocks);
+/* So much of their limit is now used by another part. */
+void blocks_lend(struct blocks *blocks, size_t size);
+bool blocks_have_room(struct blocks *blocks);

@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 bool table_is_above(const struct blocks *blocks, size_t per_cent) {
-    return blocks->memory > blocks->config.memory_limit / 100 * per_cent;
+    return blocks->memory > (blocks->config.memory_limit - blocks->lent) / 100 * per_cent;
 }
 
 bool state_has_heap(enum block_state state) {

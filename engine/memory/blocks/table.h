@@ -17,6 +17,7 @@ struct blocks {
     pthread_mutex_t lock; /* over all below */
     struct block *by_id;
     size_t memory;
+    size_t lent;
     size_t failed_count;
     struct block *unplaced; /* whose devices are not known to be registered */
 
