@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/hash.h"
 #include "base/int_map.h"
@@ -13,13 +14,14 @@
 #include "schema/time/timestamp.h"
 #include "schema/values/number_text.h"
 
-enum { NS_DIGITS_MIN = 18 };
+enum { NS_DIGITS_MIN = 18, TITLE_LINES_MAX = 10, NUMBER_SIZE = 64 };
 enum column_content { HAS_NUMBERS = 1, HAS_TEXTS = 2, WAS_NAMED = 4 };
 
 /* 0 for a row that is no header. */
 static size_t time_column_of(const struct cell_row *row) {
-    size_t index = strcmp(cell_text(row, 1), "tags") == 0 ? 2 : 1;
-    return strcmp(cell_text(row, 0), "name") == 0 && strcmp(cell_text(row, index), "time") == 0
+    size_t index = strcasecmp(cell_text(row, 1), "tags") == 0 ? 2 : 1;
+    return strcasecmp(cell_text(row, 0), "name") == 0 &&
+                   strcasecmp(cell_text(row, index), "time") == 0
                ? index
                : 0;
 }
@@ -38,22 +40,32 @@ static bool look_at_row(void *context, const struct cell_row *row) {
         return false;
     }
     recognition->time_column = time_column_of(row);
+    if (recognition->time_column == 0)
+        return row->line <= TITLE_LINES_MAX;
+    /* A table with a title or with capitals has been made by someone else. */
+    recognition->may_be_table =
+        recognition->may_be_table || row->line > 1 || *cell_text(row, 0) != 'n';
     for (size_t i = 2; i < row->count; i++)
         recognition->may_be_table =
             recognition->may_be_table || strncasecmp(cell_text(row, i), "device", 6) == 0;
     recognition->is_influx = recognition->time_column == 2 ||
                              (recognition->time_column == 1 && !recognition->may_be_table);
-    return recognition->time_column > 0;
+    return true;
 }
 
-bool influx_csv_recognise(FILE *file, bool may_be_table) {
-    struct recognition recognition = {.may_be_table = may_be_table};
-    return read_separated(file, ',', (struct row_sink){look_at_row, &recognition},
-                          &(struct error){""}) &&
-           recognition.is_influx;
+char influx_csv_recognise(FILE *file, bool may_be_table) {
+    for (const char *separator = ",;\t"; *separator; separator++) {
+        struct recognition recognition = {.may_be_table = may_be_table || *separator != ','};
+        if (read_separated(file, *separator, (struct row_sink){look_at_row, &recognition},
+                           &(struct error){""}) &&
+            recognition.is_influx)
+            return *separator;
+    }
+    return 0;
 }
 
 struct conversion {
+    char separator;
     FILE *to; /* NULL while the columns are looked at */
     const char *tags;
     bool *has_guessed;
@@ -81,13 +93,26 @@ static bool is_bare(const char *cell) {
            strcmp(cell, "false") == 0 || (strstr(cell, "e+") && parse_real(cell, &(double){0}));
 }
 
+/* A spreadsheet that has changed the separator has changed the decimal mark too. */
+static const char *value_at(const struct conversion *conversion, const struct cell_row *row,
+                            size_t index, char number[NUMBER_SIZE]) {
+    const char *cell = cell_text(row, index);
+    const char *comma = conversion->separator == ',' ? NULL : strchr(cell, ',');
+    if (!comma || strlen(cell) >= NUMBER_SIZE)
+        return cell;
+    stpcpy(number, cell);
+    number[comma - cell] = '.';
+    return is_bare(number) ? number : cell;
+}
+
 static bool survey_row(struct conversion *conversion, const struct cell_row *row) {
     for (size_t i = conversion->time_column + 1; i < row->count; i++) {
         int64_t *content = content_of(conversion, row, i);
         if (!content)
             return false;
+        char number[NUMBER_SIZE];
         if (*cell_text(row, i))
-            *content |= is_bare(cell_text(row, i)) ? HAS_NUMBERS : HAS_TEXTS;
+            *content |= is_bare(value_at(conversion, row, i, number)) ? HAS_NUMBERS : HAS_TEXTS;
     }
     return true;
 }
@@ -165,11 +190,21 @@ static bool spell_row(struct conversion *conversion, const struct cell_row *row)
     for (int are_fields = 0; are_fields <= 1; are_fields++) {
         for (size_t i = conversion->time_column + 1; ok && i < row->count; i++) {
             const char *name = cell_text(&conversion->header, i);
+            char number[NUMBER_SIZE];
             const char *cell = cell_text(row, i);
             int64_t *content = content_of(conversion, row, i);
             if (!(ok = content != NULL) || !*cell ||
                 is_tag(conversion, row, i, content) == are_fields)
                 continue;
+            if (are_fields && *content == (HAS_NUMBERS | HAS_TEXTS)) {
+                warnings_add(
+                    conversion->warnings,
+                    "in %.100s, \"%.100s\" holds numbers and text, so all of it is stored as text",
+                    cell_text(row, 0), name);
+                *content |= WAS_NAMED;
+            }
+            if (are_fields && !(*content & HAS_TEXTS))
+                cell = value_at(conversion, row, i, number);
             ok = are_fields ? append_field(conversion, before, name, cell, *content & HAS_TEXTS)
                             : append_tag(conversion, name, strlen(name), cell, strlen(cell));
             before = are_fields ? "," : before;
@@ -210,6 +245,8 @@ static bool take_row(void *context, const struct cell_row *row) {
         for (size_t i = 0; ok && i < row->count; i++)
             ok = cell_row_add(&conversion->header, cell_text(row, i), cell_at(row, i)->size, false,
                               conversion->error);
+    } else if (conversion->time_column == 0) {
+        return true;
     } else if (row->count != conversion->header.count) {
         ok = FAIL(conversion->error, "line %zu has %zu cells, and its header %zu", row->line,
                   row->count, conversion->header.count);
@@ -221,14 +258,18 @@ static bool take_row(void *context, const struct cell_row *row) {
     return !conversion->has_failed;
 }
 
-bool influx_csv_convert(FILE *from, FILE *to, const char *tags, bool *has_guessed,
+bool influx_csv_convert(FILE *from, char separator, FILE *to, const char *tags, bool *has_guessed,
                         struct warnings *warnings, struct error *error) {
-    struct conversion conversion = {
-        .tags = tags, .has_guessed = has_guessed, .warnings = warnings, .error = error};
+    struct conversion conversion = {.separator = separator,
+                                    .tags = tags,
+                                    .has_guessed = has_guessed,
+                                    .warnings = warnings,
+                                    .error = error};
     struct row_sink sink = {take_row, &conversion};
-    bool ok = read_separated(from, ',', sink, error) && !conversion.has_failed;
+    bool ok = read_separated(from, separator, sink, error) && !conversion.has_failed;
     conversion.to = to;
-    ok = ok && read_separated(from, ',', sink, error) && !conversion.has_failed &&
+    conversion.time_column = 0;
+    ok = ok && read_separated(from, separator, sink, error) && !conversion.has_failed &&
          ((fflush(to) == 0 && !ferror(to)) || FAIL_SYSTEM(error, errno, "cannot be copied"));
     cell_row_free(&conversion.header);
     int_map_free(&conversion.contents);

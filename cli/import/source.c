@@ -97,13 +97,13 @@ static bool open_file(struct source *source, const char *path, const struct stag
     return !source->charset || copy_source(source, source->charset, staging, error);
 }
 
-static bool convert_influx_csv(struct source *source, const struct staging *staging,
+static bool convert_influx_csv(struct source *source, char separator, const struct staging *staging,
                                struct error *error) {
     FILE *file = staging_scratch_file(staging, error);
     source->format = FILE_INFLUX;
     source->log.kind = LOG_OF_INFLUX;
     return adopt(source, file,
-                 file && influx_csv_convert(source->file, file, source->tag_columns,
+                 file && influx_csv_convert(source->file, separator, file, source->tag_columns,
                                             &source->has_guessed_tags, source->warnings, error),
                  error);
 }
@@ -168,10 +168,11 @@ bool source_open(struct source *source, const char *path, const struct staging *
     bool is_given = source->format >= 0;
     if (!is_given && !recognise(source, error))
         return false;
-    if ((is_given ? source->format == FILE_INFLUX
-                  : !source->is_table && source->format != FILE_XLSX) &&
-        influx_csv_recognise(source->file, source->may_be_table && !is_given))
-        return convert_influx_csv(source, staging, error);
+    char separator = 0;
+    if (is_given ? source->format == FILE_INFLUX : !source->is_table && source->format != FILE_XLSX)
+        separator = influx_csv_recognise(source->file, source->may_be_table && !is_given);
+    if (separator)
+        return convert_influx_csv(source, separator, staging, error);
     if (source->tag_columns)
         return FAIL_AS(error, ERROR_BAD_REQUEST,
                        "--tags is for the CSV that `influx -format csv` prints");

@@ -20,6 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct import_job job = {path,
                              types,
                              .naming.device = size % 4 == 0 ? NULL : "d",
+                             .names_devices = size % 4 != 0,
                              .staging = &staging,
                              .source.format = -1,
                              .timing = {-1, -1},

@@ -83,6 +83,19 @@ def test_tokens_and_what_a_viewer_sees(site):
     assert token not in broker.log
 
 
+def test_subqueries_and_math_of_an_energy_dashboard(site):
+    broker, admin = serving(site)
+    broker.store((f"devices/{device}/data", {"ts": START + step, "watts": watts})
+                 for device, step, watts in [("a", 0, 100), ("a", 5, 120), ("b", 1, 900),
+                                             ("b", 6, -2617.8)])
+    assert rows(admin, 'SELECT round(sum("now")) FROM (SELECT last(watts) AS "now" FROM "default" '
+                       'GROUP BY "device")') == [[0, -2498]]
+    assert rows(admin, 'SELECT round(last(watts) / 100) / 10 FROM "default"') == [[START + 6, -2.6]]
+    assert rows(admin, "SELECT max(watts) AS watts FROM (" * 8 + 'SELECT * FROM "default"'
+                + ")" * 8) == [[START + 1, 900]]
+    assert len(rows(admin, 'SELECT sample(watts, 3) FROM "default"')) == 3
+
+
 def test_what_is_not_supported_is_named(site):
     broker, admin = serving(site, FARM)
     broker.store(READINGS)

@@ -111,6 +111,13 @@ def test_two_take_over_and_the_first_comes_back_with_its_journal(site):
         == [{0, 1, 2, 3}] * 600 and site.values("heavy") == list(range(49))
 
 
+def test_a_takeover_registers_devices_with_their_tags(site):
+    types = [{"name": "room", "topic": "devices/{device}/{tag:use}"}]
+    lose(site, logged(site, fleet(3000, [0]), types=types))
+    site.broker()
+    wait_for(lambda: site.db.devices.count_documents({"tags.use": "data"}) == 3000, "the records")
+
+
 def test_a_takeover_reads_about_many_rings_at_once(site):
     stored = {f"d{device:04}": device % 15 for device in range(300)}
     broker = site.broker(page_points=4, ring_pages=3, flush_budget=100000)

@@ -1,7 +1,10 @@
-/* The cache, and the columns that it holds. */
+/* The cache, the columns that it holds, and the index of tags. */
 #include "base/cache.h"
+#include "base/text.h"
+#include "engine/head/tag_index.h"
 #include "schema/pages/column_page.h"
 #include "schema/values/row.h"
+#include "schema/values/tags.h"
 #include "tests/unit/unit.h"
 
 static struct cache_key key_of(uint64_t number) {
@@ -129,7 +132,52 @@ TEST(a_page_of_columns_gives_its_rows_back_and_finds_times) {
     }
 }
 
-RUN_TESTS(cmocka_unit_test(transient_items_displace_each_other),
+enum { TAGGED = 40 };
+
+struct tagged {
+    char ids[TAGGED][4];
+    char tags[TAGGED][TAGS_SIZE];
+    int visits[TAGGED];
+};
+
+static void note_visits(void *context, const struct buffer *list) {
+    struct tagged *tagged = context;
+    for (size_t i = 0; i < id_list_count(list); i++) {
+        const char **id = id_list_items(list) + i;
+        assert_true(i == 0 || strcmp(id[-1], *id) < 0);
+        tagged->visits[(size_t)(*id - tagged->ids[0]) / sizeof *tagged->ids]++;
+    }
+}
+
+TEST(the_index_finds_each_device_that_has_the_tags_once) {
+    static const char *const TEXTS[] = {"", "a", "ab", "b"};
+    static struct tagged tagged;
+    struct tag_index index = {0};
+    uint64_t seed = 1;
+    for (int round = 0; round < 2000; round++) {
+        size_t device = random_below(&seed, TAGGED);
+        const char *key = TEXTS[1 + random_below(&seed, 3)];
+        struct device_tag tag = device_tag_of(key, TEXTS[random_below(&seed, 4)]);
+        text_format(tagged.ids[device], sizeof *tagged.ids, "%zu", device);
+        tag_index_remove(&index, tagged.ids[device], tagged.tags[device]);
+        require(tags_put(tagged.tags[device], tag, &(struct error){""}) &&
+                tag_index_add(&index, tagged.ids[device], tagged.tags[device]));
+        assert_true(tags_have(tagged.tags[device], tag));
+
+        json_t *filter = json_pack("{s{snsn}}", key, "a", "b");
+        memset(tagged.visits, 0, sizeof tagged.visits);
+        assert_true(tag_index_visit(&index, filter, note_visits, &tagged));
+        for (size_t i = 0; i < TAGGED; i++)
+            assert_int_equal(tagged.visits[i], tag_filter_passes(filter, tagged.tags[i]));
+        json_decref(filter);
+    }
+    for (size_t i = 0; i < TAGGED; i++)
+        tag_index_remove(&index, tagged.ids[i], tagged.tags[i]);
+    assert_int_equal(index.memory, 0);
+}
+
+RUN_TESTS(cmocka_unit_test(the_index_finds_each_device_that_has_the_tags_once),
+          cmocka_unit_test(transient_items_displace_each_other),
           cmocka_unit_test(the_cache_agrees_with_an_array),
           cmocka_unit_test(a_slow_reader_cannot_put_back_what_was_replaced),
           cmocka_unit_test(what_is_in_use_outlasts_what_passes_through),
