@@ -42,6 +42,13 @@ static bool plan_device(struct merging *merging, const struct staging *staging,
                                     device->repeated_until,
                                     device->version};
     *task = rewrite_of(device->id);
+    /* A series that was live before its import gets the ring that a new one would. */
+    if (staging->sizes_rings && device->own_type &&
+        device->count > device->capacity - device->held) {
+        struct ring_shape wanted = device->own_type->shape;
+        task->shape.n =
+            MIN_OF(MAX_OF(device->shape.n, wanted.m * wanted.n / device->shape.m), RING_PAGES_MAX);
+    }
     task->additions = additions;
     task->more_tiers = device->type->rollups;
     task->actor = terminal_actor();

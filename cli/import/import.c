@@ -189,6 +189,7 @@ static enum exit_code import(struct mongo_link *link, const struct invocation *i
     struct zone *zone = NULL;
     struct types *types = catalog_load(&invocation->options, error);
     enum exit_code code = EXIT_USAGE;
+    staging.types = types;
     struct import_job job = {.types = types, .staging = &staging};
     if (types && read_flags(&job, invocation, error) &&
         (!invocation->options.zone || zone_open(invocation->options.zone, &zone, error)))

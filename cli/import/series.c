@@ -8,8 +8,11 @@
 #include "base/text.h"
 #include "cli/import/records/line_file.h"
 #include "cli/import/sorter.h"
+#include "engine/store/registry/devices.h"
 #include "schema/decode/series.h"
+#include "schema/pages/collections.h"
 #include "schema/types/prototype.h"
+#include "schema/values/document.h"
 #include "schema/values/key.h"
 #include "schema/values/row.h"
 
@@ -28,10 +31,12 @@ struct series_job {
         by_key; /* the number of each series, from 1; by the hash of its key as written, */
     struct int_map by_id;    /* and of its id */
     struct int_map contexts; /* by measurement: the database and policy that have its name */
-    struct buffer texts;     /* of each series: its id, measurement and tags */
+    json_t *successors;      /* the id of each series that was merged or renamed: its device now */
+    struct buffer texts;     /* of each series: its successor or "", id, measurement and tags */
     struct buffer offsets;   /* into those */
     struct buffer entry;
 
+    const char *successor;
     struct series_name name; /* these are of the point in hand */
     struct device_type type;
     struct sorted_entry key;
@@ -72,13 +77,37 @@ static bool keep_apart(struct series_job *series, const struct line_file *file,
            FAIL(error, "with its policy, the measurement has more than %d bytes", TYPE_NAME_MAX);
 }
 
+static bool note_successor(void *successors, const bson_t *record, struct error *error) {
+    bson_t ids;
+    bson_iter_t id;
+    bool ok = true;
+    for (bool has = document_child(record, DEVICE_FORMER_SERIES, &ids) && bson_iter_init(&id, &ids);
+         ok && has && bson_iter_next(&id);)
+        ok = !BSON_ITER_HOLDS_UTF8(&id) ||
+             json_object_set_new(successors, bson_iter_utf8(&id, NULL),
+                                 json_string(document_text(record, "_id"))) == 0;
+    return ok || FAIL_MEMORY(error);
+}
+
+static bool load_successors(struct series_job *series, struct error *error) {
+    struct mongo_link *link = series->job->staging->files.bundler.link;
+    return !link ||
+           mongo_find(link, COLLECTION_DEVICES,
+                      BCON_NEW(DEVICE_FORMER_SERIES, "{", "$exists", BCON_BOOL(true), "}"),
+                      BCON_NEW("projection", "{", DEVICE_FORMER_SERIES, BCON_INT32(1), "}"),
+                      note_successor, series->successors, error);
+}
+
 static bool add_series(struct series_job *series, int64_t *number, struct error *error) {
     const struct series_name *name = &series->name;
     if ((int64_t)(series->offsets.size / sizeof(size_t)) >= series->job->staging->devices_max)
         return !(series->job->failed =
                      !FAIL(series->job->error, "more than %" PRId64 " devices; raise --max-devices",
                            series->job->staging->devices_max));
+    const char *successor = json_string_value(json_object_get(series->successors, name->id));
+    successor = successor ? successor : "";
     bool ok = buffer_append(&series->offsets, &series->texts.size, sizeof(size_t)) &&
+              buffer_append(&series->texts, successor, strlen(successor) + 1) &&
               buffer_append(&series->texts, name->id, strlen(name->id) + 1) &&
               buffer_append(&series->texts, name->measurement, strlen(name->measurement) + 1) &&
               buffer_append(&series->texts, name->tags, strlen(name->tags) + 1);
@@ -208,6 +237,11 @@ static bool stage_point(struct series_job *series, struct error *error) {
                           .row = series->row.data,
                           .source = &source,
                           .tags = series->last_ms == INT64_MIN ? series->name.tags : NULL};
+    if (*series->successor) {
+        point.device = series->successor;
+        point.source = NULL;
+        point.tags = NULL;
+    }
     series->last_ms = ms;
     job->good++;
     return staging_add(job->staging, &point, error);
@@ -216,7 +250,8 @@ static bool stage_point(struct series_job *series, struct error *error) {
 static void turn_to(struct series_job *series, uint32_t group) {
     size_t offset;
     memcpy(&offset, series->offsets.data + (group - 1) * sizeof offset, sizeof offset);
-    const char *id = (const char *)series->texts.data + offset;
+    series->successor = (const char *)series->texts.data + offset;
+    const char *id = series->successor + strlen(series->successor) + 1;
     const char *measurement = id + strlen(id) + 1;
     stpcpy(series->name.id, id);
     stpcpy(series->name.tags, measurement + strlen(measurement) + 1);
@@ -247,15 +282,17 @@ static bool take_entry(void *context, const struct sorted_entry *entry, struct e
 
 bool series_import(struct import_job *job, struct error *error) {
     struct series_job series = {.job = job,
+                                .successors = json_object(),
                                 .join = {.note_change = note_change, .context = &series}};
     struct line_file file = {.file = job->source.file};
-    bool ok = line_file_read(&file, take_line, &series, error) && !job->failed &&
-              (job->records > 0 || FAIL(error, "it holds no rows")) &&
+    bool ok = load_successors(&series, error) && line_file_read(&file, take_line, &series, error) &&
+              !job->failed && (job->records > 0 || FAIL(error, "it holds no rows")) &&
               sorter_read(&series.sorter, take_entry, &series, error) &&
               stage_point(&series, error);
     if (file.internal > 0)
         warnings_add(&job->warnings, "the %" PRId64 " lines of the database _internal are left out",
                      file.internal);
+    json_decref(series.successors);
     sorter_free(&series.sorter);
     struct int_map *maps[] = {&series.by_key, &series.by_id, &series.contexts};
     for (size_t i = 0; i < COUNT_OF(maps); i++)

@@ -8,6 +8,7 @@
 #include "engine/admin/staging/stored.h"
 #include "engine/config/catalog.h"
 #include "engine/sparkplug/birth_store.h"
+#include "engine/store/registry/devices.h"
 #include "engine/store/registry/owners.h"
 #include "engine/store/rejects/rejects.h"
 #include "schema/pages/collections.h"
@@ -257,7 +258,8 @@ static enum exit_code check_types(const struct replay *replay, const struct opti
         return EXIT_DONE;
     if (!mongo_find(replay->link, COLLECTION_DEVICES,
                     BCON_NEW("type", "{", "$exists", BCON_BOOL(true), "$ne",
-                             BCON_UTF8(types_at(replay->types, 0)->name), "}"),
+                             BCON_UTF8(types_at(replay->types, 0)->name), "}", "source", "{", "$ne",
+                             SERIES_SOURCE, "}", DEVICE_RETYPED, BCON_NULL),
                     BCON_NEW("limit", BCON_INT64(1)), note_type, other, error))
         return EXIT_UNREACHABLE;
     if (other[0])
@@ -267,6 +269,7 @@ static enum exit_code check_types(const struct replay *replay, const struct opti
 
 static enum exit_code run(struct replay *replay, const struct options *options, bson_t *filter,
                           struct error *error) {
+    replay->staging.types = replay->types;
     /* Most of those are no readings, so the admin must name the device. */
     if (!bson_has_field(filter, "device"))
         BCON_APPEND(filter, "cause", "{", "$ne", EDGE_COPY, "}");

@@ -121,7 +121,8 @@ static bool read_type(struct change *change, json_t *fields, struct error *error
     return settings_text(fields, "type", &type, error) &&
            ((type[0] && strlen(type) <= TYPE_NAME_MAX) ||
             FAIL(error, "\"type\" is a name of 1 to %d bytes", TYPE_NAME_MAX)) &&
-           BSON_APPEND_UTF8(change->set, "type", type);
+           BSON_APPEND_UTF8(change->set, "type", type) &&
+           BSON_APPEND_BOOL(change->set, DEVICE_RETYPED, true);
 }
 
 static bool read_field(struct change *change, json_t *fields, const char *key,

@@ -79,6 +79,12 @@ bool device_record_read(struct device_record *record, const bson_t *document) {
     return id && strlen(id) <= DEVICE_ID_MAX;
 }
 
+source_hash device_record_source(const struct device_record *record, const struct types *types) {
+    const struct device_type *type = types ? types_named(types, record->type) : NULL;
+    return record->location.source || !record->location.broker || !type ? record->location.source
+                                                                        : source_hash_of_type(type);
+}
+
 bool device_filter_passes(const struct device_filter *filter, const char *id, const char *type,
                           const char *gateway, const char *tags) {
     return (!filter->type || strcmp(filter->type, type) == 0) &&

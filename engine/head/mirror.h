@@ -9,6 +9,7 @@
 #include "base/buffer.h"
 #include "engine/head/tag_index.h"
 #include "engine/store/registry/devices.h"
+#include "schema/types/types.h"
 #include "schema/values/limits.h"
 
 #include <jansson.h>
@@ -48,6 +49,9 @@ static inline const char *device_records_tags(const struct device_records *recor
 
 /* False for a document without an id. */
 MUST_USE bool device_record_read(struct device_record *record, const bson_t *document);
+
+/* Where its id came from; 0 if it has not reported yet, or if that cannot be told. */
+source_hash device_record_source(const struct device_record *record, const struct types *types);
 
 /* All zeros, beside `from`, lets every device through. */
 struct device_filter {

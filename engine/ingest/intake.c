@@ -105,9 +105,7 @@ static source_hash find_source(void *context, const char *device) {
         return intake->mirror->has_ended_once
                    ? 0
                    : device_notes_find_source(&intake->device_notes, device);
-    const struct device_type *type = types_named(intake->catalog->types, record.type);
-    return record.location.source || !record.location.broker || !type ? record.location.source
-                                                                      : source_hash_of_type(type);
+    return device_record_source(&record, intake->catalog->types);
 }
 
 static int64_t find_offset(void *context, const char *device, int64_t local_ms,

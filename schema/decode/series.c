@@ -66,9 +66,9 @@ bool series_name_identify(struct series_name *name, const char *gateway, struct 
             *at = '_';
     }
     buffer_free(&key);
-    /* A measurement without tags may well be called like a device. */
+
     struct id_origin source = source_of_series();
-    return name->tags[0] || source_qualify(&source, holders, name->id, error);
+    return source_qualify(&source, holders, name->id, error);
 }
 
 bool series_row_begin(struct buffer *row, int64_t ms) {
@@ -217,13 +217,15 @@ static bool next_looks_alike(const struct series_reader *reader) {
     return (size_t)(end - next) > size && memcmp(end - size, time, size) == 0;
 }
 
-/* Telegraf spreads some of its points over several lines. */
+/* Telegraf spreads some of its points over several lines. Those go into the journal as one, so
+ * there is a limit to them. */
+enum { JOINED_SIZE_MAX = 256 * 1024 };
 static bool join_next_lines(struct series_reader *reader, size_t *field_count,
                             struct error *error) {
     struct line_scanner *scanner = &reader->scanner;
     struct buffer *row = &reader->row;
     bool ok = row_join_add(&reader->join, row, ROW_FIRST_FIELD_OFFSET, 0);
-    while (ok && next_looks_alike(reader)) {
+    while (ok && reader->line.size < JOINED_SIZE_MAX && next_looks_alike(reader)) {
         struct line_scanner before = *scanner;
         struct line next;
         size_t from = row->size;

@@ -185,6 +185,10 @@ OF_SERIES = [
     "SELECT count(v) FROM (SELECT temp AS v, floor FROM room) WHERE floor = '1'",
     "SELECT sum(v) FROM (SELECT max(n) AS v FROM room), (SELECT max(n) AS v FROM meter)",
     "SELECT mean(v) FROM (SELECT temp AS v FROM room GROUP BY device LIMIT 3) GROUP BY device",
+    "SELECT last(*) FROM (SELECT * FROM room) GROUP BY device",
+    "SELECT mean(*) FROM (SELECT * FROM (SELECT temp, state, floor FROM room))",
+    "SELECT max(*) FROM (SELECT temp, state FROM room)",
+    "SELECT * FROM (SELECT temp, floor FROM room) LIMIT 9",
     "SELECT temp FROM room WHERE abs(temp) < 0.5", "SELECT round(mean(*)) FROM meter"]
 
 

@@ -47,7 +47,21 @@ def test_the_manuals_move(site):
         **os.environ, "url": client.url, "token": client.headers["Authorization"].split()[1]},
         cwd=site.folder) == "".join(shown for _, shown in steps)
     broker.store([("devices/cellar/data", {"ts": 1748768400, "temp": 13})])
+    site.run("device", "rename", "cellar", "basement")
+    assert site.run("import", site.folder / "home.lp.gz", "--rename", "temperature=temp").stdout \
+        == "Imported 0 points for 2 devices.\nAlready stored: 4\n"
     assert rows(client, "SELECT count(temp) FROM climate WHERE building = 'north'") == [[0, 7]]
+
+
+def test_an_import_after_the_writers_have_moved(site):
+    broker, client = serving(site, page_points=4, ring_pages=2)
+    for field in "ab":
+        client.request("POST", "/write", f"m,t=1 {field}=1 {NS}")
+    broker.wait_for_counter("stored", 2)
+    export = saved(site, "".join(f"m,t=1 a=1,b=1 {NS - hour * HOUR}\n" for hour in range(30)))
+    assert site.run("import", export).stdout == \
+        "Imported 29 points for 1 device.\nAlready stored: 1\n"
+    assert len(rows(client, "SELECT a, b FROM m")) == 30
 
 
 def test_a_whole_export_and_then_a_newer_one(site):

@@ -95,11 +95,31 @@ def test_a_bad_line_loses_no_other(site):
 
 def test_a_series_keeps_out_of_a_device_of_its_name(site):
     broker, client = serving(site)
-    broker.store([("devices/kitchen/data", {"v": 1})])
-    write(client, "kitchen v=2")
+    broker.store((f"devices/{name}/data", {"v": 1}) for name in ("kitchen", "m,t=1", "m,t=2"))
+    write(client, "kitchen v=2\nm,t=1 v=3")
+    site.run("import", "-", input=f"m,t=2 v=4 {NOW_S}")
     assert [row[1] for row in rows(client, "SELECT v FROM kitchen")] == [2]
-    wait_for(lambda: site.values("influx/kitchen") == [2], "the series")
-    assert site.values("kitchen") == [1]
+    wait_for(lambda: [site.values(f"influx/{name}") for name in ("kitchen", "m,t=1", "m,t=2")]
+             == [[2], [3], [4]], "the series")
+    assert site.values("kitchen") == site.values("m,t=1") == site.values("m,t=2") == [1]
+
+
+def test_a_large_request_that_is_sent_again_is_stored_once(site):
+    broker, client = serving(site)
+    for _ in range(2):
+        write(client, "".join(f"m v={index} {NOW_S + index}\n" for index in range(10000)),
+              precision="s")
+        wait_for(lambda: broker.counters["stored"] == 10000, "the points")
+    broker.wait_for_counter("repeats", 10000)
+
+
+def test_unregistered_series_are_refused_at_once(site):
+    _, client = serving(site, auto_register="false")
+    site.run("device", "add", "m,t=1")
+    assert "not registered" in write(client, "m,t=2 v=2\nm,t=1 v=1", 400).json["error"]
+    wait_for(lambda: site.values("m,t=1") == [1], "the point")
+    site.run("device", "add", "other", "--type", "own")
+    site.run("rejects", "--replay")
 
 
 def test_tokens_for_writing(site):
@@ -124,6 +144,8 @@ def test_tokens_for_writing(site):
     wait_for(lambda: viewer.ids("devices") == ["n1", "n2", "north/cpu,host=a"], "the records")
     assert [row[1] for row in rows(viewer, "SELECT v FROM cpu")] == [2]
     assert rows(admin, "SELECT sum(v) FROM cpu WHERE host = 'a'") == [[0, 3]]
+    site.run("device", "change", "north/cpu,host=a", "--gateway", "south")
+    assert "its gateway" in write(north, "cpu,host=a v=6", 400).json["error"]
     site.run("user", "revoke", "root", "t1")
     write(writer, "cpu,host=a v=5", 401)
 

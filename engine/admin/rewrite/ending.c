@@ -101,6 +101,18 @@ static void append_inherited_tags(bson_t *copy, const bson_t *record, const bson
     tags_append(copy, DEVICE_TAGS, inherited);
 }
 
+static void append_former_series(bson_t *copy, const char *id, const bson_t *source) {
+    bson_t ids = BSON_INITIALIZER;
+    bson_t earlier;
+    if (document_child(source, DEVICE_FORMER_SERIES, &earlier))
+        (void)bson_concat(&ids, &earlier);
+    if (source_is_series(document_text(source, "source")))
+        BCON_APPEND(&ids, INDEX_KEY(bson_count_keys(&ids)), BCON_UTF8(id));
+    if (!bson_empty(&ids))
+        BCON_APPEND(copy, DEVICE_FORMER_SERIES, BCON_ARRAY(&ids));
+    bson_destroy(&ids);
+}
+
 bool ending_commit(struct work *work) {
     const struct rewrite *task = work->task;
     bson_t *copy =
@@ -108,8 +120,10 @@ bool ending_commit(struct work *work) {
                  "end", BCON_INT64(work->end), "time", BCON_DATE_TIME(work->heard.time_ms),
                  "version", BCON_DATE_TIME(work->version));
     append_tiers(copy, work);
-    if (task->source)
+    if (task->source) {
         append_audit(copy, "source_audit", work, true);
+        append_former_series(copy, task->source, work->source.freeze.record);
+    }
     if (task->source && !task->renames)
         append_inherited_tags(copy, work->own.freeze.record, work->source.freeze.record);
     append_audit(copy, "audit", work, false);
@@ -202,8 +216,12 @@ static bool thaw(struct freeze *freeze, const bson_t *copy) {
         BCON_APPEND(set, "position", BCON_DOCUMENT(&position));
     else if (bson_has_field(copy, "erased"))
         BCON_APPEND(unset, "position", BCON_INT32(1));
-    bool ok =
-        freeze_change(freeze, BCON_NEW("$set", BCON_DOCUMENT(set), "$unset", BCON_DOCUMENT(unset)));
+    bson_t *update = BCON_NEW("$set", BCON_DOCUMENT(set), "$unset", BCON_DOCUMENT(unset));
+    bson_t ids;
+    if (document_child(copy, DEVICE_FORMER_SERIES, &ids))
+        BCON_APPEND(update, "$addToSet", "{", DEVICE_FORMER_SERIES, "{", "$each", BCON_ARRAY(&ids),
+                    "}", "}");
+    bool ok = freeze_change(freeze, update);
     bson_destroy(set);
     bson_destroy(unset);
     return ok;

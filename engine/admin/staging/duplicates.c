@@ -1,5 +1,7 @@
 #include "engine/admin/staging/duplicates.h"
 
+#include "base/hash.h"
+#include "base/int_map.h"
 #include "engine/admin/staging/stored.h"
 #include "schema/values/marker.h"
 #include "schema/values/row.h"
@@ -26,6 +28,7 @@ struct comparison {
     size_t count;
     size_t capacity;
     const struct staged_device *scanned;
+    struct int_map sums; /* of the fields' fingerprints, by time; for a series */
 };
 
 static void leave_out(struct duplicates *duplicates, struct staged_device *device, int64_t number) {
@@ -33,8 +36,8 @@ static void leave_out(struct duplicates *duplicates, struct staged_device *devic
     device->fresh--;
 }
 
-static uint64_t fingerprint_of(const struct staged_device *device, const uint8_t *row) {
-    return row_fingerprint(row) + (uintptr_t)device;
+static uint64_t fingerprint_of(const struct staged_device *device, int64_t time, uint64_t fields) {
+    return XXH3_64bits_withSeed(&time, sizeof time, fields) + (uintptr_t)device;
 }
 
 /* Equals are matched in order and then get the number -1, which keeps the lot sorted. */
@@ -46,10 +49,9 @@ static int compare(const void *left, const void *right) {
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static bool match(void *context, int64_t seq, const uint8_t *row) {
-    (void)seq;
-    struct comparison *comparison = context;
-    struct candidate wanted = {.fingerprint = fingerprint_of(comparison->scanned, row)};
+static void leave_out_equals(struct comparison *comparison, const uint8_t *row, uint64_t fields) {
+    struct candidate wanted = {.fingerprint =
+                                   fingerprint_of(comparison->scanned, row_time(row), fields)};
     size_t low = 0;
     for (size_t high = comparison->count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -68,6 +70,23 @@ static bool match(void *context, int64_t seq, const uint8_t *row) {
         if (found->may_recur)
             break;
     }
+}
+
+/* A series' point may have come in several writes, of which its export makes one. */
+static bool match(void *context, int64_t seq, const uint8_t *row) {
+    (void)seq;
+    struct comparison *comparison = context;
+    uint64_t fields = fields_fingerprint(row);
+    leave_out_equals(comparison, row, fields);
+    if (!comparison->scanned->own_type)
+        return true;
+    int64_t time = row_time(row);
+    int64_t *sum = int_map_at(&comparison->sums, XXH3_64bits(&time, sizeof time));
+    if (!sum)
+        return false;
+    *sum = (int64_t)((uint64_t)*sum + fields);
+    if ((uint64_t)*sum != fields)
+        leave_out_equals(comparison, row, (uint64_t)*sum);
     return true;
 }
 
@@ -76,8 +95,11 @@ static bool check_lot(struct comparison *comparison, struct error *error) {
     for (size_t i = 0; i < comparison->count; i++) {
         struct staged_device *device = comparison->lot[i].device;
         comparison->scanned = device;
-        if (device->unchecked.min <= device->unchecked.max &&
-            !stored_scan(comparison->link, device->id, device->unchecked, match, comparison, error))
+        bool ok =
+            device->unchecked.min > device->unchecked.max ||
+            stored_scan(comparison->link, device->id, device->unchecked, match, comparison, error);
+        int_map_free(&comparison->sums);
+        if (!ok)
             return false;
         device->unchecked = EMPTY_RANGE;
     }
@@ -98,9 +120,9 @@ static bool compare_point(void *context, const struct staged_point *point, struc
     if (device->held == 0 || comparison->staging->replaces)
         return true;
     time_range_add(&device->unchecked, row_time(point->row));
-    comparison->lot[comparison->count++] =
-        (struct candidate){fingerprint_of(device, point->row), point->number, device,
-                           !point->has_device_time || device->type->keep_repeats};
+    comparison->lot[comparison->count++] = (struct candidate){
+        fingerprint_of(device, row_time(point->row), fields_fingerprint(point->row)), point->number,
+        device, !point->has_device_time || device->type->keep_repeats};
     if (comparison->count < comparison->capacity)
         return true;
     progress_report(comparison->progress, "points compared with those stored", point->number);

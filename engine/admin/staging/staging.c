@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "engine/admin/sweep.h"
+#include "engine/head/mirror.h"
 #include "schema/values/document.h"
 #include "schema/values/marker.h"
 #include "schema/values/row.h"
@@ -102,7 +103,10 @@ static source_hash find_recorded_source(struct staging *staging, const char *dev
         !mongo_find_one(link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(device)), NULL, &record,
                         &(struct error){""}))
         return (source_hash)json_integer_value(known);
-    source_hash source = record ? source_hash_of_text(document_text(record, "source")) : 0;
+    struct device_record read;
+    source_hash source = record && device_record_read(&read, record)
+                             ? device_record_source(&read, staging->types)
+                             : 0;
     bson_destroy(record);
     if (staging->sources || (staging->sources = json_object()))
         (void)json_object_set_new_nocheck(staging->sources, device, json_integer(source));

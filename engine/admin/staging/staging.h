@@ -51,6 +51,7 @@ struct staged_device {
     bool is_sorted_apart;     /* so they cannot be appended as they are read */
     struct buffer sorted;     /* of struct pick: the points to store, then */
 
+    struct ring_shape shape;
     int64_t capacity;     /* of its ring; INT64_MAX if that never wraps */
     int64_t held;         /* in its ring already */
     int64_t passed;       /* points that a reading of the staging has gone by */
@@ -72,8 +73,9 @@ struct staged_point {
 
 struct staging {
     const struct log *log;
-    struct prototypes *prototypes;
-    json_t *sources; /* the hash of each id that was asked about */ /* the devices' own */
+    struct prototypes *prototypes; /* the devices' own */
+    const struct types *types;     /* may be NULL */
+    json_t *sources;               /* the hash of each id that was asked about */
     struct staged_device *devices;
     int64_t count;
     int64_t devices_max;

@@ -58,6 +58,7 @@ bool stored_measure(struct mongo_link *link, struct staged_device *device,
     if (staging->sizes_rings && own && own->n > 0)
         own->n = MIN_OF(own->n + device->count / own->m, RING_PAGES_MAX);
     struct ring_shape shape = view.state == VIEW_OPEN ? view.location.shape : device->type->shape;
+    device->shape = shape;
     device->capacity = shape.n > 0 ? shape.m * shape.n : INT64_MAX;
     device->held = view.state == VIEW_OPEN ? view.end - view.oldest : 0;
     device->has_rollups = view.location.has_rollups || tiers_count(&device->type->rollups) > 0;
@@ -128,8 +129,7 @@ static bool add_field(void *sum, const char *name, size_t length, const bson_ite
     return true;
 }
 
-uint64_t row_fingerprint(const uint8_t *row) {
+uint64_t fields_fingerprint(const uint8_t *row) {
     uint64_t sum = 0;
-    return row_visit(row, add_field, &sum) ? hash_integer(row_time(row), sum)
-                                           : XXH3_64bits(row, row_size(row));
+    return row_visit(row, add_field, &sum) ? sum : XXH3_64bits(row, row_size(row));
 }

@@ -15,5 +15,5 @@ MUST_USE bool stored_scan(struct mongo_link *link, const char *device, struct ti
 /* Equal for the same flat name and value, whichever way the number is stored. */
 uint64_t field_fingerprint(const char *name, size_t length, const bson_iter_t *value);
 
-/* Equal for the same time and fields, in any order. */
-uint64_t row_fingerprint(const uint8_t *row);
+/* The sum of its fields' fingerprints, so their order does not matter. */
+uint64_t fields_fingerprint(const uint8_t *row);

@@ -132,6 +132,8 @@ bool block_append(struct block *block, const struct point *point, uint64_t posit
         return true;
     if (!follow_tags(block, point->tags))
         return false;
+    if (point->type && point->type->id_needs_payload)
+        block->device.is_named_by_payload = true;
     if (!(is_marker && is_same_marker(block, point)) &&
         !queue_push(&block->points, &header, point->row))
         return false;

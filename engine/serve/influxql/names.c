@@ -45,25 +45,31 @@ static bool note_tag_keys(void *index, const struct listed_device *device) {
     return true;
 }
 
+bool names_add_keys(struct task *task, const struct statement *statement, bool with_fields,
+                    struct buffer *keys) {
+    struct subject_choice all = {.measurements = statement->measurements};
+    struct index index = {task};
+    struct buffer subjects = {0};
+    bool ok = subjects_visit(task, all, note_tag_keys, &index) &&
+              (!with_fields ||
+               (subjects_list(task, all, &subjects) && index_add_fields(&index, &subjects)));
+    for (const struct index_entry *entry = index.entries; ok && entry; entry = entry->hh.next)
+        ok = strcmp(entry->line.key, "time") == 0 ||
+             arena_append(&task->arena, keys,
+                          &(struct column_key){entry->line.key, index_kind(entry)},
+                          sizeof(struct column_key));
+    index_free(&index);
+    arena_cut(&task->arena, &subjects, 0);
+    return ok;
+}
+
 bool names_expand(struct task *task, struct statement *statement) {
     bool has_columns = columns_have_wildcard(statement);
     if (!has_columns && !dimensions_have_wildcard(statement))
         return true;
-    struct subject_choice all = {.measurements = statement->measurements};
-    struct index index = {task};
-    struct buffer subjects = {0};
     struct buffer keys = {0};
-    bool ok = subjects_visit(task, all, note_tag_keys, &index) &&
-              (!has_columns ||
-               (subjects_list(task, all, &subjects) && index_add_fields(&index, &subjects)));
-    for (const struct index_entry *entry = index.entries; ok && entry; entry = entry->hh.next)
-        ok = strcmp(entry->line.key, "time") == 0 ||
-             arena_append(&task->arena, &keys,
-                          &(struct column_key){entry->line.key, index_kind(entry)},
-                          sizeof(struct column_key));
-    ok = ok && names_expand_with(task, statement, &keys);
-    index_free(&index);
-    arena_cut(&task->arena, &subjects, 0);
+    bool ok = names_add_keys(task, statement, has_columns, &keys) &&
+              names_expand_with(task, statement, &keys);
     arena_cut(&task->arena, &keys, 0);
     return ok;
 }

@@ -19,3 +19,8 @@ MUST_USE bool names_find_tags(struct task *task, struct statement *statement);
  * give one blended series that looks right. */
 MUST_USE bool names_check_tags(struct task *task, const struct select_plan *plan,
                                const struct buffer *subjects);
+
+/* Appends the tags of the statement's measurements, and maybe their fields, as struct column_key.
+ */
+MUST_USE bool names_add_keys(struct task *task, const struct statement *statement, bool with_fields,
+                             struct buffer *keys);

@@ -296,19 +296,16 @@ static bool name_columns(struct selecting *selecting) {
     if (!statement_has_subqueries(statement))
         return names_expand(task, statement) && select_plan_name(&selecting->plan) &&
                names_find_tags(task, statement);
-    struct buffer keys = {0};
     struct selecting **end = &selecting->subqueries;
     bool ok = true;
     for (const struct node *source = statement->measurements; ok && source; source = source->next) {
         if (!(ok = (*end = arena_take(&task->arena, sizeof **end)) != NULL))
             break;
         init(*end, source->subquery, selecting->table.results, selecting);
-        ok = name_columns(*end) && subquery_add_keys(task, source->subquery, &keys);
+        ok = name_columns(*end);
         end = &(*end)->next;
     }
-    ok = ok && names_expand_with(task, statement, &keys) && select_plan_name(&selecting->plan);
-    arena_cut(&task->arena, &keys, 0);
-    return ok;
+    return ok && subquery_expand_names(task, statement) && select_plan_name(&selecting->plan);
 }
 
 static bool complete_plan(struct selecting *selecting) {

@@ -1,19 +1,64 @@
 #include "engine/serve/influxql/subquery.h"
 
+#include "engine/serve/influxql/names.h"
 #include "engine/serve/influxql/plan/columns.h"
+#include "engine/serve/influxql/plan/functions.h"
 
-bool subquery_add_keys(struct task *task, const struct statement *subquery, struct buffer *keys) {
+static bool gives_its_argument(enum function function) {
+    return function <= CALL_LAST || (function >= CALL_MODE && function <= CALL_SAMPLE);
+}
+
+static enum value_kind kind_of(const struct node *column, const struct buffer *source_keys) {
+    const struct column_key *keys = (const struct column_key *)(void *)source_keys->data;
+    enum value_kind kind = VALUE_NONE;
+    if (gives_its_argument(function_of(column)) && column->left)
+        column = column->left;
+    if (column->kind != NODE_NAME)
+        return VALUE_NUMBER;
+    for (size_t i = 0; column->cast != CAST_TAG && i < source_keys->size / sizeof *keys; i++)
+        if (strcmp(keys[i].name, column->text) == 0)
+            kind = MAX_OF(kind, keys[i].kind);
+    return kind;
+}
+
+static bool add_key(struct task *task, struct buffer *keys, struct column_key key) {
+    return arena_append(&task->arena, keys, &key, sizeof key);
+}
+
+static bool add_grouping_keys(struct task *task, const struct statement *outer,
+                              struct buffer *keys) {
+    for (const struct node *source = outer->measurements; source; source = source->next)
+        for (const struct node *key = source->subquery->dimensions; key; key = key->next)
+            if (key->kind == NODE_NAME &&
+                !add_key(task, keys, (struct column_key){key->text, VALUE_NONE}))
+                return false;
+    return true;
+}
+
+static bool add_column_keys(struct task *task, const struct statement *outer, struct buffer *keys) {
     bool ok = true;
-    for (const struct node *column = subquery->columns; ok && column; column = column->next) {
-        bool is_text = column->cast == CAST_TAG || column->conversion == AS_STRING;
-        ok = arena_append(&task->arena, keys,
-                          &(struct column_key){column->alias, is_text ? VALUE_TEXT : VALUE_NUMBER},
-                          sizeof(struct column_key));
+    for (const struct node *source = outer->measurements; ok && source; source = source->next) {
+        const struct statement *inner = source->subquery;
+        struct buffer below = {0};
+        ok = statement_has_subqueries(inner) ? add_column_keys(task, inner, &below)
+                                             : names_add_keys(task, inner, true, &below);
+        for (const struct node *column = inner->columns; ok && column; column = column->next)
+            ok = add_key(task, keys, (struct column_key){column->alias, kind_of(column, &below)});
+        arena_cut(&task->arena, &below, 0);
     }
-    for (const struct node *key = subquery->dimensions; ok && key; key = key->next)
-        ok = key->kind != NODE_NAME ||
-             arena_append(&task->arena, keys, &(struct column_key){key->text, VALUE_NONE},
-                          sizeof(struct column_key));
+    return ok;
+}
+
+/* GROUP BY * stands for the tags that the subqueries group by, and not for those among their
+ * columns. */
+bool subquery_expand_names(struct task *task, struct statement *statement) {
+    struct buffer keys = {0};
+    bool ok = add_grouping_keys(task, statement, &keys) &&
+              dimensions_expand(statement, (const struct column_key *)(void *)keys.data,
+                                keys.size / sizeof(struct column_key), &task->arena) &&
+              (!columns_have_wildcard(statement) || (add_column_keys(task, statement, &keys) &&
+                                                     names_expand_with(task, statement, &keys)));
+    arena_cut(&task->arena, &keys, 0);
     return ok;
 }
 

@@ -44,6 +44,10 @@ static inline int64_t retention_widened(int64_t in_force_ms, int64_t wanted_ms) 
  * admin's change holds until the device itself says something new. */
 #define DEVICE_TAGS "tags"
 #define DEVICE_SENT_TAGS "sent_tags"
+/* The ids of the series whose history it has taken over. */
+#define DEVICE_FORMER_SERIES "former_series"
+/* True if an admin has set its type. */
+#define DEVICE_RETYPED "retyped"
 
 /* What a device's first message says about it. */
 struct device_identity {

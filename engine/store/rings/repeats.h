@@ -9,6 +9,8 @@
 #include "base/int_map.h"
 
 enum { REPEAT_WINDOW = 2000 };
+/* Line protocol is sent again in whole requests, often of 5,000 or 10,000 lines. */
+enum { SERIES_REPEAT_WINDOW = 50000 };
 
 /* The rows that a point might repeat. Set the first two, and zero the rest. */
 struct repeats {

@@ -96,10 +96,13 @@ static bool take_recent(void *context, const bson_t *document, struct error *err
 bool ring_load_recent(const struct page_reader *reader, int64_t end,
                       const struct suspects *suspects, struct repeats *seen, struct error *error) {
     struct recent_search search = {reader, end, suspects, seen, {0}};
+    int64_t window = reader->location->source == source_hash_of_text(SERIES_SOURCE)
+                         ? SERIES_REPEAT_WINDOW
+                         : REPEAT_WINDOW;
     bson_t *filter =
-        BCON_NEW(KEY_START, "{", "$gt", BCON_INT64(end - REPEAT_WINDOW - reader->location->shape.m),
-                 "}", KEY_TIME_MAX, "{", "$gte", BCON_DATE_TIME(suspects->time_min), "}",
-                 KEY_TIME_MIN, "{", "$lte", BCON_DATE_TIME(suspects->time_max), "}");
+        BCON_NEW(KEY_START, "{", "$gt", BCON_INT64(end - window - reader->location->shape.m), "}",
+                 KEY_TIME_MAX, "{", "$gte", BCON_DATE_TIME(suspects->time_min), "}", KEY_TIME_MIN,
+                 "{", "$lte", BCON_DATE_TIME(suspects->time_max), "}");
     bool ok = page_reader_find(reader, filter, BCON_NEW("hint", INDEX_NEWEST), REPEAT_WINDOW,
                                take_recent, &search, error);
     buffer_free(&search.page.rows);

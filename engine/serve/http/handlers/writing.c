@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
+#include "base/int_map.h"
 #include "base/text.h"
 #include "engine/serve/http/routes.h"
 #include "engine/serve/http/state.h"
@@ -58,6 +60,66 @@ static bool sync_journal(struct posting *posting, struct error *error) {
            FAIL(error, "the journal cannot be synced; try again later");
 }
 
+/* While MongoDB is down, what the mirror last knew must do. */
+static enum mirrored find_device(struct http *http, const char *id, struct device_record *record) {
+    struct mirror *mirror = &http->sessions.head->mirror;
+    if (mirror_find(mirror, id, true, record))
+        return MIRRORED_PRESENT;
+    if (atomic_load(&http->context.health->is_unreadable))
+        return mirror_recall(mirror, id, record);
+    struct mongo_link *link = link_pool_take(&http->link_pool);
+    bson_t *document = NULL;
+    bool ok = link && mongo_find_one(link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(id)), NULL,
+                                     &document, &(struct error){""});
+    link_pool_give_back(&http->link_pool, link);
+    bool is_present = document && device_record_read(record, document) && record->is_registered;
+    bson_destroy(document);
+    return !ok ? MIRRORED_UNKNOWN : (is_present ? MIRRORED_PRESENT : MIRRORED_ABSENT);
+}
+
+/* The status of a refusal, or 0. */
+static unsigned check_device(const struct exchange *exchange, enum mirrored known,
+                             const struct device_record *record, struct error *error) {
+    const char *gateway = exchange->principal.own_gateway;
+    if (known == MIRRORED_PRESENT && *gateway && strcmp(record->gateway, gateway) != 0) {
+        error_set(error, "this token writes only for the devices of its gateway");
+        return 403;
+    }
+    if (known == MIRRORED_ABSENT && !exchange->http->auto_register) {
+        error_set(error, "the device is not registered, and auto_register is false");
+        return 404;
+    }
+    return 0;
+}
+
+/* Tells the client at once what would otherwise end in `rejects`. */
+struct admission {
+    const struct exchange *exchange;
+    const struct types *types;
+    struct int_map admitted; /* by the hash of the id */
+};
+
+static source_hash find_source(void *context, const char *id) {
+    const struct admission *admission = context;
+    struct device_record record;
+    return mirror_recall(&admission->exchange->http->sessions.head->mirror, id, &record) ==
+                   MIRRORED_PRESENT
+               ? device_record_source(&record, admission->types)
+               : 0;
+}
+
+static bool admit_series(struct admission *admission, const char *id, struct error *error) {
+    struct device_record record;
+    uint64_t hash = XXH3_64bits(id, strlen(id));
+    if (int_map_get(&admission->admitted, hash))
+        return true;
+    enum mirrored known = find_device(admission->exchange->http, id, &record);
+    if (check_device(admission->exchange, known, &record, error))
+        return false;
+    int64_t *admitted = int_map_at(&admission->admitted, hash);
+    return admitted ? (*admitted = true) : FAIL_MEMORY(error);
+}
+
 struct line_counts {
     int64_t good;
     int64_t bad;
@@ -81,7 +143,9 @@ static bool append_good_lines(const struct posting *posting, struct series_reade
     bool ok = true;
     for (enum line_outcome outcome;
          ok && (outcome = series_reader_next(reader, error)) != LINES_ENDED;) {
-        if (outcome == LINE_BAD) {
+        if (outcome == LINE_BAD ||
+            (reader->holders.find &&
+             !admit_series(reader->holders.context, reader->name.id, error))) {
             if (counts->bad++ == 0)
                 error_set(&counts->first, "unable to parse '%.*s': line %zu: %s",
                           (int)MIN_OF(line->size, 120), line->start, line->number, error->message);
@@ -139,34 +203,19 @@ enum MHD_Result serve_write(struct exchange *exchange) {
         .unit_ns = precision_ns(precision),
         .scanner = {.at = text + bom, .end = text + exchange->body.size}};
     struct line_counts counts = {0};
+    struct admission admission = {.exchange = exchange, .types = types};
+    if (*posting.gateway || !exchange->http->auto_register)
+        reader.holders = (struct id_holders){.find = find_source, .context = &admission};
     posted_topic_for_lines(precision, posting.topic);
     bool ok = has_room(exchange, &error) && append_good_lines(&posting, &reader, &counts, &error) &&
               (counts.good == 0 || sync_journal(&posting, &error));
+    int_map_free(&admission.admitted);
     series_reader_free(&reader);
     types_release(types);
     if (!ok)
         return reply_error(exchange, 503, error.message);
     return counts.bad > 0 ? refuse_lines(exchange, &counts)
                           : reply_done(exchange, HEADERS(VERSION_HEADER));
-}
-
-/* While MongoDB is down, what the mirror last knew must do. */
-static enum mirrored find_device(struct exchange *exchange, struct device_record *record) {
-    struct http *http = exchange->http;
-    struct mirror *mirror = &http->sessions.head->mirror;
-    const char *id = exchange->ids[0];
-    if (mirror_find(mirror, id, true, record))
-        return MIRRORED_PRESENT;
-    if (atomic_load(&http->context.health->is_unreadable))
-        return mirror_recall(mirror, id, record);
-    struct mongo_link *link = link_pool_take(&http->link_pool);
-    bson_t *document = NULL;
-    bool ok = link && mongo_find_one(link, COLLECTION_DEVICES, BCON_NEW("_id", BCON_UTF8(id)), NULL,
-                                     &document, &(struct error){""});
-    link_pool_give_back(&http->link_pool, link);
-    bool is_present = document && device_record_read(record, document) && record->is_registered;
-    bson_destroy(document);
-    return !ok ? MIRRORED_UNKNOWN : (is_present ? MIRRORED_PRESENT : MIRRORED_ABSENT);
 }
 
 /* NULL after a failure. `own` is the device's, or "". */
@@ -225,17 +274,14 @@ static enum MHD_Result post_payload(struct exchange *exchange, const struct type
 }
 
 enum MHD_Result serve_post_points(struct exchange *exchange) {
-    const char *gateway = exchange->principal.own_gateway;
     struct device_record record;
     struct error error;
-    enum mirrored known = find_device(exchange, &record);
+    enum mirrored known = find_device(exchange->http, exchange->ids[0], &record);
     if (known == MIRRORED_UNKNOWN)
         return reply_unavailable(exchange, NULL);
-    if (known == MIRRORED_PRESENT && *gateway && strcmp(record.gateway, gateway) != 0)
-        return reply_error(exchange, 403, "this token writes only for the devices of its gateway");
-    if (known == MIRRORED_ABSENT && !exchange->http->auto_register)
-        return reply_error(exchange, 404,
-                           "the device is not registered, and auto_register is false");
+    unsigned status = check_device(exchange, known, &record, &error);
+    if (status)
+        return reply_error(exchange, status, error.message);
     if (known == MIRRORED_ABSENT && !device_id_check_new(exchange->ids[0], &error))
         return reply_error(exchange, 400, error.message);
     struct types *types = catalog_keep(exchange->http->context.catalog);
