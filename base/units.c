@@ -38,6 +38,15 @@ static const struct unit TIME_UNITS[] = {
 };
 
 bool parse_integer(const char *text, int64_t *value) {
+    /* Plain digits, which cannot overflow here, take strtoll several times as long. */
+    uint64_t plain = 0;
+    size_t length = 0;
+    for (; length < 19 && text[length] >= '0' && text[length] <= '9'; length++)
+        plain = plain * 10 + (uint64_t)(text[length] - '0');
+    if (length > 0 && !text[length] && plain <= INT64_MAX) {
+        *value = (int64_t)plain;
+        return true;
+    }
     char *end;
     errno = 0;
     *value = strtoll(text, &end, 10);

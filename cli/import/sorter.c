@@ -32,12 +32,40 @@ static int by_key(const void *a, const void *b) {
     return compare(a, b);
 }
 
+/* Mostly each group's times rise, and then it is enough to deal the keys out by group. False if
+ * that has not sorted them. */
+static bool sort_by_counting(struct key *keys, size_t count) {
+    uint32_t least = UINT32_MAX;
+    uint32_t greatest = 0;
+    for (size_t i = 0; i < count; i++) {
+        least = MIN_OF(least, keys[i].group);
+        greatest = MAX_OF(greatest, keys[i].group);
+    }
+    size_t *places = calloc((size_t)(greatest - least) + 2, sizeof *places);
+    struct key *copy = reallocarray(NULL, count, sizeof *copy);
+    bool is_sorted = places && copy;
+    if (is_sorted) {
+        memcpy(copy, keys, count * sizeof *copy);
+        for (size_t i = 0; i < count; i++)
+            places[copy[i].group - least + 1]++;
+        for (size_t group = 0; group < greatest - least; group++)
+            places[group + 1] += places[group];
+        for (size_t i = 0; i < count; i++)
+            keys[places[copy[i].group - least]++] = copy[i];
+    }
+    for (size_t i = 1; is_sorted && i < count; i++)
+        is_sorted = compare(&keys[i - 1], &keys[i]) < 0;
+    free(copy);
+    free(places);
+    return is_sorted;
+}
+
 static bool write_run(struct sorter *sorter, struct error *error) {
     struct key *keys = (struct key *)(void *)sorter->index.data;
     size_t count = sorter->index.size / sizeof *keys;
     if (count == 0)
         return true;
-    if (sorter->is_unsorted)
+    if (sorter->is_unsorted && !sort_by_counting(keys, count))
         qsort(keys, count, sizeof *keys, by_key);
     struct run run = {.next.offset = sorter->spool.size};
     bool ok = sorter->spool.file || scratch_open(&sorter->spool, error);

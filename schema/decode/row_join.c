@@ -26,12 +26,12 @@ static size_t size_of_element(const uint8_t *element) {
 
 /* The earlier element of the same key, if there is one. False when out of memory. */
 static bool find_earlier(struct row_join *join, const uint8_t *row, const char *key,
-                         struct element **earlier) {
+                         size_t of_earlier_lines, struct element **earlier) {
     enum { COMPARED_MAX = 16 };
     size_t count;
     struct element *elements = elements_of(join, &count);
     *earlier = NULL;
-    for (size_t i = 0; i < MIN_OF(count, COMPARED_MAX); i++)
+    for (size_t i = 0; i < MIN_OF(of_earlier_lines, COMPARED_MAX); i++)
         if (elements[i].size > 0 && strcmp((const char *)row + elements[i].offset + 1, key) == 0)
             *earlier = &elements[i];
     if (count < COMPARED_MAX)
@@ -46,12 +46,13 @@ static bool find_earlier(struct row_join *join, const uint8_t *row, const char *
 }
 
 bool row_join_add(struct row_join *join, const struct buffer *row, size_t from, uint64_t origin) {
+    size_t of_earlier_lines = join->elements.size / sizeof(struct element);
     for (size_t at = from; at < row->size;) {
         const char *key = (const char *)row->data + at + 1;
         struct element own = {
             .offset = at, .size = size_of_element(row->data + at), .origin = origin};
         struct element *earlier;
-        if (!find_earlier(join, row->data, key, &earlier))
+        if (!find_earlier(join, row->data, key, of_earlier_lines, &earlier))
             return false;
         if (earlier && join->note_change &&
             (earlier->size != own.size ||

@@ -7,6 +7,8 @@
 #include "schema/values/document.h"
 
 enum { HEADERS_A_REPLY = 20000, USUAL_SUMMARY_SIZE = 4096 };
+/* Larger replies do not fit into memory that malloc has at hand, and cost page faults. */
+enum { PAGES_A_REPLY = 64 };
 
 bool pages_find_newest(const struct page_reader *reader, mongo_visitor *visit, void *context,
                        struct error *error) {
@@ -124,7 +126,7 @@ bool pages_find_spans(const struct page_reader *reader, enum span_kind kind,
                     KEY_DEVICE, BCON_INT32(1), KEY_END, BCON_INT32(1), KEY_MARKS, BCON_INT32(1),
                     "}");
     return kind <= SPAN_OF_CHANGES
-               ? page_reader_find(reader, filter, options, PAGES_A_FETCH_MAX, visit, context, error)
+               ? page_reader_find(reader, filter, options, PAGES_A_REPLY, visit, context, error)
                : mongo_find(reader->link, reader->location->collection, filter, options, visit,
                             context, error);
 }
