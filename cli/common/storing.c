@@ -132,7 +132,9 @@ static struct engine *start_engine(const struct staging *staging, const struct o
               options_set(&options, "journal_max", "1GiB", error) &&
               options_set(&options, "journal_sync", "1h", error) &&
               options_set(&options, "memory_max", memory, error) &&
-              options_set(&options, "flush_interval", "1h", error);
+              options_set(&options, "flush_interval", "1h", error) &&
+              (!staging->packs_pages || options_is_given(given, "page_encoding") ||
+               options_set(&options, "page_encoding", "packed", error));
     struct engine *engine = ok ? engine_start(&options, INPUT_POINTS, &TERMINAL_LOG, error) : NULL;
     options_free(&options);
     return engine;

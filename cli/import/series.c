@@ -285,6 +285,8 @@ bool series_import(struct import_job *job, struct error *error) {
                                 .successors = json_object(),
                                 .join = {.note_change = note_change, .context = &series}};
     struct line_file file = {.file = job->source.file};
+    /* As rows, years of history would take several times the disk that they took in InfluxDB. */
+    job->staging->packs_pages = true;
     bool ok = load_successors(&series, error) && line_file_read(&file, take_line, &series, error) &&
               !job->failed && (job->records > 0 || FAIL(error, "it holds no rows")) &&
               sorter_read(&series.sorter, take_entry, &series, error) &&

@@ -47,7 +47,8 @@ def in_influxql(number):
 
 def measure(devices):
     with filled({}, [{"name": "room", "topic": "room/{device}"}]) as (
-            broker, influxdb, port, token, _), contextlib.closing(Counters(broker.port)) as counters:
+            broker, influxdb, port, token,
+            _), contextlib.closing(Counters(broker.port)) as counters:
         ours = http.client.HTTPConnection("127.0.0.1", port), {"p": token}
         theirs = http.client.HTTPConnection("127.0.0.1", influxdb.port), {"db": "bench"}
         bodies = batches(devices)

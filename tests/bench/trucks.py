@@ -8,8 +8,6 @@ import subprocess
 import time
 import urllib.parse
 
-import pymongo
-
 from importing import run_import
 from measure import database, report, scratch, storing_broker
 from questions import DAY, START, empty_caches, timed
@@ -93,23 +91,18 @@ def write_export(path):
     return path
 
 
-def compare_imports(rounds, path, uri, influxdb):
-    times = []
-    with pymongo.MongoClient(uri) as client:
-        for _ in range(rounds):
-            client.drop_database("ringstore")
-            influxdb.query("DROP DATABASE bench")
-            seconds, peak = run_import(uri, path)
-            start = time.monotonic()
-            subprocess.run(["influx", "-host", "127.0.0.1", "-port", str(influxdb.port), "-import",
-                            "-path", path], check=True, capture_output=True)
-            times.append((seconds, time.monotonic() - start, peak))
-            wait_for(lambda: not any(wal.stat().st_size for wal in influxdb.folder.rglob("*.wal")),
-                     "InfluxDB to write its files", 600)
+def compare_imports(path, uri, influxdb):
+    """Once, as it takes minutes."""
+    seconds, peak = run_import(uri, path)
+    start = time.monotonic()
+    subprocess.run(["influx", "-host", "127.0.0.1", "-port", str(influxdb.port), "-import", "-path",
+                    path], check=True, capture_output=True)
     print(f"Importing {2 * TRUCKS * REPORTS:,} points of {2 * TRUCKS:,} series")
-    report("seconds", [ours for ours, _, _ in times], 1)
-    report("times as fast as influx -import", [theirs / ours for ours, theirs, _ in times], 2)
-    report("peak resident memory, MiB", [peak for _, _, peak in times])
+    report("seconds", [seconds], 1)
+    report("times as fast as influx -import", [(time.monotonic() - start) / seconds], 2)
+    report("peak resident memory, MiB", [peak])
+    wait_for(lambda: not any(wal.stat().st_size for wal in influxdb.folder.rglob("*.wal")),
+             "InfluxDB to write its files", 600)
 
 
 def ask(port, parameters, statement):
@@ -151,7 +144,7 @@ def run(rounds):
         influxdb = InfluxDb(folder)
         try:
             influxdb.start()
-            compare_imports(rounds, write_export(folder / "export"), replica_set.uri, influxdb)
+            compare_imports(write_export(folder / "export"), replica_set.uri, influxdb)
             user = [PROGRAM, "user", "--mongodb-uri", replica_set.uri]
             subprocess.check_output([*user, "add", "root", "--role", "admin", "--password="])
             token = subprocess.check_output([*user, "token", "root", "bench"], text=True).strip()

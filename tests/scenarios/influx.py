@@ -10,7 +10,8 @@ TRANSFORMS = ["derivative({})", "derivative({}, 1h)", "non_negative_derivative({
               "cumulative_sum({})"]
 
 MATH = ["abs({})", "floor({})", "ceil({})", "round({})", "sqrt(abs({}))", "sin({})", "cos({})",
-        "atan({})", "exp({} / 1000000)", "ln(abs({}) + 1)", "log2(abs({}) + 1)", "log10(abs({}) + 2)",
+        "atan({})", "exp({} / 1000000)", "ln(abs({}) + 1)", "log2(abs({}) + 1)",
+        "log10(abs({}) + 2)",
         "log(abs({}) + 1, 3)", "pow({}, 2)", "atan2({}, 3)"]
 
 
@@ -167,15 +168,18 @@ class SeriesEditor(Editor):
         if self.dice.random() < 0.3:
             column, fill = self.dice.choice([field, f"{field} * 2", f"difference({field})"]), ""
         else:
-            column = f"{self.dice.choice(['mean', 'sum', 'max', 'min', 'count', 'spread'])}({field})"
-            column = (self.maybe(0.2, "derivative({}, 1h)", "abs({})", "{} / 3.5") or "{}").format(column)
+            column = self.dice.choice(["mean", "sum", "max", "min", "count", "spread"])
+            column = f"{column}({field})"
+            column = (self.maybe(0.2, "derivative({}, 1h)", "abs({})", "{} / 3.5")
+                      or "{}").format(column)
             groups.append(f"time({interval})")
             fill = self.fill() if may_fill else ""
         return (f"SELECT {column} AS v FROM {source}" + " WHERE " * bool(condition) + condition
                 + " GROUP BY " * bool(groups) + ", ".join(groups) + fill)
 
     def nested(self):
-        (interval, _), (outer, ms) = sorted(self.dice.choices(self.intervals, k=2), key=lambda i: i[1])
+        (interval, _), (outer, ms) = sorted(self.dice.choices(self.intervals, k=2),
+                                            key=lambda i: i[1])
         keys = self.keys(list(self.tags))
         is_raw = self.dice.random() < 0.25
         groups = [f'"{key}"' for key in (keys if is_raw else self.keys(keys))]

@@ -163,8 +163,10 @@ def seeded_lines(dice):
     """The same points as series, of which some lack a tag."""
     lines = []
     for (kind, gateway, device), ms, fields in seeded_points(dice):
-        more = dice.choice(["", ",floor=1", ",floor=2,wing=a\\ b\\,c"]) if kind == "room" else ",phase=L1"
-        values = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()]
+        more = dice.choice(["", ",floor=1",
+                            ",floor=2,wing=a\\ b\\,c"]) if kind == "room" else ",phase=L1"
+        values = [f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value
+                  in fields.items()]
         count = f"n={ms // 1000 * 7919 % 1000003}i"
         key = f"{kind},gateway={gateway},device={device}{more}"
         lines += dice.choice([[f"{key} {','.join(values)},{count} {ms}"],

@@ -69,7 +69,8 @@ def test_a_whole_export_and_then_a_newer_one(site):
         # Each field has a line of its own, and the log's newer values come last.
         return saved(site, HEADER + section(
             [f"{kind},host=a {field}={index}{ending} {NS + index * HOUR}"
-             for kind, field, ending in [("cpu", "used", ""), ("cpu", "n", "i"), ("mem", "used", "0")]
+             for kind, field, ending
+             in [("cpu", "used", ""), ("cpu", "n", "i"), ("mem", "used", "0")]
              for index in range(count)] + [f"cpu,host=a used=-1 {NS}", "old v=1 5000000"])
             + section([f"cpu,host=a used=7 {NS}"], policy="week")
             + section([f"cpu,host=a used=8 {NS}"], "shop")
@@ -127,7 +128,8 @@ def test_values_never_blend(site):
     assert '"idle"' in points(lines, "--rename", "used=idle", code=1)
     assert '"b"' in points(f"m a=1 {NS}\nm b=2 {NS}", "--rename", "a=b", code=1)
     assert "--tags" in points(f"name,time,floor,v\nm,{NS},1,20\nm,{NS},2,21", code=1)
-    assert points(f"Exported today\nName;Tags;Time;v;s\nm;a=1;{NS};1,5;x,y") == [{"v": 1.5, "s": "x,y"}]
+    assert points(f"Exported today\nName;Tags;Time;v;s\nm;a=1;{NS};1,5;x,y") == [{"v": 1.5,
+                                                                                  "s": "x,y"}]
     assert "line 2: it has no time" in points(f"m v=1 {NS}\nm v=2", code=1)
 
 
@@ -137,7 +139,8 @@ def test_an_export_is_sorted_in_bounded_memory(site):
     path = site.folder / "export"
     path.write_text("".join(f'm,id={index % 3} v={index},pad="{"x" * 100}" {NS - index * 10**6}\n'
                             for index in range(count)))
-    with subprocess.Popen([PROGRAM, "import", path, "--dry-run"], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([PROGRAM, "import", path, "--dry-run"],
+                          stdout=subprocess.PIPE) as process:
         assert json.loads(process.stdout.readline())["fields"]["v"] == count - 3
         status = open(f"/proc/{process.pid}/status").read()
         process.kill()

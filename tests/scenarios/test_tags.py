@@ -124,12 +124,14 @@ def test_groups_go_on_in_the_next_reply(site):
 def test_a_field_in_the_place_of_a_tag_is_an_error(site):
     _, client = filled(site)
     for request in {"group_by": "state"}, {"tags": "state=on"}:
-        assert '"state" is a field' in client.get("points", status=400, **request)["error"]["message"]
+        assert '"state" is a field' in client.get("points", status=400,
+                                                  **request)["error"]["message"]
     for clause in "GROUP BY state", "WHERE state::tag = 'on'", "WHERE state::tag != 'on'":
         assert '"state" is a field' in failure(client, f"SELECT mean(temp) FROM room {clause}")
     assert '"state" is a field' in failure(
         client, "SELECT max(t) FROM (SELECT mean(temp) AS t FROM room) GROUP BY state")
-    assert rows(client, "SELECT mean(temp) FROM room WHERE state = 'on' GROUP BY other") == [[0, 25]]
+    assert rows(client,
+                "SELECT mean(temp) FROM room WHERE state = 'on' GROUP BY other") == [[0, 25]]
 
 
 def test_a_viewer_learns_nothing_of_other_tags(site):
@@ -156,10 +158,12 @@ def test_changing_many_devices_on_a_single_server(mongod, site_on):
     site.run("device", "change", "--tagged", "floor=2", "--set-type", "hall", "--tag", "floor=")
     site.run("device", "change", "r1", "--type", "hall")
     assert client.ids("devices", type="hall") == ["r1", "r2", "r4"]
-    assert rows(client, "SELECT count(temp) FROM hall WHERE owner = 'ann' AND floor = ''") == [[0, 3]]
+    assert rows(client,
+                "SELECT count(temp) FROM hall WHERE owner = 'ann' AND floor = ''") == [[0, 3]]
     site.run("device", "change", "--all", "--tag", "")
     assert tags_of(site, "r3") == {}
-    assert "no device" in site.run("device", "change", "--search", "zz", "--tag", "a=1", code=1).stderr
+    assert "no device" in site.run("device", "change", "--search", "zz", "--tag", "a=1",
+                                   code=1).stderr
     assert "--all" in site.run("device", "change", "--tag", "a=1", code=2).stderr
     assert "NAME=VALUE" in site.run("device", "change", "r1", "--tag", "a", code=2).stderr
     site.run("device", "change", "r1", *(f"--tag=t{number}=1" for number in range(32)))
@@ -182,7 +186,8 @@ def test_an_alert_is_for_the_devices_that_have_its_tags_now(site):
     broker, _ = filled(site)
     site.run("device", "change", "r4", "--tag", "building=north")
     add_rules(site, [broker], MARKER,
-              ("hot", "--tag", "building=north", "--tag", "floor=2", "--field", "temp", "--above", 90))
+              ("hot", "--tag", "building=north", "--tag", "floor=2", "--field", "temp", "--above",
+               90))
     listener = Listener(broker)
 
     def heat(device, **changes):
@@ -204,7 +209,8 @@ def test_an_alert_is_for_the_devices_that_have_its_tags_now(site):
     assert next_change() == ("hot", "new", "firing")
     site.run("device", "change", "r4", "--tag", "floor=3")
     assert next_change() == ("hot", "r4", "resolved")
-    assert "all with building=north,floor=2" in site.run("alert", "list", "--format", "table").stdout
+    assert "all with building=north,floor=2" in site.run("alert", "list", "--format",
+                                                         "table").stdout
 
 
 def test_a_silence_is_watched_by_tag(site):
@@ -223,7 +229,8 @@ def test_a_silence_is_watched_by_tag(site):
     ("chirpstack", "application/17/device/a1/event/up",
      {"deviceInfo": {"applicationName": "Bees"}, "object": {"kg": 31}},
      {"application": "Bees", "application_id": "17"}),
-    ("rtl_433", "rtl_433/events", {"model": "Acurite", "id": 4, "rain_mm": 1}, {"model": "Acurite"}),
+    ("rtl_433", "rtl_433/events", {"model": "Acurite", "id": 4, "rain_mm": 1},
+     {"model": "Acurite"}),
     ("victron", "N/c0619/battery/1/Soc", {"value": 80}, {"portal": "c0619", "service": "battery"})])
 def test_presets_set_tags(preset, topic, payload, tags):
     payload = payload if isinstance(payload, str) else json.dumps(payload)
@@ -235,4 +242,5 @@ def test_the_user_of_owntracks_is_the_gateway(site):
     site.broker(preset="owntracks").store(
         [("owntracks/ann/phone", {"_type": "location", "lat": 50, "lon": 8})])
     record = site.db.devices.find_one()
-    assert (record["_id"], record["gateway"], record["tags"]) == ("ann/phone", "ann", {"user": "ann"})
+    assert (record["_id"], record["gateway"], record["tags"]) == ("ann/phone", "ann",
+                                                                  {"user": "ann"})

@@ -53,10 +53,12 @@ def test_as_clients_send_it(site):
     login = base64.b64encode(f":{secret}".encode()).decode()
     write(Client(client.port), packed * 2,
           headers={"Content-Encoding": "gzip", "Authorization": f"Basic {login}"})
-    library = influxdb.InfluxDBClient("127.0.0.1", client.port, "ha", secret, site.db.name, gzip=True)
+    library = influxdb.InfluxDBClient("127.0.0.1", client.port, "ha", secret, site.db.name,
+                                      gzip=True)
     library.create_database(site.db.name)
     library.write_points([])
-    library.write_points([{"measurement": "m", "time": "2025-06-15T15:06:46Z", "fields": {"v": 6.0}}])
+    library.write_points([{"measurement": "m", "time": "2025-06-15T15:06:46Z",
+                           "fields": {"v": 6.0}}])
     assert rows(client, "SELECT v FROM m") == [
         *([(NOW_S + value) * 1000, value] for value in (0, 1, 2, 3, 5, 6)), [1800000000000, 4]]
 
@@ -78,7 +80,8 @@ def test_a_bad_line_loses_no_other(site):
     bad = ["m", "m v=", "m,t v=1", "m,t= v=1", "m,t=1,t=2 v=1", ",t=1 v=1", 'm v="open', "m v=1 x",
            "m v=nan", "m v=1 99999999999999999", "m,time=1 v=1", "m" * 200 + " v=1", 'm v="a"b',
            "m," + ",".join(f"t{number}=1" for number in range(33)) + " v=1"]
-    lines = [line for index, flaw in enumerate(bad) for line in (flaw, f'm v={index},s="x" {index}')]
+    lines = [line for index, flaw in enumerate(bad) for line
+             in (flaw, f'm v={index},s="x" {index}')]
     body = "\n".join(lines).encode() + b'\nm s="\xff" 5\nm,t=\xff v=1'
     error = write(client, body, 400, precision="s").json["error"]
     assert error.startswith("partial write: unable to parse 'm': line 1: ")
@@ -202,5 +205,6 @@ def test_what_was_answered_survives_an_outage_and_a_kill(mongod, site_on):
     wait_for(lambda: broker.counters["backlog_bytes"] == 0, "the backlog", 120)
     assert sum(answered) > 10
     for sender, batches in enumerate(answered, 1):
-        assert rows(client, f"SELECT count(v) FROM m WHERE sender = '{sender}' AND v <= {batches}") \
+        assert rows(client,
+                    f"SELECT count(v) FROM m WHERE sender = '{sender}' AND v <= {batches}") \
             == [[0, 500 * batches]] * (batches > 0)

@@ -134,7 +134,8 @@ TEST(a_condition_on_columns_holds_where_it_does_for_each_point) {
             columns[i % 2].value_count += type != 0;
             columns[i % 2].number_count += type_is_number(type);
         }
-        struct column_run run = {.columns = by_slot, .first_field = FIRST_FIELD,
+        struct column_run run = {.columns = by_slot,
+                                 .first_field = FIRST_FIELD,
                                  .width = COUNT_OF(by_slot),
                                  .page_count = COUNT,
                                  .first = FIRST,

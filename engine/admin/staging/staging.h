@@ -83,6 +83,7 @@ struct staging {
     int64_t falls;
     bool merges;   /* by time with the stored points, where they would otherwise come after them */
     bool replaces; /* the stored points of the same time */
+    bool packs_pages;  /* where the options leave it open */
     bool sizes_rings;  /* a new series gets room for its points, on top of its type's ring */
     bool is_confirmed; /* so nobody is asked before rings overflow */
     struct staged_files files;

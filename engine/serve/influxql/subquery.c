@@ -35,18 +35,32 @@ static bool add_grouping_keys(struct task *task, const struct statement *outer,
     return true;
 }
 
-static bool add_column_keys(struct task *task, const struct statement *outer, struct buffer *keys) {
+/* Fields count as numbers, unless their kinds are wanted, which takes a look at each device. */
+static bool add_column_keys(struct task *task, const struct statement *outer, bool wants_kinds,
+                            struct buffer *keys) {
     bool ok = true;
     for (const struct node *source = outer->measurements; ok && source; source = source->next) {
         const struct statement *inner = source->subquery;
         struct buffer below = {0};
-        ok = statement_has_subqueries(inner) ? add_column_keys(task, inner, &below)
-                                             : names_add_keys(task, inner, true, &below);
-        for (const struct node *column = inner->columns; ok && column; column = column->next)
-            ok = add_key(task, keys, (struct column_key){column->alias, kind_of(column, &below)});
+        if (wants_kinds)
+            ok = statement_has_subqueries(inner) ? add_column_keys(task, inner, true, &below)
+                                                 : names_add_keys(task, inner, true, &below);
+        for (const struct node *column = inner->columns; ok && column; column = column->next) {
+            enum value_kind kind = column->cast == CAST_TAG ? VALUE_NONE : VALUE_NUMBER;
+            ok = add_key(
+                task, keys,
+                (struct column_key){column->alias, wants_kinds ? kind_of(column, &below) : kind});
+        }
         arena_cut(&task->arena, &below, 0);
     }
     return ok;
+}
+
+static bool has_call(const struct statement *statement) {
+    const struct node *column = statement->columns;
+    while (column && column->kind != NODE_CALL)
+        column = column->next;
+    return column != NULL;
 }
 
 /* GROUP BY * stands for the tags that the subqueries group by, and not for those among their
@@ -56,8 +70,9 @@ bool subquery_expand_names(struct task *task, struct statement *statement) {
     bool ok = add_grouping_keys(task, statement, &keys) &&
               dimensions_expand(statement, (const struct column_key *)(void *)keys.data,
                                 keys.size / sizeof(struct column_key), &task->arena) &&
-              (!columns_have_wildcard(statement) || (add_column_keys(task, statement, &keys) &&
-                                                     names_expand_with(task, statement, &keys)));
+              (!columns_have_wildcard(statement) ||
+               (add_column_keys(task, statement, has_call(statement), &keys) &&
+                names_expand_with(task, statement, &keys)));
     arena_cut(&task->arena, &keys, 0);
     return ok;
 }

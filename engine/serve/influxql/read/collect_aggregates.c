@@ -1,6 +1,6 @@
 /* Adds a device to the aggregates of its series. */
-#include "engine/serve/influxql/read/collector.h"
 #include "engine/serve/influxql/plan/evaluate.h"
+#include "engine/serve/influxql/read/collector.h"
 #include "schema/values/selection.h"
 
 struct adding {
@@ -37,7 +37,8 @@ static void merge_value(struct window_aggregate *aggregate, struct timed timed) 
 
 /* A last text is mostly replaced by the next point's, so it is kept only when its window ends. */
 static bool add_value(const struct adding *adding, size_t slot, struct timed timed) {
-    struct window_aggregate *aggregate = &adding->window->aggregates[slot - first_field(adding->plan)];
+    struct window_aggregate *aggregate =
+        &adding->window->aggregates[slot - first_field(adding->plan)];
     struct value *first = &aggregate->chosen[CALL_FIRST].value;
     struct value *last = &aggregate->chosen[CALL_LAST].value;
     struct buffer *held = &adding->collector->traces[slot];
@@ -56,9 +57,12 @@ static bool add_value(const struct adding *adding, size_t slot, struct timed tim
 
 static bool end_window(struct adding *adding) {
     bool ok = true;
-    for (size_t slot = first_field(adding->plan); adding->window && slot < adding->plan->kept_to; slot++) {
-        ok = ok && task_keep(adding->task,
-                             &adding->window->aggregates[slot - first_field(adding->plan)].chosen[CALL_LAST].value);
+    for (size_t slot = first_field(adding->plan); adding->window && slot < adding->plan->kept_to;
+         slot++) {
+        ok = ok &&
+             task_keep(adding->task, &adding->window->aggregates[slot - first_field(adding->plan)]
+                                          .chosen[CALL_LAST]
+                                          .value);
         arena_cut(&adding->task->arena, &adding->collector->traces[slot], 0);
     }
     adding->window = NULL;
@@ -128,7 +132,8 @@ static void add_numbers(const struct adding *adding, struct window_aggregate *ag
 static void add_column(const struct adding *adding, size_t slot, const struct column_run *run,
                        const uint8_t *holds, size_t first, size_t past) {
     const struct column *column = run->columns[slot];
-    struct window_aggregate *aggregate = &adding->window->aggregates[slot - first_field(adding->plan)];
+    struct window_aggregate *aggregate =
+        &adding->window->aggregates[slot - first_field(adding->plan)];
     if (column->number_count == run->page_count) {
         add_numbers(adding, aggregate, run, column, holds, first, past);
         return;
@@ -280,7 +285,8 @@ static struct request stream_for(const struct adding *adding) {
 
 static bool find_extreme(void *context, int64_t time, const struct value *point, bool *is_found) {
     const struct adding *adding = context;
-    *is_found = value_order(value_unquoted(point[first_field(adding->plan)]), adding->extreme->value) == 0;
+    *is_found =
+        value_order(value_unquoted(point[first_field(adding->plan)]), adding->extreme->value) == 0;
     adding->extreme->time = *is_found ? time : adding->extreme->time;
     return true;
 }
@@ -376,7 +382,8 @@ static bool lacks_numbers(const struct adding *adding) {
         const struct window *window = adding->own.windows;
         if (call->pass != adding->collector->pass || call->function > CALL_MAX)
             continue;
-        while (window && window->aggregates[call->inner->left->slot - first_field(adding->plan)].numbers == 0)
+        while (window &&
+               window->aggregates[call->inner->left->slot - first_field(adding->plan)].numbers == 0)
             window = window->hh.next;
         if (!window)
             return true;
