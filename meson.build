@@ -43,7 +43,7 @@ libraries = [
   dependency('libcrypto'),
   dependency('libsodium'),
   dependency('libmicrohttpd'),
-  dependency('libcurl', version: '>=7.85'),
+  dependency('libcurl', version: '>=7.87'),
   dependency('libcbor', include_type: 'system'),
   dependency('libprotobuf-c'),
   dependency('zlib'),

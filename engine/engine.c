@@ -150,6 +150,9 @@ static bool open_alerts(struct engine *engine, const struct options *options, st
                                      .counters = &engine->counters,
                                      .outbox = &engine->outbox,
                                      .state = engine->state,
+                                     .broker = engine->registry.broker,
+                                     .journal = engine->journal,
+                                     .journal_max = options->journal_max,
                                      .is_deaf = engine->catalog.publisher_unknown};
 
     return engine->is_command ||
@@ -276,7 +279,8 @@ static void wire_writing(struct engine *engine, const struct options *options) {
                                                .log_writer = &engine->log_writer,
                                                .peers = &engine->peers,
                                                .is_command = engine->is_command,
-                                               .link.mongo = engine->mongo};
+                                               .link.mongo = engine->mongo,
+                                               .lease.watcher = engine->alerts.table.broker};
     engine->scheduler =
         (struct scheduler){.writers = &engine->writers,
                            .prototypes = engine->prototypes,

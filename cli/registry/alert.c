@@ -20,7 +20,7 @@ static enum exit_code change(struct mongo_link *link, const struct invocation *i
 
 #define CONDITION_FLAGS                                                                            \
     "gateway type field above below equals clear silent outside for webhook header description "   \
-    "if-version"
+    "if-version inside problem repeat service body mail-to mail-from"
 
 static enum exit_code run(const struct invocation *invocation, struct error *error) {
     static const char *const NAMES[] = {"list",   "show",    "add", "change", "remove",
@@ -61,6 +61,7 @@ const struct command COMMAND_ALERT = {
                 "history [NAME] | try [NAME] [DEVICE] | test NAME",
     .example = "ringstore alert add freezer --device f1 --field temp --above -15 --for 10m",
     .flags = {RULE_FLAGS, READING_FLAGS},
-    .options = (const char *const[]){DATABASE_OPTIONS, "zone", NULL},
+    .options =
+        (const char *const[]){DATABASE_OPTIONS, "zone", "console_url", "webhook_ca_file", NULL},
     .run = run,
 };

@@ -30,7 +30,7 @@ static bool add_summary(void *records, const bson_t *record, struct error *error
     char tags[TAGS_SIZE];
     bool is_valid = rule_read(&rule, record, &flaw);
     if (is_valid)
-        rule_spell(&rule, condition);
+        rule_spell(&rule, NULL, "", condition);
     if (rule.scope_name)
         text_format(scope, sizeof scope, "%s %s", SCOPE_KEYS[rule.scope], rule.scope_name);
     tags_read(tags, record, "tags");
@@ -101,8 +101,10 @@ static enum exit_code draft_rule(struct mongo_link *link, const struct invocatio
         code = EXIT_USAGE;
     else if (operand(invocation, 1) && !find_rule(link, name, &record, error))
         code = EXIT_UNREACHABLE;
-    else
+    if (code == EXIT_DONE) {
+        alert_settings_drop_field(record, changes.list->set, changes.list->unset);
         *draft = alert_settings_merge(name, record, changes.list->set, changes.list->unset);
+    }
     if (code == EXIT_DONE && !rule_read(&(struct rule){0}, *draft, error)) {
         if (!record && operand(invocation, 1))
             error_prefix(error, "no alert is called %s", name);
@@ -155,16 +157,23 @@ enum exit_code alert_trial(struct mongo_link *link, const struct invocation *inv
     return code;
 }
 
-static bool send_sample(const struct rule *rule, struct error *error) {
-    struct hook_call call = {0};
-    struct alert_change sample = {rule->name, "test-device", (uint64_t)clock_wall_ms(), true,
+static bool send_sample(const struct rule *rule, const struct options *options,
+                        struct error *error) {
+    struct hook_call call = {.message.console_url = options->console_url};
+    struct call_result result;
+    /* Alertmanager would keep one that is firing for good. */
+    bool is_firing = !rule->destination.form.item;
+    struct alert_change sample = {rule->name, "test-device", (uint64_t)clock_wall_ms(), is_firing,
                                   clock_wall_ms()};
-    bool ok = call_set_up(error) &&
-              ((call_open(&call, rule) && json_text_raw(&call.lines, "This is only a test.") &&
-                call_add(&call, rule, &sample) && call_finish(&call)) ||
-               FAIL_MEMORY(error)) &&
-              (call_judge(&call, curl_easy_perform(call.request), error) ||
-               FAIL_AT(error, "the webhook fails"));
+    bool ok =
+        call_set_up(error) && ((json_text_raw(&call.message.lines, "This is only a test.") &&
+                                alert_message_add(&call.message, rule, &sample, NULL) &&
+                                call_open(&call, &rule->destination, options->webhook_ca_file)) ||
+                               FAIL_MEMORY(error));
+    if (ok)
+        call_judge(&call, curl_easy_perform(call.request), &result);
+    ok = ok && (result.outcome == CALL_TAKEN ||
+                FAIL(error, "the webhook fails: %s", result.account.message));
     call_free(&call);
     return ok;
 }
@@ -176,10 +185,11 @@ enum exit_code alert_test(struct mongo_link *link, const struct invocation *invo
     bson_t *record;
     if (!find_rule(link, name, &record, error))
         return EXIT_UNREACHABLE;
-    bool ok =
-        (record || FAIL(error, "no alert is called %s", name)) && rule_read(&rule, record, error) &&
-        (rule.webhook || FAIL(error, "%s has no webhook; give it one with --webhook", name)) &&
-        send_sample(&rule, error);
+    bool ok = (record || FAIL(error, "no alert is called %s", name)) &&
+              rule_read(&rule, record, error) &&
+              (rule.destination.url ||
+               FAIL(error, "%s has no webhook; give it one with --webhook", name)) &&
+              send_sample(&rule, &invocation->options, error);
     if (ok)
         printf("The webhook of %s has taken a sample.\n", name);
     bson_destroy(record);

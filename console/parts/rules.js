@@ -14,7 +14,15 @@ const SCOPES = [["", "All devices"], ["device", "One device"], ["gateway", "A ga
   ["type", "The devices of a type"]];
 /** @type {[string, string][]} */
 const TESTS = [["above", "is above"], ["below", "is below"], ["equals", "equals"],
-  ["silent", "is silent for"], ["outside", "is outside"]];
+  ["silent", "is silent for"], ["outside", "is outside"], ["inside", "is inside"],
+  ["problem", "is ringstore, and has a problem"]];
+/** @type {[string, string][]} */
+const PROBLEMS = [["broker-lost", "A broker is lost"], ["database-down", "MongoDB is down"],
+  ["journal-filling", "A journal is over half full"]];
+/** @type {[string, string][]} */
+const SERVICES = [["", "JSON, or the rule's own body"], ["alertmanager", "Alertmanager"],
+  ["discord", "Discord"], ["gotify", "Gotify"], ["ntfy", "ntfy"], ["pushover", "Pushover"],
+  ["slack", "Slack"], ["teams", "Teams"], ["telegram", "Telegram"]];
 /** @type {[string, number][]} */
 const UNITS = [["d", DAY], ["h", HOUR], ["m", MINUTE], ["s", SECOND], ["ms", 1]];
 const PREVIEWED_MAX = 10;
@@ -34,12 +42,20 @@ export function scopeOf(rule) {
   return key ? `${key} ${rule[key]}` : "all";
 }
 
+/** @param {Values} values */
+const isOnPlace = ({ test }) => test === "outside" || test === "inside";
+
+/** @param {Rule} [rule] */
+const fieldText = (rule) => [rule?.field ?? []].flat().join(", ");
+
 /** @param {Rule} rule */
 export function conditionOf(rule) {
   const [key, words] = keyIn(TESTS, rule);
-  const limit = key === "outside" ? `${rule.outside.radius} m around ${degrees(rule.outside)}`
+  if (key === "problem") return PROBLEMS.find(([name]) => name === rule.problem)?.[1] ?? words;
+  const limit = isOnPlace({ test: key }) ? `${rule[key].radius} m around ${degrees(rule[key])}`
     : key === "silent" ? duration(rule.silent) : reading(rule[key]);
-  return `${rule.field ?? "it"} ${words} ${limit}${rule.for ? ` for ${duration(rule.for)}` : ""}`;
+  return `${fieldText(rule) || "it"} ${words} ${limit}${
+    rule.for ? ` for ${duration(rule.for)}` : ""}`;
 }
 
 /** A number, true or false if it reads as one. @param {string} text */
@@ -49,15 +65,20 @@ function typed(text) {
 }
 
 /** @param {Values} values */
-const isOnField = ({ test }) => test !== "silent" && test !== "outside";
+const isOnField = ({ test }) => ["above", "below", "equals"].includes(test);
+
+/** @param {Values} values */
+const hasClear = (values) => isOnField(values) || isOnPlace(values);
 
 /** @param {Values} values */
 function settingsOf(values) {
-  const { scope, name, test, field, limit, silent, centre, radius, clear, description } = values;
+  const { scope, name, test, limit, silent, centre, radius, clear, description } = values;
+  const field = values.field ? values.field.split(", ") : null;
   const condition = isOnField(values) ? { field, [test]: typed(limit) }
-    : test === "silent" ? { silent } : { outside: { ...placeIn(centre), radius: typed(radius) } };
+    : isOnPlace(values) ? { [test]: { ...placeIn(centre), radius: typed(radius) } }
+      : test === "silent" ? { field, silent } : { problem: values.problem };
   return { device: null, gateway: null, type: null, ...scope && { [scope]: name }, ...condition,
-    clear: test === "silent" ? null : typed(clear), for: values.for || null,
+    clear: hasClear(values) ? typed(clear) : null, for: values.for || null,
     description: description || null };
 }
 
@@ -80,22 +101,30 @@ function fieldsOf(rule) {
     ...rule ? [] : [{ name: "id", label: "Name", required: true }],
     { name: "scope", label: "For", choices: SCOPES, value: scope },
     { name: "name", label: "Its id or name", value: rule?.[scope], when: (now) => !!now.scope },
-    { name: "field", label: "Field", value: rule?.field, when: isOnField },
+    { name: "field", label: "Field", value: fieldText(rule),
+      when: (now) => isOnField(now) || now.test === "silent",
+      hint: "Several with commas; * stands for any text" },
     { name: "test", label: "Fires when it", choices: TESTS, value: test },
     { name: "limit", label: "Value", value: isOnField({ test }) ? rule?.[test] : "",
       when: isOnField },
     { name: "silent", label: "Time", value: duration(rule?.silent), hint: "As in 10m or 2h",
       when: testIs("silent") },
-    { name: "centre", label: "Place", value: degrees(rule?.outside), when: testIs("outside"),
+    { name: "centre", label: "Place", value: degrees(rule?.outside ?? rule?.inside),
+      when: isOnPlace,
       hint: "Latitude and longitude, as in 48.14, 11.58" },
-    { name: "radius", label: "Metres around it", value: rule?.outside?.radius,
-      when: testIs("outside") },
+    { name: "radius", label: "Metres around it", value: (rule?.outside ?? rule?.inside)?.radius,
+      when: isOnPlace },
+    { name: "problem", label: "Problem", choices: PROBLEMS, value: rule?.problem ?? "broker-lost",
+      when: testIs("problem") },
     { name: "for", label: "Only after", value: duration(rule?.for), hint: "Optional, as in 10m" },
     { name: "clear", label: "Resolves only at", value: rule?.clear,
       hint: "Optional; it keeps a value near the limit from flapping",
-      when: (now) => now.test !== "silent" },
+      when: hasClear },
+    { name: "repeat", label: "Remind every", value: duration(rule?.repeat),
+      hint: "Optional, as in 4h" },
     { name: "description", label: "Description", value: rule?.description },
     { name: "webhook", label: "Webhook", value: rule?.webhook, hint: "Optional: a URL to call" },
+    { name: "service", label: "It takes", choices: SERVICES, value: rule?.service ?? "" },
     { name: "headers", label: "Its headers", type: "code",
       hint: "One on each line. Empty keeps those that it has, unless the URL changes." },
     { name: "sample", label: "Device to preview it on", when: (now) => now.scope !== "device" }];
@@ -112,7 +141,8 @@ export async function editRule(rule) {
     async submit(values) {
       const headers = values.headers.split(/\r?\n/).filter((line) => line.trim());
       // The URL is shown without its password, so it must not be sent back as it is.
-      const body = { ...settingsOf(values), ...headers.length && { headers },
+      const body = { ...settingsOf(values), repeat: values.repeat || null,
+        service: (values.webhook && values.service) || null, ...headers.length && { headers },
         ...values.webhook !== (rule?.webhook ?? "") && { webhook: values.webhook || null } };
       saved = await (change
         ? change((version) => send("PATCH", ["alerts", rule.id], { ...body, version }))

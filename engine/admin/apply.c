@@ -130,6 +130,7 @@ static enum registry_outcome remove_record(struct mongo_link *link, const struct
 static enum registry_outcome prepare_alert(struct mongo_link *link, const struct change *change,
                                            const bson_t *record, struct error *error) {
     struct rule rule = {0};
+    alert_settings_drop_field(record, change->set, change->unset);
     bson_t *merged = alert_settings_merge(change->id, record, change->set, change->unset);
     bool is_valid = change->action == CHANGE_REMOVE || rule_read(&rule, merged, error);
     bson_destroy(merged);

@@ -4,12 +4,15 @@
 #include "base/text.h"
 #include "engine/alerts/evaluation.h"
 #include "engine/alerts/revision.h"
+#include "engine/alerts/silence.h"
 #include "engine/alerts/transitions.h"
 #include "engine/memory/topics.h"
 #include "schema/pages/collections.h"
+#include "schema/values/document.h"
 #include "schema/values/json_text.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -20,7 +23,8 @@ enum {
     CATCHING_UP_MS = 1000,
     /* A longer gap between two looks means that we were stopped, or that the clock has jumped. */
     PAUSE_MS = 5000,
-    NOTIFICATIONS_SHARE = 4,
+    PROBLEMS_INTERVAL_MS = 500,
+    NOTIFICATIONS_SHARE = 6,
 };
 
 void alerts_settle(struct alerts *alerts, uint64_t number, unsigned channels) {
@@ -46,11 +50,11 @@ static uint64_t announce(void *context, const struct alert_change *change,
         alerts_settle(alerts, notifications->list->number, CHANNELS_ALL);
         note_overflow(alerts);
     }
-    const struct notification *notification =
-        notifications_add(notifications, notifications->last_number + 1, change,
-                          CHANNEL_MQTT | (alerts->table.is_erasing ? 0 : CHANNEL_HISTORY) |
-                              (rule->webhook ? CHANNEL_WEBHOOK : 0),
-                          alerts->table.now);
+    const struct notification *notification = notifications_add(
+        notifications, notifications->last_number + 1, change,
+        CHANNEL_MQTT | (alerts->table.is_erasing || change->reminder > 0 ? 0 : CHANNEL_HISTORY) |
+            (rule->destination.url ? CHANNEL_WEBHOOK : 0),
+        alerts->table.now);
     if (!notification) {
         note_overflow(alerts);
         return 0;
@@ -73,6 +77,10 @@ static void note_instance(void *context, const struct alert_instance *changed) {
     state_log_note_instance(&alerts->state_log, changed);
     if (changed == alerts->table.unshared)
         event_raise(&alerts->work_to_share);
+}
+
+static void note_device(void *alerts, const struct tracked *changed) {
+    state_log_note_device(&((struct alerts *)alerts)->state_log, changed);
 }
 
 static void release_overdue(struct alerts *alerts) {
@@ -111,7 +119,7 @@ static void settle_published(struct alerts *alerts) {
          notification->number <= alerts->posted && notification->ticket <= confirmed;) {
         counter_add(alerts->counters,
                     notification->change.is_firing ? COUNTER_ALERTS_FIRED : COUNTER_ALERTS_RESOLVED,
-                    1);
+                    notification->change.reminder == 0);
         alerts_settle(alerts, ++alerts->published, CHANNEL_MQTT);
     }
 }
@@ -163,8 +171,24 @@ static void hear(void *context, const struct heard_point *heard) {
         evaluation_run(&alerts->table,
                        &(struct alert_point){point->device, point->gateway, point->type->name,
                                              point->row, heard->arrival_ms, point->has_device_time,
-                                             point->tags});
+                                             point->tags, point->is_historical});
     mutex_unlock(&alerts->lock);
+}
+
+static void weigh_own_problems(struct alerts *alerts) {
+    struct state_table *table = &alerts->table;
+    if (llabs(table->now - alerts->problems_at) < PROBLEMS_INTERVAL_MS)
+        return;
+    alerts->problems_at = table->now;
+    int64_t database = counter_get(alerts->counters, COUNTER_DATABASE);
+    if (database != DATABASE_CONNECTING)
+        evaluation_weigh_problem(table, PROBLEM_DATABASE, alerts->broker,
+                                 database == DATABASE_DOWN);
+    if (rule_index_subject(table->rules, SUBJECT_PROBLEM + PROBLEM_JOURNAL))
+        evaluation_weigh_problem(
+            table, PROBLEM_JOURNAL, alerts->broker,
+            ceil(100.0 * (double)journal_measure(alerts->journal).backlog_bytes /
+                 (double)alerts->journal_max));
 }
 
 /* The journal is released after this, so the state log has all that the released points have done.
@@ -173,10 +197,18 @@ static void pass_time(void *context, int64_t heard_until, int64_t taking_since) 
     struct alerts *alerts = context;
     struct state_table *table = &alerts->table;
     alerts_lock(alerts);
-    if (atomic_load(&alerts->is_deaf) || llabs(table->now - alerts->looked_at) > PAUSE_MS)
-        table->listening_since = table->now;
+    bool was_deaf =
+        atomic_load(&alerts->is_deaf) || llabs(table->now - alerts->looked_at) > PAUSE_MS;
+    int64_t deaf_until = was_deaf ? table->now : MIN_OF(taking_since, table->now);
+    if (was_deaf || deaf_until > alerts->looked_at) {
+        table->deaf_ms += deaf_until - alerts->looked_at;
+        table->listening_since = deaf_until;
+    }
     alerts->looked_at = table->now;
-    table->listening_since = MIN_OF(MAX_OF(table->listening_since, taking_since), table->now);
+    table->listening_since = MIN_OF(table->listening_since, table->now);
+    /* So that the state log has the listening clock. */
+    table->has_passed_over = silence_note_long_ones(table, false) || table->has_passed_over;
+    weigh_own_problems(alerts);
     if (heard_until >= table->listening_since + CATCHING_UP_MS)
         transition_pass_time(table, heard_until);
     state_table_make_room(table);
@@ -216,6 +248,43 @@ static bool collect(void *records, const bson_t *record, struct error *error) {
     return buffer_append(records, bson_get_data(record), record->len) || FAIL_MEMORY(error);
 }
 
+static bool follow_move(void *context, const bson_t *state, struct error *error) {
+    (void)error;
+    struct alerts *alerts = context;
+    const char *former = document_text(state, "former");
+    const char *successor = document_text(state, "successor");
+    if (!former || !successor)
+        return true;
+    alerts_lock(alerts);
+    revision_move_device(&alerts->table, former, successor);
+    state_log_start_anew(&alerts->state_log);
+    alerts_unlock(alerts);
+    atomic_fetch_add(&alerts->moves, 1);
+    return true;
+}
+
+bool alerts_follow_moves(struct alerts *alerts, struct mongo_link *link, struct error *error) {
+    uint64_t before = atomic_load(&alerts->moves);
+    bson_t *filter = BCON_NEW("successor", "{", "$exists", BCON_BOOL(true), "}", "broker",
+                              BCON_INT64((int64_t)alerts->table.broker));
+    bool ok = mongo_find(link, COLLECTION_ALERT_STATES, bson_copy(filter), bson_new(), follow_move,
+                         alerts, error) &&
+              (atomic_load(&alerts->moves) == before ||
+               mongo_delete_all(link, COLLECTION_ALERT_STATES, bson_copy(filter), error));
+    bson_destroy(filter);
+    return ok;
+}
+
+/* Without memory for one, its webhook does not hear the end. */
+static void retire_removed(struct alerts *alerts, const struct rule_index *earlier) {
+    for (const struct listed_rule *listed = earlier->by_name;
+         listed && alerts->notifications.webhook_count > 0; listed = listed->hh.next)
+        if (listed->rule.destination.url &&
+            !rule_index_rule(alerts->table.rules, listed->rule.name) &&
+            !notifications_retire(&alerts->notifications, listed->rule.record, alerts->log))
+            note_overflow(alerts);
+}
+
 static bool adopt_rules(struct alerts *alerts, const struct buffer *records, struct error *error) {
     struct rule_index *rules = rule_index_create(records, alerts->log);
     if (!rules)
@@ -223,6 +292,7 @@ static bool adopt_rules(struct alerts *alerts, const struct buffer *records, str
     alerts_lock(alerts);
     struct rule_index *earlier = alerts->table.rules;
     revision_follow_rules(&alerts->table, rules);
+    retire_removed(alerts, earlier);
     state_log_start_anew(&alerts->state_log);
     alerts_unlock(alerts);
     rule_index_destroy(earlier);
@@ -244,7 +314,7 @@ bool alerts_refresh_rules(struct alerts *alerts, struct mongo_link *link, struct
                             BCON_INT32(0), "description", BCON_INT32(0), "}"),
                    collect, &records, error) &&
         (XXH3_64bits(records.data, records.size) == alerts->rules_digest ||
-         adopt_rules(alerts, &records, error));
+         (alerts_follow_moves(alerts, link, error) && adopt_rules(alerts, &records, error)));
     if (ok && alerts->are_rules_unsaved &&
         (alerts->are_rules_unsaved =
              !state_file_put(alerts->state, STATE_ALERT_RULES, records.data, records.size, error)))
@@ -277,10 +347,10 @@ bool alerts_open(struct alerts *alerts, const char *folder, size_t memory, struc
     alerts->started = clock_steady_ms();
     alerts->notifications.memory_limit = memory / NOTIFICATIONS_SHARE;
     alerts->state_log = (struct state_log){alerts->log, table, &alerts->notifications};
-    *table =
-        (struct state_table){.listener = {alerts, announce, withdraw, note_instance, note_overflow},
-                             .memory_limit = memory - alerts->notifications.memory_limit,
-                             .now = clock_wall_ms()};
+    *table = (struct state_table){
+        .listener = {alerts, announce, withdraw, note_instance, note_overflow, note_device},
+        .memory_limit = memory - alerts->notifications.memory_limit,
+        .now = clock_wall_ms()};
     table->listening_since = alerts->looked_at = table->now;
     if (getentropy(&table->broker, sizeof table->broker) != 0)
         return FAIL_SYSTEM(error, errno, "cannot draw an id");
@@ -296,6 +366,7 @@ bool alerts_open(struct alerts *alerts, const char *folder, size_t memory, struc
 
 void alerts_finish(struct alerts *alerts) {
     alerts_lock(alerts);
+    (void)silence_note_long_ones(&alerts->table, true);
     /* So that the state log says how far points are judged. */
     alerts->table.has_passed_over = alerts->table.rules->by_name != NULL;
     alerts_unlock(alerts);

@@ -9,16 +9,20 @@
 #include "base/thread.h"
 #include "engine/alerts/state_log.h"
 #include "engine/config/state_file.h"
+#include "engine/journal/journal.h"
 #include "engine/memory/observers.h"
 #include "engine/memory/outbox.h"
 #include "engine/mongo/mongo.h"
 
-/* Set the first four, and zero the rest. */
+/* Set those down to `journal_max`, and zero the rest. */
 struct alerts {
     const struct log *log;
     struct counters *counters;
     struct outbox *outbox;
     struct state_file *state;
+    const char *broker; /* its name */
+    struct journal *journal;
+    int64_t journal_max;
 
     struct event work_to_share;
     struct event work_for_webhooks;
@@ -36,11 +40,14 @@ struct alerts {
     struct notifications notifications;
     struct state_log state_log;
     struct judged replayed; /* the last point that an earlier run has judged */
-    uint64_t posted;        /* these four are numbers of notifications */
+    uint64_t posted;        /* these five are numbers of notifications */
     uint64_t published;
     uint64_t stored;
+    uint64_t labelled;
     uint64_t offered; /* to the webhooks */
     int64_t looked_at;
+    int64_t problems_at;
+    _Atomic uint64_t moves; /* of devices that had alerts */
     uint64_t hang_ups_seen;
     int64_t started;     /* steady time */
     int64_t quiet_until; /* the same */
@@ -64,6 +71,11 @@ bool alerts_are_in_use(struct alerts *alerts);
 /* A copy is kept in the state file, for a start without MongoDB. One thread calls it. */
 MUST_USE bool alerts_refresh_rules(struct alerts *alerts, struct mongo_link *link,
                                    struct error *error);
+
+/* Moves the alerts of devices that were renamed or merged. Call it after reading anything that
+ * would otherwise end them. */
+MUST_USE bool alerts_follow_moves(struct alerts *alerts, struct mongo_link *link,
+                                  struct error *error);
 
 /* For a bridge, on its own thread. */
 void alerts_note_connection(struct alerts *alerts, bool is_connected);

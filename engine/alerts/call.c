@@ -1,141 +1,165 @@
 #include "engine/alerts/call.h"
 
+#include <openssl/evp.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/clock.h"
 #include "base/text.h"
 #include "schema/values/document.h"
-#include "schema/values/json_text.h"
-#include "schema/values/number_text.h"
 
-enum { LINES_MAX = 10 };
+#define SET(call, option, value) (curl_easy_setopt((call)->request, option, value) == CURLE_OK)
 
 bool call_set_up(struct error *error) {
     return curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK ||
            FAIL(error, "libcurl cannot be set up");
 }
 
-bool call_check_url(const char *url, struct error *error) {
-    CURLU *parsed = curl_url();
-    bool ok = (strncasecmp(url, "http://", 7) == 0 || strncasecmp(url, "https://", 8) == 0) &&
-              curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK;
-    curl_url_cleanup(parsed);
-    return ok || FAIL(error, "\"webhook\" must be a URL that begins with http:// or https://");
-}
-
-static size_t discard(const char *bytes, size_t size, size_t count, void *context) {
-    (void)bytes, (void)context;
+static size_t keep_start(const char *bytes, size_t size, size_t count, void *context) {
+    char *answer = context;
+    size_t length = strlen(answer);
+    for (size_t i = 0; i < size * count && length + 1 < CALL_ANSWER_SIZE; i++)
+        answer[length++] =
+            (char)((unsigned char)bytes[i] < ' ' || bytes[i] == 0x7F ? ' ' : bytes[i]);
     return size * count;
 }
 
-static bool add_header(struct hook_call *call, const char *line) {
-    struct curl_slist *longer = curl_slist_append(call->headers, line);
-    call->headers = longer ? longer : call->headers;
+static bool add_to(struct curl_slist **list, const char *line) {
+    struct curl_slist *longer = curl_slist_append(*list, line);
+    *list = longer ? longer : *list;
     return longer != NULL;
 }
 
-static bool add_headers(struct hook_call *call, const struct rule *rule) {
-    bson_t headers;
+static bool open_post(struct hook_call *call, const struct destination *destination) {
+    const struct buffer *body = &call->message.body;
     const char *line;
-    bool ok = add_header(call, "Expect:");
-    bool has_type = false;
-    for (size_t i = 0; ok && document_child(rule->record, "headers", &headers) &&
-                       (line = document_text(&headers, INDEX_KEY(i)));
-         i++) {
-        has_type = has_type || strncasecmp(line, "Content-Type:", strlen("Content-Type:")) == 0;
-        ok = add_header(call, line);
-    }
-    return ok && (has_type || add_header(call, "Content-Type: application/json"));
-}
-
-bool call_open(struct hook_call *call, const struct rule *rule) {
-    CURL *request = call->request = curl_easy_init();
-    return request && add_headers(call, rule) &&
-           curl_easy_setopt(request, CURLOPT_URL, rule->webhook) == CURLE_OK &&
-           curl_easy_setopt(request, CURLOPT_PROTOCOLS_STR, "http,https") == CURLE_OK &&
-           curl_easy_setopt(request, CURLOPT_HTTPHEADER, call->headers) == CURLE_OK &&
-           curl_easy_setopt(request, CURLOPT_USERAGENT, "ringstore/" RINGSTORE_VERSION) ==
-               CURLE_OK &&
-           curl_easy_setopt(request, CURLOPT_TIMEOUT_MS, (long)CALL_TIMEOUT_MS) == CURLE_OK &&
-           curl_easy_setopt(request, CURLOPT_NOSIGNAL, 1L) == CURLE_OK &&
-           curl_easy_setopt(request, CURLOPT_WRITEFUNCTION, discard) == CURLE_OK;
-}
-
-/* A chat would take some characters of a device's id or value for a mention or a link. */
-static bool append_plain(struct buffer *lines, const char *text) {
-    static const char MARKS[] = "<>@[]";
-    static const char *const STAND_INS[] = {"\u2039", "\u203A", "\uFF20", "(", ")"};
-    bool ok = true;
-    for (; ok && *text; text++) {
-        const char *mark = strchr(MARKS, *text);
-        ok = mark ? json_text_raw(lines, STAND_INS[mark - MARKS])
-                  : buffer_append(lines, (unsigned char)*text < ' ' ? " " : text, 1);
-    }
-    return ok;
-}
-
-static bool add_line(struct buffer *lines, const struct rule *rule,
-                     const struct alert_change *change) {
-    struct shown value = change->value;
-    char condition[RULE_TEXT_SIZE];
-    char number[REAL_TEXT_SIZE];
-    char now[SHOWN_TEXT_MAX + 32] = "";
-    char line[RULE_TEXT_SIZE + sizeof now + 600];
-    rule_spell(rule, condition);
-    number_format(value.number, number);
-    const char *truth = value.number != 0 ? "true" : "false";
-    const char *text = value.kind == SIGN_BOOLEAN ? truth : value.text;
-    if (value.kind == SIGN_NUMBER && rule->test != TEST_SILENT)
-        text_format(now, sizeof now, " (now %s%s)", number, rule->field ? "" : " m");
-    else if (text && !change->is_firing)
-        text_format(now, sizeof now, " (now %s)", text);
-    text_format(line, sizeof line, "%s %s on %s: %s%s", change->is_firing ? "FIRING" : "RESOLVED",
-                change->alert, change->device, condition, now);
-    return (lines->size == 0 || json_text_raw(lines, "\n")) && append_plain(lines, line);
-}
-
-bool call_add(struct hook_call *call, const struct rule *rule, const struct alert_change *change) {
-    json_t *json = change_describe(change);
-    bool ok = (call->count >= LINES_MAX || add_line(&call->lines, rule, change)) &&
-              json_text_raw(&call->changes, call->count > 0 ? "," : "") &&
-              json_text_append(&call->changes, json);
-    json_decref(json);
-    call->count++;
-    return ok;
-}
-
-bool call_finish(struct hook_call *call) {
-    char more[48] = "";
-    if (call->count > LINES_MAX)
-        text_format(more, sizeof more, "\nand %zu more", call->count - LINES_MAX);
-    struct buffer *body = &call->body;
-    json_t *text = json_text_raw(&call->lines, more)
-                       ? json_stringn((const char *)call->lines.data, call->lines.size)
-                       : NULL;
-    bool ok = json_text_raw(body, "{") && json_text_member(body, "text", text) &&
-              json_text_raw(body, ",\"alerts\":[") &&
-              buffer_append(body, call->changes.data, call->changes.size) &&
-              json_text_raw(body, "]}");
-    json_decref(text);
-    buffer_free(&call->changes);
+    bool ok = add_to(&call->headers, "Expect:");
+    for (size_t i = 0; ok && (line = destination_text_at(destination, "headers", i)); i++)
+        ok = add_to(&call->headers, line);
     return ok &&
-           curl_easy_setopt(call->request, CURLOPT_POSTFIELDSIZE, (long)body->size) == CURLE_OK &&
-           curl_easy_setopt(call->request, CURLOPT_POSTFIELDS, body->data) == CURLE_OK;
+           (destination->has_content_type ||
+            add_to(&call->headers, destination->escaping == ESCAPE_JSON
+                                       ? "Content-Type: application/json"
+                                       : "Content-Type: text/plain; charset=utf-8")) &&
+           SET(call, CURLOPT_USERAGENT, "ringstore/" RINGSTORE_VERSION) &&
+           SET(call, CURLOPT_POSTFIELDSIZE, (long)body->size) &&
+           SET(call, CURLOPT_POSTFIELDS, body->data ? (const char *)body->data : "");
 }
 
-bool call_judge(const struct hook_call *call, CURLcode code, struct error *error) {
-    long status = 0;
-    (void)curl_easy_getinfo(call->request, CURLINFO_RESPONSE_CODE, &status);
+/* As encoded words, each of which is short and holds whole characters. */
+static bool add_subject(struct hook_call *call) {
+    enum { WORD_BYTES = 39 };
+    char line[1024] = "Subject:";
+    const char *title = alert_message_title(&call->message);
+    for (size_t length = strlen(line), count; *title; title += count) {
+        unsigned char word[WORD_BYTES / 3 * 4 + 1];
+        for (count = strnlen(title, WORD_BYTES); (title[count] & 0xC0) == 0x80;)
+            count--;
+        (void)EVP_EncodeBlock(word, (const unsigned char *)title, (int)count);
+        length += text_format(line + length, sizeof line - length, " =?UTF-8?B?%s?=", word);
+    }
+    return add_to(&call->headers, line);
+}
+
+static bool add_addresses(struct hook_call *call, const struct destination *destination) {
+    const char *from = document_text(destination->record, "mail_from");
+    const char *to;
+    char line[4096] = "To:";
+    bool ok = true;
+    for (size_t i = 0; ok && (to = destination_text_at(destination, "mail_to", i)); i++) {
+        text_format(line + strlen(line), sizeof line - strlen(line), "%s %s", i > 0 ? "," : "", to);
+        ok = add_to(&call->recipients, to);
+    }
+    from = from ? from : destination_text_at(destination, "mail_to", 0);
+    ok = ok && add_to(&call->headers, line);
+    text_format(line, sizeof line, "From: %s", from);
+    return ok && add_to(&call->headers, line) && SET(call, CURLOPT_MAIL_FROM, from) &&
+           SET(call, CURLOPT_MAIL_RCPT, call->recipients) &&
+           SET(call, CURLOPT_MAIL_RCPT_ALLLOWFAILS, 1L);
+}
+
+static bool add_date_and_id(struct hook_call *call) {
+    char line[128];
+    struct tm parts;
+    time_t now = (time_t)(clock_wall_ms() / SECOND_MS);
+    if (!gmtime_r(&now, &parts) ||
+        strftime(line, sizeof line, "Date: %a, %d %b %Y %T +0000", &parts) == 0 ||
+        !add_to(&call->headers, line))
+        return false;
+    text_format(line, sizeof line, "Message-ID: <%s.%zu@ringstore.invalid>",
+                json_string_value(json_object_get(call->message.values, "id")),
+                call->message.count);
+    return add_to(&call->headers, line);
+}
+
+/* A password is never sent in the clear. */
+static bool open_mail(struct hook_call *call, const struct destination *destination) {
+    const struct buffer *body = &call->message.body;
+    curl_mimepart *part =
+        (call->mail = curl_mime_init(call->request)) ? curl_mime_addpart(call->mail) : NULL;
+    return part && curl_mime_data(part, (const char *)body->data, body->size) == CURLE_OK &&
+           curl_mime_type(part, "text/plain; charset=utf-8") == CURLE_OK &&
+           curl_mime_encoder(part, "base64") == CURLE_OK && add_addresses(call, destination) &&
+           add_subject(call) && add_date_and_id(call) &&
+           add_to(&call->headers, "Auto-Submitted: auto-generated") &&
+           SET(call, CURLOPT_MIMEPOST, call->mail) &&
+           SET(call, CURLOPT_USE_SSL,
+               strchr(destination->url, '@') ? (long)CURLUSESSL_ALL : (long)CURLUSESSL_TRY) &&
+           /* Otherwise the goodbye to an idle server would hold up all other calls. */
+           SET(call, CURLOPT_FORBID_REUSE, 1L) &&
+           SET(call, CURLOPT_SERVER_RESPONSE_TIMEOUT, (long)(CALL_TIMEOUT_MS / SECOND_MS));
+}
+
+bool call_open(struct hook_call *call, const struct destination *destination, const char *ca_file) {
+    return alert_message_finish(&call->message, destination) &&
+           (call->request = curl_easy_init()) &&
+           (destination->is_mail ? open_mail : open_post)(call, destination) &&
+           SET(call, CURLOPT_URL, destination->url) &&
+           SET(call, CURLOPT_PROTOCOLS_STR, "http,https,smtp,smtps") &&
+           SET(call, CURLOPT_HTTPHEADER, call->headers) &&
+           (!ca_file || SET(call, CURLOPT_CAINFO, ca_file)) &&
+           SET(call, CURLOPT_TIMEOUT_MS, (long)CALL_TIMEOUT_MS) &&
+           SET(call, CURLOPT_NOSIGNAL, 1L) &&
+           /* Otherwise all calls would wait for a name server that has timed out. */
+           SET(call, CURLOPT_QUICK_EXIT, 1L) && SET(call, CURLOPT_WRITEFUNCTION, keep_start) &&
+           SET(call, CURLOPT_WRITEDATA, call->answer);
+}
+
+static enum call_outcome outcome_of(const struct hook_call *call, CURLcode code, long status) {
+    enum { MAIL_TOO_LARGE = 552 };
+    if (call->mail && code == CURLE_OK)
+        return CALL_TAKEN;
+    if (call->mail)
+        return status == MAIL_TOO_LARGE ? CALL_REFUSED : CALL_FAILED;
     if (status >= 200 && status < 300)
-        return true;
-    if (status < 300)
-        return FAIL_AS(error, ERROR_UNAVAILABLE, "%s", curl_easy_strerror(code));
-    return FAIL_AS(error, ERROR_UNAVAILABLE, "it answers with the status %ld%s", status,
-                   status < 400 ? ", and redirects are not followed" : "");
+        return CALL_TAKEN;
+    if (status == 404 || status == 410)
+        return CALL_TO_NOWHERE;
+    return status == 400 || status == 413 ? CALL_REFUSED : CALL_FAILED;
+}
+
+void call_judge(struct hook_call *call, CURLcode code, struct call_result *result) {
+    long status = 0;
+    curl_off_t seconds = 0;
+    (void)curl_easy_getinfo(call->request, CURLINFO_RESPONSE_CODE, &status);
+    (void)curl_easy_getinfo(call->request, CURLINFO_RETRY_AFTER, &seconds);
+    result->outcome = outcome_of(call, code, status);
+    result->retry_after_ms = MIN_OF(MAX_OF(seconds, 0), DAY_MS / SECOND_MS) * SECOND_MS;
+    if (status < (call->mail ? 400 : 300))
+        error_set_as(&result->cause, ERROR_UNAVAILABLE, "%s", curl_easy_strerror(code));
+    else
+        error_set_as(&result->cause, ERROR_UNAVAILABLE, "it answers with the status %ld%s", status,
+                     status < 400 ? ", and redirects are not followed" : "");
+    text_repair(call->answer);
+    error_set_as(&result->account, ERROR_UNAVAILABLE, "%s%s%s", result->cause.message,
+                 call->answer[0] ? ": " : "", call->answer);
 }
 
 void call_free(struct hook_call *call) {
     curl_easy_cleanup(call->request);
+    curl_mime_free(call->mail);
     curl_slist_free_all(call->headers);
-    buffer_free(&call->lines);
-    buffer_free(&call->changes);
-    buffer_free(&call->body);
+    curl_slist_free_all(call->recipients);
+    alert_message_free(&call->message);
     *call = (struct hook_call){0};
 }

@@ -1,35 +1,44 @@
-/* One message to a webhook: its text, and the request that carries it. */
+/* The request that carries a message to a webhook or a mail server. */
 #pragma once
-
-#include "base/buffer.h"
-#include "engine/alerts/change.h"
 
 #include <curl/curl.h>
 
-enum { CALL_TIMEOUT_MS = 10000, CALL_CHANGES_MAX = 1000 };
+#include "engine/alerts/message.h"
 
-/* All zeros is empty. */
+enum { CALL_TIMEOUT_MS = 10000, CALL_ANSWER_SIZE = 200 };
+
+/* All zeros is empty. It must not move once it is open. */
 struct hook_call {
+    struct alert_message message;
     CURL *request;
     struct curl_slist *headers;
-    struct buffer lines;
-    struct buffer changes; /* as JSON, with commas between them */
-    struct buffer body;
-    size_t count;
+    struct curl_slist *recipients;
+    curl_mime *mail;
+    char answer[CALL_ANSWER_SIZE]; /* its start */
 };
 
 /* Before any thread makes a call. */
 MUST_USE bool call_set_up(struct error *error);
 
-/* The URL is http or https. The error does not quote it, as it is often a secret. */
-MUST_USE bool call_check_url(const char *url, struct error *error);
+/* Finishes its message, and makes the request. `ca_file` may be NULL. False when out of memory. */
+MUST_USE bool call_open(struct hook_call *call, const struct destination *destination,
+                        const char *ca_file);
 
-/* These are false when out of memory. The first is for the rule's URL and headers. */
-MUST_USE bool call_open(struct hook_call *call, const struct rule *rule);
-MUST_USE bool call_add(struct hook_call *call, const struct rule *rule,
-                       const struct alert_change *change);
-MUST_USE bool call_finish(struct hook_call *call);
+enum call_outcome {
+    CALL_TAKEN,
+    CALL_FAILED,     /* for now */
+    CALL_REFUSED,    /* for what it holds, which may be too much */
+    CALL_TO_NOWHERE, /* the receiver does not know the URL */
+};
 
-/* Whether the request, which has ended with this code, was taken. */
-MUST_USE bool call_judge(const struct hook_call *call, CURLcode code, struct error *error);
+struct call_result {
+    enum call_outcome outcome;
+    int64_t retry_after_ms;
+    struct error cause;
+    struct error account; /* the cause and the receiver's words, which may quote the URL */
+};
+
+/* For a request that has ended with this code. */
+void call_judge(struct hook_call *call, CURLcode code, struct call_result *result);
+
 void call_free(struct hook_call *call);

@@ -1,8 +1,13 @@
 #include "engine/alerts/evaluation.h"
 
+#include "engine/alerts/silence.h"
 #include "engine/alerts/transitions.h"
 #include "engine/store/registry/owners.h"
+#include "schema/media/file_row.h"
+#include "schema/values/datum.h"
 #include "schema/values/selection.h"
+
+const char *const ACCURACY_FIELDS[] = {"acc", "accuracy", "gps_accuracy", NULL};
 
 struct evaluation {
     struct state_table *table;
@@ -12,8 +17,35 @@ struct evaluation {
     const char *tags;
     bool is_prepared;
     bool is_steady;
+    bool is_life; /* it is no reading that is sent again */
     struct evidence evidence;
+    const bson_iter_t *value; /* in hand */
 };
+
+/* A gateway that restarts may send the last reading of a dead sensor again. */
+static bool is_resent(const struct evaluation *evaluation, struct tracked *device) {
+    int64_t time = evaluation->evidence.time;
+    if (!evaluation->table->rules->silence || !evaluation->point->has_device_time)
+        return false;
+    uint32_t hash = (uint32_t)row_hash(evaluation->point->row) | 1;
+    if (time == device->newest
+            ? !device->newest_hash || hash == device->newest_hash
+            : !evaluation->is_steady &&
+                  (time < device->newest || silence_is_after(evaluation->table, device, time)))
+        return true;
+    device->newest = time;
+    device->newest_hash = hash;
+    return false;
+}
+
+static void hear_device(struct evaluation *evaluation, struct tracked *device) {
+    const struct alert_point *point = evaluation->point;
+    evaluation->is_steady = pace_follow(&device->pace, row_time(point->row), point->arrival);
+    if (!(evaluation->is_life = !is_resent(evaluation, device)))
+        return;
+    device->heard = point->arrival;
+    silence_end(evaluation->table, device, &device->quiet, point->arrival);
+}
 
 static void prepare(struct evaluation *evaluation) {
     const struct alert_point *point = evaluation->point;
@@ -25,21 +57,24 @@ static void prepare(struct evaluation *evaluation) {
     if (!evaluation->device)
         evaluation->device = state_table_track(table, point->device);
     struct tracked *device = evaluation->device;
-    if (device && !device->is_registered && !device->was_heard) {
+    if (device && !device->is_registered && !device->quiet.was_heard) {
         device->type = id_hash(point->type);
         device->gateway = id_hash(point->gateway);
         (void)tracked_set_tags(table, device, evaluation->tags);
     }
-    if (device) {
-        device->heard = point->arrival;
-        device->was_heard = true;
-        evaluation->is_steady = pace_follow(&device->pace, time, point->arrival);
-    }
+    struct evidence *evidence = &evaluation->evidence;
     /* A time far ahead would make all that follow look late. */
-    evaluation->evidence.time = time - point->arrival > FRESH_MS ? point->arrival : time;
-    evaluation->evidence.arrival = point->arrival;
-    evaluation->evidence.may_raise = table->now - point->arrival <= FRESH_MS &&
-                                     (evaluation->is_steady || point->arrival - time <= FRESH_MS);
+    evidence->time = time - point->arrival > FRESH_MS ? point->arrival : time;
+    evidence->arrival = point->arrival;
+    if (device && !evidence->is_review)
+        hear_device(evaluation, device);
+    if (device && evidence->is_review && evidence->time > device->newest) {
+        device->newest = evidence->time;
+        device->newest_hash = 0;
+    }
+    evidence->is_fresh =
+        evidence->is_review || (table->now - point->arrival <= FRESH_MS &&
+                                (evaluation->is_steady || point->arrival - time <= FRESH_MS));
 }
 
 /* A clock that was set back does not make points late for long. */
@@ -48,16 +83,35 @@ static bool is_later_than(const struct evaluation *evaluation, int64_t time) {
            (evaluation->is_steady && evaluation->evidence.time + FRESH_MS < time);
 }
 
-static bool remember(struct evaluation *evaluation, uint64_t subject) {
-    struct evidence *evidence = &evaluation->evidence;
+/* False for a value that is late. A review goes on with the one that is known instead. */
+static bool remember(struct evaluation *evaluation, const struct rule_subject *subject,
+                     struct evidence *evidence) {
+    struct tracked *device = evaluation->device;
+    bool is_named = subject->naming || (subject->is_watched && evidence->sign.kind != SIGN_NONE);
     struct last_value *last =
-        evaluation->device ? state_table_open_value(evaluation->table, evaluation->device, subject)
-                           : NULL;
-    evidence->ties = last && last->time == evidence->time ? last->ties + 1 : 0;
-    if (last && !is_later_than(evaluation, last->time))
+        device ? state_table_open_value(evaluation->table, device, subject->subject,
+                                        is_named ? evidence->field : NULL)
+               : NULL;
+    if (!last)
+        return true;
+    if (evidence->is_review && last->time >= evidence->time) {
+        const char *text = last->sign.hash == evidence->sign.hash ? evidence->text : NULL;
+        *evidence = evidence_of(last);
+        evidence->text = text;
+        evidence->arrival = evaluation->point->arrival;
+        return evidence->is_review = evidence->is_fresh = true;
+    }
+    evidence->ties = last->time == evidence->time ? last->ties + 1 : 0;
+    if (!is_later_than(evaluation, last->time))
         return false;
-    if (last)
-        *last = (struct last_value){subject, evidence->time, evidence->ties, evidence->sign};
+    *last = (struct last_value){.subject = subject->subject,
+                                .time = evidence->time,
+                                .ties = (uint32_t)evidence->ties,
+                                .accuracy = (float)evidence->accuracy,
+                                .sign = evidence->sign,
+                                .named = last->named};
+    if (last->named && evaluation->is_life && evidence->sign.kind != SIGN_NONE)
+        silence_end(evaluation->table, device, &last->named->quiet, evidence->arrival);
     return true;
 }
 
@@ -74,9 +128,10 @@ static void weigh(struct evaluation *evaluation, const struct rule_subject *subj
     if (count == 0 && !(evaluation->device && evaluation->device->instances))
         return;
     prepare(evaluation);
-    evaluation->evidence.sign = sign;
-    evaluation->evidence.text = text;
-    if (!remember(evaluation, subject->subject)) {
+    struct evidence evidence = evaluation->evidence;
+    evidence.sign = sign;
+    evidence.text = text;
+    if (!remember(evaluation, subject, &evidence)) {
         table->has_passed_over = true;
         return;
     }
@@ -86,60 +141,144 @@ static void weigh(struct evaluation *evaluation, const struct rule_subject *subj
         if (open->rule->subject != subject->subject)
             continue;
         open->rule->mark = table->mark;
-        if (is_later_than(evaluation, open->time))
-            transition_weigh(table, evaluation->device, open->rule, open, &evaluation->evidence);
+        if (open->rule->test == TEST_SILENT)
+            silence_weigh_again(table, open, false);
+        else if (evidence.is_review
+                     ? evidence.time >= open->time && open->state != INSTANCE_RESOLVED &&
+                           open->owner == table->broker
+                     : is_later_than(evaluation, open->time))
+            transition_weigh(table, evaluation->device, open->rule, open, &evidence);
     }
     while (count-- > 0)
-        for (struct listed_rule *listed = is_calm(groups[count], sign) ? NULL
-                                                                       : groups[count]->rules;
+        for (struct listed_rule *listed =
+                 is_calm(groups[count], evidence.sign) ? NULL : groups[count]->rules;
              listed; listed = listed->next)
             if (listed->rule.mark != table->mark && tags_include(evaluation->tags, listed->tags))
-                transition_weigh(table, evaluation->device, &listed->rule, NULL,
-                                 &evaluation->evidence);
+                transition_weigh(table, evaluation->device, &listed->rule, NULL, &evidence);
+}
+
+static void weigh_for_subject(void *context, const struct rule_subject *subject) {
+    struct evaluation *evaluation = context;
+    const bson_iter_t *value = evaluation->value;
+    struct sign sign = sign_of(value);
+    /* A pattern would otherwise collect every kind of field. */
+    if (sign.kind != SIGN_NONE || !subject->naming)
+        weigh(evaluation, subject, sign,
+              BSON_ITER_HOLDS_UTF8(value) ? bson_iter_utf8(value, NULL) : NULL);
 }
 
 static bool weigh_value(void *context, const char *name, size_t length, const bson_iter_t *value) {
     struct evaluation *evaluation = context;
-    const struct rule_subject *subject =
-        rule_index_subject(evaluation->table->rules, XXH3_64bits(name, length));
-    if (subject)
-        weigh(evaluation, subject, sign_of(value),
-              BSON_ITER_HOLDS_UTF8(value) ? bson_iter_utf8(value, NULL) : NULL);
+    evaluation->value = value;
+    evaluation->evidence.field = name;
+    rule_index_visit_subjects(evaluation->table->rules, name, length, weigh_for_subject,
+                              evaluation);
     return true;
 }
 
-void evaluation_run(struct state_table *table, const struct alert_point *point) {
+static double accuracy_of(const uint8_t *row) {
+    bson_t document;
+    bson_iter_t value;
+    double metres;
+    for (const char *const *key = ACCURACY_FIELDS;
+         *key && bson_init_static(&document, row, row_size(row)); key++)
+        if (bson_iter_init_find(&value, &document, *key) && value_as_number(&value, &metres) &&
+            metres > 0)
+            return metres;
+    return 0;
+}
+
+static void weigh_row(struct evaluation *evaluation) {
+    const struct rule_index *rules = evaluation->table->rules;
+    const uint8_t *row = evaluation->point->row;
+    struct sign place = {SIGN_PLACE};
+    if (rules->position && row_position(row, &place.number, &place.longitude)) {
+        evaluation->evidence.accuracy = accuracy_of(row);
+        weigh(evaluation, rules->position, place, NULL);
+    }
+    struct selection elements = {NULL, true, weigh_value, evaluation};
+    /* The decoder made the row, and no visitor fails. */
+    bool is_whole =
+        rules->initials == 0 ||
+        row_visit_some(row, rules->initials, rules->has_elements ? selection_visit : weigh_value,
+                       rules->has_elements ? (void *)&elements : evaluation);
+    (void)is_whole;
+}
+
+static struct evaluation begin(struct state_table *table, const struct alert_point *point) {
     const struct rule_index *rules = table->rules;
     struct evaluation evaluation = {table, point, state_table_find(table, point->device)};
-    struct sign place = {SIGN_PLACE};
-    bool is_registered = evaluation.device && evaluation.device->is_registered;
+    const struct tracked *registered =
+        evaluation.device && evaluation.device->is_registered ? evaluation.device : NULL;
     if (rules->scopes & 1U << SCOPE_DEVICE)
         evaluation.scopes[SCOPE_DEVICE] = id_hash(point->device);
     if (rules->scopes & 1U << SCOPE_GATEWAY)
         evaluation.scopes[SCOPE_GATEWAY] =
-            is_registered ? evaluation.device->gateway : id_hash(point->gateway);
+            registered ? registered->gateway : id_hash(point->gateway);
     if (rules->scopes & 1U << SCOPE_TYPE)
-        evaluation.scopes[SCOPE_TYPE] = id_hash(point->type);
+        evaluation.scopes[SCOPE_TYPE] =
+            registered && registered->is_retyped ? registered->type : id_hash(point->type);
     evaluation.tags = rules->has_tags && point->tags ? point->tags : "";
-    if (is_registered)
-        evaluation.tags = tracked_tags(evaluation.device);
+    if (registered)
+        evaluation.tags = tracked_tags(registered);
+    return evaluation;
+}
+
+void evaluation_run(struct state_table *table, const struct alert_point *point) {
+    const struct rule_index *rules = table->rules;
+    struct evaluation evaluation = begin(table, point);
     if (evaluation.device)
         prepare(&evaluation);
     if (rule_index_covers(rules->silence, evaluation.scopes, evaluation.tags) ||
         (rules->silence && evaluation.device && evaluation.device->watch)) {
         prepare(&evaluation);
-        if (evaluation.device)
-            transition_note_life(table, evaluation.device);
-        else
+        if (!evaluation.device)
             transition_note_overflow(table);
+        else
+            (evaluation.is_life ? silence_note_life : silence_watch)(table, evaluation.device);
     }
-    if (rules->position && row_position(point->row, &place.number, &place.longitude))
-        weigh(&evaluation, rules->position, place, NULL);
-    struct selection elements = {NULL, true, weigh_value, &evaluation};
-    /* The decoder made the row, and no visitor fails. */
-    bool is_whole = rules->initials == 0 ||
-                    row_visit_some(point->row, rules->initials,
-                                   rules->has_elements ? selection_visit : weigh_value,
-                                   rules->has_elements ? (void *)&elements : &evaluation);
-    (void)is_whole;
+    if (!point->is_historical)
+        weigh_row(&evaluation);
+}
+
+bool evaluation_is_needed(struct state_table *table, const struct alert_point *point) {
+    struct evaluation evaluation = begin(table, point);
+    for (const struct rule_subject *subject = table->rules->subjects; subject;
+         subject = subject->hh.next)
+        if (subject->subject - SUBJECT_PROBLEM > PROBLEM_JOURNAL &&
+            rule_index_covers(subject, evaluation.scopes, evaluation.tags))
+            return true;
+    return false;
+}
+
+void evaluation_review(struct state_table *table, const struct alert_point *point) {
+    struct evaluation evaluation = begin(table, point);
+    evaluation.evidence.is_review = true;
+    if (evaluation.device ||
+        rule_index_covers(table->rules->silence, evaluation.scopes, evaluation.tags))
+        prepare(&evaluation);
+    weigh_row(&evaluation);
+}
+
+void evaluation_weigh_problem(struct state_table *table, enum problem problem, const char *broker,
+                              double value) {
+    const struct rule_subject *subject =
+        rule_index_subject(table->rules, SUBJECT_PROBLEM + (uint64_t)problem);
+    struct tracked *device = subject ? state_table_track(table, broker) : NULL;
+    if (!device)
+        return;
+    device->heard = table->now;
+    weigh(
+        &(struct evaluation){
+            .table = table,
+            .point = &(struct alert_point){.device = broker},
+            .device = device,
+            .tags = "",
+            .is_prepared = true,
+            .evidence = {.time = table->now, .arrival = table->now, .is_fresh = true}},
+        subject, (struct sign){SIGN_NUMBER, value}, NULL);
+    /* Other timers wait for the engine to catch up, which an outage may keep it from. */
+    for (struct alert_instance *open = device->instances; open; open = open->sibling)
+        if (open->is_timed && (int64_t)open->timer.key < table->now)
+            transition_run_timer(table, open, table->now);
 }

@@ -3,6 +3,9 @@
 
 #include "engine/alerts/state_table.h"
 
+/* Where a fix has its accuracy in metres. */
+extern const char *const ACCURACY_FIELDS[];
+
 struct alert_point {
     const char *device;
     const char *gateway;
@@ -11,7 +14,18 @@ struct alert_point {
     int64_t arrival;
     bool has_device_time;
     const char *tags; /* may be NULL */
+    bool is_historical;
 };
 
 /* The state table's `now` must be set. */
 void evaluation_run(struct state_table *table, const struct alert_point *point);
+
+/* Whether some rule is about the device of this point, which needs no row. */
+bool evaluation_is_needed(struct state_table *table, const struct alert_point *point);
+/* The same for a row of stored values, in which a value that is known already only makes the rules
+ * look at that again. */
+void evaluation_review(struct state_table *table, const struct alert_point *point);
+
+/* For rules about ringstore itself. `broker` stands in for a device. */
+void evaluation_weigh_problem(struct state_table *table, enum problem problem, const char *broker,
+                              double value);

@@ -3,6 +3,7 @@
 #include "engine/store/registry/records.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
+#include <math.h>
 
 enum { CATCH_UP_MS = 2000, POLL_MS = 2, PATIENCE_MS = 8000 };
 
@@ -10,12 +11,31 @@ static bool append(json_t *list, const struct alert_change *change, struct error
     return json_array_append_new(list, change_describe(change)) == 0 || FAIL_MEMORY(error);
 }
 
+/* A firing one shows the value that it has now. */
+static bool append_firing(json_t *list, struct alert_change change, struct shown present,
+                          struct error *error) {
+    json_t *fired_at = shown_describe(change.value);
+    change.value = present;
+    json_t *json = change_describe(&change);
+    bool ok = json_object_set_new(json, "value_at_firing", fired_at ? fired_at : json_null()) == 0;
+    return (json_array_append_new(list, json) == 0 && ok) || FAIL_MEMORY(error);
+}
+
 static bool take_document(void *list, const bson_t *document, struct error *error) {
     struct alert_change change;
+    bson_iter_t silence;
     if (!change_read(&change, document))
         return true;
+    if (!bson_has_field(document, "due"))
+        return append(list, &change, error);
     change.time = document_integer(document, "due", change.time);
-    return append(list, &change, error);
+    struct shown present = change.value;
+    if (bson_iter_init_find(&silence, document, "silence") && bson_iter_as_bool(&silence))
+        present.number =
+            floor(present.number + (double)(clock_wall_ms() - change.time) / SECOND_MS);
+    else if (document_integer(document, "latest_episode", 0) == (int64_t)change.episode)
+        present = shown_read(document, "latest");
+    return append_firing(list, change, present, error);
 }
 
 static bool is_sought(const struct alert_listing_search *search,
@@ -41,8 +61,9 @@ static bool read_memory(const struct alerts *alerts, const struct alert_listing_
         for (const struct alert_instance *open = device->instances;
              ok && open && json_array_size(list) < limit; open = open->sibling) {
             struct alert_change change = instance_as_change(open);
-            change.time = (int64_t)open->timer.key;
-            ok = !change.is_firing || !is_sought(search, &change) || append(list, &change, error);
+            change.time = open->due;
+            ok = !change.is_firing || !is_sought(search, &change) ||
+                 append_firing(list, change, instance_present_value(&alerts->table, open), error);
         }
     }
     return ok;
@@ -106,7 +127,18 @@ bool alert_listing_forget_device(struct mongo_link *link, const char *device, st
 
 bool alert_listing_move_device(struct mongo_link *link, const char *device, const char *new_device,
                                struct error *error) {
-    return mongo_update_all(link, COLLECTION_ALERTS, of_device(device),
+    /* The broker that owns such a state moves it; see alerts_follow_moves. */
+    bson_t *unmoved = BCON_NEW("device", BCON_UTF8(device), "former", BCON_NULL, "state", "{",
+                               "$ne", "resolved", "}");
+    return mongo_update_all(link, COLLECTION_ALERT_STATES, unmoved,
+                            BCON_NEW("$set", "{", "former", BCON_UTF8(device), "}"), error) &&
+           mongo_update_all(link, COLLECTION_ALERT_STATES,
+                            BCON_NEW("device", BCON_UTF8(device), "former", "{", "$exists",
+                                     BCON_BOOL(true), "}"),
+                            BCON_NEW("$set", "{", "device", BCON_UTF8(new_device), "successor",
+                                     BCON_UTF8(new_device), "}"),
+                            error) &&
+           mongo_update_all(link, COLLECTION_ALERTS, of_device(device),
                             BCON_NEW("$set", "{", "device", BCON_UTF8(new_device), "}", "$inc", "{",
                                      "version", BCON_INT64(1), "}"),
                             error) &&

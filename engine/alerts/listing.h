@@ -28,6 +28,6 @@ MUST_USE bool alert_listing_forget_device(struct mongo_link *link, const char *d
 /* Those that name this one device, and that go with it. */
 MUST_USE bool alert_listing_count_rules(struct mongo_link *link, const char *device, int64_t *count,
                                         struct error *error);
-/* Gives its rules and their history to the device that has its points now. */
+/* Gives its rules, its alerts and their history to the device that has its points now. */
 MUST_USE bool alert_listing_move_device(struct mongo_link *link, const char *device,
                                         const char *new_device, struct error *error);

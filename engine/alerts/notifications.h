@@ -7,6 +7,8 @@
 
 #include "base/hash.h"
 #include "engine/alerts/change.h"
+#include "engine/alerts/rule_index.h"
+#include "engine/alerts/wording.h"
 
 enum channel { CHANNEL_MQTT = 1, CHANNEL_HISTORY = 2, CHANNEL_WEBHOOK = 4, CHANNELS_ALL = 7 };
 
@@ -18,6 +20,7 @@ struct notification {
     int64_t made;    /* wall time */
     uint64_t ticket; /* of the outbox, once it is posted */
     struct alert_change change;
+    struct device_labels *labels; /* NULL for none, and until they are looked up */
     char texts[];
 };
 
@@ -29,6 +32,7 @@ struct notifications {
     uint64_t last_number;
     uint64_t released; /* the last that is not held back */
     int64_t webhook_count;
+    struct rule_index *retired; /* removed rules whose webhooks have yet to be told; or NULL */
 };
 
 /* NULL when out of memory. */
@@ -43,4 +47,10 @@ struct notification *notifications_next(const struct notifications *notification
 /* It is freed once it has no channel left. */
 void notifications_settle(struct notifications *notifications, struct notification *notification,
                           unsigned channels);
+/* Without memory, it goes without. */
+void notifications_label(struct notifications *notifications, struct notification *notification,
+                         const struct device_labels *labels);
+/* False when out of memory. */
+MUST_USE bool notifications_retire(struct notifications *notifications, const bson_t *rule,
+                                   const struct log *log);
 void notifications_free(struct notifications *notifications);

@@ -14,3 +14,11 @@ struct tracked *revision_meet_device(struct state_table *table, const bson_t *re
  * All that was heard before `stored_until` was in MongoDB when it began. */
 void revision_end_census(struct state_table *table, uint32_t census, int64_t stored_until,
                          struct buffer *gone);
+
+/* After a rename or a merge. */
+void revision_move_device(struct state_table *table, const char *id, const char *successor);
+
+/* Takes over the instances of other brokers that are gone. `gone_for` gives the ms since a broker's
+ * last sign of life, or a negative number if it is still there. */
+void revision_adopt(struct state_table *table, int64_t (*gone_for)(void *context, uint64_t broker),
+                    void *context);

@@ -10,10 +10,13 @@
 #include "schema/values/document.h"
 #include "schema/values/number_text.h"
 
+#include <ctype.h>
 #include <math.h>
 
 const char *const SCOPE_KEYS[] = {NULL, "device", "gateway", "type"};
-const char *const TEST_KEYS[] = {"above", "below", "equals", "outside", "silent"};
+const char *const TEST_KEYS[] = {"above",  "below",  "equals", "outside",
+                                 "silent", "inside", "problem"};
+const char *const PROBLEM_NAMES[] = {"broker-lost", "database-down", "journal-filling", NULL};
 
 static uint64_t hash_of(const char *text) {
     return XXH3_64bits(text, strlen(text));
@@ -30,10 +33,11 @@ struct sign sign_of(const bson_iter_t *value) {
     const char *text = bson_iter_utf8(value, NULL);
     struct sign sign = {SIGN_TEXT, NAN, .hash = hash_of(text)};
     struct number number;
-    if (number_parse(text, SPELLING_TEXT, &number))
+    int truth = text_find_word((const char *const[]){"false", "true", "off", "on", NULL}, text);
+    if (truth >= 0)
+        sign.number = truth % 2;
+    else if (number_parse(text, SPELLING_TEXT, &number))
         sign.number = number.real;
-    else if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)
-        sign.number = text[0] == 't';
     return sign;
 }
 
@@ -70,46 +74,123 @@ static bool check_clear(const struct rule *rule, struct error *error) {
         return FAIL(error, "\"clear\" must be a number here");
     return rule_judge(rule, rule->clear) != FINDING_TRIPPED ||
            FAIL(error, "\"clear\" is passed on the way back, so it cannot be %s %g",
-                rule->test == TEST_BELOW ? "below" : "above", rule->limit.number);
+                rule->test == TEST_BELOW || rule->test == TEST_INSIDE ? "below" : "above",
+                rule->limit.number);
+}
+
+const char *rule_field_at(const struct rule *rule, size_t index) {
+    bson_t list;
+    if (document_child(rule->record, "field", &list))
+        return document_text(&list, INDEX_KEY(index));
+    return index == 0 ? document_text(rule->record, "field") : NULL;
+}
+
+static bool fits_pattern(const char *pattern, const char *name) {
+    const char *after_star = NULL;
+    const char *retry = NULL;
+    while (*name) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            retry = name;
+        } else if (tolower((unsigned char)*pattern) == tolower((unsigned char)*name)) {
+            pattern++;
+            name++;
+        } else if (after_star) {
+            pattern = after_star;
+            name = ++retry;
+        } else {
+            return false;
+        }
+    }
+    return !pattern[strspn(pattern, "*")];
+}
+
+bool rule_has_field(const struct rule *rule, const char *name) {
+    const char *field;
+    for (size_t i = 0; (field = rule_field_at(rule, i)); i++)
+        if (strchr(field, '*') ? fits_pattern(field, name) : strcmp(field, name) == 0)
+            return true;
+    return false;
+}
+
+static void read_fields(struct rule *rule) {
+    const char *field;
+    rule->field = rule_field_at(rule, 0);
+    for (size_t i = 0; (field = rule_field_at(rule, i)); i++) {
+        rule->subject = XXH3_64bits_withSeed(field, strlen(field), rule->subject);
+        rule->has_many_fields = i > 0 || strchr(field, '*');
+    }
+}
+
+static bool read_problem(struct rule *rule, struct error *error) {
+    const char *name = document_text(rule->record, "problem");
+    int problem = name ? text_find_word(PROBLEM_NAMES, name) : -1;
+    if (problem < 0)
+        return FAIL(error, "\"problem\" is broker-lost, database-down or journal-filling");
+    if (rule->scope || bson_has_field(rule->record, DEVICE_TAGS) || rule->clear.kind != SIGN_NONE)
+        return FAIL(error,
+                    "\"problem\" is about ringstore, so it takes no devices and no \"clear\"");
+    rule->subject = SUBJECT_PROBLEM + (uint64_t)problem;
+    rule->limit =
+        (struct sign){SIGN_NUMBER, problem == PROBLEM_JOURNAL ? JOURNAL_FILLING_PER_CENT : 0};
+    if (problem == PROBLEM_JOURNAL)
+        rule->clear = (struct sign){SIGN_NUMBER, JOURNAL_EMPTYING_PER_CENT};
+    return true;
+}
+
+static void read_circle(struct rule *rule) {
+    bson_t circle;
+    rule->subject = SUBJECT_POSITION;
+    if (!document_child(rule->record, TEST_KEYS[rule->test], &circle))
+        return;
+    rule->limit = sign_at(&circle, "radius");
+    rule->centre = (struct place){sign_at(&circle, "lat").number, sign_at(&circle, "lon").number};
+}
+
+static void hash_essentials(struct rule *rule) {
+    const uint64_t essentials[] = {(uint64_t)document_integer(rule->record, "created", 0),
+                                   rule->subject, rule->test, rule->scope, rule->scope_hash};
+    char tags[TAGS_SIZE];
+    rule->core = XXH3_64bits_withSeed(essentials, 3 * sizeof *essentials, hash_of(rule->name));
+    rule->essence = XXH3_64bits_withSeed(essentials, sizeof essentials, hash_of(rule->name));
+    tags_read(tags, rule->record, DEVICE_TAGS);
+    if (tags[0])
+        rule->essence = XXH3_64bits_withSeed(tags, strlen(tags), rule->essence);
 }
 
 static bool read_test(struct rule *rule, const bson_t *record, struct error *error) {
     size_t test;
     if (!find_key(record, TEST_KEYS, TEST_COUNT, &test) || test == TEST_COUNT)
         return FAIL(error, "give one condition: \"field\" with \"above\", \"below\" or \"equals\", "
-                           "or else \"silent\" or \"outside\"");
+                           "or else \"silent\", \"outside\", \"inside\" or \"problem\"");
     rule->test = (enum rule_test)test;
-    rule->limit = sign_at(record, test == TEST_OUTSIDE ? "outside.radius" : TEST_KEYS[test]);
+    rule->limit = sign_at(record, TEST_KEYS[test]);
     rule->clear = sign_at(record, "clear");
-    rule->centre = (struct place){sign_at(record, "outside.lat").number,
-                                  sign_at(record, "outside.lon").number};
-    if ((test <= TEST_EQUALS) != (rule->field != NULL))
+    read_fields(rule);
+    if (test != TEST_SILENT && (test <= TEST_EQUALS) != (rule->field != NULL))
         return FAIL(error, rule->field ? "\"%s\" takes no \"field\"" : "\"%s\" needs a \"field\"",
                     TEST_KEYS[test]);
+    if (rule_is_on_place(rule))
+        read_circle(rule);
+    if (test == TEST_SILENT && !rule->field)
+        rule->subject = SUBJECT_SILENCE;
+    if (test == TEST_PROBLEM && !read_problem(rule, error))
+        return false;
     if (test == TEST_EQUALS ? rule->limit.kind == SIGN_NONE : rule->limit.kind != SIGN_NUMBER)
         return FAIL(error, "\"%s\" has no usable value", TEST_KEYS[test]);
-    rule->subject = rule->field ? hash_of(rule->field)
-                                : (test == TEST_SILENT ? SUBJECT_SILENCE : SUBJECT_POSITION);
-    const uint64_t essentials[] = {(uint64_t)document_integer(record, "created", 0), rule->subject,
-                                   rule->test, rule->scope, rule->scope_hash};
-    rule->essence = XXH3_64bits_withSeed(essentials, sizeof essentials, hash_of(rule->name));
-    char tags[TAGS_SIZE];
-    tags_read(tags, record, DEVICE_TAGS);
-    if (tags[0])
-        rule->essence = XXH3_64bits_withSeed(tags, strlen(tags), rule->essence);
+    hash_essentials(rule);
     return check_clear(rule, error);
 }
 
 bool rule_read(struct rule *rule, const bson_t *record, struct error *error) {
-    bson_t headers;
     size_t scope;
     *rule = (struct rule){record,
                           document_text(record, "_id"),
                           record_version(record),
                           .tags = "",
-                          .field = document_text(record, "field"),
+
                           .for_ms = MAX_OF(document_integer(record, "for", 0), 0),
-                          .webhook = document_text(record, "webhook")};
+                          .repeat_ms = MAX_OF(document_integer(record, "repeat", 0), 0)};
     if (!rule->name)
         return FAIL(error, "it has no name");
     if (!find_key(record, SCOPE_KEYS, SCOPE_COUNT, &scope))
@@ -119,25 +200,34 @@ bool rule_read(struct rule *rule, const bson_t *record, struct error *error) {
     rule->scope_hash = id_hash(rule->scope_name);
     if (rule->scope && !rule->scope_hash)
         return FAIL(error, "\"%s\" is empty", SCOPE_KEYS[scope]);
-    rule->endpoint = rule->webhook ? hash_of(rule->webhook) : 0;
-    if (document_child(record, "headers", &headers)) {
-        if (!rule->webhook)
-            return FAIL(error, "\"headers\" need a \"webhook\"");
-        rule->endpoint = XXH3_64bits_withSeed(bson_get_data(&headers), headers.len, rule->endpoint);
-    }
-    return read_test(rule, record, error);
+    return destination_read(&rule->destination, record, error) && read_test(rule, record, error);
 }
 
-struct sign rule_measure(const struct rule *rule, struct sign sign) {
+struct sign rule_measure(const struct rule *rule, struct sign sign, double accuracy) {
     return sign.kind == SIGN_PLACE
                ? (struct sign){SIGN_NUMBER,
                                round(geo_distance(rule->centre,
-                                                  (struct place){sign.number, sign.longitude}))}
+                                                  (struct place){sign.number, sign.longitude})),
+                               .accuracy = accuracy}
                : sign;
 }
 
 static bool are_equal(struct sign a, struct sign b) {
-    return a.kind == SIGN_TEXT && b.kind == SIGN_TEXT ? a.hash == b.hash : a.number == b.number;
+    return (a.kind == SIGN_TEXT && b.kind == SIGN_TEXT && a.hash == b.hash) || a.number == b.number;
+}
+
+/* A fix is outside only if all of its error is, and inside only if it is finer than the circle. */
+static enum finding judge_distance(const struct rule *rule, struct sign distance) {
+    double radius = rule->limit.number;
+    double back = rule->clear.kind == SIGN_NONE ? radius : rule->clear.number;
+    double least = distance.number - distance.accuracy;
+    bool is_inside = distance.number <= radius && distance.accuracy <= radius;
+    if (!is_inside && !(least > radius))
+        return FINDING_NONE;
+    if (is_inside == (rule->test == TEST_INSIDE))
+        return FINDING_TRIPPED;
+    bool has_passed = is_inside ? distance.number < back : least > back;
+    return rule->clear.kind == SIGN_NONE || has_passed ? FINDING_CLEAR : FINDING_BETWEEN;
 }
 
 enum finding rule_judge(const struct rule *rule, struct sign measured) {
@@ -151,34 +241,11 @@ enum finding rule_judge(const struct rule *rule, struct sign measured) {
     }
     if (isnan(measured.number))
         return FINDING_NONE;
+    if (rule_is_on_place(rule))
+        return judge_distance(rule, measured);
     double way = rule->test == TEST_BELOW ? -1 : 1;
     if (way * measured.number > way * rule->limit.number)
         return FINDING_TRIPPED;
     return !has_clear || way * measured.number < way * rule->clear.number ? FINDING_CLEAR
                                                                           : FINDING_BETWEEN;
-}
-
-void rule_spell(const struct rule *rule, char text[RULE_TEXT_SIZE]) {
-    static const char *const WORDS[] = {"above ", "below ", ""};
-    char number[REAL_TEXT_SIZE];
-    size_t length;
-    number_format(rule->limit.number, number);
-    if (rule->test == TEST_SILENT) {
-        format_duration((int64_t)rule->limit.number + rule->for_ms, number, sizeof number);
-        text_format(text, RULE_TEXT_SIZE, "silent for %s", number);
-        return;
-    }
-    const char *truth = rule->limit.number != 0 ? "true" : "false";
-    const char *limit = rule->limit.kind == SIGN_BOOLEAN ? truth : number;
-    if (rule->field)
-        length = text_format(
-            text, RULE_TEXT_SIZE, "%.200s is %s%.100s", rule->field, WORDS[rule->test],
-            rule->limit.kind == SIGN_TEXT ? document_text(rule->record, "equals") : limit);
-    else
-        length = text_format(text, RULE_TEXT_SIZE, "more than %s m from %.7g,%.7g", number,
-                             rule->centre.lat, rule->centre.lon);
-    format_duration(rule->for_ms, number, sizeof number);
-    if (rule->for_ms > 0)
-        text_format(text + length, RULE_TEXT_SIZE - length, " for %s", number);
-    text_repair(text);
 }

@@ -18,6 +18,38 @@ const struct rule_subject *rule_index_subject(const struct rule_index *book, uin
     return found;
 }
 
+/* Its lowest bit is always set. Devices send the same names again and again. */
+static uint64_t find_matches(struct rule_index *book, const char *name, uint64_t hash) {
+    enum { NAMES_MAX = 10000 };
+    uint64_t matches = (uint64_t)int_map_get(&book->matches, hash);
+    if (matches)
+        return matches;
+    uint64_t bit = matches = 1;
+    for (const struct rule_subject *subject = book->of_many_fields; subject && (bit <<= 1);
+         subject = subject->next)
+        matches |= rule_has_field(subject->naming, name) ? bit : 0;
+    if (book->matches.count >= NAMES_MAX)
+        int_map_free(&book->matches);
+    int64_t *place = int_map_at(&book->matches, hash);
+    if (place)
+        *place = (int64_t)matches;
+    return matches;
+}
+
+void rule_index_visit_subjects(struct rule_index *book, const char *name, size_t length,
+                               void (*visit)(void *context, const struct rule_subject *subject),
+                               void *context) {
+    uint64_t hash = XXH3_64bits(name, length);
+    const struct rule_subject *subject = rule_index_subject(book, hash);
+    if (subject && !subject->naming)
+        visit(context, subject);
+    uint64_t matches = book->of_many_fields ? find_matches(book, name, hash) : 0;
+    uint64_t bit = 1;
+    for (subject = book->of_many_fields; subject; subject = subject->next)
+        if ((bit <<= 1) ? matches & bit : rule_has_field(subject->naming, name))
+            visit(context, subject);
+}
+
 static uint64_t key_of(enum rule_scope scope, uint64_t hash) {
     return hash << 2 | scope;
 }
@@ -72,16 +104,32 @@ static struct rule_group *open_group(struct rule_subject *subject, uint64_t key)
     return NULL;
 }
 
+static struct rule_group *open_group_for(struct rule_index *book, const struct rule *rule,
+                                         uint64_t key) {
+    struct rule_subject *subject = open_subject(book, key);
+    if (!subject)
+        return NULL;
+    subject->scopes |= 1U << rule->scope;
+    subject->is_watched = subject->is_watched || rule->test == TEST_SILENT;
+    if (rule->has_many_fields && key == rule->subject && !subject->naming) {
+        subject->naming = rule;
+        subject->next = book->of_many_fields;
+        book->of_many_fields = subject;
+    }
+    return open_group(subject, key_of(rule->scope, rule->scope_hash));
+}
+
+/* A rule on a field's silence is listed under silence. The field only gets a group, so that its
+ * values are noted. */
 static bool arrange(struct rule_index *book, struct listed_rule *listed) {
     const struct rule *rule = &listed->rule;
-    struct rule_subject *subject = open_subject(book, rule->subject);
-    struct rule_group *group =
-        subject ? open_group(subject, key_of(rule->scope, rule->scope_hash)) : NULL;
+    struct rule_group *group = open_group_for(book, rule, rule->subject);
+    if (group && rule->test == TEST_SILENT)
+        group = open_group_for(book, rule, SUBJECT_SILENCE);
     if (!group)
         return false;
     listed->next = group->rules;
     group->rules = listed;
-    subject->scopes |= 1U << rule->scope;
     book->scopes |= 1U << rule->scope;
     book->has_tags = book->has_tags || rule->tags[0];
     if (rule->test == TEST_BELOW)
@@ -90,11 +138,11 @@ static bool arrange(struct rule_index *book, struct listed_rule *listed) {
         group->calm_high =
             rule->test == TEST_ABOVE ? MIN_OF(group->calm_high, rule->limit.number) : -INFINITY;
     if (rule->test == TEST_SILENT)
-        book->shortest_silence_ms =
-            MIN_OF(book->shortest_silence_ms, (int64_t)rule->limit.number + rule->for_ms);
+        book->shortest_silence_ms = MIN_OF(book->shortest_silence_ms, rule_silence_ms(rule));
     if (rule->field) {
-        book->initials |= row_initial(rule->field);
-        book->has_elements = book->has_elements || strchr(rule->field, '.');
+        book->initials |= rule->has_many_fields ? UINT64_MAX : row_initial(rule->field);
+        book->has_elements =
+            book->has_elements || rule->has_many_fields || strchr(rule->field, '.');
     }
     return true;
 }
@@ -104,7 +152,7 @@ static void free_rule(struct listed_rule *listed) {
     free(listed);
 }
 
-static bool add_rule(struct rule_index *book, const bson_t *record, const struct log *log) {
+bool rule_index_add(struct rule_index *book, const bson_t *record, const struct log *log) {
     char tags[TAGS_SIZE];
     tags_read(tags, record, DEVICE_TAGS);
     struct listed_rule *listed = calloc(1, sizeof *listed + strlen(tags) + 1);
@@ -134,7 +182,7 @@ struct rule_index *rule_index_create(const struct buffer *records, const struct 
     bool ok = true;
     book->shortest_silence_ms = INT64_MAX;
     for (const bson_t *record; ok && reader && (record = bson_reader_read(reader, NULL));)
-        ok = add_rule(book, record, log);
+        ok = rule_index_add(book, record, log);
     bson_reader_destroy(reader);
     book->position = rule_index_subject(book, SUBJECT_POSITION);
     book->silence = rule_index_subject(book, SUBJECT_SILENCE);
@@ -151,6 +199,7 @@ static void free_subject(struct rule_subject *subject) {
 void rule_index_destroy(struct rule_index *book) {
     if (!book)
         return;
+    int_map_free(&book->matches);
     HASH_DESTROY(book->subjects, free_subject);
     HASH_DESTROY(book->by_name, free_rule);
     free(book);

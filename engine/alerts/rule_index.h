@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/hash.h"
+#include "base/int_map.h"
 #include "base/log.h"
 #include "engine/alerts/rule.h"
 
@@ -29,12 +30,17 @@ struct rule_subject {
     uint64_t subject;
     unsigned scopes; /* a set */
     struct rule_group *groups;
+    const struct rule *naming; /* if it is many fields: a rule that says which */
+    bool is_watched;           /* some rule is on its silence */
+    struct rule_subject *next; /* of those of many fields */
     UT_hash_handle hh;
 };
 
 struct rule_index {
     struct listed_rule *by_name;
     struct rule_subject *subjects;
+    struct rule_subject *of_many_fields;
+    struct int_map matches; /* by the hash of a field's name: a set of the first of those */
     const struct rule_subject *position; /* these two may be NULL */
     const struct rule_subject *silence;
     int64_t shortest_silence_ms;
@@ -46,11 +52,18 @@ struct rule_index {
 
 /* From records, back to back. Those that are not valid are logged. NULL when out of memory. */
 MUST_USE struct rule_index *rule_index_create(const struct buffer *records, const struct log *log);
+/* False when out of memory. */
+MUST_USE bool rule_index_add(struct rule_index *book, const bson_t *record, const struct log *log);
 void rule_index_destroy(struct rule_index *book);
 
 /* These give NULL if there is none. */
 struct rule *rule_index_rule(const struct rule_index *book, const char *name);
 const struct rule_subject *rule_index_subject(const struct rule_index *book, uint64_t subject);
+
+/* Visits the subjects that this field is, or is one of. */
+void rule_index_visit_subjects(struct rule_index *book, const char *name, size_t length,
+                               void (*visit)(void *context, const struct rule_subject *subject),
+                               void *context);
 
 /* The groups for a device with these id hashes, by scope. Returns how many. */
 size_t rule_index_groups(const struct rule_subject *subject, const uint64_t scopes[SCOPE_COUNT],

@@ -21,11 +21,31 @@ static void note(struct state_log *state_log, bson_t *document) {
     bson_destroy(document);
 }
 
+static void append_silences(bson_t *document, const struct tracked *device) {
+    bson_t fields = BSON_INITIALIZER;
+    size_t count = 0;
+    for (uint32_t i = 0; i < device->value_count; i++) {
+        const struct named_value *named = device->values[i].named;
+        if (named && named->quiet.is_noted)
+            BCON_APPEND(&fields, INDEX_KEY(count++), "{", "subject",
+                        BCON_INT64((int64_t)device->values[i].subject), "name",
+                        BCON_UTF8(named->name), "quiet", BCON_INT64(named->quiet.from), "}");
+    }
+    if (count > 0)
+        BCON_APPEND(document, "fields", BCON_ARRAY(&fields));
+    if (device->quiet.is_noted)
+        BCON_APPEND(document, "quiet", BCON_INT64(device->quiet.from), "newest",
+                    BCON_INT64(device->newest), "hash", BCON_INT64(device->newest_hash));
+    bson_destroy(&fields);
+}
+
 void state_log_note_device(struct state_log *state_log, const struct tracked *device) {
-    note(state_log,
-         BCON_NEW("tracked", BCON_UTF8(device->id), "type", BCON_INT64((int64_t)device->type),
-                  "gateway", BCON_INT64((int64_t)device->gateway), "registered",
-                  BCON_INT32(device->is_registered), "tags", BCON_UTF8(tracked_tags(device))));
+    bson_t *document = BCON_NEW(
+        "tracked", BCON_UTF8(device->id), "type", BCON_INT64((int64_t)device->type), "gateway",
+        BCON_INT64((int64_t)device->gateway), "registered", BCON_INT32(device->is_registered),
+        "retyped", BCON_INT32(device->is_retyped), "tags", BCON_UTF8(tracked_tags(device)));
+    append_silences(document, device);
+    note(state_log, document);
 }
 
 static void note_version(struct state_log *state_log, const struct alert_instance *changed) {
@@ -63,7 +83,8 @@ void state_log_start_anew(struct state_log *state_log) {
 static void seal(struct state_log *state_log) {
     struct buffer *frame = &state_log->frame;
     note(state_log, BCON_NEW("judged", BCON_INT64((int64_t)state_log->judged.position), "index",
-                             BCON_INT64(state_log->judged.index)));
+                             BCON_INT64(state_log->judged.index), "clock",
+                             BCON_INT64(listening_clock(state_log->table))));
     if (frame->size < HEAD_SIZE)
         return;
     store_u64(frame->data + 8, frame->size - HEAD_SIZE);
@@ -86,7 +107,7 @@ static bool write_all(struct state_log *state_log, int fd, int64_t *size) {
     for (const struct tracked *device = state_log->table->devices; ok && device;
          device = device->hh.next) {
         if (device->instances || device->watch ||
-            (device->is_registered && (device->gateway || device->tags)))
+            (device->is_registered && (device->gateway || device->tags || device->is_retyped)))
             state_log_note_device(state_log, device);
         if (device->watch)
             note_version(state_log, device->watch);
@@ -94,6 +115,10 @@ static bool write_all(struct state_log *state_log, int fd, int64_t *size) {
             note_version(state_log, open);
         ok = state_log->frame.size < SLACK || append_frame(state_log, fd, size);
     }
+    const struct rule_index *retired = state_log->notifications->retired;
+    for (const struct listed_rule *listed = retired ? retired->by_name : NULL; listed;
+         listed = listed->hh.next)
+        note(state_log, BCON_NEW("retired", BCON_DOCUMENT(listed->rule.record)));
     for (const struct notification *notification = state_log->notifications->list;
          ok && notification; notification = notification->hh.next) {
         state_log_note_notification(state_log, notification);
@@ -160,6 +185,49 @@ void state_log_sync(struct state_log *state_log) {
         complain(state_log);
 }
 
+static void restore_silences(struct state_table *table, struct tracked *device,
+                             const bson_t *document) {
+    bson_t fields;
+    bson_t field;
+    device->quiet = (struct quiet){.from = document_integer(document, "quiet", 0),
+                                   .is_noted = bson_has_field(document, "quiet")};
+    device->newest = document_integer(document, "newest", 0);
+    device->newest_hash = (uint32_t)document_integer(document, "hash", 0);
+    for (uint32_t i = 0; i < device->value_count; i++)
+        if (device->values[i].named)
+            device->values[i].named->quiet.is_noted = false;
+    for (size_t i = 0; document_child(document, "fields", &fields) &&
+                       document_child(&fields, INDEX_KEY(i), &field);
+         i++) {
+        const char *name = document_text(&field, "name");
+        struct last_value *value =
+            name ? state_table_open_value(table, device,
+                                          (uint64_t)document_integer(&field, "subject", 0), name)
+                 : NULL;
+        if (value)
+            value->named->quiet =
+                (struct quiet){.from = document_integer(&field, "quiet", 0), .is_noted = true};
+    }
+}
+
+/* What was not noted as quiet may have been heard up to the end of the run. */
+static void restore_the_others(struct state_table *table) {
+    for (struct tracked *device = table->devices; device; device = device->hh.next) {
+        if (!device->quiet.is_noted)
+            device->quiet.from = listening_clock(table);
+        for (uint32_t i = 0; i < device->value_count; i++)
+            if (device->values[i].named && !device->values[i].named->quiet.is_noted)
+                device->values[i].named->quiet.from = listening_clock(table);
+    }
+}
+
+static void restore_progress(struct state_log *state_log, const bson_t *document,
+                             uint64_t position) {
+    struct state_table *table = state_log->table;
+    state_log->judged = (struct judged){position, (uint32_t)document_integer(document, "index", 0)};
+    table->deaf_ms = table->now - document_integer(document, "clock", table->now);
+}
+
 static void restore_device(struct state_table *table, const bson_t *document) {
     const char *id = document_text(document, "tracked");
     struct tracked *device = id ? state_table_track(table, id) : NULL;
@@ -168,12 +236,15 @@ static void restore_device(struct state_table *table, const bson_t *document) {
     device->type = (uint64_t)document_integer(document, "type", 0);
     device->gateway = (uint64_t)document_integer(document, "gateway", 0);
     device->is_registered = document_integer(document, "registered", 0) != 0;
+    device->is_retyped = document_integer(document, "retyped", 0) != 0;
+    restore_silences(table, device, document);
     const char *tags = document_text(document, "tags");
     (void)tracked_set_tags(table, device, tags ? tags : "");
 }
 
 static bool restore(struct state_log *state_log, const bson_t *document, struct error *error) {
     bson_iter_t first;
+    bson_t rule;
     struct alert_change change;
     const char *kind =
         bson_iter_init(&first, document) && bson_iter_next(&first) ? bson_iter_key(&first) : "";
@@ -192,8 +263,10 @@ static bool restore(struct state_log *state_log, const bson_t *document, struct 
     else if (strcmp(kind, "settled") == 0 && notification)
         notifications_settle(state_log->notifications, notification, channels);
     else if (strcmp(kind, "judged") == 0)
-        state_log->judged =
-            (struct judged){number, (uint32_t)document_integer(document, "index", 0)};
+        restore_progress(state_log, document, number);
+    else if (strcmp(kind, "retired") == 0 && document_child(document, kind, &rule))
+        return notifications_retire(state_log->notifications, &rule, state_log->log) ||
+               FAIL_MEMORY(error);
     else if (strcmp(kind, "notice") == 0 && !notification && change_read(&change, document))
         return notifications_add(state_log->notifications, number, &change, channels,
                                  document_integer(document, "made", 0)) ||
@@ -242,6 +315,7 @@ bool state_log_open(struct state_log *state_log, const char *folder, struct erro
     if (fd < 0)
         return errno == ENOENT || FAIL_SYSTEM(error, errno, "cannot read %s", state_log->path);
     bool ok = read_frames(state_log, fd, error);
+    restore_the_others(state_log->table);
     file_close(fd);
     return ok;
 }

@@ -6,11 +6,13 @@
  * A damaged frame ends it. A document's first key says what it is:
  *
  *   {format: 1, broker}                                       the first of the file
- *   {tracked: device, type, gateway, registered}
+ *   {tracked: device, type, gateway, registered, retyped, tags,
+ *    quiet, newest, hash, fields: [{subject, name, quiet}]}   the last four for long silences
+ *   {retired: rule}                                           removed, with calls still to make
  *   {case: 1, ...}                                            an instance; see versions.h
  *   {notice: number, channels, made, state, ...}              see change.h
  *   {settled: number, channels}
- *   {judged: journal position, index}                         the last of a frame
+ *   {judged: journal position, index, clock}                  the last of a frame
  *
  * The file is written anew once it has doubled.
  *

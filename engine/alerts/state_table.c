@@ -1,8 +1,10 @@
 #include "engine/alerts/state_table.h"
 
+#include "base/clock.h"
 #include "engine/store/registry/owners.h"
 #include "schema/values/document.h"
 
+#include <math.h>
 #include <utlist.h>
 
 enum { MALLOC_OVERHEAD = 16, SWEEP_INTERVAL_MS = 10000 };
@@ -33,6 +35,7 @@ struct tracked *state_table_track(struct state_table *table, const char *id) {
     if ((device = calloc(1, sizeof *device + length + 1))) {
         memcpy(device->id, id, length);
         device->heard = table->now;
+        device->quiet.from = listening_clock(table);
         HASH_ADD_KEYPTR(hh, table->devices, device->id, length, device);
     }
     if (device && HASH_WAS_ADDED(device))
@@ -49,11 +52,20 @@ struct alert_instance *tracked_instance(const struct tracked *device, const stru
     return found;
 }
 
-struct last_value *tracked_value(const struct tracked *device, uint64_t subject) {
-    for (uint32_t i = 0; i < device->value_count; i++)
-        if (device->values[i].subject == subject)
-            return &device->values[i];
+struct last_value *tracked_value(const struct tracked *device, uint64_t subject, const char *name) {
+    for (uint32_t i = 0; i < device->value_count; i++) {
+        struct last_value *value = &device->values[i];
+        if (value->subject == subject &&
+            (!name || !value->named || strcmp(value->named->name, name) == 0))
+            return value;
+    }
     return NULL;
+}
+
+bool tracked_is_in_scope(const struct tracked *device, const struct rule *rule) {
+    uint64_t scopes[SCOPE_COUNT];
+    tracked_scopes(device, scopes);
+    return scopes[rule->scope] == rule->scope_hash;
 }
 
 void tracked_scopes(const struct tracked *device, uint64_t scopes[SCOPE_COUNT]) {
@@ -63,16 +75,24 @@ void tracked_scopes(const struct tracked *device, uint64_t scopes[SCOPE_COUNT]) 
     scopes[SCOPE_TYPE] = device->type;
 }
 
+/* "" and a lack of memory both give NULL. */
+static void set_text(struct state_table *table, char **place, const char *text) {
+    table->memory -= *place ? strlen(*place) + MALLOC_OVERHEAD : 0;
+    free(*place);
+    *place = NULL;
+    if (text[0] && has_room(table, strlen(text) + MALLOC_OVERHEAD) && !(*place = strdup(text)))
+        table->memory -= strlen(text) + MALLOC_OVERHEAD;
+}
+
 bool tracked_set_tags(struct state_table *table, struct tracked *device, const char *tags) {
-    if (strcmp(tracked_tags(device), tags) == 0)
-        return false;
-    table->memory -= device->tags ? strlen(device->tags) + MALLOC_OVERHEAD : 0;
-    free(device->tags);
-    device->tags = NULL;
-    if (tags[0] && has_room(table, strlen(tags) + MALLOC_OVERHEAD) &&
-        !(device->tags = strdup(tags)))
-        table->memory -= strlen(tags) + MALLOC_OVERHEAD;
-    return true;
+    bool has_changed = strcmp(tracked_tags(device), tags) != 0;
+    if (has_changed)
+        set_text(table, &device->tags, tags);
+    return has_changed;
+}
+
+void instance_set_field(struct state_table *table, struct alert_instance *open, const char *field) {
+    set_text(table, &open->field, field && open->rule && open->rule->has_many_fields ? field : "");
 }
 
 struct alert_instance *state_table_open_instance(struct state_table *table, struct tracked *device,
@@ -91,18 +111,41 @@ struct alert_instance *state_table_open_instance(struct state_table *table, stru
     return *list = opened;
 }
 
-struct last_value *state_table_open_value(struct state_table *table, struct tracked *device,
-                                          uint64_t subject) {
-    struct last_value *value = tracked_value(device, subject);
-    if (value || !has_room(table, sizeof *value))
-        return value;
-    if (!(value = reallocarray(device->values, device->value_count + 1, sizeof *value))) {
-        table->memory -= sizeof *value;
+static size_t size_of_named(const char *name) {
+    return sizeof(struct named_value) + strlen(name) + 1 + MALLOC_OVERHEAD;
+}
+
+static bool add_name(struct state_table *table, struct last_value *value, const char *name) {
+    if (!has_room(table, size_of_named(name)))
+        return false;
+    if (!(value->named = malloc(sizeof *value->named + strlen(name) + 1))) {
+        table->memory -= size_of_named(name);
+        return false;
+    }
+    value->named->quiet = (struct quiet){.from = listening_clock(table)};
+    stpcpy(value->named->name, name);
+    return true;
+}
+
+static struct last_value *add_value(struct state_table *table, struct tracked *device,
+                                    uint64_t subject) {
+    struct last_value *values;
+    if (!has_room(table, sizeof *values))
+        return NULL;
+    if (!(values = reallocarray(device->values, device->value_count + 1, sizeof *values))) {
+        table->memory -= sizeof *values;
         return NULL;
     }
-    device->values = value;
-    value[device->value_count] = (struct last_value){subject, INT64_MIN};
-    return &value[device->value_count++];
+    device->values = values;
+    values[device->value_count] = (struct last_value){.subject = subject, .time = INT64_MIN};
+    return &values[device->value_count++];
+}
+
+struct last_value *state_table_open_value(struct state_table *table, struct tracked *device,
+                                          uint64_t subject, const char *name) {
+    struct last_value *value = tracked_value(device, subject, name);
+    value = value ? value : add_value(table, device, subject);
+    return value && (!name || value->named || add_name(table, value, name)) ? value : NULL;
 }
 
 void instance_stop_timer(struct state_table *table, struct alert_instance *timed) {
@@ -118,6 +161,43 @@ void instance_set_timer(struct state_table *table, struct alert_instance *timed,
     heap_push(&table->timers, &timed->timer);
 }
 
+void instance_arm(struct state_table *table, struct alert_instance *open) {
+    int64_t repeat = open->rule ? open->rule->repeat_ms : 0;
+    instance_stop_timer(table, open);
+    if (open->owner != table->broker)
+        return;
+    if (open->state == INSTANCE_PENDING)
+        instance_set_timer(table, open, open->rule ? open->due : 0);
+    else if (open->state == INSTANCE_FIRING && repeat > 0)
+        instance_set_timer(table, open,
+                           open->due + (MAX_OF(table->now - open->due, 0) / repeat + 1) * repeat);
+}
+
+struct shown instance_present_value(const struct state_table *table,
+                                    const struct alert_instance *open) {
+    const struct rule *rule = open->rule;
+    const struct last_value *last = tracked_value(open->device, rule->subject, open->field);
+    if (rule->test == TEST_SILENT)
+        return (struct shown){SIGN_NUMBER,
+                              floor(open->value + (double)(table->now - open->due) / SECOND_MS)};
+    if (!last || last->sign.kind == SIGN_NONE)
+        return instance_as_change(open).value;
+    struct sign sign = rule_measure(rule, last->sign, last->accuracy);
+    /* Of texts, only the rule's own is known. */
+    if (sign.kind == SIGN_TEXT && rule->limit.kind == SIGN_TEXT)
+        return (struct shown){SIGN_TEXT, .text = rule_judge(rule, sign) == FINDING_TRIPPED
+                                                     ? document_text(rule->record, "equals")
+                                                     : NULL};
+    return (struct shown){sign.kind == SIGN_TEXT && !isnan(sign.number) ? SIGN_NUMBER : sign.kind,
+                          sign.number};
+}
+
+void instance_note_new_value(struct state_table *table, struct alert_instance *open) {
+    const char *id = open->device->id;
+    open->has_new_value =
+        open->has_new_value || buffer_append(&table->with_new_values, id, strlen(id) + 1);
+}
+
 static bool counts_as_firing(const struct state_table *table,
                              const struct alert_instance *counted) {
     return counted->state == INSTANCE_FIRING && counted->owner == table->broker;
@@ -129,6 +209,8 @@ void instance_assume(struct state_table *table, struct alert_instance *changed,
     table->firing_count -= counts_as_firing(table, changed);
     changed->state = state;
     changed->owner = owner;
+    table->has_foreign =
+        table->has_foreign || (owner != table->broker && state != INSTANCE_RESOLVED);
     table->firing_count += counts_as_firing(table, changed);
 }
 
@@ -169,6 +251,7 @@ static void take_off_list(struct state_table *table, struct alert_instance *list
 void instance_free(struct state_table *table, struct alert_instance *gone) {
     instance_assume(table, gone, INSTANCE_RESOLVED, 0);
     take_off_list(table, gone);
+    instance_set_field(table, gone, NULL);
     struct alert_instance **place =
         gone->device->watch == gone ? &gone->device->watch : &gone->device->instances;
     while (*place != gone)
@@ -194,7 +277,8 @@ struct alert_change instance_as_change(const struct alert_instance *shown) {
         shown->state == INSTANCE_FIRING,
         shown->time,
         {shown->value_kind, shown->value,
-         rule && shown->value_kind == SIGN_TEXT ? document_text(rule->record, "equals") : NULL}};
+         rule && shown->value_kind == SIGN_TEXT ? document_text(rule->record, "equals") : NULL},
+        shown->field};
 }
 
 void state_table_forget(struct state_table *table, struct tracked *device) {
@@ -205,6 +289,11 @@ void state_table_forget(struct state_table *table, struct tracked *device) {
     if (device->watch)
         instance_free(table, device->watch);
     (void)tracked_set_tags(table, device, "");
+    for (uint32_t i = 0; i < device->value_count; i++) {
+        struct named_value *named = device->values[i].named;
+        table->memory -= named ? size_of_named(named->name) : 0;
+        free(named);
+    }
     table->memory -= size_of_device(device->id) + device->value_count * sizeof *device->values;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow uthash's lists */
     HASH_DELETE(hh, table->devices, device);
@@ -231,4 +320,5 @@ void state_table_free(struct state_table *table) {
         state_table_forget(table, device);
     }
     heap_free(&table->timers);
+    buffer_free(&table->with_new_values);
 }

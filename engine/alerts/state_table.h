@@ -13,7 +13,7 @@
 enum instance_state { INSTANCE_RESOLVED, INSTANCE_PENDING, INSTANCE_FIRING };
 
 struct alert_instance {
-    struct heap_node timer; /* first; its key is when it is due, or when it fired */
+    struct heap_node timer; /* first */
     struct tracked *device;
     struct rule *rule;
     struct alert_instance *sibling;
@@ -21,20 +21,38 @@ struct alert_instance {
     enum instance_state state;
     enum sign_kind value_kind;
     double value;
+    char *field; /* which one, of a rule that has several; else NULL */
     uint64_t episode;
+    int64_t due;    /* when it is due, or when it fired */
     int64_t time;   /* of the point that decided it; for a watch, when the device was heard */
     int64_t stamp;  /* orders the versions of all brokers */
     int64_t seen;   /* the stamp of another's version that has been weighed */
     uint64_t owner; /* the broker that made this version */
     uint64_t notification; /* the number of its firing in this run, or 0 */
     bool is_timed;
+    bool has_new_value; /* that the list of what is firing lacks */
+};
+
+/* How long something has not been heard. */
+struct quiet {
+    int64_t from;  /* on the table's listening clock */
+    bool is_noted; /* the state log has that */
+    bool was_heard;
+};
+
+/* For a field that is one of many, or whose silence is watched. */
+struct named_value {
+    struct quiet quiet;
+    char name[];
 };
 
 struct last_value {
     uint64_t subject;
     int64_t time;
-    uint64_t ties; /* earlier values of the same time */
+    uint32_t ties;  /* earlier values of the same time */
+    float accuracy; /* of a position, in metres */
     struct sign sign;
+    struct named_value *named; /* or NULL */
 };
 
 struct tracked {
@@ -46,10 +64,13 @@ struct tracked {
     uint64_t gateway;
     char *tags;    /* NULL for none, and while no rule has any */
     int64_t heard; /* or when it was first known */
+    struct quiet quiet;
+    int64_t newest; /* the time of its newest point, if rules are on silence; else 0 */
     struct pace pace;
+    uint32_t newest_hash; /* of that point; 0 if it is not known */
     uint32_t value_count;
-    uint32_t census; /* the last that met it */
-    bool was_heard;
+    uint32_t census;    /* the last that met it */
+    bool is_retyped;    /* by an admin, so that its points' type does not count */
     bool is_registered; /* so those and the tags are the registry's */
     char id[];
 };
@@ -63,6 +84,7 @@ struct state_table_listener {
     bool (*withdraw)(void *context, uint64_t notification);
     void (*note_instance)(void *context, const struct alert_instance *changed);
     void (*note_overflow)(void *context);
+    void (*note_device)(void *context, const struct tracked *changed);
 };
 
 /* Set the first four, and zero the rest. */
@@ -73,7 +95,14 @@ struct state_table {
     size_t memory_limit;
 
     int64_t now;
-    int64_t listening_since; /* no earlier silence counts */
+    int64_t listening_since;
+    /* Silence is counted on the listening clock, which stands still while nothing can be heard,
+     * also between runs. It is behind the wall clock by this. */
+    int64_t deaf_ms;
+    int64_t noted_at;              /* when long silences were last noted */
+    struct buffer with_new_values; /* ids of devices, each with its NUL */
+    bool has_foreign;              /* some instance may be another broker's */
+    uint32_t census;               /* the last that has begun */
     struct tracked *devices;
     struct heap timers;
     struct alert_instance
@@ -93,11 +122,14 @@ struct tracked *state_table_find(const struct state_table *table, const char *id
 struct tracked *state_table_track(struct state_table *table, const char *id);
 struct alert_instance *state_table_open_instance(struct state_table *table, struct tracked *device,
                                                  struct rule *rule);
+/* `name` is NULL unless the value is to have one. */
 struct last_value *state_table_open_value(struct state_table *table, struct tracked *device,
-                                          uint64_t subject);
+                                          uint64_t subject, const char *name);
 
 struct alert_instance *tracked_instance(const struct tracked *device, const struct rule *rule);
-struct last_value *tracked_value(const struct tracked *device, uint64_t subject);
+/* With a `name` of NULL, the first of the subject. */
+struct last_value *tracked_value(const struct tracked *device, uint64_t subject, const char *name);
+bool tracked_is_in_scope(const struct tracked *device, const struct rule *rule);
 void tracked_scopes(const struct tracked *device, uint64_t scopes[SCOPE_COUNT]);
 
 static inline const char *tracked_tags(const struct tracked *device) {
@@ -106,6 +138,19 @@ static inline const char *tracked_tags(const struct tracked *device) {
 
 /* Returns whether they have changed. Without memory for them, the device has none. */
 bool tracked_set_tags(struct state_table *table, struct tracked *device, const char *tags);
+
+/* Without memory for it, the instance has none. */
+void instance_set_field(struct state_table *table, struct alert_instance *open, const char *field);
+/* For a pending one of our own, or one that is firing and has reminders. */
+void instance_arm(struct state_table *table, struct alert_instance *open);
+/* The device's last value for it, or else the one at which it fired. */
+struct shown instance_present_value(const struct state_table *table,
+                                    const struct alert_instance *open);
+void instance_note_new_value(struct state_table *table, struct alert_instance *open);
+
+static inline int64_t listening_clock(const struct state_table *table) {
+    return table->now - table->deaf_ms;
+}
 
 /* Makes a new version of our own, which is then to be shared. It stops the timer. */
 void instance_decide(struct state_table *table, struct alert_instance *changed,

@@ -1,6 +1,8 @@
 #include "engine/alerts/transitions.h"
+#include "engine/alerts/silence.h"
 
-enum { TIMERS_AT_ONCE = 5000 };
+/* An old value counts once no newer one has come for this long, as the rest of a backlog would. */
+enum { TIMERS_AT_ONCE = 5000, SETTLING_MS = 2000 };
 
 void transition_note_overflow(const struct state_table *table) {
     if (table->listener.note_overflow)
@@ -23,57 +25,121 @@ static void set_value(struct alert_instance *open, struct sign sign) {
 }
 
 static void fire(struct state_table *table, struct alert_instance *open, int64_t time) {
-    instance_stop_timer(table, open);
-    open->timer.key = (uint64_t)MAX_OF(time, 0);
+    open->due = time;
     instance_decide(table, open, INSTANCE_FIRING);
+    instance_arm(table, open);
     struct alert_change change = instance_as_change(open);
     change.time = time;
     open->notification = table->listener.announce(table->listener.context, &change, open->rule);
 }
 
-static void resolve(struct state_table *table, struct alert_instance *open, int64_t time,
-                    struct shown value) {
+void transition_fire_silence(struct state_table *table, struct alert_instance *open, int64_t since,
+                             int64_t due) {
+    open->time = due;
+    open->episode = episode_of(open, since, 0);
+    set_value(open, (struct sign){SIGN_NUMBER, (double)(due - since) / SECOND_MS});
+    fire(table, open, due);
+}
+
+static void remind(struct state_table *table, struct alert_instance *open) {
+    struct alert_change change = instance_as_change(open);
+    change.time = table->now;
+    change.value = instance_present_value(table, open);
+    change.reminder = MAX_OF((table->now - open->due) / open->rule->repeat_ms, 1);
+    (void)table->listener.announce(table->listener.context, &change, open->rule);
+    instance_arm(table, open);
+}
+
+void transition_resolve(struct state_table *table, struct alert_instance *open, int64_t time,
+                        struct shown value, const char *reason) {
     bool was_firing = open->state == INSTANCE_FIRING;
     open->time = time;
     open->notification = 0;
     instance_decide(table, open, INSTANCE_RESOLVED);
     struct alert_change change = instance_as_change(open);
+    /* It may have fired by another clock than the one that it ends by. */
+    change.time = MAX_OF(time, open->due);
     change.value = value;
+    change.reason = reason;
     if (was_firing)
         (void)table->listener.announce(table->listener.context, &change, open->rule);
 }
 
+void transition_renew(struct state_table *table, struct alert_instance *open) {
+    instance_decide(table, open, open->state);
+    instance_arm(table, open);
+}
+
 void transition_wait_until(struct state_table *table, struct alert_instance *open, int64_t due) {
-    instance_stop_timer(table, open);
-    open->timer.key = (uint64_t)MAX_OF(due, 0);
+    open->due = due;
     instance_decide(table, open, INSTANCE_PENDING);
-    instance_set_timer(table, open, due);
+    instance_arm(table, open);
 }
 
 static void trip(struct state_table *table, struct alert_instance *open,
                  const struct evidence *evidence) {
+    int64_t due = evidence->arrival + open->rule->for_ms;
     open->time = evidence->time;
     open->episode = episode_of(open, evidence->time, evidence->ties);
-    if (open->rule->for_ms > 0)
-        transition_wait_until(table, open, evidence->arrival + open->rule->for_ms);
+    instance_set_field(table, open, evidence->field);
+    if (!evidence->is_fresh)
+        transition_wait_until(table, open, MAX_OF(due, table->now + SETTLING_MS));
+    else if (open->rule->for_ms > 0)
+        transition_wait_until(table, open, due);
     else
-        fire(table, open, evidence->time);
+        fire(table, open, evidence->is_review ? table->now : evidence->time);
+}
+
+static void go_on_waiting(struct state_table *table, struct alert_instance *open,
+                          const struct evidence *evidence) {
+    if (evidence->is_fresh && !evidence->is_review && open->rule->for_ms == 0) {
+        trip(table, open, evidence);
+        return;
+    }
+    if (!evidence->is_fresh)
+        open->due = MAX_OF(open->due, table->now + SETTLING_MS);
+    if (open->owner != table->broker)
+        transition_renew(table, open);
+    else if (!evidence->is_fresh)
+        instance_arm(table, open);
+}
+
+/* An alert of many fields goes on while any of them trips its rule. */
+static bool turn_to_other_field(struct state_table *table, struct alert_instance *open) {
+    const struct tracked *device = open->device;
+    for (uint32_t i = 0; open->rule->has_many_fields && i < device->value_count; i++) {
+        const struct last_value *last = &device->values[i];
+        if (last->subject != open->rule->subject || !last->named ||
+            rule_judge(open->rule, last->sign) != FINDING_TRIPPED)
+            continue;
+        instance_set_field(table, open, last->named->name);
+        instance_note_new_value(table, open);
+        transition_renew(table, open);
+        return true;
+    }
+    return false;
 }
 
 void transition_weigh(struct state_table *table, struct tracked *device, struct rule *rule,
                       struct alert_instance *open, const struct evidence *evidence) {
-    struct sign sign = rule_measure(rule, evidence->sign);
+    struct sign sign = rule_measure(rule, evidence->sign, evidence->accuracy);
     enum finding finding = rule_judge(rule, sign);
     enum instance_state state = open ? open->state : INSTANCE_RESOLVED;
+    if (state != INSTANCE_RESOLVED && open->field && evidence->field &&
+        strcmp(open->field, evidence->field) != 0)
+        return;
     if (finding == FINDING_CLEAR ? state != INSTANCE_RESOLVED
                                  : finding == FINDING_BETWEEN && state == INSTANCE_PENDING) {
-        resolve(table, open, evidence->time,
-                (struct shown){sign.kind, sign.number, evidence->text});
+        if (!turn_to_other_field(table, open))
+            transition_resolve(table, open, evidence->is_review ? table->now : evidence->time,
+                               (struct shown){sign.kind, sign.number, evidence->text},
+                               evidence->is_review ? RULE_WAS_CHANGED : NULL);
+    } else if (finding != FINDING_NONE && state == INSTANCE_FIRING) {
+        instance_note_new_value(table, open);
     } else if (finding == FINDING_TRIPPED && state == INSTANCE_PENDING) {
         set_value(open, sign);
-        if (open->owner != table->broker)
-            transition_wait_until(table, open, (int64_t)open->timer.key);
-    } else if (finding == FINDING_TRIPPED && state == INSTANCE_RESOLVED && evidence->may_raise) {
+        go_on_waiting(table, open, evidence);
+    } else if (finding == FINDING_TRIPPED) {
         if (!open && !(device && (open = state_table_open_instance(table, device, rule)))) {
             transition_note_overflow(table);
             return;
@@ -83,94 +149,42 @@ void transition_weigh(struct state_table *table, struct tracked *device, struct 
     }
 }
 
-void transition_weigh_again(struct state_table *table, struct alert_instance *open) {
+struct evidence evidence_of(const struct last_value *last) {
+    return (struct evidence){.sign = last->sign,
+                             .time = last->time,
+                             .ties = last->ties,
+                             .accuracy = last->accuracy,
+                             .field = last->named ? last->named->name : NULL};
+}
+
+void transition_weigh_again(struct state_table *table, struct alert_instance *open,
+                            bool is_review) {
     struct tracked *device = open->device;
-    const struct last_value *last = tracked_value(device, open->rule->subject);
-    if (open->rule->test == TEST_SILENT && open->state == INSTANCE_FIRING && device->was_heard &&
-        device->heard > open->time)
-        resolve(table, open, device->heard, (struct shown){SIGN_NONE});
-    if (last && last->time >= open->time)
-        transition_weigh(table, device, open->rule, open,
-                         &(struct evidence){last->sign, NULL, last->time, last->ties, device->heard,
-                                            table->now - device->heard <= FRESH_MS &&
-                                                device->heard - last->time <= FRESH_MS});
+    const struct last_value *last = tracked_value(device, open->rule->subject, open->field);
+    if (open->rule->test == TEST_SILENT) {
+        silence_weigh_again(table, open, is_review);
+    } else if (last && last->time >= open->time) {
+        struct evidence evidence = evidence_of(last);
+        evidence.arrival = device->heard;
+        evidence.is_review = is_review;
+        evidence.is_fresh = is_review || table->now - last->time <= FRESH_MS;
+        transition_weigh(table, device, open->rule, open, &evidence);
+    }
 }
 
-void transition_close(struct state_table *table, struct alert_instance *open) {
+void transition_close(struct state_table *table, struct alert_instance *open, const char *reason) {
     if (open->state != INSTANCE_RESOLVED)
-        resolve(table, open, table->now, (struct shown){SIGN_NONE});
+        transition_resolve(table, open, table->now, (struct shown){SIGN_NONE}, reason);
 }
 
-static void claim(struct state_table *table, struct alert_instance *watch) {
-    watch->time = watch->device->was_heard ? watch->device->heard : 0;
-    instance_decide(table, watch, INSTANCE_PENDING);
-}
-
-static void arm(struct state_table *table, struct alert_instance *watch) {
-    instance_set_timer(table, watch, watch->device->heard + table->rules->shortest_silence_ms);
-}
-
-void transition_watch(struct state_table *table, struct tracked *device) {
-    struct alert_instance *watch = state_table_open_instance(table, device, NULL);
-    if (!watch) {
-        transition_note_overflow(table);
-        return;
-    }
-    bool is_ours = watch->owner == table->broker;
-    if (watch->state == INSTANCE_RESOLVED ||
-        (device->was_heard && (is_ours ? watch->time == 0 : device->heard > watch->time)))
-        claim(table, watch);
-    if (watch->owner == table->broker && !watch->is_timed)
-        arm(table, watch);
-}
-
-void transition_note_life(struct state_table *table, struct tracked *device) {
-    for (struct alert_instance *open = device->instances; open; open = open->sibling) {
-        if (open->rule->test != TEST_SILENT || open->state != INSTANCE_FIRING)
-            continue;
-        resolve(table, open, device->heard, (struct shown){SIGN_NONE});
-        if (device->watch)
-            instance_stop_timer(table, device->watch);
-    }
-    transition_watch(table, device);
-}
-
-/* Returns when the rule is due, or INT64_MAX if it has fired. */
-static int64_t check_silence(struct state_table *table, struct tracked *device, struct rule *rule,
-                             int64_t time) {
-    int64_t since = MAX_OF(device->heard, table->listening_since);
-    int64_t due = since + (int64_t)rule->limit.number + rule->for_ms;
-    struct alert_instance *open = tracked_instance(device, rule);
-    if (open && open->state == INSTANCE_FIRING)
-        return INT64_MAX;
-    if (due >= time)
-        return due;
-    if (!(open = state_table_open_instance(table, device, rule))) {
-        transition_note_overflow(table);
-        return time + MINUTE_MS;
-    }
-    open->time = due;
-    open->episode = episode_of(open, since, 0);
-    set_value(open, (struct sign){SIGN_NUMBER, (double)(due - since) / SECOND_MS});
-    fire(table, open, due);
-    return INT64_MAX;
-}
-
-static void check_watch(struct state_table *table, struct alert_instance *watch, int64_t time) {
-    const struct rule_group *groups[SCOPE_COUNT];
-    uint64_t scopes[SCOPE_COUNT];
-    int64_t next = INT64_MAX;
-    tracked_scopes(watch->device, scopes);
-    for (size_t i = rule_index_groups(table->rules->silence, scopes, groups); i-- > 0;) {
-        for (struct listed_rule *listed = groups[i]->rules; listed; listed = listed->next) {
-            if (!tags_include(tracked_tags(watch->device), listed->tags))
-                continue;
-            int64_t due = check_silence(table, watch->device, &listed->rule, time);
-            next = MIN_OF(next, due);
-        }
-    }
-    if (next < INT64_MAX)
-        instance_set_timer(table, watch, next);
+void transition_run_timer(struct state_table *table, struct alert_instance *due, int64_t time) {
+    instance_stop_timer(table, due);
+    if (!due->rule)
+        silence_check(table, due, time);
+    else if (due->state == INSTANCE_FIRING)
+        remind(table, due);
+    else
+        fire(table, due, due->due);
 }
 
 void transition_pass_time(struct state_table *table, int64_t time) {
@@ -178,11 +192,6 @@ void transition_pass_time(struct state_table *table, int64_t time) {
     for (int count = 0;
          count < TIMERS_AT_ONCE && (due = (struct alert_instance *)heap_top(&table->timers)) &&
          (int64_t)due->timer.key < time;
-         count++) {
-        instance_stop_timer(table, due);
-        if (due->rule)
-            fire(table, due, (int64_t)due->timer.key);
-        else
-            check_watch(table, due, time);
-    }
+         count++)
+        transition_run_timer(table, due, time);
 }

@@ -1,6 +1,7 @@
 #include "engine/alerts/versions.h"
 
 #include "base/text.h"
+#include "engine/alerts/silence.h"
 #include "engine/alerts/transitions.h"
 #include "schema/values/document.h"
 
@@ -19,9 +20,10 @@ void version_append(bson_t *document, const struct alert_instance *written) {
     struct alert_change change = instance_as_change(written);
     change_append(document, &change);
     BCON_APPEND(document, "state", BCON_UTF8(STATES[written->state]), "due",
-                BCON_DATE_TIME((int64_t)written->timer.key), "stamp", BCON_INT64(written->stamp),
-                "broker", BCON_INT64((int64_t)written->owner), "rule",
-                BCON_INT64(written->rule ? (int64_t)written->rule->essence : 0));
+                BCON_DATE_TIME(written->due), "stamp", BCON_INT64(written->stamp), "broker",
+                BCON_INT64((int64_t)written->owner), "rule",
+                BCON_INT64(written->rule ? (int64_t)written->rule->essence : 0), "silence",
+                BCON_BOOL(written->rule && written->rule->test == TEST_SILENT));
 }
 
 /* False also for one whose rule is not in force. */
@@ -57,15 +59,15 @@ static struct alert_instance *assume(struct state_table *table, const struct ver
         return NULL;
     }
     instance_assume(table, open, version->state, version->broker);
-    open->timer.key = (uint64_t)MAX_OF(version->due, 0);
+    instance_set_field(table, open, version->change.field);
+    open->due = version->due;
     open->value_kind = version->change.value.kind;
     open->value = version->change.value.number;
     open->episode = version->change.episode;
     open->time = version->change.time;
     open->stamp = version->stamp;
     open->notification = 0;
-    if (open->state == INSTANCE_PENDING && open->owner == table->broker)
-        instance_set_timer(table, open, open->rule ? version->due : 0);
+    instance_arm(table, open);
     return open;
 }
 
@@ -117,7 +119,7 @@ static void take_over(struct state_table *table, const struct version *theirs,
     if (ours && ours->state == INSTANCE_FIRING && theirs->state != INSTANCE_FIRING) {
         if (ours->episode != theirs->change.episode && ours->owner == table->broker &&
             !withdraw(table, ours))
-            transition_close(table, ours);
+            transition_close(table, ours, NULL);
     }
     struct alert_instance *open = assume(table, theirs);
     if (!open)
@@ -125,9 +127,9 @@ static void take_over(struct state_table *table, const struct version *theirs,
     open->seen = theirs->stamp;
     table->listener.note_instance(table->listener.context, open);
     if (open->rule) {
-        transition_weigh_again(table, open);
+        transition_weigh_again(table, open, false);
     } else {
-        transition_watch(table, open->device);
+        silence_watch(table, open->device);
         if (open->owner != table->broker)
             yield_silence(table, open->device);
     }

@@ -125,6 +125,11 @@ static const struct option OPTIONS[] = {
      .help = "A URL with `{z}`, `{x}` and `{y}` from which the console's maps load their tiles. "
              "Without it they show a grid."},
     {NAMED(map_credit), TEXT, .help = "The credit that the tiles' provider asks to have shown."},
+    {NAMED(console_url), TEXT,
+     .help = "The address at which people open the console. Messages of alerts then link to it."},
+    {NAMED(webhook_ca_file), TEXT,
+     .help = "The certificates that webhooks and mail servers are checked against, in place of "
+             "the system's."},
 };
 // clang-format on
 

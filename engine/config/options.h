@@ -27,6 +27,8 @@ struct options {
     char *http_key;
     char *map_tiles;
     char *map_credit;
+    char *console_url;
+    char *webhook_ca_file;
     int64_t journal_max;
     int64_t journal_sync;
     int64_t page_points;

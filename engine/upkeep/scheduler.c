@@ -272,9 +272,15 @@ static void prepare_jobs(struct scheduler *scheduler) {
     scheduler->taking_over =
         job_for(scheduler, "rs-takeover", takeover_run, &scheduler->writers->writing);
     scheduler->preloading = job_for(scheduler, "rs-preload", preload_run, scheduler->sources);
-    scheduler->sharing = (struct sharing){
-        .alerts = alerts, .write_lease = parts->write_lease, .link.mongo = scheduler->link.mongo};
-    scheduler->webhooks.alerts = alerts;
+    scheduler->sharing =
+        (struct sharing){.alerts = alerts,
+                         .write_lease = parts->write_lease,
+                         .catalog = scheduler->catalog,
+                         .review = {.alerts = alerts, .sources = scheduler->sources},
+                         .link.mongo = scheduler->link.mongo};
+    scheduler->webhooks = (struct webhooks){.alerts = alerts,
+                                            .console_url = scheduler->catalog->options.console_url,
+                                            .ca_file = scheduler->catalog->options.webhook_ca_file};
 }
 
 bool scheduler_start(struct scheduler *scheduler, struct error *error) {

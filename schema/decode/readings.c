@@ -66,6 +66,10 @@ static bool give(struct decoding *decoding, const bson_t *row) {
     struct point *point = &decoding->point;
     point->row = bson_get_data(row);
     point->source = &decoding->source;
+    const struct history_times *history = &decoding->history;
+    int64_t time = row_time(point->row);
+    point->is_historical = history->until > 0 && time <= history->until &&
+                           time != history->present[0] && time != history->present[1];
     point->counters = prototype_counters(decoding->rules.prototype);
     point->expects_files = point->expects_files || prototype_first_media(decoding->rules.prototype);
     return !decoding->sink->accept ||
@@ -332,6 +336,7 @@ static json_t *parse(struct decoding *decoding, struct payload *payload, struct 
 static bool decode_tree(struct decoding *decoding, struct payload *payload) {
     struct error cause = {""};
     decoding->payload = payload;
+    payload->history = &decoding->history;
     json_t *root = parse(decoding, payload, &cause);
     decoding->result->lacks_birth = payload->lacks_birth;
     decoding->result->sequence = payload->has_sequence ? payload->sequence : -1;

@@ -22,6 +22,7 @@ struct decoding {
     const char *field;
     const char *topic_tags;
     bool nests;
+    struct history_times history;
     const struct birth *birth;
     bool lacks_envelope; /* it is a table's row, which need not have what the condition names */
     bool met_condition;

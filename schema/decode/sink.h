@@ -22,6 +22,7 @@ struct point {
     const uint8_t *files; /* the bytes of those in the row, back to back; NULL if they are apart */
     /* 0 for a message's only reading. In a batch, how many equal ones there are up to this. */
     uint16_t occurrence;
+    bool is_historical;             /* its sender says that it is not the present state */
     bool follows_reading;           /* it is a marker for what the point before it lacks */
     const struct id_origin *source; /* or NULL */
     const struct counter_rules *counters;

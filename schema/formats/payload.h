@@ -5,6 +5,12 @@
 #include "schema/values/number_text.h"
 #include "schema/values/problems.h"
 
+/* Which readings of a payload say that they are not the present state. All zeros has none. */
+struct history_times {
+    int64_t until;
+    int64_t present[2]; /* the times of the first and the last that do not */
+};
+
 struct payload {
     const char *bytes;
     size_t size; /* never 0 */
@@ -20,7 +26,8 @@ struct payload {
     const struct birth *birth; /* that of a Sparkplug sender; NULL if none is known */
     bool has_sequence;         /* Sparkplug's seq */
     uint8_t sequence;
-    bool lacks_birth; /* some metric could not be read without another */
+    struct history_times *history; /* may be NULL */
+    bool lacks_birth;              /* some metric could not be read without another */
 
     /* A tree of values can take a hundred times the memory of its text, so it is weighed as it
      * grows. A long batch is parsed twice instead: once for errors, and once with `take` set. */

@@ -211,6 +211,15 @@ static bool is_of_bad_quality(const Spb__Properties *properties) {
     return false;
 }
 
+static void note_time(struct payload *payload, bool is_historical, uint64_t time) {
+    struct history_times *history = payload->history;
+    int64_t ms = time > 0 && time < INT64_MAX ? (int64_t)time : payload->arrival_ms;
+    if (history && is_historical)
+        history->until = MAX_OF(history->until, ms);
+    else if (history)
+        history->present[history->present[0] != 0] = ms;
+}
+
 static void add_metric(struct reader *reader, const struct named *named) {
     const Spb__Metric *metric = named->metric;
     if (metric->is_transient || strcmp(named->path, METRIC_SESSION) == 0 ||
@@ -239,6 +248,8 @@ static void add_metrics(struct reader *reader, const ProtobufCBinaryData *metric
         Spb__Metric *metric = unpack(reader, &spb__metric__descriptor, metrics[i]);
         if ((named.metric = metric) && name_metric(reader, parent, &named)) {
             named.time = metric->time ? metric->time : time;
+            if (!parent)
+                note_time(reader->payload, metric->is_historical, named.time);
             add_metric(reader, &named);
         }
         sparkplug_free(&reader->unpacker, metric);

@@ -111,10 +111,11 @@ static bool read_counter(json_t *json, struct counter_rule *rule, struct error *
 static bool read_long_form(json_t *json, struct declaration *out, struct error *error) {
     int type = 0;
     const char *text;
+    const char *unit = "";
     if (!settings_check_keys(json, FIELD_KEYS, error) ||
         !settings_choice(json, "type", TYPE_NAMES, &type, error) ||
         !read_counter(json, &out->field.counter, error) ||
-        !settings_text(json, "unit", &text, error) ||
+        !settings_text(json, "unit", &unit, error) ||
         !settings_text(json, "description", &text, error) ||
         !settings_real(json, "min", &out->field.min, error) ||
         !settings_real(json, "max", &out->field.max, error) ||
@@ -124,6 +125,7 @@ static bool read_long_form(json_t *json, struct declaration *out, struct error *
         !layout_parse(json, &out->field.layout, error))
         return false;
     out->field.type = (enum field_type)type;
+    text_format(out->field.unit, sizeof out->field.unit, "%s", unit);
     out->fields = settings_get(json, "fields");
     out->items = settings_get(json, "items");
     if ((out->field.map = settings_get(json, "map")) && !json_is_object(out->field.map))

@@ -27,6 +27,7 @@ struct field {
     double scale;
     double offset;
     const char *name;
+    char unit[24];    /* its start */
     const char *from; /* its path in the payload, or NULL if that is its name */
     struct layout layout;
     struct counter_rule counter;

@@ -2,6 +2,7 @@
 #include "engine/admin/changes.h"
 
 #include "engine/admin/alerts/settings.h"
+#include "engine/alerts/wording.h"
 #include "tests/fuzz/fuzz.h"
 
 static void spell_rule(const struct change *change) {
@@ -9,7 +10,7 @@ static void spell_rule(const struct change *change) {
     struct rule rule;
     char text[RULE_TEXT_SIZE];
     if (rule_read(&rule, record, &(struct error){""}))
-        rule_spell(&rule, text);
+        rule_spell(&rule, NULL, "", text);
     bson_destroy(record);
 }
 

@@ -3,6 +3,7 @@ import http.server
 import json
 import queue
 import threading
+import time
 import uuid
 
 import bson
@@ -18,6 +19,17 @@ def add_rules(site, brokers, *rules):
     for rule in rules:
         site.run("alert", "add", *rule)
     wait_for_rules(site, brokers)
+
+
+def apply_rules(site, brokers, rules):
+    """The same at once, and as JSON. A single server takes one at a time."""
+    changes = [{"add": "alert", "id": name, **rule} for name, rule in rules.items()]
+    if "replicaSet" in site.uri:
+        site.run("apply", "-", input=json.dumps({"changes": changes}))
+        wait_for_rules(site, brokers)
+    else:
+        add_rules(site, brokers, *((name, *(f"--{key}={value}" for key, value in rule.items()))
+                                   for name, rule in rules.items()))
 
 
 def wait_for_rules(site, brokers):
@@ -58,13 +70,16 @@ class Listener:
 
 class Hook(http.server.ThreadingHTTPServer):
     """It answers with `status`, or with None not at all."""
+    request_queue_size = 256
+    size_max, words, headers = 2**20, b"", {}
 
-    def __init__(self, status=200):
+    def __init__(self, status=200, tls=None):
         super().__init__(("127.0.0.1", 0), HookHandler)
         self.status = status
         self.calls = queue.Queue()
         self.ending = threading.Event()
-        self.url = f"http://127.0.0.1:{self.server_port}/hooks/s3cret-path"
+        self.socket = tls.wrap_socket(self.socket, server_side=True) if tls else self.socket
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.server_port}/hooks/s3cret-path"
 
     def start(self):
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -84,13 +99,17 @@ class Hook(http.server.ThreadingHTTPServer):
 
 class HookHandler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        status = self.server.status
+        raw = self.rfile.read(int(self.headers["Content-Length"]))
+        body = {**(json.loads(raw) if raw.startswith(b"{") else {}), "raw": raw,
+                "time": time.time()}
+        status = self.server.status if len(raw) <= self.server.size_max else 413
         if status:
             self.send_response(status)
             self.send_header("Location", self.server.url + "/moved")
-            self.send_header("Content-Length", "0")
+            for header in {"Content-Length": len(self.server.words), **self.server.headers}.items():
+                self.send_header(*header)
             self.end_headers()
+            self.wfile.write(self.server.words)
         self.server.calls.put((status, self.headers, {**body, "path": self.path}))
         if not status:
             self.server.ending.wait()

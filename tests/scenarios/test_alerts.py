@@ -100,12 +100,13 @@ def test_late_and_imported_points_raise_nothing(site):
     broker = site.broker(FARM)
     add_rules(site, [broker], MARKER, WARM)
     listener = Listener(broker)
+    wait_for(lambda: "checked against" in broker.log.rpartition("rules in force: 2")[2], "that")
     now = time.time()
     (site.folder / "old.csv").write_text(f"time,temp\n{now:.0f},50\n")
     site.run("import", site.folder / "old.csv", "--device", "imported")
     broker.publish((f"devices/{device}/data", {"ts": now + offset, field: value})
                    for device, offset, field, value in [
-        ("backlog", -7200, "temp", 20), ("backlog", -3600, "temp", 21),
+        ("backlog", -7200, "temp", 20), ("backlog", -3600, "temp", 2),
         ("swapped", 0, "temp", 1), ("swapped", -2, "temp", 30),
         ("apart", 0, "other", 1), ("apart", -2, "temp", 31), ("apart", -3, "temp", 1),
         ("ahead", 7200, "temp", 32), ("ahead", 60, "temp", 2)])
@@ -123,7 +124,7 @@ def test_a_bad_rule_is_refused_and_a_doubtful_one_gets_a_warning(site):
             ((*WARM[1:], "--below", 1), "give one condition"),
             ((*WARM[1:], "--clear", 9), "cannot be above 8"), ((*WARM[1:], "--for", 600), "unit"),
             (("--field", "t", "--above", "warm"), "must be a number"), (("--silent", "0"), "unit"),
-            (("--silent", "1h", "--field", "t"), 'takes no "field"'),
+            (("--inside", "1,2,3", "--field", "t"), 'takes no "field"'),
             (("--outside", "48,11"), "LAT,LON,METRES"), (("--outside", "91,11,5"), '"lat"'),
             ((*WARM[1:], "--device", "f", "--type", "plain"), "at most one of"),
             ((*WARM[1:], "--webhook", "file:///etc/passwd"), "http://"),

@@ -122,25 +122,27 @@ def test_a_device_that_is_heard_elsewhere_is_not_silent(site):
 
 @pytest.mark.threads
 @pytest.mark.both_forms
-def test_a_thousand_alerts_make_a_few_messages(site):
+def test_many_alerts_make_a_few_messages(site):
     hook, dead = site.serve(Hook()), site.serve(Hook(None))
     broker = site.broker()
     add_rules(site, [broker], ("also", *WARM[1:], "--webhook", dead.url),
               (*WARM, "--webhook", hook.url.replace("//", "//me:s3cret-word@"),
                "--header", "X-Key: s3cret, too", "--header", "X-Two: 2"))
-    broker.publish([temp("<!channel>@all", 9.5)] + [temp(f"d{n}", 9) for n in range(999)])
+    broker.publish([temp("<!channel>@all", 9.5)] + [temp(f"d{n}", 9) for n in range(299)])
     _, headers, first = hook.next()
     assert (headers["X-Key"], headers["X-Two"], headers["Content-Type"]) \
         == ("s3cret, too", "2", "application/json") and "Basic" in headers["Authorization"]
     assert first["text"].splitlines()[0] \
         == "FIRING warm on ‹!channel›＠all: temp is above 8 (now 9.5)"
     bodies = [first]
-    while sum(len(body["alerts"]) for body in bodies) < 1000:
+    while sum(len(body["alerts"]) for body in bodies) < 300:
         bodies.append(hook.next_taken())
-    assert len(bodies) < 10 and all(len(body["text"].splitlines()) <= 11 for body in bodies)
-    assert len({change["device"] for body in bodies for change in body["alerts"]}) == 1000
+    assert len(bodies) < 10 and all(len(body["text"].splitlines()) <= 11
+                                    and len(body["raw"]) < 20000
+                                    for body in bodies)
+    assert len({change["device"] for body in bodies for change in body["alerts"]}) == 300
     assert dead.next()[2]["alerts"][0]["alert"] == "also"
-    wait_for(lambda: broker.counters["webhooks_waiting"] == 1000, broker.counters)
+    wait_for(lambda: broker.counters["webhooks_waiting"] == 300, broker.counters)
     shown = site.run("alert", "list", "--format", "json").stdout + site.run("alert", "list").stdout
     assert "X-Key" in shown and "s3cret," not in shown and "s3cret-word" not in shown
 

@@ -3,10 +3,12 @@ import gzip
 import json
 import shutil
 import struct
+import time
 
 import bson
 import pytest
 
+from alerting import Listener, add_rules
 from edge_node import EdgeNode, birth, data, death, encode, metric, payload
 from site_under_test import NOWHERE, flatten, ringstore
 from stack.process import ROOT, wait_for
@@ -69,6 +71,19 @@ def test_eclipses_client_as_the_edge_node(site):
             node.call("stop")
             wait_for_status(site, line="off")
     wait_for_status(site, line="off", press="off")
+
+
+def test_a_historical_value_raises_no_alert(site):
+    broker = site.broker(preset="sparkplug")
+    add_rules(site, [broker], ("hot", "--field", "*temp", "--above", 8))
+    wait_for(lambda: "checked against" in broker.log.rpartition("rules in force")[2], "the rules")
+    listener = Listener(broker)
+    now = int(time.time() * 1000)
+    with EdgeNode(broker) as node:
+        node.call("publishNodeBirth", {"timestamp": now, "metrics": [
+            named("old temp", "Double", 20, isHistorical=True, timestamp=now - 30000),
+            named("temp", "Double", 9, timestamp=now)]})
+        assert listener.next()["field"] == "temp"
 
 
 @pytest.mark.threads

@@ -28,9 +28,14 @@ static bool begin_device(void *context, const struct answer *answer) {
 static bool take_value(void *context, const struct latest_value *latest) {
     struct inquiry *inquiry = context;
     struct sign sign = sign_of(latest->value);
-    inquiry->is_satisfied = strcmp(latest->name, inquiry->field) == 0 && sign.kind != SIGN_NONE &&
-                            (inquiry->rule->test == TEST_EQUALS || !isnan(sign.number));
-    inquiry->has_other_kind = true;
+    const struct rule *rule = inquiry->rule;
+    bool is_named = rule->field ? rule_has_field(rule, latest->name)
+                                : strcmp(latest->name, inquiry->field) == 0;
+    /* No number or truth is ever equal to a word. */
+    bool suits = rule->test == TEST_EQUALS ? sign.kind == SIGN_TEXT || !isnan(rule->limit.number)
+                                           : rule->test == TEST_SILENT || !isnan(sign.number);
+    inquiry->is_satisfied = is_named && sign.kind != SIGN_NONE && suits;
+    inquiry->has_other_kind = inquiry->has_other_kind || is_named || !rule->has_many_fields;
     return !inquiry->is_satisfied;
 }
 
@@ -55,10 +60,12 @@ static void warn(const struct inquiry *inquiry, const struct answer *answer,
 
 static void inquire(const struct query_sources *sources, const struct rule *rule,
                     struct warnings *warnings) {
-    struct inquiry inquiry = {rule, rule->test == TEST_OUTSIDE ? "lat" : rule->field};
+    struct inquiry inquiry = {rule, rule_is_on_place(rule) ? "lat" : rule->field};
     json_t *root = json_pack("{sbsis[s]}", "latest", true, "limit", LIMIT_MAX, "fields",
                              inquiry.field ? inquiry.field : "time");
     struct request request = {0};
+    if (rule->has_many_fields)
+        (void)json_object_del(root, "fields");
     struct answer answer;
     struct error error;
     bool ok =
@@ -88,7 +95,7 @@ void alert_advise(const struct query_sources *sources, const char *name,
         warnings->count < WARNINGS_MAX &&
         mongo_find_one(sources->link, COLLECTION_ALERTS, BCON_NEW("_id", BCON_UTF8(name)), NULL,
                        &record, &error) &&
-        record && rule_read(&rule, record, &error))
+        record && rule_read(&rule, record, &error) && rule.test != TEST_PROBLEM)
         inquire(sources, &rule, warnings);
     bson_destroy(record);
 }

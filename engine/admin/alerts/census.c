@@ -14,6 +14,9 @@ void census_begin(struct census *census) {
     census->rules_count = census->alerts->rules_count;
     census->is_under_way = alerts_have_rules(census->alerts);
     census->number += census->is_under_way;
+    mutex_lock(&census->alerts->lock);
+    census->alerts->table.census = census->number;
+    mutex_unlock(&census->alerts->lock);
     if (!census->is_under_way || journal_checkpoint(census->journal) < census->heard_before)
         return;
     census->stored_until = census->heard_until;
@@ -27,8 +30,8 @@ void census_add(struct census *census, const bson_t *record) {
         return;
     mutex_lock(&alerts->lock);
     const struct tracked *changed = revision_meet_device(&alerts->table, record, census->number);
-    if (changed &&
-        (changed->instances || changed->watch || changed->gateway || alerts->table.rules->has_tags))
+    if (changed && (changed->instances || changed->watch || changed->gateway ||
+                    changed->is_retyped || alerts->table.rules->has_tags))
         state_log_note_device(&alerts->state_log, changed);
     mutex_unlock(&alerts->lock);
 }
@@ -38,6 +41,8 @@ bool census_end(struct census *census, struct mongo_link *link, struct error *er
     bool ok = true;
     if (!census->is_under_way)
         return true;
+    if (!alerts_follow_moves(census->alerts, link, error))
+        return false;
     alerts_lock(census->alerts);
     revision_end_census(&census->alerts->table, census->number, census->stored_until, &gone);
     alerts_unlock(census->alerts);

@@ -11,7 +11,14 @@
 #include <ctype.h>
 #include <math.h>
 
-enum { URL_MAX = 2000, HEADERS_MAX = 16, HEADER_MAX = 4096 };
+enum {
+    URL_MAX = 2000,
+    HEADERS_MAX = 16,
+    HEADER_MAX = 4096,
+    BODY_MAX = 8192,
+    ADDRESS_MAX = 254,
+    ADDRESSES_MAX = 10
+};
 
 static bool is_header(const char *line) {
     const char *at = line;
@@ -51,7 +58,7 @@ static bool read_headers(bson_t *set, json_t *headers, struct error *error) {
                 HEADERS_MAX);
 }
 
-static bool read_outside(bson_t *set, json_t *outside, struct error *error) {
+static bool read_circle(bson_t *set, const char *key, json_t *outside, struct error *error) {
     struct place centre = {NAN, NAN};
     double radius = 0;
     if (!settings_check_keys(outside, (const char *const[]){"lat", "lon", "radius", NULL}, error) ||
@@ -60,9 +67,10 @@ static bool read_outside(bson_t *set, json_t *outside, struct error *error) {
         !settings_real(outside, "radius", &radius, error) ||
         !(fabs(centre.lat) <= 90 && fabs(centre.lon) <= 180 && radius > 0))
         return FAIL(error,
-                    "\"outside\" needs a \"lat\" from -90 to 90, a \"lon\" from -180 to 180, "
-                    "and a \"radius\" in metres");
-    BCON_APPEND(set, "outside", "{", "lat", BCON_DOUBLE(centre.lat), "lon", BCON_DOUBLE(centre.lon),
+                    "\"%s\" needs a \"lat\" from -90 to 90, a \"lon\" from -180 to 180, "
+                    "and a \"radius\" in metres",
+                    key);
+    BCON_APPEND(set, key, "{", "lat", BCON_DOUBLE(centre.lat), "lon", BCON_DOUBLE(centre.lon),
                 "radius", BCON_DOUBLE(radius), "}");
     return true;
 }
@@ -73,8 +81,39 @@ static bool read_text(bson_t *set, json_t *fields, const char *key, size_t most,
     return settings_text(fields, key, &text, error) &&
            ((text[0] && strlen(text) <= most) ||
             FAIL(error, "\"%s\" has 1 to %zu bytes", key, most)) &&
-           (strcmp(key, "webhook") != 0 || call_check_url(text, error)) &&
+           (strcmp(key, "webhook") != 0 || destination_check_url(text, error)) &&
            BSON_APPEND_UTF8(set, key, text);
+}
+
+static bool is_field(const char *text) {
+    return text[0] && strlen(text) <= FIELD_NAME_MAX;
+}
+
+static bool is_address(const char *text) {
+    for (const char *at = text; *at; at++)
+        if (!isgraph((unsigned char)*at) || strchr("<>,;()\"", *at))
+            return false;
+    return strlen(text) <= ADDRESS_MAX && *text != '@' && strchr(text, '@');
+}
+
+/* One text, or a list of them. */
+static bool read_list(bson_t *set, const char *key, json_t *given, size_t most,
+                      bool (*is_valid)(const char *text)) {
+    bson_t list = BSON_INITIALIZER;
+    size_t count = json_is_array(given) ? json_array_size(given) : 1;
+    bool ok = count > 0 && count <= most;
+    for (size_t i = 0; ok && i < count; i++) {
+        const char *text =
+            json_string_value(json_is_array(given) ? json_array_get(given, i) : given);
+        ok = text && is_valid(text) && BSON_APPEND_UTF8(&list, INDEX_KEY(i), text);
+    }
+    /* One alone stays a text, except for recipients. */
+    if (ok && count == 1 && strcmp(key, "mail_to") != 0)
+        ok = BSON_APPEND_UTF8(set, key, document_text(&list, "0"));
+    else
+        ok = ok && BSON_APPEND_ARRAY(set, key, &list);
+    bson_destroy(&list);
+    return ok;
 }
 
 static bool read_value(bson_t *set, json_t *fields, const char *key, struct error *error) {
@@ -97,7 +136,8 @@ static bool read_duration(bson_t *set, json_t *fields, const char *key, struct e
         return false;
     /* Whoever writes 600 does not mean milliseconds. */
     bool lacks_unit = ms > 0 && (text ? !parse_duration(text, &ms) : ms < SECOND_MS);
-    if (lacks_unit || (ms == 0 && strcmp(key, "silent") == 0))
+    if (lacks_unit || (ms < SECOND_MS && strcmp(key, "repeat") == 0) ||
+        (ms == 0 && strcmp(key, "silent") == 0))
         return FAIL(error, "\"%s\" needs a duration with its unit, such as \"10m\"", key);
     return BSON_APPEND_INT64(set, key, ms);
 }
@@ -120,16 +160,27 @@ bool alert_setting_read(bson_t *set, json_t *fields, const char *key, struct err
         return read_tags(set, settings_get(fields, key), error);
     if (strcmp(key, "headers") == 0)
         return read_headers(set, settings_get(fields, key), error);
-    if (strcmp(key, "outside") == 0)
-        return read_outside(set, settings_get(fields, key), error);
+    if (strcmp(key, "outside") == 0 || strcmp(key, "inside") == 0)
+        return read_circle(set, key, settings_get(fields, key), error);
+    if (strcmp(key, "field") == 0)
+        return read_list(set, key, settings_get(fields, key), RULE_FIELDS_MAX, is_field) ||
+               FAIL(error, "\"field\" is up to %d names or patterns of 1 to %d bytes",
+                    RULE_FIELDS_MAX, FIELD_NAME_MAX);
+    if (text_after(key, "mail_"))
+        return read_list(set, key, settings_get(fields, key),
+                         strcmp(key, "mail_to") == 0 ? ADDRESSES_MAX : 1, is_address) ||
+               FAIL(error,
+                    "\"%s\" takes addresses such as ann@example.org: one sender, and up to %d "
+                    "recipients",
+                    key, ADDRESSES_MAX);
     if (strcmp(key, "above") == 0 || strcmp(key, "below") == 0)
         return settings_real(fields, key, &number, error) && BSON_APPEND_DOUBLE(set, key, number);
     if (strcmp(key, "equals") == 0 || strcmp(key, "clear") == 0)
         return read_value(set, fields, key, error);
-    if (strcmp(key, "silent") == 0 || strcmp(key, "for") == 0)
+    if (strcmp(key, "silent") == 0 || strcmp(key, "for") == 0 || strcmp(key, "repeat") == 0)
         return read_duration(set, fields, key, error);
-    if (strcmp(key, "webhook") == 0 || strcmp(key, "field") == 0)
-        return read_text(set, fields, key, key[0] == 'w' ? URL_MAX : FIELD_NAME_MAX, error);
+    if (strcmp(key, "webhook") == 0 || strcmp(key, "body") == 0)
+        return read_text(set, fields, key, key[0] == 'w' ? URL_MAX : BODY_MAX, error);
     return read_text(set, fields, key, DEVICE_ID_MAX, error);
 }
 
@@ -147,14 +198,24 @@ void alert_settings_displace(const bson_t *set, bson_t *unset) {
             continue;
         for (size_t i = 0; i < TEST_COUNT; i++)
             displace(set, unset, TEST_KEYS[i]);
-        displace(set, unset, given > TEST_EQUALS ? "field" : NULL);
-        displace(set, unset, given == TEST_SILENT ? "clear" : NULL);
+        displace(set, unset, given > TEST_EQUALS && given != TEST_SILENT ? "field" : NULL);
+        displace(set, unset, given == TEST_SILENT || given == TEST_PROBLEM ? "clear" : NULL);
     }
+    displace(set, unset, bson_has_field(set, "service") ? "body" : NULL);
+    displace(set, unset, bson_has_field(set, "body") ? "service" : NULL);
+    for (const char *const *key = (const char *const[]){DESTINATION_KEYS, NULL};
+         *key && bson_has_field(unset, "webhook"); key++)
+        displace(set, unset, *key);
     /* One server's secrets are not for the next. */
     if (bson_has_field(unset, "webhook") || bson_has_field(set, "webhook")) {
         displace(set, unset, "headers");
         displace(set, unset, "delivery");
     }
+}
+
+void alert_settings_drop_field(const bson_t *record, const bson_t *set, bson_t *unset) {
+    if (record && bson_has_field(set, "silent") && !bson_has_field(record, "silent"))
+        displace(set, unset, "field");
 }
 
 bson_t *alert_settings_merge(const char *name, const bson_t *record, const bson_t *set,

@@ -1,5 +1,7 @@
 #include "engine/admin/alerts/sharing.h"
 
+#include "engine/admin/alerts/labels.h"
+#include "engine/admin/alerts/lost_brokers.h"
 #include "engine/alerts/listing.h"
 #include "engine/alerts/revision.h"
 #include "engine/alerts/versions.h"
@@ -7,6 +9,7 @@
 #include "engine/store/registry/lease.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
+#include <string.h>
 
 enum {
     AT_ONCE = 1000,
@@ -18,6 +21,10 @@ enum {
     HOLD_AMONG_PEERS_MS = 2000,
 
     LOCK_PATIENCE_MS = 2000,
+    BROKERS_INTERVAL_MS = 2000,
+    /* An idle broker takes this long to hear of a first rule, and to renew its lease. */
+    WAKING_MS = 3000,
+    VALUE_WRITE_MS = 20,
 };
 
 #define RESOLVED_KEPT_MS (7 * DAY_MS)
@@ -65,11 +72,15 @@ static bool read_versions(struct sharing *sharing, struct error *error) {
     return ok;
 }
 
+static char *id_of(const struct alert_instance *instance) {
+    return bson_strdup_printf("%s\n%s", instance->device->id,
+                              instance->rule ? instance->rule->name : "");
+}
+
 /* A later version makes the upsert a duplicate, and is met in the next round. */
 static bson_t *update_for(const struct alert_instance *changed, int64_t now) {
     bson_t set = BSON_INITIALIZER;
-    char *id =
-        bson_strdup_printf("%s\n%s", changed->device->id, changed->rule ? changed->rule->name : "");
+    char *id = id_of(changed);
     version_append(&set, changed);
     if (changed->state == INSTANCE_RESOLVED)
         BCON_APPEND(&set, "expires", BCON_DATE_TIME(now + RESOLVED_KEPT_MS));
@@ -107,6 +118,45 @@ static bool write_versions(struct sharing *sharing, struct parcel *parcel, bool 
             instance_note_shared(&alerts->table, shared);
     }
     alerts_unlock(alerts);
+    empty_parcel(parcel);
+    return ok;
+}
+
+static bson_t *update_of_value(const struct state_table *table, const struct alert_instance *open) {
+    char *id = id_of(open);
+    bson_t *set = BCON_NEW("latest_episode", BCON_INT64((int64_t)open->episode));
+    shown_append(set, "latest", instance_present_value(table, open));
+    bson_t *update =
+        BCON_NEW("q", "{", "_id", BCON_UTF8(id), "}", "u", "{", "$set", BCON_DOCUMENT(set), "}");
+    bson_destroy(set);
+    bson_free(id);
+    return update;
+}
+
+/* For the list of what is firing. They are no new versions, and get only some writes a second. */
+static bool write_values(struct sharing *sharing, struct parcel *parcel, struct error *error) {
+    struct state_table *table = &sharing->alerts->table;
+    struct buffer *ids = &table->with_new_values;
+    size_t at = 0;
+    if (clock_steady_ms() < sharing->values_at)
+        return true;
+    mutex_lock(&sharing->alerts->lock);
+    for (; at < ids->size && parcel->count < AT_ONCE;
+         at += strlen((const char *)ids->data + at) + 1) {
+        const struct tracked *device = state_table_find(table, (const char *)ids->data + at);
+        for (struct alert_instance *open = device ? device->instances : NULL; open;
+             open = open->sibling) {
+            if (open->has_new_value && open->state == INSTANCE_FIRING && parcel->count < AT_ONCE)
+                parcel->statements[parcel->count++] =
+                    (struct mongo_statement){update_of_value(table, open)};
+            open->has_new_value = false;
+        }
+    }
+    if (at > 0)
+        memmove(ids->data, ids->data + at, ids->size -= at);
+    mutex_unlock(&sharing->alerts->lock);
+    sharing->values_at = clock_steady_ms() + (int64_t)parcel->count * VALUE_WRITE_MS;
+    bool ok = send_parcel(sharing, parcel, MONGO_UPDATE, COLLECTION_ALERT_STATES, error);
     empty_parcel(parcel);
     return ok;
 }
@@ -203,6 +253,13 @@ static bool count_peers(struct sharing *sharing, struct error *error) {
     return true;
 }
 
+static bool check_brokers(struct sharing *sharing, struct error *error) {
+    if (clock_steady_ms() < sharing->brokers_at)
+        return true;
+    sharing->brokers_at = clock_steady_ms() + BROKERS_INTERVAL_MS;
+    return lost_brokers_check(sharing->alerts, &sharing->link, error);
+}
+
 static bool has_news(const struct alerts *alerts) {
     return alerts->table.unshared || alerts->stored < alerts->notifications.last_number;
 }
@@ -213,6 +270,7 @@ static bool do_round(struct sharing *sharing, struct parcel *parcel, bool *goes_
     uint64_t rules_count = atomic_load(&alerts->rules_count);
     if (rules_count != sharing->rules_count) {
         sharing->read_until = 0;
+        sharing->brokers_at = MAX_OF(sharing->brokers_at, clock_steady_ms() + WAKING_MS);
         if (!delete_outdated(sharing, error))
             return false;
     }
@@ -235,11 +293,14 @@ static bool do_round(struct sharing *sharing, struct parcel *parcel, bool *goes_
     if (!has_more)
         alerts->notifications.released = MAX_OF(alerts->notifications.released, last_number);
     alerts_unlock(alerts);
-    if (writes && !write_history(sharing, parcel, error))
+    if (!labels_look_up(alerts, sharing->catalog, &sharing->link, error) ||
+        (writes && !write_history(sharing, parcel, error)) ||
+        !write_values(sharing, parcel, error) || !check_brokers(sharing, error) ||
+        !rule_review_step(&sharing->review, &sharing->link, error))
         return false;
     write_deliveries(sharing);
     alerts_lock(alerts);
-    *goes_on = has_news(alerts);
+    *goes_on = has_news(alerts) || !sharing->review.is_done;
     alerts_unlock(alerts);
     return true;
 }
@@ -258,10 +319,14 @@ static void *run(void *argument) {
         if (write_lease_holds(sharing->write_lease) &&
             do_round(sharing, parcel, &goes_on, &error)) {
             pause_ms = goes_on ? 1 : POLL_MS;
+            sharing->has_worked = true;
             continue;
         }
         atomic_store(&alerts->hold_ms, 0);
         sharing->peers_at = 0;
+        /* After an outage, the others need time to show life again. */
+        sharing->brokers_at =
+            clock_steady_ms() + (sharing->has_worked || error.message[0] ? LEASE_MS : WAKING_MS);
         retry_at = clock_steady_ms() + RETRY_MS;
         if (error.message[0])
             log_limited(alerts->log, &sharing->limit, LOG_LEVEL_WARNING,

@@ -3,7 +3,9 @@
  * needless, and stores them as history.  */
 #pragma once
 
+#include "engine/admin/alerts/review.h"
 #include "engine/alerts/alerts.h"
+#include "engine/config/catalog.h"
 #include "engine/journal/journal.h"
 #include "engine/mongo/quota.h"
 #include "engine/write/write_lease.h"
@@ -13,6 +15,8 @@ struct sharing {
     struct alerts *alerts;
     struct write_lease *write_lease;
 
+    struct catalog *catalog;
+    struct rule_review review;
     struct mongo_link link;
 
     struct quota history_quota;
@@ -21,7 +25,10 @@ struct sharing {
     int64_t read_until; /* on MongoDB's clock; 0 to read all */
     uint64_t rules_count;
     struct parcel *parcel;
-    int64_t peers_at; /* steady time */
+    int64_t peers_at; /* these three are steady times */
+    int64_t brokers_at;
+    int64_t values_at;
+    bool has_worked;
     struct log_limit limit;
 };
 

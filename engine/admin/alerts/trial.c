@@ -46,7 +46,8 @@ static bool has_enough(void *trial) {
 
 static struct rule_index *rules_for_any_device(const bson_t *record) {
     bson_t unscoped = BSON_INITIALIZER;
-    bson_copy_to_excluding_noinit(record, &unscoped, "device", "gateway", "type", "tags", NULL);
+    bson_copy_to_excluding_noinit(record, &unscoped, "device", "gateway", "type", "tags", "repeat",
+                                  NULL);
     struct rule_index *rules = rule_index_create(
         &(struct buffer){(uint8_t *)bson_get_data(&unscoped), unscoped.len}, NULL);
     bson_destroy(&unscoped);

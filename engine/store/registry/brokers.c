@@ -24,12 +24,7 @@ struct census {
 };
 
 static bool is_listed(const struct census *census, const struct broker_run *run) {
-    for (size_t i = 0; i < census->runs.count; i++) {
-        const struct broker_run *other = &census->runs.list[i];
-        if (other->seen_ms > run->seen_ms && strcmp(other->broker, run->broker) == 0)
-            return false;
-    }
-    return !run->is_forgotten;
+    return runs_is_latest(&census->runs, run) && !run->is_forgotten;
 }
 
 static bool is_idle(const struct census *census, const struct broker_run *run) {

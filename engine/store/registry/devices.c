@@ -22,10 +22,10 @@ struct batch {
 };
 
 bson_t *ring_location_projection(void) {
-    static const char *const KEYS[] = {"collection",  "datafifo",    "gateway",   "resized",
-                                       "registered",  "type",        "broker",    "status",
-                                       "source",      "datatype",    DEVICE_TAGS, DEVICE_SENT_TAGS,
-                                       DEVICE_FROZEN, DEVICE_REMOVED};
+    static const char *const KEYS[] = {
+        "collection", "datafifo",       "gateway",     "resized",      "registered",
+        "type",       "broker",         "status",      "source",       "datatype",
+        DEVICE_TAGS,  DEVICE_SENT_TAGS, DEVICE_FROZEN, DEVICE_REMOVED, DEVICE_RETYPED};
     bson_t *projection = bson_new();
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         BCON_APPEND(projection, KEYS[i], BCON_INT32(1));

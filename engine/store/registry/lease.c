@@ -57,11 +57,12 @@ bool lease_renew(struct mongo_link *link, struct lease *lease, bool *was_lost,
     bson_t *filter = BCON_NEW("_id", BCON_UTF8(id));
     if (lease->renewals > 0)
         BCON_APPEND(filter, "renewals", "{", "$gte", BCON_INT64(lease->renewals), "}");
-    bson_t *update = update_of(
-        &lease->report,
-        BCON_NEW("epoch", BCON_INT64(lease->confirmed_epoch), "broker", BCON_UTF8(lease->broker)),
-        bson_new(), BCON_NEW("renewals", BCON_INT64(lease->renewals + 1)),
-        BCON_NEW("alive", BCON_BOOL(true)));
+    bson_t *update = update_of(&lease->report,
+                               BCON_NEW("epoch", BCON_INT64(lease->confirmed_epoch), "broker",
+                                        BCON_UTF8(lease->broker), "watcher",
+                                        BCON_INT64((int64_t)lease->watcher)),
+                               bson_new(), BCON_NEW("renewals", BCON_INT64(lease->renewals + 1)),
+                               BCON_NEW("alive", BCON_BOOL(true)));
     struct mongo_statement statement = {BCON_NEW("q", BCON_DOCUMENT(filter), "upsert",
                                                  BCON_BOOL(lease->renewals == 0), "u",
                                                  BCON_DOCUMENT(update))};

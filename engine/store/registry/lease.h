@@ -41,6 +41,7 @@ struct run_report {
 struct lease {
     uint64_t journal;
     const char *broker; /* see struct registry */
+    uint64_t watcher;   /* the id under which its broker owns alerts, which outlasts a run */
     int64_t confirmed_epoch;
     int64_t renewals; /* that MongoDB has confirmed */
     struct run_report report;

@@ -13,14 +13,15 @@ const char *const RECORD_NAMES[] = {"user", "gateway", "device", "alert", NULL};
 const char *const RECORD_COLLECTIONS[] = {COLLECTION_USERS, COLLECTION_GATEWAYS, COLLECTION_DEVICES,
                                           COLLECTION_ALERTS};
 
-static const char *const SHOWN[][16] = {
+static const char *const SHOWN[][24] = {
     [RECORD_USER] = {"name", "role"},
     [RECORD_GATEWAY] = {"name", "description", "owner", "place", "location"},
     [RECORD_DEVICE] = {"name", "description", "gateway", "place", "location", "position", "status",
                        "type", "kind", "broker", "registered", "datafifo"},
-    [RECORD_ALERT] = {"description", "device", "gateway", "type", "field", "above", "below",
-                      "equals", "clear", "outside", "silent", "for", "webhook", "headers",
-                      "delivery"},
+    [RECORD_ALERT] = {"description", "device",  "gateway",  "type",     "field",   "above",
+                      "below",       "equals",  "clear",    "outside",  "silent",  "for",
+                      "webhook",     "headers", "delivery", "inside",   "problem", "repeat",
+                      "service",     "body",    "mail_to",  "mail_from"},
 };
 
 int64_t record_version(const bson_t *record) {

@@ -7,6 +7,7 @@
 #include "schema/values/document.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void read_lateness(struct run_report *report, const bson_t *document) {
     bson_t hashes;
@@ -29,6 +30,7 @@ static bool note_run(void *context, const bson_t *document, struct error *error)
         .taking_ms = document_integer(document, "taking", 0),
         .renewals = document_integer(document, "renewals", 0),
         .released = (uint64_t)document_integer(document, "released", 0),
+        .watcher = (uint64_t)document_integer(document, "watcher", 0),
         .has_ended = !bson_has_field(document, "alive"),
         .was_taken_over = bson_has_field(document, "taken_over"),
         .is_forgotten = bson_has_field(document, "forgotten"),
@@ -68,9 +70,9 @@ static bson_t *filter_for(enum run_choice choice) {
 
 bool runs_read(struct mongo_link *link, enum run_choice choice, struct broker_runs *runs,
                struct error *error) {
-    static const char *const KEYS[] = {"broker",   "seen",     "alive",      "taking",
-                                       "renewals", "released", "taken_over", "forgotten",
-                                       "open",     "late",     "backlog",    "log"};
+    static const char *const KEYS[] = {"broker",   "seen",       "alive",     "taking", "renewals",
+                                       "released", "taken_over", "forgotten", "open",   "late",
+                                       "backlog",  "log",        "watcher"};
     bson_t *projection = BCON_NEW("now", "$$NOW");
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         BCON_APPEND(projection, KEYS[i], BCON_INT32(1));
@@ -127,4 +129,11 @@ bool run_note_taken_over(struct mongo_link *link, const struct broker_run *run, 
 bool run_note_trimmed(struct mongo_link *link, uint64_t run, uint64_t offset, struct error *error) {
     return update(link, run, bson_new(),
                   BCON_NEW("$max", "{", "log.trimmed", BCON_INT64((int64_t)offset), "}"), error);
+}
+
+bool runs_is_latest(const struct broker_runs *runs, const struct broker_run *run) {
+    for (const struct broker_run *other = runs->list; other < runs->list + runs->count; other++)
+        if (other->seen_ms > run->seen_ms && strcmp(other->broker, run->broker) == 0)
+            return false;
+    return true;
 }

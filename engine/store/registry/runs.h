@@ -20,6 +20,7 @@ struct broker_run {
     int64_t taking_ms;  /* the last sign of life of a takeover */
     int64_t renewals;
     uint64_t released;
+    uint64_t watcher; /* see struct lease */
     bool has_ended;
     bool was_taken_over;
     bool is_forgotten;
@@ -67,3 +68,6 @@ MUST_USE bool run_note_taken_over(struct mongo_link *link, const struct broker_r
                                   bool is_stored, struct error *error);
 MUST_USE bool run_note_trimmed(struct mongo_link *link, uint64_t run, uint64_t offset,
                                struct error *error);
+
+/* Whether no other run of the same broker has been seen since. */
+bool runs_is_latest(const struct broker_runs *runs, const struct broker_run *run);
