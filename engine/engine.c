@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "engine/admin/alerts/sharing.h"
-#include "engine/alerts/webhooks.h"
+#include "engine/alerts/delivery/webhooks.h"
 #include "engine/ingest/carrier.h"
 #include "engine/ingest/ingest.h"
 #include "engine/ingest/reception.h"

@@ -13,7 +13,8 @@ FOLDERS = """
     engine/config engine/journal engine/mongo
     engine/store/registry engine/store/rings engine/store/rollups engine/store/files
     engine/store/rejects engine/store/log engine/head
-    engine/memory/blocks engine/memory engine/sparkplug engine/alerts engine/ingest engine/write
+    engine/memory/blocks engine/memory engine/sparkplug engine/alerts engine/alerts/delivery
+    engine/ingest engine/write
     engine/query/statistics engine/query/reading engine/query/tiers engine/query engine/query/fleet
     engine/admin/alerts engine/admin engine/admin/staging engine/admin/rewrite engine/upkeep
     engine/serve/json engine/serve/export engine/serve/mqtt

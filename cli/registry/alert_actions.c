@@ -5,7 +5,7 @@
 #include "cli/registry/registry.h"
 #include "engine/admin/alerts/settings.h"
 #include "engine/admin/alerts/trial.h"
-#include "engine/alerts/call.h"
+#include "engine/alerts/delivery/call.h"
 #include "engine/alerts/listing.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"

@@ -210,7 +210,7 @@ static void pass_time(void *context, int64_t heard_until, int64_t taking_since) 
     table->has_passed_over = silence_note_long_ones(table, false) || table->has_passed_over;
     weigh_own_problems(alerts);
     if (heard_until >= table->listening_since + CATCHING_UP_MS)
-        transition_pass_time(table, heard_until);
+        evaluation_pass_time(table, heard_until);
     state_table_make_room(table);
     state_log_sync(&alerts->state_log);
     alerts_unlock(alerts);

@@ -280,5 +280,26 @@ void evaluation_weigh_problem(struct state_table *table, enum problem problem, c
     /* Other timers wait for the engine to catch up, which an outage may keep it from. */
     for (struct alert_instance *open = device->instances; open; open = open->sibling)
         if (open->is_timed && (int64_t)open->timer.key < table->now)
-            transition_run_timer(table, open, table->now);
+            transition_run_timer(table, open);
+}
+
+void evaluation_weigh_again(struct state_table *table, struct alert_instance *open,
+                            bool is_review) {
+    (open->rule->test == TEST_SILENT ? silence_weigh_again : transition_weigh_again)(table, open,
+                                                                                     is_review);
+}
+
+void evaluation_pass_time(struct state_table *table, int64_t time) {
+    enum { TIMERS_AT_ONCE = 5000 };
+    struct alert_instance *due;
+    for (int count = 0;
+         count < TIMERS_AT_ONCE && (due = (struct alert_instance *)heap_top(&table->timers)) &&
+         (int64_t)due->timer.key < time;
+         count++) {
+        instance_stop_timer(table, due);
+        if (due->rule)
+            transition_run_timer(table, due);
+        else
+            silence_check(table, due, time);
+    }
 }

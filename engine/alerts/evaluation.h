@@ -29,3 +29,9 @@ void evaluation_review(struct state_table *table, const struct alert_point *poin
 /* For rules about ringstore itself. `broker` stands in for a device. */
 void evaluation_weigh_problem(struct state_table *table, enum problem problem, const char *broker,
                               double value);
+
+/* Checks an instance against what is known of its device now. */
+void evaluation_weigh_again(struct state_table *table, struct alert_instance *open, bool is_review);
+
+/* Fires what is due by this time, up to some thousands. */
+void evaluation_pass_time(struct state_table *table, int64_t time);

@@ -1,6 +1,7 @@
 #include "engine/alerts/revision.h"
 
 #include "base/clock.h"
+#include "engine/alerts/evaluation.h"
 #include "engine/alerts/silence.h"
 #include "engine/alerts/transitions.h"
 #include "engine/store/registry/devices.h"
@@ -53,15 +54,18 @@ static void follow_rule(struct state_table *table, struct alert_instance *open, 
         return;
     if (open->state == INSTANCE_PENDING)
         open->due = MAX_OF(open->due + rule->for_ms - earlier->for_ms, table->now);
+    open->was_edited = true;
     transition_renew(table, open);
-    transition_weigh_again(table, open, true);
+    evaluation_weigh_again(table, open, true);
 }
 
 void revision_follow_rules(struct state_table *table, struct rule_index *rules) {
-    /* Without rules, nothing was heard. */
-    for (struct tracked *device = table->rules->by_name ? NULL : table->devices; device;
-         device = device->hh.next)
-        device->quiet = (struct quiet){.from = listening_clock(table)};
+    for (struct tracked *device = table->devices; device; device = device->hh.next) {
+        /* Without rules, nothing was heard. */
+        if (!table->rules->by_name)
+            device->quiet = (struct quiet){.from = listening_clock(table)};
+        silence_forget_unwatched(table, device, table->rules);
+    }
     table->rules = rules;
     for (struct tracked *device = table->devices; device; device = device->hh.next) {
         for (struct alert_instance *open = device->instances, *next; open; open = next) {
@@ -101,6 +105,8 @@ struct tracked *revision_meet_device(struct state_table *table, const bson_t *re
     uint64_t type = scopes[SCOPE_TYPE] ? scopes[SCOPE_TYPE] : device->type;
     bool has_changed = tracked_set_tags(table, device, tags) || !device->is_registered ||
                        device->gateway != scopes[SCOPE_GATEWAY] || device->type != type;
+    if (has_changed && device->is_registered)
+        silence_forget_unwatched(table, device, table->rules);
     device->census = census;
     device->is_registered = true;
     device->gateway = scopes[SCOPE_GATEWAY];
@@ -186,6 +192,14 @@ void revision_move_device(struct state_table *table, const char *id, const char 
         next->gateway = device->gateway;
         next->is_registered = device->is_registered;
         next->census = table->census;
+        next->quiet = device->quiet;
+        next->heard = device->heard;
+        next->newest = device->newest;
+        next->newest_hash = device->newest_hash;
+        next->values = device->values;
+        next->value_count = device->value_count;
+        device->values = NULL;
+        device->value_count = 0;
         (void)tracked_set_tags(table, next, tracked_tags(device));
     }
     for (struct alert_instance *open = device->instances; open; open = open->sibling)
@@ -207,7 +221,7 @@ void revision_adopt(struct state_table *table, int64_t (*gone_for)(void *context
                 table->has_foreign = true;
             } else if (open->rule) {
                 transition_renew(table, open);
-                transition_weigh_again(table, open, true);
+                evaluation_weigh_again(table, open, true);
             } else {
                 silence_adopt(table, open, gone_ms);
             }

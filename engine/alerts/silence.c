@@ -1,5 +1,6 @@
 #include "engine/alerts/silence.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -57,6 +58,19 @@ void silence_watch(struct state_table *table, struct tracked *device) {
     }
     if (!watch->is_timed)
         instance_arm(table, watch);
+}
+
+void silence_forget_unwatched(struct state_table *table, struct tracked *device,
+                              const struct rule_index *rules) {
+    const struct rule_group *groups[SCOPE_COUNT];
+    uint64_t scopes[SCOPE_COUNT];
+    tracked_scopes(device, scopes);
+    for (uint32_t i = 0; i < device->value_count; i++) {
+        const struct last_value *value = &device->values[i];
+        if (value->named &&
+            rule_index_groups(rule_index_subject(rules, value->subject), scopes, groups) == 0)
+            value->named->quiet = (struct quiet){.from = listening_clock(table)};
+    }
 }
 
 void silence_adopt(struct state_table *table, struct alert_instance *watch, int64_t gone_ms) {
@@ -118,17 +132,19 @@ static int64_t check_rule(struct state_table *table, struct tracked *device, str
 void silence_check(struct state_table *table, struct alert_instance *watch, int64_t time) {
     const struct rule_group *groups[SCOPE_COUNT];
     uint64_t scopes[SCOPE_COUNT];
-    int64_t next = time + MIN_OF(table->rules->shortest_silence_ms, DAY_MS);
+    int64_t next = INT64_MAX;
     tracked_scopes(watch->device, scopes);
+    watch->value = (double)DAY_MS;
     for (size_t i = rule_index_groups(table->rules->silence, scopes, groups); i-- > 0;) {
         for (struct listed_rule *listed = groups[i]->rules; listed; listed = listed->next) {
             if (!tags_include(tracked_tags(watch->device), listed->tags))
                 continue;
             int64_t due = check_rule(table, watch->device, &listed->rule, time);
             next = MIN_OF(next, due);
+            watch->value = fmin(watch->value, (double)rule_silence_ms(&listed->rule));
         }
     }
-    instance_set_timer(table, watch, next);
+    instance_set_timer(table, watch, MIN_OF(next, time + (int64_t)watch->value));
 }
 
 void silence_weigh_again(struct state_table *table, struct alert_instance *open, bool is_review) {
@@ -163,17 +179,19 @@ static bool note_if_long(const struct state_table *table, struct quiet *quiet, i
     return quiet->is_noted = true;
 }
 
-/* Noting each would cost a write for every point. So a kill can lose a tenth of one silence. */
+/* Noting each would cost a write for every point. So a kill can lose half of one silence. */
 bool silence_note_long_ones(struct state_table *table, bool notes_all) {
-    enum { PARTS = 10, INTERVAL_MIN_MS = 200, INTERVAL_MAX_MS = 10000 };
-    int64_t part_ms = table->rules->shortest_silence_ms / PARTS;
-    int64_t least_ms = notes_all ? INT64_MIN : part_ms;
-    if (!table->rules->silence ||
-        (!notes_all && llabs(table->now - table->noted_at) <
-                           MIN_OF(MAX_OF(part_ms, INTERVAL_MIN_MS), INTERVAL_MAX_MS)))
+    enum { PARTS = 10, INTERVAL_MIN_MS = 200, INTERVAL_MAX_MS = 10000, DEVICES_A_MS = 20 };
+    int64_t least_interval =
+        MAX_OF(INTERVAL_MIN_MS, (int64_t)HASH_COUNT(table->devices) / DEVICES_A_MS);
+    int64_t interval =
+        MAX_OF(MIN_OF(table->rules->shortest_silence_ms / PARTS, INTERVAL_MAX_MS), least_interval);
+    if (!table->rules->silence || (!notes_all && llabs(table->now - table->noted_at) < interval))
         return false;
     table->noted_at = table->now;
     for (struct tracked *device = table->devices; device; device = device->hh.next) {
+        int64_t least_ms =
+            notes_all || !device->watch ? INT64_MIN : (int64_t)device->watch->value / 2;
         bool has_news = device->watch && note_if_long(table, &device->quiet, least_ms);
         for (uint32_t i = 0; device->watch && i < device->value_count; i++)
             if (device->values[i].named &&

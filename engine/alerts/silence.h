@@ -13,6 +13,9 @@ bool silence_is_after(const struct state_table *table, const struct tracked *dev
 void silence_note_life(struct state_table *table, struct tracked *device);
 /* Waits for its silence, unless another broker does. */
 void silence_watch(struct state_table *table, struct tracked *device);
+/* Begins anew for those of its fields that no rule of these has had noted. */
+void silence_forget_unwatched(struct state_table *table, struct tracked *device,
+                              const struct rule_index *rules);
 /* For the watch of a broker that has been gone for this long. */
 void silence_adopt(struct state_table *table, struct alert_instance *watch, int64_t gone_ms);
 

@@ -20,8 +20,8 @@ struct alert_instance {
     struct alert_instance *prev, *next; /* among the unshared; `prev` is NULL otherwise */
     enum instance_state state;
     enum sign_kind value_kind;
-    double value;
-    char *field; /* which one, of a rule that has several; else NULL */
+    double value; /* for a watch, the shortest silence of its device's rules in ms */
+    char *field;  /* which one, of a rule that has several; else NULL */
     uint64_t episode;
     int64_t due;    /* when it is due, or when it fired */
     int64_t time;   /* of the point that decided it; for a watch, when the device was heard */
@@ -30,6 +30,7 @@ struct alert_instance {
     uint64_t owner; /* the broker that made this version */
     uint64_t notification; /* the number of its firing in this run, or 0 */
     bool is_timed;
+    bool was_edited;    /* its rule, since it tripped */
     bool has_new_value; /* that the list of what is firing lacks */
 };
 

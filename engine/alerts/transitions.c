@@ -1,8 +1,7 @@
 #include "engine/alerts/transitions.h"
-#include "engine/alerts/silence.h"
 
 /* An old value counts once no newer one has come for this long, as the rest of a backlog would. */
-enum { TIMERS_AT_ONCE = 5000, SETTLING_MS = 2000 };
+enum { SETTLING_MS = 2000 };
 
 void transition_note_overflow(const struct state_table *table) {
     if (table->listener.note_overflow)
@@ -79,6 +78,7 @@ void transition_wait_until(struct state_table *table, struct alert_instance *ope
 static void trip(struct state_table *table, struct alert_instance *open,
                  const struct evidence *evidence) {
     int64_t due = evidence->arrival + open->rule->for_ms;
+    open->was_edited = false;
     open->time = evidence->time;
     open->episode = episode_of(open, evidence->time, evidence->ties);
     instance_set_field(table, open, evidence->field);
@@ -133,7 +133,10 @@ void transition_weigh(struct state_table *table, struct tracked *device, struct 
         if (!turn_to_other_field(table, open))
             transition_resolve(table, open, evidence->is_review ? table->now : evidence->time,
                                (struct shown){sign.kind, sign.number, evidence->text},
-                               evidence->is_review ? RULE_WAS_CHANGED : NULL);
+                               evidence->is_review &&
+                                       (open->was_edited || evidence->time == open->time)
+                                   ? RULE_WAS_CHANGED
+                                   : NULL);
     } else if (finding != FINDING_NONE && state == INSTANCE_FIRING) {
         instance_note_new_value(table, open);
     } else if (finding == FINDING_TRIPPED && state == INSTANCE_PENDING) {
@@ -161,9 +164,7 @@ void transition_weigh_again(struct state_table *table, struct alert_instance *op
                             bool is_review) {
     struct tracked *device = open->device;
     const struct last_value *last = tracked_value(device, open->rule->subject, open->field);
-    if (open->rule->test == TEST_SILENT) {
-        silence_weigh_again(table, open, is_review);
-    } else if (last && last->time >= open->time) {
+    if (last && last->time >= open->time) {
         struct evidence evidence = evidence_of(last);
         evidence.arrival = device->heard;
         evidence.is_review = is_review;
@@ -177,21 +178,9 @@ void transition_close(struct state_table *table, struct alert_instance *open, co
         transition_resolve(table, open, table->now, (struct shown){SIGN_NONE}, reason);
 }
 
-void transition_run_timer(struct state_table *table, struct alert_instance *due, int64_t time) {
-    instance_stop_timer(table, due);
-    if (!due->rule)
-        silence_check(table, due, time);
-    else if (due->state == INSTANCE_FIRING)
+void transition_run_timer(struct state_table *table, struct alert_instance *due) {
+    if (due->state == INSTANCE_FIRING)
         remind(table, due);
     else
         fire(table, due, due->due);
-}
-
-void transition_pass_time(struct state_table *table, int64_t time) {
-    struct alert_instance *due;
-    for (int count = 0;
-         count < TIMERS_AT_ONCE && (due = (struct alert_instance *)heap_top(&table->timers)) &&
-         (int64_t)due->timer.key < time;
-         count++)
-        transition_run_timer(table, due, time);
 }

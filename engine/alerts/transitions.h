@@ -35,8 +35,7 @@ void transition_close(struct state_table *table, struct alert_instance *open, co
 /* Makes it a new version of our own, in the same state. */
 void transition_renew(struct state_table *table, struct alert_instance *open);
 
-void transition_run_timer(struct state_table *table, struct alert_instance *due, int64_t time);
-/* Fires what is due by this time, up to some thousands. */
-void transition_pass_time(struct state_table *table, int64_t time);
+/* Fires a pending one, or reminds of one that is firing. */
+void transition_run_timer(struct state_table *table, struct alert_instance *due);
 
 void transition_note_overflow(const struct state_table *table);

@@ -1,6 +1,7 @@
 #include "engine/alerts/versions.h"
 
 #include "base/text.h"
+#include "engine/alerts/evaluation.h"
 #include "engine/alerts/silence.h"
 #include "engine/alerts/transitions.h"
 #include "schema/values/document.h"
@@ -127,7 +128,7 @@ static void take_over(struct state_table *table, const struct version *theirs,
     open->seen = theirs->stamp;
     table->listener.note_instance(table->listener.context, open);
     if (open->rule) {
-        transition_weigh_again(table, open, false);
+        evaluation_weigh_again(table, open, false);
     } else {
         silence_watch(table, open->device);
         if (open->owner != table->broker)

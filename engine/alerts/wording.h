@@ -1,8 +1,8 @@
 /* Rules and their changes in words, for people. */
 #pragma once
 
-#include "schema/values/number_text.h"
 #include "engine/alerts/change.h"
+#include "schema/values/number_text.h"
 
 /* What people know a device and the field by. Each may be empty. */
 struct device_labels {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "engine/admin/alerts/sharing.h"
-#include "engine/alerts/webhooks.h"
+#include "engine/alerts/delivery/webhooks.h"
 #include "engine/memory/unmatched_copy.h"
 #include "engine/query/reading/sources.h"
 #include "engine/sparkplug/births.h"

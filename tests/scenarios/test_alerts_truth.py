@@ -81,11 +81,14 @@ def test_an_outage_and_a_filling_journal(mongod, site_on):
 
 def test_the_newest_value_counts_whatever_its_age(site):
     broker = site.broker()
-    broker.store([says("door", open="ON"), says("shut", open=False), says("relay", open=True)])
+    broker.store([says("door", open="ON"), says("shut", open=False), says("relay", open=True),
+                  says("van", lat=49, lon=11), says("van", battery=3)])
     listener = Listener(broker)
     add_rules(site, [broker], MARKER, WARM, ("open", "--field", "open", "--equals", "on"))
     assert sorted(listener.brief()[:3] for _ in range(2)) == [
         ("open", "door", "firing"), ("open", "relay", "firing")]
+    add_rules(site, [broker], ("away", "--outside", "48,11,500"))
+    assert listener.brief()[:3] == ("away", "van", "firing")
     now = time.time()
     broker.publish((f"devices/{device}/data", [
         {"ts": now - age, "temp": value} for age, value in zip((900, 600, 360), values)])
@@ -114,6 +117,20 @@ def test_several_fields_and_places(site):
     assert sorted(listener.until_marker()) == [
         ("away", "t", "firing", 2224), ("home", "t", "firing", 0), ("home", "t", "resolved", 2224),
         ("low", "a", "resolved", 60)]
+
+
+def test_a_field_is_not_silent_for_the_time_without_its_rule(site):
+    broker = site.broker()
+    probe = ("probe", "--field", "b", "--silent", "1h")
+    add_rules(site, [broker], MARKER, probe)
+    broker.store([says("p", b=1)])
+    site.run("alert", "remove", "probe")
+    until = time.time() + 4
+    wait_for(lambda: time.time() > until, "a time without the rule")
+    added = time.time()
+    listener = Listener(broker)
+    add_rules(site, [broker], (*probe[:-1], "2s"))
+    assert seconds_of(listener.next()) >= added + 2
 
 
 def test_a_reading_that_is_sent_again_is_no_life(site):

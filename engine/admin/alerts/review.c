@@ -8,6 +8,7 @@
 #include "engine/query/fleet/device_iterator.h"
 #include "engine/query/fleet/device_list.h"
 #include "engine/query/request.h"
+#include "schema/values/document.h"
 #include "schema/values/key.h"
 #include "schema/values/row.h"
 
@@ -16,13 +17,15 @@ enum { DEVICES_A_STEP = 250 };
 
 struct reviewing {
     struct alerts *alerts;
+    struct log_limit *limit;
     struct device_iterator iterator;
     struct device_list list;
     struct request latest; /* of the rules' fields; unused if there are none */
-    struct request newest; /* the last point, for its position and its time */
+    struct request newest; /* the last point, for its time */
     bool wants_latest;
     bool wants_newest;
     struct alert_point point;
+    bson_t fix; /* the latest values that make up a position */
 };
 
 static bool weigh_row(void *context, int64_t seq, const uint8_t *row, json_t *fields) {
@@ -37,8 +40,41 @@ static bool weigh_row(void *context, int64_t seq, const uint8_t *row, json_t *fi
     return true;
 }
 
+static bool is_of_position(const char *name) {
+    return strcmp(name, "lat") == 0 || strcmp(name, "lon") == 0 ||
+           text_find_word(ACCURACY_FIELDS, name) >= 0;
+}
+
+/* Each is kept with its time, in the order in which they come. */
+static void note_position(struct reviewing *reviewing, const struct latest_value *latest) {
+    bson_t entry = BSON_INITIALIZER;
+    BCON_APPEND(&entry, "time", BCON_INT64(latest->time));
+    if (bson_append_iter(&entry, "value", -1, latest->value))
+        BCON_APPEND(&reviewing->fix, latest->name, BCON_DOCUMENT(&entry));
+    bson_destroy(&entry);
+}
+
+static void weigh_position(struct reviewing *reviewing) {
+    int64_t time = document_integer(&reviewing->fix, "lat.time", INT64_MIN);
+    bson_t *row = BCON_NEW("time", BCON_DATE_TIME(time));
+    bson_iter_t field;
+    for (bool has = bson_iter_init(&field, &reviewing->fix); has && bson_iter_next(&field);) {
+        bson_t entry;
+        bson_iter_t value;
+        if (document_child(&reviewing->fix, bson_iter_key(&field), &entry) &&
+            document_integer(&entry, "time", 0) == time &&
+            bson_iter_init_find(&value, &entry, "value"))
+            has = bson_append_iter(row, bson_iter_key(&field), -1, &value);
+    }
+    if (time != INT64_MIN)
+        (void)weigh_row(reviewing, 0, bson_get_data(row), NULL);
+    bson_destroy(row);
+}
+
 static bool weigh_latest(void *reviewing, const struct latest_value *latest) {
     char key[KEY_SIZE];
+    if (is_of_position(latest->name))
+        note_position(reviewing, latest);
     bson_t *row = BCON_NEW("time", BCON_DATE_TIME(latest->time));
     bool ok =
         strlen(latest->name) > FIELD_NAME_MAX ||
@@ -64,12 +100,19 @@ static enum step review_device(void *context, const struct query_sources *source
     mutex_lock(&alerts->lock);
     bool is_needed = evaluation_is_needed(&alerts->table, &reviewing->point);
     mutex_unlock(&alerts->lock);
-    if (is_needed && reviewing->wants_latest)
-        (void)!device_iterator_ask(&reviewing->iterator, sources, member->id, &reviewing->latest,
-                                   &sink, &answer);
-    if (is_needed && reviewing->wants_newest)
-        (void)!device_iterator_ask(&reviewing->iterator, sources, member->id, &reviewing->newest,
-                                   &sink, &answer);
+    bson_init(&reviewing->fix);
+    bool ok =
+        !is_needed ||
+        ((!reviewing->wants_latest || device_iterator_ask(&reviewing->iterator, sources, member->id,
+                                                          &reviewing->latest, &sink, &answer)) &&
+         (!reviewing->wants_newest || device_iterator_ask(&reviewing->iterator, sources, member->id,
+                                                          &reviewing->newest, &sink, &answer)));
+    weigh_position(reviewing);
+    bson_destroy(&reviewing->fix);
+    if (!ok)
+        log_limited(alerts->log, reviewing->limit, LOG_LEVEL_WARNING,
+                    "a device is left out of the check of the alert rules: %s",
+                    reviewing->iterator.error->message);
     return STEP_ON;
 }
 
@@ -86,6 +129,10 @@ static json_t *list_fields(const struct rule_index *rules) {
                           (!strchr(field, '*') && json_array_size(list) < NAMED_MAX &&
                            json_object_set_new(names, field, json_true()) == 0 &&
                            json_array_append_new(list, json_string(field)) == 0);
+    for (size_t i = 0;
+         rules->position && (field = i < 2 ? (i ? "lon" : "lat") : ACCURACY_FIELDS[i - 2]); i++)
+        is_complete = is_complete && (json_object_get(names, field) ||
+                                      json_array_append_new(list, json_string(field)) == 0);
     json_decref(names);
     if (!is_complete)
         json_decref(list);
@@ -97,8 +144,8 @@ static bool make_requests(struct reviewing *reviewing, json_t **latest, json_t *
     struct alerts *alerts = reviewing->alerts;
     mutex_lock(&alerts->lock);
     const struct rule_index *rules = alerts->table.rules;
-    reviewing->wants_latest = rules->initials != 0;
-    reviewing->wants_newest = rules->position || rules->silence;
+    reviewing->wants_latest = rules->initials != 0 || rules->position;
+    reviewing->wants_newest = rules->silence != NULL;
     *latest = json_pack("{sbso*}", "latest", true, "fields",
                         reviewing->wants_latest ? list_fields(rules) : NULL);
     mutex_unlock(&alerts->lock);
@@ -138,13 +185,15 @@ static bool review_some(struct rule_review *review, struct reviewing *reviewing,
 bool rule_review_step(struct rule_review *review, struct mongo_link *link, struct error *error) {
     struct alerts *alerts = review->alerts;
     uint64_t generation = atomic_load(&alerts->rules_count) + atomic_load(&alerts->moves) + 1;
-    if (generation != review->generation)
+    /* A pass is finished first, so that steady changes cannot keep it from the last devices. */
+    if (generation != review->generation && (review->is_done || !review->has_begun))
         *review = (struct rule_review){
             .alerts = alerts, .sources = review->sources, .generation = generation};
     if (review->is_done)
         return true;
     struct answer whole;
-    struct reviewing reviewing = {.alerts = alerts, .iterator = {.answer = &whole, .error = error}};
+    struct reviewing reviewing = {
+        .alerts = alerts, .limit = &review->limit, .iterator = {.answer = &whole, .error = error}};
     json_t *latest = NULL;
     json_t *newest = NULL;
     answer_reset(&whole, ANSWER_LATEST, 0);
@@ -155,7 +204,7 @@ bool rule_review_step(struct rule_review *review, struct mongo_link *link, struc
     request_free(&reviewing.newest);
     json_decref(latest);
     json_decref(newest);
-    if (review->is_done)
+    if (review->is_done && review->generation == generation)
         log_write(alerts->log, LOG_LEVEL_INFO,
                   "the alert rules have been checked against the latest values");
     return ok;

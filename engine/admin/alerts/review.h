@@ -11,6 +11,7 @@ struct rule_review {
     uint64_t generation; /* of the rules and the devices' ids, from 1 */
     bool is_done;
     bool has_begun;
+    struct log_limit limit;
     char from[DEVICE_ID_MAX + 1]; /* the last device that it has done */
 };
 

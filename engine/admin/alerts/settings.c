@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "engine/alerts/call.h"
+#include "engine/alerts/delivery/call.h"
 #include "schema/values/document.h"
 #include "schema/values/limits.h"
 #include "schema/values/settings.h"

@@ -34,7 +34,7 @@ static bool take_point(void *context, int64_t seq, const uint8_t *row, json_t *f
     struct trial *trial = context;
     trial->points++;
     trial->table.now = row_time(row);
-    transition_pass_time(&trial->table, row_time(row));
+    evaluation_pass_time(&trial->table, row_time(row));
     evaluation_run(&trial->table,
                    &(struct alert_point){trial->device, "", "", row, row_time(row), true});
     return !trial->lacks_memory;
@@ -73,7 +73,7 @@ bool alert_try(const struct query_sources *sources, const bson_t *record, const 
     if (ok && has_enough(&trial))
         warnings_add(&answer->warnings, "these are only the first %d changes", CHANGES_SHOWN_MAX);
     else if (ok)
-        transition_pass_time(&trial.table, MIN_OF(request.range.high, request.now_ms));
+        evaluation_pass_time(&trial.table, MIN_OF(request.range.high, request.now_ms));
     if (ok && trial.points == 0)
         warnings_add(&answer->warnings, "the device has no points in this time");
     else if (ok && trial.table.rules->initials &&

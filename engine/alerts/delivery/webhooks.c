@@ -1,7 +1,7 @@
-#include "engine/alerts/webhooks.h"
+#include "engine/alerts/delivery/webhooks.h"
 
 #include "base/hash.h"
-#include "engine/alerts/call.h"
+#include "engine/alerts/delivery/call.h"
 #include <string.h>
 #include <sys/resource.h>
 

@@ -3,7 +3,7 @@
 
 #include <curl/curl.h>
 
-#include "engine/alerts/message.h"
+#include "engine/alerts/delivery/message.h"
 
 enum { CALL_TIMEOUT_MS = 10000, CALL_ANSWER_SIZE = 200 };
 

@@ -1,4 +1,4 @@
-#include "engine/alerts/call.h"
+#include "engine/alerts/delivery/call.h"
 
 #include <openssl/evp.h>
 #include <string.h>

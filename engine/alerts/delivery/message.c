@@ -1,4 +1,4 @@
-#include "engine/alerts/message.h"
+#include "engine/alerts/delivery/message.h"
 
 #include <ctype.h>
 #include <curl/curl.h>
