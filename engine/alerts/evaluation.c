@@ -50,9 +50,9 @@ static void hear_device(struct evaluation *evaluation, struct tracked *device) {
 static void prepare(struct evaluation *evaluation) {
     const struct alert_point *point = evaluation->point;
     struct state_table *table = evaluation->table;
-    int64_t time = row_time(point->row);
     if (evaluation->is_prepared)
         return;
+    int64_t time = row_time(point->row);
     evaluation->is_prepared = true;
     if (!evaluation->device)
         evaluation->device = state_table_track(table, point->device);
