@@ -9,8 +9,26 @@
 
 enum { MALLOC_OVERHEAD = 16, SWEEP_INTERVAL_MS = 10000 };
 
-/* It also counts the memory. */
+/* The last values of calm devices only tell late points from new ones, so they go first. */
+static void drop_spare_values(struct state_table *table) {
+    table->has_values = false;
+    for (struct tracked *device = table->devices; device; device = device->hh.next) {
+        bool is_spare = !device->instances;
+        for (uint32_t i = 0; is_spare && i < device->value_count; i++)
+            is_spare = !device->values[i].named;
+        if (!is_spare)
+            continue;
+        table->memory -= device->value_count * sizeof *device->values;
+        free(device->values);
+        device->values = NULL;
+        device->value_count = 0;
+    }
+}
+
+/* It also counts the memory. No pointer to a value may be held. */
 static bool has_room(struct state_table *table, size_t size) {
+    if (table->memory + size > table->memory_limit && table->has_values)
+        drop_spare_values(table);
     if (table->memory + size > table->memory_limit)
         return false;
     table->memory += size;
@@ -116,8 +134,9 @@ static size_t size_of_named(const char *name) {
 }
 
 static bool add_name(struct state_table *table, struct last_value *value, const char *name) {
-    if (!has_room(table, size_of_named(name)))
+    if (table->memory + size_of_named(name) > table->memory_limit)
         return false;
+    table->memory += size_of_named(name);
     if (!(value->named = malloc(sizeof *value->named + strlen(name) + 1))) {
         table->memory -= size_of_named(name);
         return false;
@@ -128,10 +147,13 @@ static bool add_name(struct state_table *table, struct last_value *value, const 
 }
 
 static struct last_value *add_value(struct state_table *table, struct tracked *device,
-                                    uint64_t subject) {
+                                    uint64_t subject, bool is_named) {
     struct last_value *values;
-    if (!has_room(table, sizeof *values))
+    size_t most = is_named || device->instances ? table->memory_limit : table->memory_limit / 8 * 7;
+    if (table->memory + sizeof *values > most)
         return NULL;
+    table->memory += sizeof *values;
+    table->has_values = table->has_values || !(is_named || device->instances);
     if (!(values = reallocarray(device->values, device->value_count + 1, sizeof *values))) {
         table->memory -= sizeof *values;
         return NULL;
@@ -144,7 +166,7 @@ static struct last_value *add_value(struct state_table *table, struct tracked *d
 struct last_value *state_table_open_value(struct state_table *table, struct tracked *device,
                                           uint64_t subject, const char *name) {
     struct last_value *value = tracked_value(device, subject, name);
-    value = value ? value : add_value(table, device, subject);
+    value = value ? value : add_value(table, device, subject, name != NULL);
     return value && (!name || value->named || add_name(table, value, name)) ? value : NULL;
 }
 

@@ -102,6 +102,7 @@ struct state_table {
     int64_t deaf_ms;
     int64_t noted_at;              /* when long silences were last noted */
     struct buffer with_new_values; /* ids of devices, each with its NUL */
+    bool has_values;               /* that could make way */
     bool has_foreign;              /* some instance may be another broker's */
     uint32_t census;               /* the last that has begun */
     struct tracked *devices;

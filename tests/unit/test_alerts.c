@@ -124,6 +124,21 @@ TEST(calm_devices_make_way_and_what_does_not_fit_is_counted) {
     close_bench(&bench);
 }
 
+TEST(last_values_make_way_for_watches_and_alerts) {
+    struct bench bench;
+    open_bench(&bench, 64 * KIB);
+    size_t count = 0;
+    for (; bench.table.memory < 55 * KIB; count++)
+        hear(&bench, INDEX_KEY(count), 0, 0, 1);
+    size_t opened = 0;
+    while (opened < count &&
+           state_table_open_instance(&bench.table,
+                                     state_table_find(&bench.table, INDEX_KEY(opened)), NULL))
+        opened++;
+    assert_true(opened * sizeof(struct alert_instance) > 12 * KIB);
+    close_bench(&bench);
+}
+
 static void ignore_line(void *context, enum log_level level, const char *line) {
     (void)context, (void)level, (void)line;
 }
@@ -165,7 +180,8 @@ TEST(a_state_log_that_is_cut_anywhere_gives_its_whole_frames) {
     close_bench(&bench);
 }
 
-RUN_TESTS(cmocka_unit_test(a_clock_that_is_hours_behind_alerts_after_a_minute),
+RUN_TESTS(cmocka_unit_test(last_values_make_way_for_watches_and_alerts),
+          cmocka_unit_test(a_clock_that_is_hours_behind_alerts_after_a_minute),
           cmocka_unit_test(a_backlog_raises_nothing_until_it_has_caught_up),
           cmocka_unit_test(of_hourly_batches_the_newest_reading_counts),
           cmocka_unit_test(a_clock_that_is_set_back_is_followed),
