@@ -30,7 +30,8 @@ bool series_name_read(struct series_name *name, const struct line *line, struct 
                     TYPE_NAME_MAX);
     stpcpy(name->measurement, line->measurement);
     name->tags[0] = '\0';
-    for (const struct line_pair *tag = line->tags; tag < line->tags + line->tag_count; tag++) {
+    for (size_t i = 0; i < line->tag_count; i++) {
+        const struct line_pair *tag = &line->tags[i];
         if (tag->text_length == 0 ||
             tags_find(name->tags, tag->name, tag->name_length).value_length > 0)
             return FAIL(error, "the tag \"%.60s\" %s", tag->name,
