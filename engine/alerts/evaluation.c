@@ -7,8 +7,6 @@
 #include "schema/values/datum.h"
 #include "schema/values/selection.h"
 
-const char *const ACCURACY_FIELDS[] = {"acc", "accuracy", "gps_accuracy", NULL};
-
 struct evaluation {
     struct state_table *table;
     const struct alert_point *point;
@@ -177,11 +175,12 @@ static bool weigh_value(void *context, const char *name, size_t length, const bs
 }
 
 static double accuracy_of(const uint8_t *row) {
+    static const char *const KEYS[] = {ACCURACY_FIELDS, NULL};
     bson_t document;
     bson_iter_t value;
     double metres;
-    for (const char *const *key = ACCURACY_FIELDS;
-         *key && bson_init_static(&document, row, row_size(row)); key++)
+    for (const char *const *key = KEYS; *key && bson_init_static(&document, row, row_size(row));
+         key++)
         if (bson_iter_init_find(&value, &document, *key) && value_as_number(&value, &metres) &&
             metres > 0)
             return metres;

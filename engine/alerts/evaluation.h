@@ -4,7 +4,7 @@
 #include "engine/alerts/state_table.h"
 
 /* Where a fix has its accuracy in metres. */
-extern const char *const ACCURACY_FIELDS[];
+#define ACCURACY_FIELDS "acc", "accuracy", "gps_accuracy"
 
 struct alert_point {
     const char *device;

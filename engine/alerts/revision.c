@@ -114,7 +114,8 @@ struct tracked *revision_meet_device(struct state_table *table, const bson_t *re
     device->is_retyped = bson_has_field(record, DEVICE_RETYPED);
     for (struct alert_instance *open = device->instances, *next; open; open = next) {
         next = open->sibling;
-        /* A device may send points of several types. */
+        /* A device may send points of several types, and a rule for it may still have its old id.
+         */
         bool is_in_scope = tracked_is_in_scope(device, open->rule) ||
                            (open->rule->scope == SCOPE_TYPE && !device->is_retyped) ||
                            open->rule->scope == SCOPE_DEVICE;

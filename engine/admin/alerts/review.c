@@ -40,10 +40,7 @@ static bool weigh_row(void *context, int64_t seq, const uint8_t *row, json_t *fi
     return true;
 }
 
-static bool is_of_position(const char *name) {
-    return strcmp(name, "lat") == 0 || strcmp(name, "lon") == 0 ||
-           text_find_word(ACCURACY_FIELDS, name) >= 0;
-}
+static const char *const POSITION_FIELDS[] = {"lat", "lon", ACCURACY_FIELDS, NULL};
 
 /* Each is kept with its time, in the order in which they come. */
 static void note_position(struct reviewing *reviewing, const struct latest_value *latest) {
@@ -73,7 +70,7 @@ static void weigh_position(struct reviewing *reviewing) {
 
 static bool weigh_latest(void *reviewing, const struct latest_value *latest) {
     char key[KEY_SIZE];
-    if (is_of_position(latest->name))
+    if (text_find_word(POSITION_FIELDS, latest->name) >= 0)
         note_position(reviewing, latest);
     bson_t *row = BCON_NEW("time", BCON_DATE_TIME(latest->time));
     bool ok =
@@ -129,8 +126,7 @@ static json_t *list_fields(const struct rule_index *rules) {
                           (!strchr(field, '*') && json_array_size(list) < NAMED_MAX &&
                            json_object_set_new(names, field, json_true()) == 0 &&
                            json_array_append_new(list, json_string(field)) == 0);
-    for (size_t i = 0;
-         rules->position && (field = i < 2 ? (i ? "lon" : "lat") : ACCURACY_FIELDS[i - 2]); i++)
+    for (size_t i = 0; rules->position && (field = POSITION_FIELDS[i]); i++)
         is_complete = is_complete && (json_object_get(names, field) ||
                                       json_array_append_new(list, json_string(field)) == 0);
     json_decref(names);
