@@ -180,11 +180,13 @@ def test_nothing_stays_firing_for_what_was_removed_while_the_broker_was_down(sit
     site.run("alert", "add", "also", *WARM[1:])
     broker.start()
     wait_for_rules(site, [broker])
-    wait_for(lambda: broker.counters["alerts_firing"] == 1 and [
+    # The new rule of the old name fires for the stored value, as an alert of its own.
+    wait_for(lambda: [change["state"] for change in site.db.alert_history.find(
+        {"alert": "also", "device": "kept"}).sort("_id")].count("firing") == 2, "it anew")
+    wait_for(lambda: broker.counters["alerts_firing"] == 2 and sorted(
         (case["alert"], case["device"]) for case in site.db.alert_states.find(
-            {"state": {"$ne": "resolved"}})] == [("warm", "kept")], "the others to end")
-    broker.publish([temp("kept", 10)])
-    wait_for(lambda: site.db.alert_states.find_one({"alert": "also", "state": "firing"}), "it anew")
+            {"state": {"$ne": "resolved"}})) == [("also", "kept"), ("warm", "kept")],
+        "the others to end")
     # The end of the watch is written, and then no longer waits for that.
     wait_for(lambda: site.db.alert_states.find_one({"alert": "", "state": "resolved"}), "the watch")
 
