@@ -5,7 +5,7 @@ sources += files(
   'admin/verify.c',
   'admin/alerts/advice.c', 'admin/alerts/census.c', 'admin/alerts/labels.c',
   'admin/alerts/lost_brokers.c', 'admin/alerts/review.c', 'admin/alerts/settings.c',
-  'admin/alerts/sharing.c', 'admin/alerts/trial.c',
+  'admin/alerts/sharing.c', 'admin/alerts/storing.c', 'admin/alerts/trial.c',
   'admin/rewrite/edition.c', 'admin/rewrite/ending.c', 'admin/rewrite/intake.c',
   'admin/rewrite/log_erasure.c', 'admin/rewrite/losses.c', 'admin/rewrite/new_ring.c',
   'admin/rewrite/new_tiers.c', 'admin/rewrite/order.c', 'admin/rewrite/rewrite.c',

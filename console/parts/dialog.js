@@ -38,7 +38,7 @@ export function form(submit, fields, ...buttons) {
   const showWhatApplies = () => fields.forEach(({ when }, index) => {
     controls[index].hidden = Boolean(when && !when(valuesOf(element)));
   });
-  element.onchange = showWhatApplies;
+  element.oninput = element.onchange = showWhatApplies;
   element.onsubmit = async (event) => {
     event.preventDefault();
     if (element.ariaBusy === "true") return;

@@ -20,7 +20,7 @@ const TESTS = [["above", "is above"], ["below", "is below"], ["equals", "equals"
 const PROBLEMS = [["broker-lost", "A broker is lost"], ["database-down", "MongoDB is down"],
   ["journal-filling", "A journal is over half full"]];
 /** @type {[string, string][]} */
-const SERVICES = [["", "JSON, or the rule's own body"], ["alertmanager", "Alertmanager"],
+const SERVICES = [["", "JSON, or the body below"], ["alertmanager", "Alertmanager"],
   ["discord", "Discord"], ["gotify", "Gotify"], ["ntfy", "ntfy"], ["pushover", "Pushover"],
   ["slack", "Slack"], ["teams", "Teams"], ["telegram", "Telegram"]];
 /** @type {[string, number][]} */
@@ -45,8 +45,20 @@ export function scopeOf(rule) {
 /** @param {Values} values */
 const isOnPlace = ({ test }) => test === "outside" || test === "inside";
 
-/** @param {Rule} [rule] */
-const fieldText = (rule) => [rule?.field ?? []].flat().join(", ");
+/** @param {string | string[]} [texts] */
+const listed = (texts) => [texts ?? []].flat().join(", ");
+
+/** @param {string} text */
+const unlisted = (text) => (text.trim() ? text.trim().split(/\s*,\s*/) : null);
+
+/** @param {Values} values */
+const isMail = ({ webhook }) => /^smtps?:/i.test(webhook);
+
+/** @param {Values} values */
+const isHttp = (values) => Boolean(values.webhook) && !isMail(values);
+
+/** @param {Values} values */
+const takesBody = (values) => isMail(values) || isHttp(values) && !values.service;
 
 /** @param {Rule} rule */
 export function conditionOf(rule) {
@@ -54,7 +66,7 @@ export function conditionOf(rule) {
   if (key === "problem") return PROBLEMS.find(([name]) => name === rule.problem)?.[1] ?? words;
   const limit = isOnPlace({ test: key }) ? `${rule[key].radius} m around ${degrees(rule[key])}`
     : key === "silent" ? duration(rule.silent) : reading(rule[key]);
-  return `${fieldText(rule) || "it"} ${words} ${limit}${
+  return `${listed(rule.field) || "it"} ${words} ${limit}${
     rule.for ? ` for ${duration(rule.for)}` : ""}`;
 }
 
@@ -73,7 +85,7 @@ const hasClear = (values) => isOnField(values) || isOnPlace(values);
 /** @param {Values} values */
 function settingsOf(values) {
   const { scope, name, test, limit, silent, centre, radius, clear, description } = values;
-  const field = values.field ? values.field.split(", ") : null;
+  const field = unlisted(values.field);
   const condition = isOnField(values) ? { field, [test]: typed(limit) }
     : isOnPlace(values) ? { [test]: { ...placeIn(centre), radius: typed(radius) } }
       : test === "silent" ? { field, silent } : { problem: values.problem };
@@ -101,7 +113,7 @@ function fieldsOf(rule) {
     ...rule ? [] : [{ name: "id", label: "Name", required: true }],
     { name: "scope", label: "For", choices: SCOPES, value: scope },
     { name: "name", label: "Its id or name", value: rule?.[scope], when: (now) => !!now.scope },
-    { name: "field", label: "Field", value: fieldText(rule),
+    { name: "field", label: "Field", value: listed(rule?.field),
       when: (now) => isOnField(now) || now.test === "silent",
       hint: "Several with commas; * stands for any text" },
     { name: "test", label: "Fires when it", choices: TESTS, value: test },
@@ -123,9 +135,17 @@ function fieldsOf(rule) {
     { name: "repeat", label: "Remind every", value: duration(rule?.repeat),
       hint: "Optional, as in 4h" },
     { name: "description", label: "Description", value: rule?.description },
-    { name: "webhook", label: "Webhook", value: rule?.webhook, hint: "Optional: a URL to call" },
-    { name: "service", label: "It takes", choices: SERVICES, value: rule?.service ?? "" },
-    { name: "headers", label: "Its headers", type: "code",
+    { name: "webhook", label: "Webhook", value: rule?.webhook,
+      hint: "Optional: a URL to call, or a mail server as in smtps://user:password@host" },
+    { name: "mail_to", label: "Mail to", value: listed(rule?.mail_to), when: isMail,
+      hint: "Several with commas" },
+    { name: "mail_from", label: "Mail from", value: rule?.mail_from, when: isMail,
+      hint: "Optional" },
+    { name: "service", label: "It takes", choices: SERVICES, value: rule?.service ?? "",
+      when: isHttp },
+    { name: "body", label: "Body", type: "code", value: rule?.body, when: takesBody,
+      hint: "Optional: a template, as in {{name}} is at {{value}} {{unit}}" },
+    { name: "headers", label: "Its headers", type: "code", when: isHttp,
       hint: "One on each line. Empty keeps those that it has, unless the URL changes." },
     { name: "sample", label: "Device to preview it on", when: (now) => now.scope !== "device" }];
 }
@@ -142,7 +162,11 @@ export async function editRule(rule) {
       const headers = values.headers.split(/\r?\n/).filter((line) => line.trim());
       // The URL is shown without its password, so it must not be sent back as it is.
       const body = { ...settingsOf(values), repeat: values.repeat || null,
-        service: (values.webhook && values.service) || null, ...headers.length && { headers },
+        service: isHttp(values) && values.service || null,
+        body: takesBody(values) && values.body || null,
+        mail_to: isMail(values) ? unlisted(values.mail_to) : null,
+        mail_from: isMail(values) && values.mail_from || null,
+        ...isHttp(values) && headers.length && { headers },
         ...values.webhook !== (rule?.webhook ?? "") && { webhook: values.webhook || null } };
       saved = await (change
         ? change((version) => send("PATCH", ["alerts", rule.id], { ...body, version }))

@@ -6,6 +6,7 @@
 #include "engine/alerts/revision.h"
 #include "engine/alerts/silence.h"
 #include "engine/alerts/transitions.h"
+#include "engine/alerts/versions.h"
 #include "engine/memory/topics.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
@@ -265,8 +266,9 @@ static bool follow_move(void *context, const bson_t *state, struct error *error)
 
 bool alerts_follow_moves(struct alerts *alerts, struct mongo_link *link, struct error *error) {
     uint64_t before = atomic_load(&alerts->moves);
-    bson_t *filter = BCON_NEW("successor", "{", "$exists", BCON_BOOL(true), "}", "broker",
-                              BCON_INT64((int64_t)alerts->table.broker));
+    bson_t *filter =
+        BCON_NEW("successor", "{", "$exists", BCON_BOOL(true), "}", "broker", "{", "$in", "[",
+                 BCON_INT64((int64_t)alerts->table.broker), BCON_INT64(ANY_BROKER), "]", "}");
     bool ok = mongo_find(link, COLLECTION_ALERT_STATES, bson_copy(filter), bson_new(), follow_move,
                          alerts, error) &&
               (atomic_load(&alerts->moves) == before ||

@@ -207,6 +207,12 @@ static void weigh_row(struct evaluation *evaluation) {
 static struct evaluation begin(struct state_table *table, const struct alert_point *point) {
     const struct rule_index *rules = table->rules;
     struct evaluation evaluation = {table, point, state_table_find(table, point->device)};
+    /* In a large fleet these are never in the processor's cache. */
+    if (evaluation.device) {
+        for (uint32_t i = 0; i < MIN_OF(evaluation.device->value_count, 8); i++)
+            __builtin_prefetch(&evaluation.device->values[i]);
+        __builtin_prefetch(evaluation.device->watch);
+    }
     const struct tracked *registered =
         evaluation.device && evaluation.device->is_registered ? evaluation.device : NULL;
     if (rules->scopes & 1U << SCOPE_DEVICE)

@@ -1,5 +1,6 @@
 #include "engine/alerts/listing.h"
 
+#include "engine/alerts/versions.h"
 #include "engine/store/registry/records.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
@@ -125,6 +126,25 @@ bool alert_listing_forget_device(struct mongo_link *link, const char *device, st
            mongo_delete_all(link, COLLECTION_ALERT_HISTORY, of_device(device), error);
 }
 
+/* A broker that is alone stores no state for a silence that has not fired. */
+static bool leave_note_of_move(struct mongo_link *link, const char *device, struct error *error) {
+    int64_t rules;
+    if (!mongo_count(link, COLLECTION_ALERTS,
+                     BCON_NEW("silent", "{", "$exists", BCON_BOOL(true), "}"), &rules, error))
+        return false;
+    char *id = bson_strdup_printf("%s\n\nmoved", device);
+    bool ok =
+        rules == 0 ||
+        mongo_write_one(link, MONGO_UPDATE, COLLECTION_ALERT_STATES,
+                        BCON_NEW("q", "{", "_id", BCON_UTF8(id), "}", "upsert", BCON_BOOL(true),
+                                 "u", "{", "device", BCON_UTF8(device), "former", BCON_UTF8(device),
+                                 "state", "resolved", "broker", BCON_INT64(ANY_BROKER), "expires",
+                                 BCON_DATE_TIME(clock_wall_ms() + RESOLVED_KEPT_MS), "}"),
+                        error);
+    bson_free(id);
+    return ok;
+}
+
 bool alert_listing_move_device(struct mongo_link *link, const char *device, const char *new_device,
                                struct error *error) {
     /* The broker that owns such a state moves it; see alerts_follow_moves. */
@@ -132,6 +152,7 @@ bool alert_listing_move_device(struct mongo_link *link, const char *device, cons
                                "$ne", "resolved", "}");
     return mongo_update_all(link, COLLECTION_ALERT_STATES, unmoved,
                             BCON_NEW("$set", "{", "former", BCON_UTF8(device), "}"), error) &&
+           leave_note_of_move(link, device, error) &&
            mongo_update_all(link, COLLECTION_ALERT_STATES,
                             BCON_NEW("device", BCON_UTF8(device), "former", "{", "$exists",
                                      BCON_BOOL(true), "}"),

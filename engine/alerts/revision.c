@@ -182,6 +182,13 @@ static void move_instance(struct state_table *table, struct alert_instance *open
     instance_arm(table, moved);
 }
 
+/* The one that was heard last. A census may have met the new id a moment ago, which is no life. */
+static bool outlives(const struct quiet *quiet, const struct quiet *other) {
+    if (quiet->was_heard != other->was_heard)
+        return quiet->was_heard;
+    return quiet->was_heard ? quiet->from > other->from : quiet->from < other->from;
+}
+
 void revision_move_device(struct state_table *table, const char *id, const char *successor) {
     struct tracked *device = strcmp(id, successor) != 0 ? state_table_find(table, id) : NULL;
     bool is_new = !state_table_find(table, successor);
@@ -193,16 +200,22 @@ void revision_move_device(struct state_table *table, const char *id, const char 
         next->gateway = device->gateway;
         next->is_registered = device->is_registered;
         next->census = table->census;
+        (void)tracked_set_tags(table, next, tracked_tags(device));
+    }
+    if (is_new || outlives(&device->quiet, &next->quiet)) {
         next->quiet = device->quiet;
         next->heard = device->heard;
         next->newest = device->newest;
         next->newest_hash = device->newest_hash;
+        struct last_value *values = next->values;
+        uint32_t count = next->value_count;
         next->values = device->values;
         next->value_count = device->value_count;
-        device->values = NULL;
-        device->value_count = 0;
-        (void)tracked_set_tags(table, next, tracked_tags(device));
+        device->values = values;
+        device->value_count = count;
     }
+    if (next->watch)
+        instance_arm(table, next->watch);
     for (struct alert_instance *open = device->instances; open; open = open->sibling)
         if (open->owner == table->broker && open->state != INSTANCE_RESOLVED)
             move_instance(table, open, next);

@@ -63,10 +63,16 @@ static struct rule_group *find_group(const struct rule_subject *subject, uint64_
 size_t rule_index_groups(const struct rule_subject *subject, const uint64_t scopes[SCOPE_COUNT],
                          const struct rule_group *groups[SCOPE_COUNT]) {
     size_t count = 0;
-    for (enum rule_scope scope = SCOPE_ALL; subject && scope < SCOPE_COUNT; scope++)
-        if (subject->scopes & 1U << scope &&
-            (groups[count] = find_group(subject, key_of(scope, scopes[scope]))))
-            count++;
+    for (enum rule_scope scope = SCOPE_ALL; subject && scope < SCOPE_COUNT; scope++) {
+        if (!(subject->scopes & 1U << scope))
+            continue;
+        struct group_lookup *last = (struct group_lookup *)&subject->last[scope];
+        if (!last->is_set || last->hash != scopes[scope])
+            *last = (struct group_lookup){scopes[scope],
+                                          find_group(subject, key_of(scope, scopes[scope])), true};
+        if (last->group)
+            groups[count++] = last->group;
+    }
     return count;
 }
 
@@ -110,6 +116,7 @@ static struct rule_group *open_group_for(struct rule_index *book, const struct r
     if (!subject)
         return NULL;
     subject->scopes |= 1U << rule->scope;
+    subject->last[rule->scope].is_set = false;
     subject->is_watched = subject->is_watched || rule->test == TEST_SILENT;
     if (rule->has_many_fields && key == rule->subject && !subject->naming) {
         subject->naming = rule;

@@ -25,14 +25,21 @@ struct rule_group {
     UT_hash_handle hh;
 };
 
+struct group_lookup {
+    uint64_t hash;
+    const struct rule_group *group; /* NULL if there is none */
+    bool is_set;
+};
+
 /* A field, the position or silence. */
 struct rule_subject {
     uint64_t subject;
     unsigned scopes; /* a set */
     struct rule_group *groups;
-    const struct rule *naming; /* if it is many fields: a rule that says which */
-    bool is_watched;           /* some rule is on its silence */
-    struct rule_subject *next; /* of those of many fields */
+    struct group_lookup last[SCOPE_COUNT]; /* lookups by scope, which most points repeat */
+    const struct rule *naming;             /* if it is many fields: a rule that says which */
+    bool is_watched;                       /* some rule is on its silence */
+    struct rule_subject *next;             /* of those of many fields */
     UT_hash_handle hh;
 };
 

@@ -19,3 +19,6 @@ void version_meet(struct state_table *table, const bson_t *document);
 
 /* The instance of a document that this broker has written, unless it has changed since; or NULL. */
 struct alert_instance *version_find(const struct state_table *table, const bson_t *document);
+#define RESOLVED_KEPT_MS (7 * DAY_MS)
+/* As the owner of a note that a device has moved. */
+enum { ANY_BROKER = 0 };

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <netdb.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -23,6 +24,7 @@ struct mishaps {
     _Atomic int64_t syncs_by_main_thread;
     _Atomic int64_t http_shift_s; /* of the steady clock, as the handlers of requests see it */
     _Atomic int64_t has_sd_card;
+    _Atomic int64_t hanging_lookups; /* of names that end in .invalid */
 };
 
 static struct mishaps none;
@@ -55,6 +57,15 @@ ssize_t readlink(const char *path, char *target, size_t size) {
         return syscall(SYS_readlinkat, AT_FDCWD, path, target, size);
     memcpy(target, CARD, sizeof CARD - 1);
     return sizeof CARD - 1;
+}
+
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
+                struct addrinfo **found) {
+    if (!name || !strstr(name, ".invalid"))
+        return REAL(getaddrinfo)(name, service, hints, found);
+    mishaps->hanging_lookups++;
+    while (true)
+        pause();
 }
 
 int clock_gettime(clockid_t clock, struct timespec *time) {

@@ -9,7 +9,7 @@ from stack.mosquitto import BUILD
 class Mishaps(ctypes.Structure):
     _fields_ = [(name, ctypes.c_int64) for name in (
         "clock_shift_s", "allocations_a_failure", "failed_allocations", "writers_cannot_read",
-        "failed_reads", "syncs_by_main_thread", "http_shift_s", "has_sd_card")]
+        "failed_reads", "syncs_by_main_thread", "http_shift_s", "has_sd_card", "hanging_lookups")]
 
     def unset_clock(self):
         self.clock_shift_s = 100 - int(time.time())

@@ -178,3 +178,60 @@ def test_edits_and_renames_end_only_what_no_longer_holds(site):
     assert listener.brief()[:3] == ("quiet", "new", "firing")
     site.run("alert", "change", "quiet", "--silent", "1h")
     assert listener.next()["reason"] == "the rule was changed"
+
+
+def test_a_silence_goes_on_through_a_rename(site):
+    broker = site.broker()
+    add_rules(site, [broker], ("quiet", "--silent", "1h"))
+    broker.store([says("old", v=1)])
+    heard = time.time()
+    wait_for(lambda: time.time() > heard + 3, "some silence")
+    site.run("device", "rename", "old", "new")
+    site.run("alert", "change", "quiet", "--silent", "2s")
+    change = wait_for(lambda: firing(site).get(("quiet", "new")), "the alert")
+    assert seconds_of(change) - change["value"] < heard + 2
+    assert list(firing(site)) == [("quiet", "new")]
+
+
+def test_alerts_follow_a_merge(site):
+    broker = site.broker()
+    listener = Listener(broker)
+    add_rules(site, [broker], (*WARM, "--device", "old"))
+    broker.store([says("new", ts=time.time() - 100, temp=1), says("old", temp=12)])
+    fired = listener.next()
+    wait_for(site.db.alert_history.find_one, "the history")
+    site.run("device", "merge", "old", "new", "--yes")
+    wait_for_rules(site, [broker])
+    broker.publish([says("new", temp=2)])
+    ended = listener.next()
+    assert (ended["id"], ended["device"], ended["value"]) \
+        == (fired["id"].replace("firing", "resolved"), "new", 2)
+    wait_for(lambda: [change["device"] for change in site.db.alert_history.find()] == ["new"] * 2,
+             "both changes")
+
+
+def test_a_reading_that_is_sent_again_to_another_broker_ends_no_silence(site):
+    one, other = site.broker(), site.broker()
+    add_rules(site, [one, other], MARKER, ("quiet", "--device", "dead", "--silent", "3s"))
+    reading = says("dead", ts=time.time() - 1, v=1)
+    one.store([reading])
+    wait_for(lambda: ("quiet", "dead") in firing(site), "the alert")
+    listener = Listener(other)
+    # A broker reads the others' alerts before it publishes one of its own.
+    listener.until_marker()
+    other.publish([reading])
+    assert listener.until_marker() == []
+    other.publish([says("dead", ts=time.time(), v=1)])
+    assert listener.brief()[:3] == ("quiet", "dead", "resolved")
+
+
+def test_a_device_that_cannot_be_read_is_checked_later(site):
+    broker = site.broker()
+    broker.store([says("f", temp=9)])
+    broker.stop()
+    site.db.pages.update_many({}, {"$inc": {"format": 100}})
+    site.run("alert", "add", *WARM)
+    broker.start()
+    wait_for(lambda: "left out of the check" in broker.log, "the first check")
+    site.db.pages.update_many({}, {"$inc": {"format": -100}})
+    wait_for(lambda: ("warm", "f") in firing(site), "the alert")

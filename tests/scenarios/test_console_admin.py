@@ -117,6 +117,29 @@ def test_an_alert_is_previewed_saved_and_seen(site, browse):
     browser.wait_for_text("Nothing is firing")
 
 
+def test_the_form_of_an_alert_has_every_kind_of_rule_and_receiver(site, browse):
+    _, admin = serving(site)
+    browser = browse(admin.url)
+    browser.log_in("root", PASSWORD, "alerts")
+    hook = "http://127.0.0.1:1/hook"
+    for typed, stored in [
+            ({"test": "inside", "centre": "48, 11", "radius": "50", "repeat": "4h", "webhook": hook,
+              "service": "ntfy"},
+             {"inside": {"lat": 48, "lon": 11, "radius": 50}, "repeat": 14400000,
+              "service": "ntfy"}),
+            ({"test": "problem", "problem": "database-down", "webhook": hook, "body": "{{text}}"},
+             {"problem": "database-down", "body": "{{text}}"}),
+            ({"field": "a,b*", "limit": "1", "webhook": "smtp://127.0.0.1:1",
+              "mail_to": "ann@example.org, bo@example.org"},
+             {"field": ["a", "b*"], "mail_to": ["ann@example.org", "bo@example.org"]})]:
+        name = typed.get("test", "mail")
+        browser.click("Add alert")
+        browser.type(id=name, **typed)
+        browser.click("Add", "dialog")
+        browser.wait_for_dialog_to_close()
+        assert site.db.alerts.find_one({"_id": name}).items() >= stored.items()
+
+
 def test_what_has_changed_behind_the_page_is_said(mongod, site_on, browse):
     site = site_on(mongod.uri)
     broker, admin = serving(site, TYPES)

@@ -3,8 +3,11 @@ import json
 import time
 import urllib.parse
 
+import pytest
+
 from alerting import Hook, add_rules, apply_rules
 from certificates import make_certificate
+from mishaps import befall
 from receivers import MailServer, server_context, shown_by
 from stack.process import wait_for
 
@@ -140,3 +143,19 @@ def test_a_removed_rules_webhook_hears_the_end_also_after_a_kill(site):
                             "removed") and body["time"] > removed
     assert json.loads(body["raw"])["alerts"][0]["reason"] == "the rule was removed"
     wait_for(lambda: b"s3cret" not in (broker.journal / "alerts.log").read_bytes(), "its URL to go")
+
+
+@pytest.mark.unsanitized
+def test_a_name_that_is_never_looked_up_holds_up_no_other(site):
+    hook = site.serve(Hook())
+    broker = site.configure()
+    mishaps = befall(broker)
+    apply_rules(site, [broker.start()], {
+        "slow": {**WARM, "webhook": "http://slow.invalid/"},
+        "well": {"field": "v", "above": 0, "webhook": hook.url}})
+    broker.publish([temp("f", 9)])
+    # The call is given up while its lookup still hangs.
+    wait_for(lambda: mishaps.hanging_lookups > 1, "a second try")
+    broker.publish([("devices/f/data", {"v": 1})])
+    assert hook.next_taken()["alerts"][0]["alert"] == "well"
+    broker.stop()

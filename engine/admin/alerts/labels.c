@@ -11,10 +11,24 @@
 
 enum { AT_ONCE = 1000 };
 
+/* A new object of the units in a device's own prototype. NULL if it has none. */
+static json_t *own_units(const bson_t *record) {
+    json_t *datatype = json_at_path(record, "datatype");
+    struct prototype *own = NULL;
+    json_t *units = json_is_object(datatype) && prototype_parse(datatype, &own, &(struct error){""})
+                        ? json_object()
+                        : NULL;
+    for (const struct field *field = NULL; units && (field = prototype_next(own, field));)
+        (void)json_object_set_new(units, field->name, json_string(field->unit));
+    prototype_free(own);
+    json_decref(datatype);
+    return units;
+}
+
 static bool keep_record(void *records, const bson_t *record, struct error *error) {
     json_t *kept = json_pack("{ss*ss*ss*so*}", "name", document_text(record, "name"), "place",
                              document_text(record, "place"), "type", document_text(record, "type"),
-                             "datatype", json_at_path(record, "datatype"));
+                             "units", own_units(record));
     return json_object_set_new(records, document_text(record, "_id"), kept) == 0 ||
            FAIL_MEMORY(error);
 }
@@ -25,17 +39,11 @@ static const char *text_in(json_t *record, const char *key) {
 }
 
 /* A device's own prototype stands in for its type's. */
-static void find_unit(json_t *record, const struct types *types, const char *name,
-                      struct device_labels *labels) {
-    json_t *datatype = json_object_get(record, "datatype");
+static const char *unit_of(json_t *record, const struct types *types, const char *name) {
+    json_t *units = json_object_get(record, "units");
     const struct device_type *type = types_named(types, text_in(record, "type"));
-    struct prototype *own = NULL;
-    if (json_is_object(datatype) && !prototype_parse(datatype, &own, &(struct error){""}))
-        return;
-    const struct field *field =
-        prototype_find(own || !type ? own : type->prototype, name, strlen(name));
-    text_format(labels->unit, sizeof labels->unit, "%s", field ? field->unit : "");
-    prototype_free(own);
+    const struct field *field = type ? prototype_find(type->prototype, name, strlen(name)) : NULL;
+    return units || !field ? text_in(units, name) : field->unit;
 }
 
 static void label(struct alerts *alerts, struct notification *notification, json_t *record,
@@ -47,7 +55,7 @@ static void label(struct alerts *alerts, struct notification *notification, json
     text_format(labels.name, sizeof labels.name, "%s", text_in(record, "name"));
     text_format(labels.place, sizeof labels.place, "%s", text_in(record, "place"));
     if (field)
-        find_unit(record, types, field, &labels);
+        text_format(labels.unit, sizeof labels.unit, "%s", unit_of(record, types, field));
     notifications_label(&alerts->notifications, notification, &labels);
 }
 

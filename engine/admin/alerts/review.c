@@ -14,10 +14,11 @@
 
 /* Sharing waits meanwhile. */
 enum { DEVICES_A_STEP = 250 };
+enum { RETRY_MIN_MS = 2000, RETRY_MAX_MS = 3600000 };
 
 struct reviewing {
     struct alerts *alerts;
-    struct log_limit *limit;
+    struct rule_review *review;
     struct device_iterator iterator;
     struct device_list list;
     struct request latest; /* of the rules' fields; unused if there are none */
@@ -81,13 +82,14 @@ static bool weigh_latest(void *reviewing, const struct latest_value *latest) {
     return ok;
 }
 
-/* A device that cannot be read is judged by its next point. */
+/* A device that cannot be read holds up no other. The pass is made again, ever more rarely. */
 static enum step review_device(void *context, const struct query_sources *sources,
                                const struct device_record *member) {
     struct reviewing *reviewing = context;
     struct alerts *alerts = reviewing->alerts;
     struct answer_sink sink = {.context = reviewing, .point = weigh_row, .latest = weigh_latest};
     struct answer answer;
+    answer_reset(&answer, ANSWER_LATEST, 0);
     reviewing->point =
         (struct alert_point){.device = member->id,
                              .gateway = member->gateway,
@@ -106,10 +108,16 @@ static enum step review_device(void *context, const struct query_sources *source
                                                           &reviewing->newest, &sink, &answer)));
     weigh_position(reviewing);
     bson_destroy(&reviewing->fix);
-    if (!ok)
-        log_limited(alerts->log, reviewing->limit, LOG_LEVEL_WARNING,
-                    "a device is left out of the check of the alert rules: %s",
-                    reviewing->iterator.error->message);
+    /* What the engine has yet to decode is judged then. */
+    if (ok && (!answer.partial || sources->behind))
+        return STEP_ON;
+    struct rule_review *review = reviewing->review;
+    if (!review->retry_at)
+        review->retry_ms = MIN_OF(MAX_OF(review->retry_ms * 2, RETRY_MIN_MS), RETRY_MAX_MS);
+    review->retry_at = clock_steady_ms() + review->retry_ms;
+    log_limited(alerts->log, &review->limit, LOG_LEVEL_WARNING,
+                "a device is left out of the check of the alert rules for now: %s",
+                ok ? answer.cause.message : reviewing->iterator.error->message);
     return STEP_ON;
 }
 
@@ -183,13 +191,15 @@ bool rule_review_step(struct rule_review *review, struct mongo_link *link, struc
     uint64_t generation = atomic_load(&alerts->rules_count) + atomic_load(&alerts->moves) + 1;
     /* A pass is finished first, so that steady changes cannot keep it from the last devices. */
     if (generation != review->generation && (review->is_done || !review->has_begun))
-        *review = (struct rule_review){
-            .alerts = alerts, .sources = review->sources, .generation = generation};
+        *review = (struct rule_review){alerts, review->sources, generation};
+    if (review->is_done && review->retry_at && clock_steady_ms() >= review->retry_at)
+        *review = (struct rule_review){alerts, review->sources, generation,
+                                       .retry_ms = review->retry_ms, .limit = review->limit};
     if (review->is_done)
         return true;
     struct answer whole;
     struct reviewing reviewing = {
-        .alerts = alerts, .limit = &review->limit, .iterator = {.answer = &whole, .error = error}};
+        .alerts = alerts, .review = review, .iterator = {.answer = &whole, .error = error}};
     json_t *latest = NULL;
     json_t *newest = NULL;
     answer_reset(&whole, ANSWER_LATEST, 0);
@@ -200,7 +210,7 @@ bool rule_review_step(struct rule_review *review, struct mongo_link *link, struc
     request_free(&reviewing.newest);
     json_decref(latest);
     json_decref(newest);
-    if (review->is_done && review->generation == generation)
+    if (review->is_done && review->generation == generation && review->retry_ms <= RETRY_MIN_MS)
         log_write(alerts->log, LOG_LEVEL_INFO,
                   "the alert rules have been checked against the latest values");
     return ok;

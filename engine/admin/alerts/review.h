@@ -11,6 +11,8 @@ struct rule_review {
     uint64_t generation; /* of the rules and the devices' ids, from 1 */
     bool is_done;
     bool has_begun;
+    int64_t retry_ms; /* after the last pass that left a device out */
+    int64_t retry_at; /* a steady time; 0 if this pass has left none out */
     struct log_limit limit;
     char from[DEVICE_ID_MAX + 1]; /* the last device that it has done */
 };

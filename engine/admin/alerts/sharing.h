@@ -4,10 +4,10 @@
 #pragma once
 
 #include "engine/admin/alerts/review.h"
+#include "engine/admin/alerts/storing.h"
 #include "engine/alerts/alerts.h"
 #include "engine/config/catalog.h"
 #include "engine/journal/journal.h"
-#include "engine/mongo/quota.h"
 #include "engine/write/write_lease.h"
 
 /* Set those down to `link.mongo`, and zero the rest. */
@@ -19,15 +19,12 @@ struct sharing {
     struct rule_review review;
     struct mongo_link link;
 
-    struct quota history_quota;
-    int64_t history_order; /* of the last change that was sent */
+    struct storing storing;
     struct thread thread;
     int64_t read_until; /* on MongoDB's clock; 0 to read all */
     uint64_t rules_count;
-    struct parcel *parcel;
-    int64_t peers_at; /* these three are steady times */
+    int64_t peers_at; /* these two are steady times */
     int64_t brokers_at;
-    int64_t values_at;
     bool has_worked;
     struct log_limit limit;
 };
