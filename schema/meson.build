@@ -1,8 +1,8 @@
 sources += files(
-  'decode/availability.c', 'decode/decode.c', 'decode/fields.c', 'decode/file_payload.c',
-  'decode/id_source.c', 'decode/identity.c', 'decode/inner_payload.c', 'decode/local_time.c',
-  'decode/plain_json.c', 'decode/point.c', 'decode/posted.c', 'decode/readings.c',
-  'decode/row_join.c', 'decode/series.c',
+  'decode/availability.c', 'decode/calculated.c', 'decode/decode.c', 'decode/fields.c',
+  'decode/file_payload.c', 'decode/id_source.c', 'decode/identity.c', 'decode/inner_payload.c',
+  'decode/local_time.c', 'decode/plain_json.c', 'decode/point.c', 'decode/posted.c',
+  'decode/readings.c', 'decode/row_join.c', 'decode/series.c',
   'formats/binary.c', 'formats/cbor.c', 'formats/csv.c', 'formats/grouping.c', 'formats/influx.c',
   'formats/json.c', 'formats/line_protocol.c', 'formats/lpp.c', 'formats/nmea.c',
   'formats/payload.c', 'formats/senml.c', 'formats/sparkplug.c', 'formats/value.c', 'formats/xml.c',
@@ -13,10 +13,11 @@ sources += files(
   'pages/aggregate.c', 'pages/audit.c', 'pages/collections.c', 'pages/column_page.c',
   'pages/field_aggregate.c', 'pages/marks.c', 'pages/page.c', 'pages/page_write.c', 'pages/ring.c',
   'pages/summary.c',
-  'rollups/column.c', 'rollups/folding.c', 'rollups/lanes.c', 'rollups/meter.c',
-  'rollups/rollup_head.c', 'rollups/rollup_page.c', 'rollups/sample.c', 'rollups/tier_aggregate.c',
+  'rollups/column.c', 'rollups/distance_fold.c', 'rollups/folding.c', 'rollups/lanes.c',
+  'rollups/meter.c', 'rollups/rollup_head.c', 'rollups/rollup_page.c', 'rollups/sample.c',
+  'rollups/tier_aggregate.c',
   'sparkplug/address.c', 'sparkplug/birth.c', 'sparkplug/metric_value.c', 'sparkplug/unpack.c',
-  'time/dates.c', 'time/period.c', 'time/timestamp.c', 'time/tzif.c', 'time/zone.c',
+  'time/dates.c', 'time/hours.c', 'time/period.c', 'time/timestamp.c', 'time/tzif.c', 'time/zone.c',
   'types/counter_rules.c', 'types/device_id.c', 'types/format.c', 'types/inner.c', 'types/layout.c',
   'types/part.c', 'types/presets.c', 'types/prototype.c', 'types/shape.c', 'types/tag_rules.c',
   'types/tiers.c', 'types/topic.c', 'types/type.c', 'types/types.c', 'types/types_text.c',
@@ -24,6 +25,9 @@ sources += files(
   'values/charset.c', 'values/datum.c', 'values/document.c', 'values/geo.c', 'values/json_text.c',
   'values/key.c', 'values/marker.c', 'values/number_text.c', 'values/problems.c',
   'values/reading.c', 'values/row.c', 'values/selection.c', 'values/settings.c', 'values/tags.c',
+  'tracks/distance.c', 'tracks/fix.c', 'tracks/odometer.c', 'tracks/outliers.c',
+  'expressions/arena.c', 'expressions/calculation.c', 'expressions/evaluate.c',
+  'expressions/expression.c', 'expressions/math.c', 'expressions/pattern.c', 'expressions/tokens.c',
 )
 subdir('sparkplug')
 subdir('types/presets')

@@ -8,17 +8,18 @@ from pathlib import Path
 # A folder may include itself and those before it.
 FOLDERS = """
     base
-    schema/time schema/values schema/media schema/types schema/packed schema/pages schema/rollups
-    schema/sparkplug schema/formats schema/decode
+    schema/time schema/values schema/media schema/tracks schema/expressions schema/types
+    schema/packed schema/pages schema/rollups schema/sparkplug schema/formats schema/decode
     engine/config engine/journal engine/mongo
     engine/store/registry engine/store/rings engine/store/rollups engine/store/files
     engine/store/rejects engine/store/log engine/head
     engine/memory/blocks engine/memory engine/sparkplug engine/alerts engine/alerts/delivery
     engine/ingest engine/write
-    engine/query/statistics engine/query/reading engine/query/tiers engine/query engine/query/fleet
+    engine/query/statistics engine/query/reading engine/query/tiers engine/query/requests
+    engine/query/tracks engine/query engine/query/fleet
     engine/admin/alerts engine/admin engine/admin/staging engine/admin/rewrite engine/upkeep
     engine/serve/json engine/serve/export engine/serve/mqtt
-    engine/serve/influxql/syntax engine/serve/influxql/plan engine/serve/influxql/read
+    engine/serve/influxql/plan engine/serve/influxql/read
     engine/serve/influxql
     engine/serve/http engine/serve/http/handlers engine
     plugin bridge

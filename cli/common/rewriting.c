@@ -1,7 +1,7 @@
 #include "cli/common/rewriting.h"
 
 #include "cli/common/terminal.h"
-#include "engine/query/parameters.h"
+#include "engine/query/requests/parameters.h"
 
 bool rewriting_recover(struct mongo_link *link, struct rewrite *task, bool *is_done,
                        struct error *error) {
@@ -26,7 +26,7 @@ static bool confirm(const struct invocation *invocation, struct rewrite *tasks, 
         is_needed = is_needed || tasks[i].counts.needs_confirmation;
     }
     loss_format(loss, text);
-    if (is_needed)
+    if (is_needed && !rewrite_recalculates(tasks))
         printf("This %s %s.\n", flag_text(invocation, "dry-run") ? "would delete" : "deletes",
                text);
     if (is_needed && !is_given && !terminal_confirm(error))

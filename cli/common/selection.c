@@ -1,6 +1,6 @@
 #include "cli/common/selection.h"
 
-#include "engine/query/parameters.h"
+#include "engine/query/requests/parameters.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 #include "schema/values/tags.h"

@@ -1,7 +1,7 @@
 #include "cli/history/listing.h"
 
 #include "cli/common/selection.h"
-#include "engine/query/parameters.h"
+#include "engine/query/requests/parameters.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 

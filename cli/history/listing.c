@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "engine/query/parameters.h"
+#include "engine/query/requests/parameters.h"
 #include "engine/serve/json/describe.h"
 #include "schema/values/limits.h"
 
@@ -102,7 +102,11 @@ enum exit_code listing_finish(struct listing *listing, const char *device, enum 
         code = exit_out_of_memory(error);
     json_decref(ending);
     if (code == EXIT_DONE && printer->format == PRINT_TABLE && printer->count == 0)
-        log_write(&TERMINAL_LOG, LOG_LEVEL_INFO, "no points");
+        log_write(&TERMINAL_LOG, LOG_LEVEL_INFO, "no %s",
+                  strcmp(printer->list_name, "trips") == 0 ||
+                          strcmp(printer->list_name, "visits") == 0
+                      ? printer->list_name
+                      : "points");
     if (code == EXIT_DONE && printer->format == PRINT_TABLE && listing->exporter.distance >= 0)
         printf("Distance: %.0f m\n", listing->exporter.distance);
     if (printer->left_out)

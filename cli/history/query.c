@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "cli/common/selection.h"
-#include "engine/query/parameters.h"
+#include "engine/query/requests/parameters.h"
 #include "schema/decode/decode.h"
 #include "schema/time/timestamp.h"
 
@@ -23,10 +23,17 @@ static const struct flag QUESTION_FLAGS[] = {
     {"ring", "N", "With --after, the \"ring\" of the answer that the seq is from, if it had one."},
     {"every", "SPAN", "Statistics for each span, such as 15m, 1d, 1mo, 1y or all."},
     {"stats", "A,B", "In place of count, min, max, mean and sum: also first, last, increase, delta, "
-     "time_mean, integral, durations, changes, circular_mean, p50 and so on.", .repeats = true},
+     "time_mean, integral, durations, changes, circular_mean, distance, p50 and so on.", .repeats = true},
+    {"during", "HOURS", "Statistics of only these hours, as in 22:00-06:00 or 'mon-fri 06:00-22:00'."},
     {"hold", "TIME", "For statistics weighted by time: a value holds for at most this long."},
     {"changed", NULL, "Only the points at which one of --fields changed."},
     {"latest", NULL, "Each field's newest value, and since when it has had it."},
+    {"trips", NULL, "The trips of a tracker."},
+    {"stop", "TIME", "For trips: one ends at a stop this long; 5m if left out."},
+    {"silence", "TIME", "For trips: one ends at a silence this long; 1h if left out."},
+    {"min-distance", "METRES", "For trips: a shorter one must last --min-duration; 500 if left out."},
+    {"min-duration", "TIME", "For trips: a briefer one must cover --min-distance; 5m if left out."},
+    {"visits", NULL, "When a tracker entered and left the place of --near or --box."},
     {"gateway", "ID", "Ask for all devices of this gateway."},
     {"type", "NAME", "Ask for all devices of this type."},
     {"search", "TEXT", "Ask for all devices with this in their id, name, description or place."},
@@ -87,10 +94,10 @@ static bool prepare(struct listing *listing, json_t *request, const struct invoc
         !listing_choose_format(listing, invocation,
                                isatty(STDOUT_FILENO) ? PRINT_TABLE : PRINT_JSON, error))
         return false;
-    if (follows &&
-        (!*device || listing->exporter.limit > 0 ||
-         has_any(request, (const char *[]){"s", "e", "page", "every", "latest", "to", "box", "near",
-                                           "stats", "changed", "max_speed", NULL})))
+    if (follows && (!*device || listing->exporter.limit > 0 ||
+                    has_any(request, (const char *[]){"s", "e", "page", "every", "latest", "to",
+                                                      "box", "near", "stats", "changed",
+                                                      "max_speed", "during", "trips", NULL})))
         return FAIL(error,
                     "--follow goes only with one device, --last, --after, --from and --fields");
     if (follows && listing->exporter.printer.format == PRINT_JSON)

@@ -101,7 +101,7 @@ static void copy_text(json_t *value, char *out, size_t size) {
 
 /* Sets the kind, if the object has items. */
 static json_t *items_in(json_t *object, enum answer_kind *kind) {
-    for (enum answer_kind known = ANSWER_POINTS; known <= ANSWER_LATEST; known++)
+    for (enum answer_kind known = ANSWER_POINTS; known <= ANSWER_VISITS; known++)
         if (json_object_get(object, ANSWER_KEYS[known]))
             return json_object_get(object, ANSWER_KEYS[*kind = known]);
     return NULL;

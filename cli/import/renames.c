@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "engine/query/parameters.h"
+#include "engine/query/requests/parameters.h"
 
 bool renames_read(struct renames *renames, const char *text, struct error *error) {
     if (!text)

@@ -4,7 +4,7 @@
 #include "cli/common/selection.h"
 #include "cli/registry/registry.h"
 #include "engine/alerts/destination.h"
-#include "engine/query/parameters.h"
+#include "engine/query/requests/parameters.h"
 
 // clang-format off
 const struct flag RULE_FLAGS[] = {

@@ -20,7 +20,7 @@ static const struct flag FLAGS[] = {
              "A tag; an empty value clears it. For list and resize: the devices that have it."),
     {"search", "TEXT", "The devices with this in their id, name, description or place."},
     TAG_FLAG("tagged", "For change: the devices that have this tag."),
-    {"all", NULL, "For change and resize: all devices."},
+    {"all", NULL, "For change, resize and recalculate: all devices."},
     {"set-type", "NAME", "For a change of many: their new type."},
     {"set-gateway", "ID", "For a change of many: their new gateway."},
     {"datatype", "JSON", "Its own prototype, in place of its type's."},
@@ -33,9 +33,15 @@ static const struct flag FLAGS[] = {
      .must_be_typed = true},
     {"retention", "TIME",
      "For resize, with n = 0: keep its points for this long, as in 90d, or none."},
-    {"dry-run", NULL, "For resize, merge, remove and a change of many: only say what it would do."},
+    {"field", "NAME", "For recalculate: the field that gets new values."},
+    {"expr", "TEXT", "For recalculate: how they are worked out, as in 'temp - 0.5'."},
+    {"from", "TIME", "For recalculate: from this time on."},
+    {"to", "TIME", "For recalculate: before this time."},
+    {"zone", "NAME", "For recalculate: the zone of times that give none; UTC if left out."},
+    {"dry-run", NULL,
+     "For resize, recalculate, merge, remove and a change of many: only say what it would do."},
     {"usage", NULL, "For list and show: also its bytes, oldest point and how long its ring lasts."},
-    {"yes", NULL, "Remove, merge or drop points without asking.", NULL, 'y'},
+    {"yes", NULL, "Remove, merge, change or drop points without asking.", NULL, 'y'},
     {NULL},
 };
 
@@ -172,26 +178,36 @@ static enum exit_code run(const struct invocation *invocation, struct error *err
         size_t ids_min;
         size_t ids_max;
         database_task *task;
-    } ACTIONS[] = {{"list", 0, 0, list_or_show},    {"show", 1, 1, list_or_show},
-                   {"add", 1, 1, device_change},    {"change", 0, 1, device_change},
-                   {"remove", 1, 1, device_change}, {"resize", 0, 1, device_resize},
-                   {"rename", 2, 2, device_rename}, {"merge", 2, 2, device_merge}};
+    } ACTIONS[] = {{"list", 0, 0, list_or_show},
+                   {"show", 1, 1, list_or_show},
+                   {"add", 1, 1, device_change},
+                   {"change", 0, 1, device_change},
+                   {"remove", 1, 1, device_change},
+                   {"resize", 0, 1, device_resize},
+                   {"rename", 2, 2, device_rename},
+                   {"merge", 2, 2, device_merge},
+                   {"recalculate", 0, 1, device_recalculate}};
+    bool recalculates = invocation_action(invocation, (const char *[]){"recalculate", NULL}) == 0;
+    if (!recalculates && !flags_are_absent(invocation, "field expr from to zone", error))
+        return EXIT_USAGE;
     for (size_t i = 0; i < COUNT_OF(ACTIONS); i++)
         if (invocation_action(invocation, (const char *[]){ACTIONS[i].name, NULL}) == 0 &&
             invocation->operand_count > ACTIONS[i].ids_min &&
             invocation->operand_count <= ACTIONS[i].ids_max + 1)
             return with_database(invocation, ACTIONS[i].task, error);
-    error_set(error, "use `device list`; `device show`, `add`, `change`, `remove` or `resize` and "
+    error_set(error, "use `device list`; `device show`, `add`, `change`, `remove`, `resize` or "
+                     "`recalculate` and "
                      "an id; or `device rename` or `merge` and two");
     return EXIT_USAGE;
 }
 
 const struct command COMMAND_DEVICE = {
     .name = "device",
-    .summary = "list, add, change, remove, rename or merge devices, or resize their rings",
+    .summary =
+        "list, add, change, remove, rename or merge devices, or resize or recalculate their rings",
     .operands =
         "list | show ID | add ID | change [ID] | remove ID | resize [ID] | rename OLD NEW | "
-        "merge FROM INTO",
+        "merge FROM INTO | recalculate [ID]",
     .example = "ringstore device resize d1 --keep 30d",
     .flags = {FLAGS, SITED_FLAGS},
     .options = (const char *const[]){DATABASE_OPTIONS, NULL},

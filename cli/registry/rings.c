@@ -113,6 +113,61 @@ enum exit_code device_resize(struct mongo_link *link, const struct invocation *i
     return rewriting_conclude(ok, error);
 }
 
+static void print_recalculation(const struct rewrite *task, bool is_done) {
+    const struct rewrite_counts *counts = &task->counts;
+    if (counts->matches_nothing)
+        printf("%s: nothing changes, as no point of this time has all inputs and another result.\n",
+               task->device);
+    else
+        printf("%s: %" PRId64 " points %s a new value, and %" PRId64 " of them %s their old one.\n",
+               task->device, counts->calculated, is_done ? "have" : "would get", counts->erased,
+               is_done ? "lost" : "would lose");
+}
+
+static bool recalculate_all(struct mongo_link *link, const struct invocation *invocation,
+                            struct rewrite *tasks, size_t count, struct error *error) {
+    bool is_dry = flag_text(invocation, "dry-run");
+    size_t done = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!(is_dry || rewriting_recover(link, &tasks[i], &(bool){false}, error)) ||
+            !rewriting_preview(link, &tasks[i], error))
+            return false;
+        if (is_dry || !flag_text(invocation, "yes"))
+            print_recalculation(&tasks[i], false);
+    }
+    bool ok = rewriting_run(link, invocation, tasks, count, &done, error);
+    for (size_t i = 0; i < done; i++)
+        print_recalculation(&tasks[i], true);
+    if (!ok && error_is_outage(error))
+        error_prefix(error,
+                     "see in `ringstore audit` which devices are done, before you run this again");
+    return ok;
+}
+
+enum exit_code device_recalculate(struct mongo_link *link, const struct invocation *invocation,
+                                  struct error *error) {
+    struct order order = {rewrite_of(NULL)};
+    json_t *json = rewriting_read_flags(
+        invocation, (const char *const[]){"field", "expr", "from", "to", "zone", NULL});
+    json_t *ids = NULL;
+    struct rewrite *tasks = NULL;
+    bool is_read = flags_are_absent(
+                       invocation, RECORD_FLAGS " m n usage " RESIZE_FLAGS " " MANY_FLAGS, error) &&
+                   order_read_recalculation(&order, json, error);
+    bool ok = is_read && choose_devices(link, invocation, &ids, error) &&
+              ((tasks = calloc(json_array_size(ids), sizeof *tasks)) || FAIL_MEMORY(error));
+    for (size_t i = 0; ok && i < json_array_size(ids); i++) {
+        tasks[i] = order.task;
+        tasks[i].device = json_string_value(json_array_get(ids, i));
+    }
+    ok = ok && recalculate_all(link, invocation, tasks, json_array_size(ids), error);
+    free(tasks);
+    json_decref(ids);
+    order_free(&order);
+    json_decref(json);
+    return is_read ? exit_code_of(ok, error) : EXIT_USAGE;
+}
+
 static bool print_merge(struct mongo_link *link, struct rewrite *task, struct error *error) {
     if (!rewriting_preview(link, task, error))
         return false;

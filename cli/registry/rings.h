@@ -3,4 +3,4 @@
 
 #include "cli/common/database.h"
 
-database_task device_resize, device_rename, device_merge;
+database_task device_resize, device_rename, device_merge, device_recalculate;

@@ -23,7 +23,7 @@ struct checksum {
 
 static void add(struct checksum *checksum, const char *name, size_t length, int64_t time,
                 int64_t count) {
-    if (time >= checksum->span.from && time < checksum->span.to)
+    if (time >= checksum->span.from && time < checksum->span.to && !is_distance_field(name))
         checksum->sum += (uint64_t)count *
                          XXH3_64bits_withSeed(name, length,
                                               (uint64_t)floor_to(time, checksum->span.tier->every));

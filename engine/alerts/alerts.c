@@ -236,8 +236,15 @@ static bool has_rules(void *alerts) {
     return alerts_have_rules(alerts);
 }
 
+static void expect(void *context, const char *device) {
+    struct alerts *alerts = context;
+    mutex_lock(&alerts->lock);
+    state_table_prefetch(&alerts->table, device);
+    mutex_unlock(&alerts->lock);
+}
+
 struct observer alerts_observer(struct alerts *alerts) {
-    return (struct observer){alerts, hear, pass_time, has_rules};
+    return (struct observer){alerts, hear, pass_time, has_rules, expect};
 }
 
 void alerts_note_connection(struct alerts *alerts, bool is_connected) {

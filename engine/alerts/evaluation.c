@@ -4,6 +4,7 @@
 #include "engine/alerts/transitions.h"
 #include "engine/store/registry/owners.h"
 #include "schema/media/file_row.h"
+#include "schema/tracks/fix.h"
 #include "schema/values/datum.h"
 #include "schema/values/selection.h"
 
@@ -174,26 +175,14 @@ static bool weigh_value(void *context, const char *name, size_t length, const bs
     return true;
 }
 
-static double accuracy_of(const uint8_t *row) {
-    static const char *const KEYS[] = {ACCURACY_FIELDS, NULL};
-    bson_t document;
-    bson_iter_t value;
-    double metres;
-    for (const char *const *key = KEYS; *key && bson_init_static(&document, row, row_size(row));
-         key++)
-        if (bson_iter_init_find(&value, &document, *key) && value_as_number(&value, &metres) &&
-            metres > 0)
-            return metres;
-    return 0;
-}
-
 static void weigh_row(struct evaluation *evaluation) {
     const struct rule_index *rules = evaluation->table->rules;
     const uint8_t *row = evaluation->point->row;
-    struct sign place = {SIGN_PLACE};
-    if (rules->position && row_position(row, &place.number, &place.longitude)) {
-        evaluation->evidence.accuracy = accuracy_of(row);
-        weigh(evaluation, rules->position, place, NULL);
+    struct place place;
+    if (rules->position && row_place(row, &place)) {
+        evaluation->evidence.accuracy = row_accuracy(row);
+        weigh(evaluation, rules->position,
+              (struct sign){SIGN_PLACE, place.lat, .longitude = place.lon}, NULL);
     }
     struct selection elements = {NULL, true, weigh_value, evaluation};
     /* The decoder made the row, and no visitor fails. */

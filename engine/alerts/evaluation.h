@@ -3,9 +3,6 @@
 
 #include "engine/alerts/state_table.h"
 
-/* Where a fix has its accuracy in metres. */
-#define ACCURACY_FIELDS "acc", "accuracy", "gps_accuracy"
-
 struct alert_point {
     const char *device;
     const char *gateway;

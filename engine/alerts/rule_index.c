@@ -139,7 +139,10 @@ static bool arrange(struct rule_index *book, struct listed_rule *listed) {
     group->rules = listed;
     book->scopes |= 1U << rule->scope;
     book->has_tags = book->has_tags || rule->tags[0];
-    if (rule->test == TEST_BELOW)
+    /* Most values lie on one side of a number that a rule waits for, as with an error code. */
+    if (rule->test == TEST_EQUALS && rule->limit.kind == SIGN_NUMBER)
+        group->calm_high = MIN_OF(group->calm_high, nextafter(rule->limit.number, -INFINITY));
+    else if (rule->test == TEST_BELOW)
         group->calm_low = MAX_OF(group->calm_low, rule->limit.number);
     else
         group->calm_high =

@@ -45,6 +45,18 @@ struct tracked *state_table_find(const struct state_table *table, const char *id
     return device;
 }
 
+void state_table_prefetch(const struct state_table *table, const char *id) {
+    enum { CACHE_LINE = 64 };
+    unsigned hash;
+    if (!table->devices)
+        return;
+    const UT_hash_table *index = table->devices->hh.tbl;
+    HASH_VALUE(id, strlen(id), hash);
+    const char *first = (const char *)index->buckets[hash & (index->num_buckets - 1)].hh_head;
+    for (size_t at = 0; first && at < sizeof(struct tracked) + CACHE_LINE; at += CACHE_LINE)
+        __builtin_prefetch(first + at);
+}
+
 struct tracked *state_table_track(struct state_table *table, const char *id) {
     struct tracked *device = state_table_find(table, id);
     if (device || !has_room(table, size_of_device(id)))

@@ -120,6 +120,9 @@ struct state_table {
 };
 
 struct tracked *state_table_find(const struct state_table *table, const char *id);
+/* In a large fleet, a device is never in the processor's cache when its point comes. */
+void state_table_prefetch(const struct state_table *table, const char *id);
+
 /* These add what is missing, and give NULL when memory is used up. `rule` is NULL for the watch. */
 struct tracked *state_table_track(struct state_table *table, const char *id);
 struct alert_instance *state_table_open_instance(struct state_table *table, struct tracked *device,

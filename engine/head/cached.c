@@ -192,7 +192,8 @@ struct cached_rollup_head *cached_rollup_head_create(uint64_t ticket,
         return NULL;
     cached->head = EMPTY_ROLLUP_HEAD;
     if (head && head->fields)
-        cached->item.size += TABLE_MEMORY + HASH_COUNT(head->fields) * (size_t)FIELD_MEMORY;
+        cached->item.size += TABLE_MEMORY + HASH_COUNT(head->fields) * (size_t)FIELD_MEMORY +
+                             head->last_fixes.capacity;
     return unless_failed(cached, !head || rollup_head_copy(&cached->head, head));
 }
 

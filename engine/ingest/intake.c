@@ -63,6 +63,7 @@ static bool accept_point(void *context, const struct point *given) {
     struct intake *intake = context;
     if (intake->points_met >= intake->points_taken && is_wanted(intake, given)) {
         struct point point = *given;
+        observers_expect(intake->observers, point.device);
         if (!has_memory_for(intake, &point) || !add_point(intake, &point, blocks_add))
             return false;
         if (intake->lacks_block && point.source->text[0])

@@ -27,6 +27,9 @@ struct observer {
     void (*pass_time)(void *context, int64_t now_ms, int64_t taking_since_ms);
     /* Whether it needs each point within milliseconds of its arrival. May be NULL. */
     bool (*is_impatient)(void *context);
+    /* A point of this device will probably be heard next, so its state is worth prefetching. May be
+     * NULL. */
+    void (*expect)(void *context, const char *device);
 };
 
 struct observers {
@@ -37,6 +40,12 @@ struct observers {
 static inline void observers_add(struct observers *observers, struct observer observer) {
     assert(observers->count < OBSERVERS_MAX);
     observers->list[observers->count++] = observer;
+}
+
+static inline void observers_expect(const struct observers *observers, const char *device) {
+    for (size_t i = 0; i < observers->count; i++)
+        if (observers->list[i].expect)
+            observers->list[i].expect(observers->list[i].context, device);
 }
 
 static inline void observers_tell(const struct observers *observers,

@@ -1,6 +1,8 @@
 #include "engine/query/buckets.h"
 
 #include "engine/query/gathering.h"
+#include "engine/query/tracks/distance.h"
+#include "math.h"
 #include "schema/time/timestamp.h"
 
 #define TOO_MUCH                                                                                   \
@@ -13,6 +15,7 @@ enum { MEMORY_TO_TEXT = 2 };
 struct bucket_set buckets_for(const struct request *request, size_t memory) {
     return (struct bucket_set){.measures = &request->measures,
                                .zone = request->zone,
+                               .hours = request->hours,
                                .period = request->range.every,
                                .limit = request->limit,
                                .memory_max = MEMORY_TO_TEXT * memory,
@@ -32,6 +35,7 @@ static void merge_part(struct rollup_reader *rollup_reader, const struct request
     struct bucket_set found = buckets_for(part, view->sources->memory);
     gathering_run(rollup_reader, part, &found, answer);
     set->cutoff = MIN_OF(set->cutoff, found.cutoff);
+    set->until = INT64_MIN;
     for (size_t i = 0; i < bucket_set_count(&found); i++) {
         struct bucket *bucket = bucket_set_at(&found, i);
         for (struct bucket_aggregate *field = bucket->fields; field && !counts_numbers;
@@ -85,15 +89,31 @@ void buckets_gather(struct view *view, const struct request *request, bool may_r
         answer->lacks_history = lost_until > -UNBOUNDED && request->range.low <= lost_until;
         answer->kept_from = lost_until + 1;
     }
-    if (view->state == VIEW_OPEN)
+    /* First, as gathering moves the head on by the points that are not folded. */
+    struct bucket_set ways = buckets_for(request, view->sources->memory);
+    if (view->state == VIEW_OPEN && request->measures.has_distance)
+        distance_gather(&rollup_reader, request, &ways, answer);
+    if (view->state == VIEW_OPEN && request->measures.set)
         (request_ring_only(request) && needs_tiers(&rollup_reader, request)
              ? gather_apart
              : gathering_run)(&rollup_reader, request, set, answer);
+    set->cutoff = MIN_OF(set->cutoff, ways.cutoff);
+    set->until = INT64_MIN;
+    for (size_t i = 0; i < bucket_set_count(&ways); i++)
+        if (!bucket_set_merge(set, bucket_set_at(&ways, i)))
+            view->state = VIEW_OUT_OF_MEMORY;
+    bucket_set_free(&ways);
+    if (request->hours && answer->resolution > 0)
+        answer_advise(answer,
+                      "for some of this time only rollups are left whose buckets do not fit into "
+                      "the hours of \"during\"; give a later \"from\", or whole hours");
     rollup_reader_close(&rollup_reader);
 }
 
 static void cover(const struct bucket *bucket, const struct request *request,
                   struct coverage *coverage) {
+    if (request->measures.count == 0 && !isnan(bucket->distance))
+        coverage->answered = coverage->numeric = coverage_of_all(request->fields);
     for (const struct bucket_aggregate *field = bucket->fields;
          field && coverage->numeric != coverage_of_all(request->fields); field = field->next) {
         if (bucket_aggregate_is_numeric(field))

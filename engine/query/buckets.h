@@ -1,8 +1,8 @@
 /* Answers that are statistics for each span of time. */
 #pragma once
 
-#include "engine/query/answer.h"
 #include "engine/query/reading/scan.h"
+#include "engine/query/requests/answer.h"
 
 /* An empty set for the request. */
 struct bucket_set buckets_for(const struct request *request, size_t memory);

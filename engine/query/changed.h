@@ -1,8 +1,8 @@
 /* Answers with the points at which a field has another value than before. */
 #pragma once
 
-#include "engine/query/answer.h"
 #include "engine/query/reading/view.h"
+#include "engine/query/requests/answer.h"
 
 /* False when out of memory. */
 MUST_USE bool changed_give(struct view *view, const struct request *request,

@@ -110,6 +110,12 @@ static void explain_name(const struct newest *fields, const struct request *requ
                      request->has_area ? " and area" : "", name ? "value" : "point", time);
 }
 
+static bool has_position(const struct newest *field) {
+    while (field && strcmp(field->name, "lat") != 0)
+        field = field->hh.next;
+    return field != NULL;
+}
+
 void explain(struct view *view, const struct request *request, struct coverage coverage,
              struct warnings *warnings) {
     struct newest_search search = {view, NULL, -UNBOUNDED, UNBOUNDED};
@@ -122,6 +128,9 @@ void explain(struct view *view, const struct request *request, struct coverage c
         warnings_add(warnings, "some of what was asked for has no value here");
     else if (!search.fields)
         warnings_add(warnings, "the device has no points yet");
+    else if (request_is_of_track(request) && request->measures.count == 0 &&
+             !has_position(search.fields))
+        warnings_add(warnings, "the device has no position, which needs the fields lat and lon");
     else
         for (size_t i = 0; i < 64; i++)
             if (lacking >> i & 1)

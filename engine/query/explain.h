@@ -1,8 +1,8 @@
 /* Says why an answer lacks what was asked for, and what to do about it. */
 #pragma once
 
-#include "engine/query/answer.h"
 #include "engine/query/reading/view.h"
+#include "engine/query/requests/answer.h"
 
 /* Whether the answer is whole, and lacks something. */
 bool explanation_is_due(const struct request *request, const struct answer *answer);

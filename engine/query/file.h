@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/query/reading/view.h"
-#include "engine/query/request.h"
+#include "engine/query/requests/request.h"
 #include "engine/store/files/fetch.h"
 
 MUST_USE bool file_find(const struct query_sources *sources, struct file_piece *piece,

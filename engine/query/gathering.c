@@ -110,8 +110,7 @@ static enum slice_outcome add_slice(void *context, const struct slice *slice) {
     for (size_t first = slice->first, past; first < slice->past; first = past) {
         if (!bucket_set_open(search->set, page->times[first]))
             return SLICE_OUT_OF_MEMORY;
-        past =
-            end_of_run(slice, first, search->set->current ? search->set->current->end : INT64_MAX);
+        past = end_of_run(slice, first, search->set->until);
         for (size_t i = 0; i < count && search->set->current; i++)
             if (!add_column(search, chosen[i], first, past, page->count))
                 return SLICE_OUT_OF_MEMORY;
@@ -156,11 +155,19 @@ static bool takes_summary(const struct request *request, const struct page_heade
                          request->fields);
 }
 
+/* Or wholly outside them. */
+static bool is_within_hours(const struct bucket_set *set, const struct page_header *header) {
+    int64_t until;
+    (void)hours_hold(set->hours, set->zone, header->time_min, &until);
+    return header->time_max < until;
+}
+
 static enum page_choice choose_page(void *context, const struct page_header *header) {
     struct search *search = context;
     if (header->time_min >= search->set->cutoff)
         return PAGE_STOP;
     if (header->start < search->view->oldest || !takes_summary(search->request, header) ||
+        (search->set->hours && !is_within_hours(search->set, header)) ||
         !bucket_set_open(search->set, header->time_min))
         return PAGE_READ;
     if (search->set->current && !summary_visit(header->document, add_summary, search))
@@ -304,12 +311,13 @@ bool gathering_plan(struct query_plan *query_plan, const struct rollup_reader *r
                     const struct request *request, bool may_shorten) {
     const struct range *range = &request->range;
     unsigned set = request->measures.set;
-    query_plan_make(query_plan, rollup_reader, MIN_OF(range->last_time, range->low), range->high);
+    query_plan_make(query_plan, rollup_reader, MIN_OF(range->first_low, range->low), range->high);
     bool is_shorter =
         may_shorten && request_ring_only(request) == 0 &&
         query_plan_shorten(query_plan, rollup_reader,
                            (struct shortcut){range->every, request->zone, request->fields,
-                                             set & STATS_WEIGHTED ? request->now_ms : UNBOUNDED});
+                                             set & STATS_WEIGHTED ? request->now_ms : UNBOUNDED,
+                                             request->hours});
     query_plan_skip(query_plan, range->low);
     if (set & STATS_OF_STEPS)
         query_plan_widen(query_plan, rollup_reader);

@@ -1,8 +1,8 @@
 /* Fills a request's buckets from one device's ring and rollups. */
 #pragma once
 
-#include "engine/query/answer.h"
-#include "engine/query/request.h"
+#include "engine/query/requests/answer.h"
+#include "engine/query/requests/request.h"
 #include "engine/query/tiers/query_plan.h"
 #include "engine/store/rings/page_search.h"
 

@@ -1,7 +1,7 @@
 #include "engine/query/newest.h"
 
 #include "engine/query/reading/in_order.h"
-#include "engine/query/request.h"
+#include "engine/query/requests/request.h"
 #include "schema/pages/summary.h"
 #include "schema/values/selection.h"
 

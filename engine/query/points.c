@@ -3,7 +3,8 @@
 #include "engine/query/reading/in_order.h"
 #include "engine/query/reading/scan.h"
 #include "engine/query/tiers/query_plan.h"
-#include "engine/query/track.h"
+#include "engine/query/tracks/distance.h"
+#include "engine/query/tracks/track.h"
 #include "schema/pages/summary.h"
 #include "schema/time/timestamp.h"
 #include "schema/values/marker.h"
@@ -25,8 +26,7 @@ static bool trim(struct search *search) {
 
 static bool is_in_area(const struct request *request, const uint8_t *row) {
     struct place place;
-    return row_position(row, &place.lat, &place.lon) && geo_box_holds(request->box, place) &&
-           (request->radius == 0 || geo_distance(place, request->centre) <= request->radius);
+    return row_position(row, &place.lat, &place.lon) && request_area_holds(request, place);
 }
 
 static bool consider_point(void *context, int64_t seq, const uint8_t *row) {
@@ -145,7 +145,7 @@ bool points_give(struct view *view, const struct request *request, const struct 
                             request->limit + (request->max_speed > 0 ? TRACK_LOOKAHEAD : 0)};
     struct range *rest = &search.range;
     find(view, &search);
-    struct track track = {request, rest, &picks, -1};
+    struct track track = {request, rest, &picks};
     size_t count = MIN_OF(picks_count(&picks), (size_t)request->limit);
     bool ok = view->state == VIEW_OPEN;
     for (size_t i = 0; ok && i < count; i++) {
@@ -154,8 +154,9 @@ bool points_give(struct view *view, const struct request *request, const struct 
             ok =
                 answer_give_point(answer, sink, request, pick->tie, picks.rows.data + pick->offset);
     }
-    if (track.distance >= 0)
-        answer->distance = round(track.distance * 100) / 100;
+    ok =
+        ok && !track.lacks_memory && distance_along(view, request, &track.fixes, &answer->distance);
+    buffer_free(&track.fixes);
     const struct pick *next =
         count < picks_count(&picks) ? &picks_list(&picks)[count] : &picks.next;
     if (rest->kind == BY_TIME) {
@@ -216,7 +217,7 @@ void points_check_reach(struct view *view, const struct request *request, struct
     timestamp_format(answer->ring_from, time);
     error_set(&advice, "this needs single points, and the ring has all of those only from %s on",
               time);
-    if (view->sources->is_for_file)
+    if (view->sources->is_for_file || request_is_of_track(request))
         answer_advise(answer, advice.message);
     else
         warnings_add(&answer->warnings, "%s", advice.message);

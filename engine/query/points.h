@@ -1,8 +1,8 @@
 /* Answers that are a list of points: by position, by seq and by time. */
 #pragma once
 
-#include "engine/query/answer.h"
 #include "engine/query/reading/view.h"
+#include "engine/query/requests/answer.h"
 
 /* False when out of memory, or if the view has left its open state. */
 MUST_USE bool points_give(struct view *view, const struct request *request,

@@ -9,6 +9,7 @@
 #include "engine/query/latest.h"
 #include "engine/query/points.h"
 #include "engine/query/reading/sources.h"
+#include "engine/query/tracks/episodes.h"
 #include "schema/decode/decode.h"
 #include "schema/time/timestamp.h"
 #include <inttypes.h>
@@ -33,6 +34,8 @@ static const struct {
 enum answer_kind query_kind_of(const struct request *request) {
     if (request->range.kind == BY_LATEST)
         return ANSWER_LATEST;
+    if (request->range.kind == BY_TRIP || request->range.kind == BY_VISIT)
+        return request->range.kind == BY_TRIP ? ANSWER_TRIPS : ANSWER_VISITS;
     return request->range.kind == BY_BUCKET ? ANSWER_BUCKETS : ANSWER_POINTS;
 }
 
@@ -49,11 +52,16 @@ static bool give(struct view *view, const struct request *request, bool may_retr
         warnings_add(&answer->warnings, "the ring has overwritten the points before seq %" PRId64,
                      view->oldest);
     if (!(request->measures.set & STATS_ORDERED))
-        view->asked_from = MIN_OF(request->range.low, request->range.last_time);
+        view->asked_from = MIN_OF(request->range.low, request->range.first_low);
     if (sink->begin && !sink->begin(sink->context, answer))
         return false;
     if (answer->kind == ANSWER_LATEST)
         return latest_give(view, request, sink, answer);
+    if (answer->kind > ANSWER_LATEST) {
+        if (request->range.low > -UNBOUNDED && !request->has_cursor)
+            points_check_reach(view, request, answer);
+        return episodes_give(view, request, sink, answer);
+    }
     if (request->is_streamed)
         return points_stream(view, request, sink, answer);
     if (request->range.kind == BY_TIME && request->range.low > 0 && !request->has_cursor)

@@ -1,8 +1,8 @@
 /* Answers a request about one device. Every front comes through here. */
 #pragma once
 
-#include "engine/query/answer.h"
 #include "engine/query/reading/view.h"
+#include "engine/query/requests/answer.h"
 #include "engine/store/files/fetch.h"
 
 /* For all requests but those for a file. After a failure, what the sink got is void. */

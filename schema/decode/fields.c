@@ -124,7 +124,7 @@ static bool append_value(struct field_writer *writer, bson_t *parent, const char
         return refuse(writer, place, error.message);
     }
     const struct field *field = prototype_find(writer->prototype, writer->name, place.name_length);
-    if (field && field->from && field != place.sourced)
+    if (field && (field->from || field->calculation) && field != place.sourced)
         return false;
     char digits[REAL_TEXT_SIZE];
     json_t *mapped =

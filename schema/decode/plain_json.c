@@ -239,7 +239,7 @@ static bool is_degrees(const struct pair *member, const char *name, double most)
 bool plain_json_build(const struct point_rules *rules, const char *text, size_t size, bson_t *row,
                       bool *has_device_time) {
     struct pair members[MEMBERS_MAX];
-    if (prototype_has_sources(rules->prototype))
+    if (prototype_has_sources(rules->prototype) || prototype_first_calculated(rules->prototype))
         return false;
     size_t count = scan_object(text, size, members);
     struct pair *by_role[ROLE_COUNT] = {0};

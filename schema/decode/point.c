@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "schema/decode/calculated.h"
 #include "schema/pages/ring.h"
 #include "schema/time/dates.h"
 #include "schema/time/timestamp.h"
@@ -236,5 +237,7 @@ bool point_build(const struct point_rules *rules, struct reading *reading, bson_
         json_object_foreach (reading->values, key, value)
             fields_append(&writer, row, key, value);
     }
-    return writer.field_count > 0 && within_limits(rules, &writer, row);
+    bool has_fields = writer.field_count > 0;
+    writer.field_count += calculated_append(rules->prototype, row, absent, problems);
+    return has_fields && within_limits(rules, &writer, row);
 }

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/int_map.h"
 #include "base/text.h"
+#include "schema/decode/calculated.h"
 #include "schema/media/file_row.h"
 #include "schema/pages/ring.h"
 #include "schema/time/period.h"
@@ -244,6 +245,24 @@ static bool join_next_lines(struct series_reader *reader, size_t *field_count,
     return ok || FAIL_MEMORY(error);
 }
 
+/* A result that its declaration refuses is left out. */
+static bool add_calculated(struct series_reader *reader, size_t field_count, struct error *error) {
+    bson_t plain;
+    if (!prototype_first_calculated(reader->type.prototype) ||
+        !bson_init_static(&plain, reader->row.data, reader->row.size))
+        return true;
+    bson_t *row = bson_copy(&plain);
+    bson_t absent = BSON_INITIALIZER;
+    field_count += calculated_append(reader->type.prototype, row, &absent, &(struct problems){0});
+    reader->row.size = 0;
+    bool ok =
+        (buffer_append(&reader->row, bson_get_data(row), row->len - 1) || FAIL_MEMORY(error)) &&
+        series_row_finish(&reader->row, field_count, &reader->type, error);
+    bson_destroy(&absent);
+    bson_destroy(row);
+    return ok;
+}
+
 static bool make_row(struct series_reader *reader, struct error *error) {
     int64_t ns = 0;
     if (reader->line.has_time && __builtin_mul_overflow(reader->line.time, reader->unit_ns, &ns))
@@ -254,7 +273,8 @@ static bool make_row(struct series_reader *reader, struct error *error) {
     return (series_row_begin(&reader->row, ms) || FAIL_MEMORY(error)) &&
            series_append_fields(&reader->row, &reader->line, error) &&
            (!next_looks_alike(reader) || join_next_lines(reader, &field_count, error)) &&
-           series_row_finish(&reader->row, field_count, &reader->type, error);
+           series_row_finish(&reader->row, field_count, &reader->type, error) &&
+           add_calculated(reader, field_count, error);
 }
 
 enum line_outcome series_reader_next(struct series_reader *reader, struct error *error) {

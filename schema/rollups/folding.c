@@ -1,4 +1,5 @@
 #include "schema/rollups/folding.h"
+#include "math.h"
 #include "schema/values/marker.h"
 
 #include <stdlib.h>
@@ -297,6 +298,8 @@ static bool add_value(void *context, const char *name, size_t length, const bson
     struct folding *folding = context;
     struct folded_field *field;
     struct sample sample = sample_of(value);
+    if (is_distance_field(name))
+        return true;
     if (!find_field(folding, name, length, &field) ||
         (field && !keep_text(folding->state, &sample)))
         return false;
@@ -346,7 +349,8 @@ static bool add_marker(struct folding *folding, const uint8_t *row) {
     tier_aggregate_begin_marker(&marker, time, is_merge);
     for (struct known_field *known = folding->head->fields; known; known = known->hh.next) {
         struct folded_field *field;
-        if (known->first_ms > time || !(is_merge || marker_ends(row, known->name)))
+        if (known->first_ms > time || is_distance_field(known->name) ||
+            !(is_merge || marker_ends(row, known->name)))
             continue;
         if (is_merge && time >= known->last_ms)
             known->meter = (struct meter){0};
@@ -371,6 +375,25 @@ bool folding_add_row(struct folding *folding, int64_t position, const uint8_t *r
     /* A row that cannot be read must not hold up those after it. */
     error->code = ERROR_OTHER;
     return selection_visit_row(&folding->selection, row) || error->code == ERROR_OTHER;
+}
+
+bool folding_add_distance(struct folding *folding, int64_t position, int64_t time, double metres,
+                          struct error *error) {
+    struct folded_field *field;
+    struct sample sample = {SAMPLE_NUMBER, .number = round(metres * 10) / 10 + 0.0};
+    if (!open_buckets(folding, position, time, error) ||
+        !find_field(folding, DISTANCE_FIELD, strlen(DISTANCE_FIELD), &field))
+        return false;
+    if (!field)
+        return true;
+    folding->state->time = time;
+    field->known->first_ms = MIN_OF(field->known->first_ms, time);
+    field->known->last_ms = MAX_OF(field->known->last_ms, time);
+    for (size_t tier = 0; tier < folding->tier_count; tier++)
+        if (folding->state->open[tier].takes_row &&
+            !add_sample(folding, field, tier, sample, &(struct meter){0}))
+            return false;
+    return true;
 }
 
 static void follow_aggregate(struct known_field *known, const struct tier_aggregate *aggregate) {

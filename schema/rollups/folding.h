@@ -44,6 +44,10 @@ struct folding {
 MUST_USE bool folding_add_row(struct folding *folding, int64_t position, const uint8_t *row,
                               struct error *error);
 
+/* The same for a step of the device's way. */
+MUST_USE bool folding_add_distance(struct folding *folding, int64_t position, int64_t time,
+                                   double metres, struct error *error);
+
 MUST_USE bool folding_add_aggregate(struct folding *folding, const char *name,
                                     const struct tier_aggregate *aggregate, struct error *error);
 /* Notes that the tiers lack fields at this time. */

@@ -1,6 +1,8 @@
 #include "schema/rollups/rollup_head.h"
 
+#include "base/bytes.h"
 #include "base/clock.h"
+#include "math.h"
 #include "schema/rollups/keys.h"
 #include "schema/rollups/rollup_page.h"
 #include "schema/values/document.h"
@@ -132,6 +134,56 @@ static bool read_fields(struct rollup_head *head, const bson_t *document) {
     return true;
 }
 
+/* Each fix is its time, its latitude and longitude in these units, and its accuracy in metres. */
+#define UNITS_A_DEGREE 1e7
+enum { FIX_SIZE = 8 + 3 * 4 };
+
+static bool read_track(struct rollup_head *head, const bson_t *document) {
+    const struct known_field *latitude;
+    HASH_FIND_STR(head->fields, "lat", latitude);
+    head->distance_from =
+        document_integer(document, "distance_from", latitude ? head->latest_ms + 1 : -UNBOUNDED);
+    head->distance_from = MIN_OF(MAX_OF(head->distance_from, -UNBOUNDED), UNBOUNDED);
+    bson_iter_t item;
+    uint32_t size = 0;
+    const uint8_t *bytes = NULL;
+    if (bson_iter_init_find(&item, document, "fixes") && BSON_ITER_HOLDS_BINARY(&item))
+        bson_iter_binary(&item, NULL, &size, &bytes);
+    for (size_t i = 0; i < MIN_OF(size / FIX_SIZE, CONTEXT_FIXES); i++, bytes += FIX_SIZE) {
+        int32_t accuracy = (int32_t)load_u32(bytes + 16);
+        struct fix fix = {.time = (int64_t)load_u64(bytes),
+                          .seq = (int64_t)i - CONTEXT_FIXES,
+                          .place = {(int32_t)load_u32(bytes + 8) / UNITS_A_DEGREE,
+                                    (int32_t)load_u32(bytes + 12) / UNITS_A_DEGREE},
+                          .accuracy = (float)(accuracy < 0 ? ~accuracy : accuracy),
+                          .begins_track = accuracy < 0,
+                          .is_counted = true};
+        if (fix.time > -UNBOUNDED && fix.time < UNBOUNDED &&
+            !buffer_append(&head->last_fixes, &fix, sizeof fix))
+            return false;
+    }
+    return true;
+}
+
+static void append_track(const struct rollup_head *head, bson_t *document) {
+    uint8_t bytes[CONTEXT_FIXES * FIX_SIZE];
+    size_t count = fixes_count(&head->last_fixes);
+    assert(count <= CONTEXT_FIXES);
+    for (size_t i = 0; i < count; i++) {
+        const struct fix *fix = &fixes_list(&head->last_fixes)[i];
+        uint8_t *at = bytes + i * FIX_SIZE;
+        uint32_t accuracy = (uint32_t)lroundf(fix->accuracy);
+        store_u64(at, (uint64_t)fix->time);
+        store_u32(at + 8, (uint32_t)lround(fix->place.lat * UNITS_A_DEGREE));
+        store_u32(at + 12, (uint32_t)lround(fix->place.lon * UNITS_A_DEGREE));
+        store_u32(at + 16, fix->begins_track ? ~accuracy : accuracy);
+    }
+    BCON_APPEND(document, "distance_from", BCON_INT64(head->distance_from));
+    if (count > 0)
+        BCON_APPEND(document, "fixes",
+                    BCON_BIN(BSON_SUBTYPE_BINARY, bytes, (uint32_t)(count * FIX_SIZE)));
+}
+
 static bool are_sound(const struct kept_tier *tiers, size_t count) {
     for (size_t i = 0; i < count; i++)
         if (tiers[i].every <= 0 || DAY_MS % tiers[i].every != 0 || tiers[i].keep <= 0 ||
@@ -153,7 +205,7 @@ bool rollup_head_read(struct rollup_head *head, const bson_t *document, struct e
     if (format >= 1 && read_members(document, HEAD, head) && head->revision > 0 &&
         head->through >= 0 && head->tier_count <= TIERS_MAX && head->run_count <= LATE_RUNS_MAX &&
         head->import_count <= IMPORTS_KEPT && are_sound(head->tiers, head->tier_count))
-        return read_fields(head, document) || FAIL_MEMORY(error);
+        return (read_fields(head, document) && read_track(head, document)) || FAIL_MEMORY(error);
     *head = EMPTY_ROLLUP_HEAD;
     return FAIL_AS(error, ERROR_DAMAGED, "the head of its rollups cannot be read");
 }
@@ -176,6 +228,12 @@ void rollup_head_limit_fields(struct rollup_head *head) {
         HASH_DELETE(hh, head->fields, field);
         free(field);
     }
+}
+
+void rollup_head_note_remade(struct rollup_head *head, int64_t horizon) {
+    int64_t every = head->tier_count > 0 ? head->tiers[head->tier_count - 1].every : 1;
+    head->distance_from = MIN_OF(head->distance_from,
+                                 horizon > -UNBOUNDED ? ceil_to(horizon + 1, every) : -UNBOUNDED);
 }
 
 void rollup_head_add_import(struct rollup_head *head, struct past_import import) {
@@ -210,6 +268,7 @@ void rollup_head_append(const struct rollup_head *head, bson_t *document) {
     append_list(document, "late", RUN, head->runs, sizeof *head->runs, head->run_count);
     append_list(document, "imports", IMPORT, head->imports, sizeof *head->imports,
                 head->import_count);
+    append_track(head, document);
     BCON_APPEND(document, "fields", BCON_ARRAY(&list));
     bson_destroy(&list);
 }
@@ -217,6 +276,7 @@ void rollup_head_append(const struct rollup_head *head, bson_t *document) {
 bool rollup_head_copy(struct rollup_head *copy, const struct rollup_head *head) {
     *copy = *head;
     copy->fields = NULL;
+    copy->last_fixes = (struct buffer){0};
     for (const struct known_field *field = head->fields; field; field = field->hh.next) {
         struct known_field *added = rollup_head_field(copy, field->name, field->hh.keylen);
         if (!added)
@@ -226,11 +286,12 @@ bool rollup_head_copy(struct rollup_head *copy, const struct rollup_head *head) 
         added->marked_ms = field->marked_ms;
         added->meter = field->meter;
     }
-    return true;
+    return buffer_append(&copy->last_fixes, head->last_fixes.data, head->last_fixes.size);
 }
 
 void rollup_head_free(struct rollup_head *head) {
     HASH_DESTROY(head->fields, free);
+    buffer_free(&head->last_fixes);
     *head = EMPTY_ROLLUP_HEAD;
 }
 

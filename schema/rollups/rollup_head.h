@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "schema/rollups/lanes.h"
 #include "schema/time/period.h"
+#include "schema/tracks/fix.h"
 #include "schema/types/tiers.h"
 
 enum { LATE_RUNS_MAX = 16, IMPORTS_KEPT = 32 };
@@ -37,6 +38,14 @@ static inline int64_t import_hash_of(uint64_t sum) {
     return (int64_t)(sum >> 4);
 }
 
+/* Tiers keep a device's distance as the sum of a field of this name, which no request can choose.
+ */
+#define DISTANCE_FIELD "\001distance"
+
+static inline bool is_distance_field(const char *name) {
+    return name[0] == DISTANCE_FIELD[0] && strcmp(name, DISTANCE_FIELD) == 0;
+}
+
 struct known_field {
     int64_t first_ms;
     int64_t last_ms;
@@ -63,11 +72,15 @@ struct rollup_head {
     size_t import_count;
     struct past_import imports[IMPORTS_KEPT]; /* newest first */
     struct known_field *fields;
+    int64_t distance_from;    /* the tiers lack the distance before this time, or -UNBOUNDED */
+    struct buffer last_fixes; /* by time, of those that are folded; at most CONTEXT_FIXES */
 };
 
 #define EMPTY_ROLLUP_HEAD                                                                          \
-    ((struct rollup_head){                                                                         \
-        .earliest_ms = UNBOUNDED, .latest_ms = -UNBOUNDED, .lost_until = -UNBOUNDED})
+    ((struct rollup_head){.earliest_ms = UNBOUNDED,                                                \
+                          .latest_ms = -UNBOUNDED,                                                 \
+                          .lost_until = -UNBOUNDED,                                                \
+                          .distance_from = -UNBOUNDED})
 
 /* The head must have no fields. */
 MUST_USE bool rollup_head_read(struct rollup_head *head, const bson_t *document,
@@ -83,6 +96,9 @@ struct known_field *rollup_head_field(struct rollup_head *head, const char *name
 
 /* Keeps those that came last. */
 void rollup_head_limit_fields(struct rollup_head *head);
+
+/* The tiers have been made anew from the ring, which has every point after this time. */
+void rollup_head_note_remade(struct rollup_head *head, int64_t horizon);
 
 void rollup_head_add_import(struct rollup_head *head, struct past_import import);
 

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "schema/values/limits.h"
+#include "schema/values/selection.h"
 #include "schema/values/settings.h"
 
 #include <math.h>
@@ -10,9 +11,11 @@
 /* Each field is an item of the table; the first stands for the whole. */
 struct prototype {
     struct field field;
-    size_t source_count;                  /* in the first item */
-    const struct field *first_media;      /* the same */
-    const struct counter_rules *counters; /* the same */
+    size_t source_count;                         /* in the first item */
+    const struct field *first_media;             /* the same */
+    const struct counter_rules *counters;        /* the same */
+    const struct field *first_calculated;        /* the same */
+    enum { UNORDERED, ORDERING, ORDERED } order; /* of its calculation */
     UT_hash_handle hh;
     char name[];
 };
@@ -21,9 +24,9 @@ static const char *const TYPE_NAMES[] = {"number", "integer", "boolean", "string
                                          "array",  "any",     "media",   NULL};
 static const char *const FIELD_KEYS[] = {
     "type",   "unit",   "min", "max", "description", "fields", "items", "from", "scale",
-    "offset", "binary", "at",  "bit", "kind",        "map",    "wrap",  NULL};
+    "offset", "binary", "at",  "bit", "kind",        "map",    "wrap",  "expr", NULL};
 static const char *const KINDS[] = {"counter", "daily_counter", "state", "angle", NULL};
-enum { KIND_DAILY_COUNTER = 1 };
+enum { KIND_DAILY_COUNTER = 1, CALCULATED_MAX = 100 };
 
 const char *field_type_name(enum field_type type) {
     return TYPE_NAMES[type];
@@ -49,12 +52,17 @@ const struct field *prototype_first_media(const struct prototype *prototype) {
     return prototype ? prototype->first_media : NULL;
 }
 
+const struct field *prototype_first_calculated(const struct prototype *prototype) {
+    return prototype ? prototype->first_calculated : NULL;
+}
+
 const struct counter_rules *prototype_counters(const struct prototype *prototype) {
     return prototype ? prototype->counters : NULL;
 }
 
 static void free_item(struct prototype *item) {
     json_decref(item->field.map);
+    calculation_free(item->field.calculation);
     free(item);
 }
 
@@ -93,6 +101,7 @@ struct declaration {
     struct field field;
     json_t *fields;
     json_t *items;
+    const char *expression;
 };
 
 static bool read_counter(json_t *json, struct counter_rule *rule, struct error *error) {
@@ -122,6 +131,7 @@ static bool read_long_form(json_t *json, struct declaration *out, struct error *
         !settings_real(json, "scale", &out->field.scale, error) ||
         !settings_real(json, "offset", &out->field.offset, error) ||
         !settings_text(json, "from", &out->field.from, error) ||
+        !settings_text(json, "expr", &out->expression, error) ||
         !layout_parse(json, &out->field.layout, error))
         return false;
     out->field.type = (enum field_type)type;
@@ -139,9 +149,19 @@ static bool read_long_form(json_t *json, struct declaration *out, struct error *
                     "\"min\", \"max\", \"scale\" and \"offset\" need the type number or integer");
     if (out->fields && (type != FIELD_OBJECT || !json_is_object(out->fields)))
         return FAIL(error, "\"fields\" needs the type object, and must be an object itself");
+    if (out->expression && (type > FIELD_STRING || out->field.from || out->field.layout.width))
+        return FAIL(error,
+                    "\"expr\" gives one plain value, and cannot go with \"from\" or \"binary\"");
     if (out->items && type != FIELD_ARRAY)
         return FAIL(error, "\"items\" needs the type array");
     return true;
+}
+
+/* An object may also have a field that is called expr. */
+static bool is_long_form(json_t *json) {
+    const char *expression = json_string_value(settings_get(json, "expr"));
+    return json_is_string(settings_get(json, "type")) ||
+           (expression && text_find_word(TYPE_NAMES, expression) < 0);
 }
 
 static bool read_declaration(json_t *json, struct declaration *out, struct error *error) {
@@ -157,7 +177,7 @@ static bool read_declaration(json_t *json, struct declaration *out, struct error
     } else if (json_is_array(json) && json_array_size(json) <= 1) {
         out->field.type = FIELD_ARRAY;
         out->items = json_array_get(json, 0);
-    } else if (json_is_string(settings_get(json, "type"))) {
+    } else if (is_long_form(json)) {
         return read_long_form(json, out, error);
     } else if (json_is_number(settings_get(json, "min")) ||
                json_is_number(settings_get(json, "max"))) {
@@ -175,6 +195,19 @@ static bool read_declaration(json_t *json, struct declaration *out, struct error
 static bool declare_fields(struct prototype **prototype, const char *parent, json_t *fields,
                            int depth, struct error *error);
 
+static bool add_calculation(struct field *field, const char *expression, json_t *json,
+                            struct error *error) {
+    if (!calculation_parse(expression, &field->calculation, error))
+        return FAIL_AT(error, "\"expr\"");
+    bool is_condition = calculation_is_condition(field->calculation);
+    if (is_condition && !settings_get(json, "type"))
+        field->type = FIELD_BOOLEAN;
+    return (!strstr(field->name, PROTOTYPE_ITEMS) ||
+            FAIL(error, "an array's item cannot have \"expr\"")) &&
+           (!is_condition || field->type >= FIELD_BOOLEAN ||
+            FAIL(error, "\"expr\" gives true or false, so it needs the type boolean"));
+}
+
 static bool declare(struct prototype **prototype, const char *name, json_t *json, int depth,
                     struct error *error) {
     if (depth > NESTING_MAX || strlen(name) > FIELD_NAME_MAX)
@@ -182,7 +215,10 @@ static bool declare(struct prototype **prototype, const char *name, json_t *json
                     name, NESTING_MAX, FIELD_NAME_MAX);
     struct declaration declaration;
     if (!read_declaration(json, &declaration, error) ||
-        !add_field(prototype, name, declaration.field, error))
+        !add_field(prototype, name, declaration.field, error) ||
+        (declaration.expression &&
+         !add_calculation((struct field *)prototype_find(*prototype, name, strlen(name)),
+                          declaration.expression, json, error)))
         return FAIL_AT(error, "field \"%s\"", name);
     if ((declaration.field.from || declaration.field.layout.width) && strstr(name, PROTOTYPE_ITEMS))
         return FAIL(error, "field \"%s\": an array's item cannot have \"from\" or \"binary\"",
@@ -224,11 +260,59 @@ static bool collect_counters(struct prototype *prototype, struct error *error) {
     return ok || FAIL_MEMORY(error);
 }
 
+struct ordering {
+    struct prototype *prototype;
+    const struct field **end; /* of the list */
+    size_t count;
+};
+
+/* Lists the item after all that it uses. */
+static bool order_calculation(struct ordering *ordering, struct prototype *item,
+                              struct error *error) {
+    if (!item || !item->field.calculation || item->order == ORDERED)
+        return true;
+    if (++ordering->count > CALCULATED_MAX)
+        return FAIL(error, "at most %d fields can have an \"expr\"", CALCULATED_MAX);
+    item->order = ORDERING;
+    json_t *inputs = calculation_inputs(item->field.calculation);
+    for (size_t i = 0; i < json_array_size(inputs); i++) {
+        const char *name = json_string_value(json_array_get(inputs, i));
+        struct prototype *input =
+            (struct prototype *)prototype_find(ordering->prototype, name, strlen(name));
+        if (input == item)
+            return FAIL(error,
+                        "field \"%s\": its \"expr\" is a circle, as it uses the field itself; to "
+                        "correct what is sent, use \"scale\" and \"offset\", or take it under "
+                        "another name with \"from\"",
+                        name);
+        if (input && input->order == ORDERING)
+            return FAIL(error,
+                        "field \"%s\": its \"expr\" is a circle, as it uses \"%s\", which is "
+                        "worked out from it",
+                        item->name, name);
+        if (!order_calculation(ordering, input, error))
+            return false;
+    }
+    item->order = ORDERED;
+    *ordering->end = &item->field;
+    ordering->end = &item->field.next_calculated;
+    return true;
+}
+
+static bool order_calculations(struct prototype *prototype, struct error *error) {
+    struct ordering ordering = {prototype, prototype ? &prototype->first_calculated : NULL};
+    for (struct prototype *item = prototype; item; item = item->hh.next)
+        if (!order_calculation(&ordering, item, error))
+            return false;
+    return true;
+}
+
 bool prototype_parse(json_t *datatype, struct prototype **prototype, struct error *error) {
     *prototype = NULL;
     if (!json_is_object(datatype))
         return FAIL(error, "must be an object of fields, as in {\"temp\": \"number\"}");
-    if (declare_fields(prototype, "", datatype, 0, error) && collect_counters(*prototype, error))
+    if (declare_fields(prototype, "", datatype, 0, error) && collect_counters(*prototype, error) &&
+        order_calculations(*prototype, error))
         return true;
     prototype_free(*prototype);
     *prototype = NULL;

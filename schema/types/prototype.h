@@ -3,6 +3,7 @@
  * Threads: read-only once parsed. */
 #pragma once
 
+#include "schema/expressions/calculation.h"
 #include "schema/types/counter_rules.h"
 #include "schema/types/layout.h"
 
@@ -31,6 +32,8 @@ struct field {
     const char *from; /* its path in the payload, or NULL if that is its name */
     struct layout layout;
     struct counter_rule counter;
+    struct calculation *calculation; /* that gives its value, or NULL */
+    const struct field *next_calculated;
     json_t *map; /* of texts that stand for other values, or NULL */
 };
 
@@ -50,6 +53,9 @@ const struct field *prototype_next(const struct prototype *prototype, const stru
 
 /* Whether any field has a `from`. */
 bool prototype_has_sources(const struct prototype *prototype);
+/* Follow `next_calculated`: each comes after those that it uses. NULL if there is none. */
+const struct field *prototype_first_calculated(const struct prototype *prototype);
+
 const struct counter_rules *prototype_counters(const struct prototype *prototype);
 
 /* The first field of the type media, or NULL. */

@@ -12,6 +12,29 @@ double geo_distance(struct place a, struct place b) {
                1, sqrt(north * north + cos(a.lat / RADIAN) * cos(b.lat / RADIAN) * east * east)));
 }
 
+static double wrapped(double longitude) {
+    return fabs(longitude) > 180 ? remainder(longitude, 360) : longitude;
+}
+
+struct geo_offset geo_offset_between(struct place from, struct place to) {
+    return (struct geo_offset){wrapped(to.lon - from.lon) / RADIAN * EARTH_RADIUS *
+                                   cos(from.lat / RADIAN),
+                               (to.lat - from.lat) / RADIAN * EARTH_RADIUS};
+}
+
+struct place geo_towards(struct place from, struct place to, double share) {
+    return (struct place){from.lat + (to.lat - from.lat) * share,
+                          wrapped(from.lon + wrapped(to.lon - from.lon) * share)};
+}
+
+struct geo_box geo_box_widened(struct geo_box box, double metres) {
+    double north = metres / EARTH_RADIUS * RADIAN;
+    double east = north / cos(fmax(fabs(box.south), fabs(box.north)) / RADIAN);
+    bool spans_all = box.east - box.west + (box.west > box.east ? 360 : 0) + 2 * east >= 360;
+    return (struct geo_box){spans_all ? -180 : wrapped(box.west - east), box.south - north,
+                            spans_all ? 180 : wrapped(box.east + east), box.north + north};
+}
+
 bool geo_boxes_meet(struct geo_box box, struct geo_box plain) {
     bool reaches_west = plain.east >= box.west;
     bool reaches_east = plain.west <= box.east;

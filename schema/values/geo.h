@@ -16,6 +16,18 @@ struct geo_box {
 };
 
 double geo_distance(struct place a, struct place b);
+/* In metres. It takes the earth as flat, so it is for places some kilometres apart at most. */
+struct geo_offset {
+    double east, north;
+};
+struct geo_offset geo_offset_between(struct place from, struct place to);
+
+/* The place at this share of the way, for places near each other. */
+struct place geo_towards(struct place from, struct place to, double share);
+
+/* With about so many metres more on each side. */
+struct geo_box geo_box_widened(struct geo_box box, double metres);
+
 bool geo_box_holds(struct geo_box box, struct place place);
 
 /* `plain` must not span the 180th meridian. */

@@ -1,9 +1,9 @@
 /* InfluxQL statements, parsed and planned. Their columns and conditions are computed for a point.
  */
 #include "engine/serve/influxql/plan/columns.h"
-#include "engine/serve/influxql/plan/evaluate.h"
 #include "engine/serve/influxql/plan/select_plan.h"
-#include "engine/serve/influxql/syntax/statement.h"
+#include "engine/serve/influxql/plan/statement.h"
+#include "schema/expressions/evaluate.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <bson/bson.h>

@@ -77,8 +77,6 @@ def check(model, asker):
     span, points = {"from": low, "to": spell(high), **limit}, model.between(low, high)
     replies = asker.pages(device, span)
     assert [point for reply in replies for point in reply["points"]] == shown(points), span
-    assert sum(reply.get("distance", 0) for reply in replies) == pytest.approx(
-        sum(metres(a["fields"], b["fields"]) for a, b in zip(points, points[1:])), abs=1)
     assert asker.all(device, {**span, "box": [2, 1, 7, 6]}) == shown(
         point for point in points
         if 2 <= point["fields"]["lon"] <= 7 and 1 <= point["fields"]["lat"] <= 6)

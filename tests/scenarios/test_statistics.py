@@ -5,6 +5,7 @@ import io
 import json
 import re
 import shlex
+import subprocess
 import time
 import zoneinfo
 
@@ -12,6 +13,7 @@ import pytest
 
 from history import Asker
 from site_under_test import ringstore
+from stack.mosquitto import PROGRAM
 from stack.process import ROOT
 from statistics_model import HOUR, spell
 TEN = 1747476000000
@@ -110,7 +112,7 @@ def test_max_speed_leaves_a_jump_out(site, jump):
     broker.store([("devices/d/data", {"ts": TEN + index * 10000, "lat": lat, "lon": 8})
                   for index, lat in enumerate(places)])
     asker = Asker(broker)
-    assert asker.ask("d", {"from": TEN})["distance"] > 20000
+    assert asker.ask("d", {"from": TEN})["distance"] == pytest.approx(334, abs=1)
     for limit in (1, 2, 99):
         replies = asker.pages("d", {"max_speed": "200km/h", "limit": limit})
         assert sum(len(reply["points"]) for reply in replies) == 4
@@ -138,17 +140,20 @@ def test_the_recipes(site):
         "plug1": [{"kwh": kwh, "watts": 100} for kwh in (506.75, 509.63, 0, 509.63)],
         "door1": [{"open": state} for state in (False, True, True, False)],
         "mast1": [{"direction": angle, "wind": 5} for angle in (350, 10)],
-        "truck7": [{"lat": lat, "lon": 8} for lat in (50, 50.001, 58, 50.003)],
+        "truck7": [{"lat": lat, "lon": 8} for lat in (50, 50.1, 85, 50.3)],
         "t1": [{"temp": 10}], "t2": [{"temp": 30}]}
     broker = site.broker([{"name": "thermometer", "topic": "t/{gateway}/{device}"},
+                          {"name": "truck", "topic": "trucks/{device}"},
                           {"name": "other", "topic": "o/{device}"}])
-    broker.store([(f"t/north/{device}" if "temp" in fields else f"o/{device}",
-                   {"ts": start + index * HOUR, **fields})
+    broker.store([(f"t/north/{device}" if "temp" in fields else f"trucks/{device}"
+                   if "lat" in fields else f"o/{device}",
+                   {"ts": start + index * (HOUR // 6 if "lat" in fields else HOUR), **fields})
                   for device, points in readings.items() for index, fields in enumerate(points)])
-    commands = re.findall(r"^ringstore (.*)", (ROOT / "docs/recipes.md").read_text(), re.M)
+    commands = re.findall(r"^ringstore (query .*)", (ROOT / "docs/recipes.md").read_text(), re.M)
     expected = ['"increase":2.88', '"integral":400.0', '"durations":{"false":79200,"true":7200}',
                 '"open":true', '"device":"t2","latest":{"temp"', '"mean":20.0', '"value":30.0',
-                '"circular_mean":0.0', '"distance":333.59']
+                '"circular_mean":0.0', '"distance":33358.5', '"value":33358.5',
+                '"duration":1800', '"duration":600']
     assert len(commands) == len(expected)
     for command, text in zip(commands, expected):
         flags = [*shlex.split(command), "--zone", f"{offset:+03}:00"]
@@ -157,3 +162,24 @@ def test_the_recipes(site):
         assert text in site.run(*flags).stdout
         for kind in ("table", "csv", "jsonl"):
             assert site.run(*flags, "--format", kind).stdout.strip()
+
+
+def test_the_recipes_for_tariffs_and_dew_points(site):
+    blocks = re.findall(r"```\w+\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S)
+    tariff, declaration, corrections = blocks[-3:]
+    broker = site.broker([{"name": "meter", "topic": "m/{tag:building}/{device}"},
+                          {"name": "old", "topic": "old/{device}"},
+                          {"name": "new", "topic": "new/{device}",
+                           "datatype": json.loads(declaration)}])
+    may = 1746050400000
+    broker.store([(f"m/{meter}", {"ts": may + hour * HOUR, "kwh": 1000 + hour})
+                  for meter in ("north/a", "north/b", "south/c") for hour in range(-5, 750)]
+                 + [("old/t1", {"ts": TEN, "temp": 25.5, "hum": 60}),
+                    ("new/t2", {"ts": TEN, "temp": 25, "hum": 60})])
+    program = (f'ringstore() {{ {PROGRAM} "$@" --mongodb-uri "{site.uri}" '
+               f"--database {site.db.name}; }}; set -e -o pipefail; ")
+    printed = subprocess.check_output(["bash", "-c", program + tariff], text=True)
+    cost = 31 * (16 * 0.32 + 8 * 0.21)
+    assert sorted(printed.split()) == [f"north,{2 * cost:.2f}", f"south,{cost:.2f}"]
+    subprocess.check_output(["bash", "-c", program + corrections])
+    assert site.rows("t1")[0]["dew"] == site.rows("t2")[0]["dew"] == pytest.approx(16.7, abs=0.05)

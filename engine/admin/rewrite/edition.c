@@ -1,6 +1,7 @@
 #include "engine/admin/rewrite/edition.h"
 
 #include "base/clock.h"
+#include "engine/admin/rewrite/recalculation.h"
 #include "engine/query/reading/in_order.h"
 #include "schema/media/file_row.h"
 #include "schema/time/period.h"
@@ -152,6 +153,18 @@ static bool erase(struct edition *edition, const uint8_t *row) {
     return ok;
 }
 
+static bool recalculate(struct edition *edition, const uint8_t *row) {
+    bson_t copy = BSON_INITIALIZER;
+    enum recalculation_outcome outcome =
+        recalculate_row(edition->erasure, row, &copy, edition->error);
+    edition->calculated += outcome > ROW_STAYS;
+    edition->erased += outcome == FIELD_IS_CHANGED;
+    bool ok = outcome != RECALCULATION_FAILED &&
+              give(edition, outcome == ROW_STAYS ? row : bson_get_data(&copy), false);
+    bson_destroy(&copy);
+    return ok;
+}
+
 static bool edit(struct edition *edition, const uint8_t *row) {
     const struct erasure *erasure = edition->erasure;
     int64_t time = row_time(row);
@@ -167,7 +180,9 @@ static bool edit(struct edition *edition, const uint8_t *row) {
     }
     if (!erasure || time < erasure->from || time >= erasure->to)
         return give(edition, row, false);
-    return row_is_marker(row) ? !erasure->fields || give(edition, row, false) : erase(edition, row);
+    if (row_is_marker(row))
+        return !erasure->fields || give(edition, row, false);
+    return (erasure->calculation ? recalculate : erase)(edition, row);
 }
 
 bool edition_erase(struct edition *edition, const uint8_t *row) {

@@ -29,6 +29,7 @@ struct edition {
         *switches; /* the times at which the other merged device takes over; or NULL */
 
     int64_t erased;
+    int64_t calculated;
     int64_t replaced;
     int64_t files_taken; /* from the erased and the replaced points */
     int64_t passed;      /* additions */

@@ -36,6 +36,21 @@ static void describe_erasure(const struct erasure *erasure, char *text, size_t s
                               json_string_value(json_array_get(erasure->fields, i)));
 }
 
+static void describe_recalculation(const struct erasure *erasure, char *text, size_t size) {
+    char time[TIMESTAMP_TEXT_SIZE];
+    size_t length =
+        text_format(text, size, "%.60s = %.200s",
+                    json_string_value(json_array_get(erasure->fields, 0)), erasure->expression);
+    if (erasure->from > -UNBOUNDED) {
+        timestamp_format(erasure->from, time);
+        length += text_format(text + length, size - length, ", from %s", time);
+    }
+    if (erasure->to < UNBOUNDED) {
+        timestamp_format(erasure->to, time);
+        text_format(text + length, size - length, ", to %s", time);
+    }
+}
+
 static void describe_resize(const struct work *work, char *text, size_t size) {
     const struct rewrite *task = work->task;
     char setting[TIERS_TEXT_SIZE];
@@ -64,6 +79,9 @@ static void append_audit(bson_t *copy, const char *key, const struct work *work,
     if (task->source) {
         entry.action = task->renames ? "rename" : "merge";
         text_format(detail, sizeof detail, "%s to %s", task->source, task->device);
+    } else if (rewrite_recalculates(task)) {
+        entry.action = "recalculate";
+        describe_recalculation(task->erasure, detail, sizeof detail);
     } else if (task->erasure) {
         entry.action = "delete";
         describe_erasure(task->erasure, detail, sizeof detail);
@@ -136,7 +154,7 @@ bool ending_commit(struct work *work) {
                     BCON_INT64(MAX_OF(work->view.end, work->view.location.renumbered)));
     if (work->heard.has_position)
         registry_append_place(copy, "position", work->heard.position);
-    if (task->erasure)
+    if (task->erasure && !rewrite_recalculates(task))
         BCON_APPEND(copy, "erased", "{", "from", BCON_DATE_TIME(task->erasure->from), "to",
                     BCON_DATE_TIME(task->erasure->to), "}");
     if (task->source)

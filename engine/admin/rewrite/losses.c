@@ -130,6 +130,30 @@ static bool count_erased_buckets(struct work *work, const struct rollup_reader *
     return from_cuts == 0 && to_cuts == 0;
 }
 
+/* Rollups cannot be recalculated, and must not be left to disagree with the points after them. */
+static bool check_recalculation(struct work *work, const struct rollup_reader *rollup_reader) {
+    const struct rollup_head *head = &rollup_reader->head;
+    const struct erasure *erasure = work->task->erasure;
+    int64_t possible_from = -UNBOUNDED;
+    char time[TIMESTAMP_TEXT_SIZE];
+    for (const struct kept_tier *tier = head->tiers; tier < head->tiers + head->tier_count;
+         tier++) {
+        int64_t seam = adoption_seam(head, tier, rollup_reader->horizon);
+        struct bucket_count count = {.range = {tier, erasure->from, MIN_OF(erasure->to, seam)},
+                                     .fields = erasure->fields};
+        if (!count_in(rollup_reader, &count, work->error))
+            return false;
+        if (count.inside > 0 || count.is_from_cut || count.is_to_cut)
+            possible_from = ring_seam(rollup_reader, head->tiers);
+    }
+    timestamp_format(MAX_OF(possible_from, 0), time);
+    return possible_from == -UNBOUNDED ||
+           FAIL_AS(work->error, ERROR_BAD_REQUEST,
+                   "before %s only rollups of this field are left, which cannot be recalculated; "
+                   "give that time or a later one as \"from\"",
+                   time);
+}
+
 /* A device without the tier gets it from a finer one or its ring. */
 static int64_t reach_in(const struct rollup_reader *rollup_reader, const struct kept_tier *tier) {
     const struct rollup_head *head = &rollup_reader->head;
@@ -186,7 +210,9 @@ static bool count_rollups(const struct counting *counting) {
     rollup_reader_open(&rollup_reader, &work->view, false);
     note_history(work, &rollup_reader);
     bool ok = (!task->tiers || count_shorter_tiers(counting, &rollup_reader)) &&
-              (!task->erasure || count_erased_buckets(work, &rollup_reader)) &&
+              (!task->erasure ||
+               (rewrite_recalculates(task) ? check_recalculation
+                                           : count_erased_buckets)(work, &rollup_reader)) &&
               (!task->source || count_source(counting, &rollup_reader));
     rollup_reader_close(&rollup_reader);
     return ok;
@@ -213,6 +239,11 @@ bool losses_count(struct work *work, struct warnings *notes) {
         work->lost_until =
             work->earliest_added <= work->lost_until ? work->earliest_added - 1 : work->lost_until;
     counts->loss.points = counts->dropped + counts->erased + counts->replaced;
+    if (rewrite_recalculates(task)) {
+        counts->needs_confirmation = counts->calculated > 0;
+        counts->matches_nothing = counts->calculated == 0;
+        return true;
+    }
     if (erasure && loss_is_empty(counts->loss) && !log_erasure_count(work, &counts->loss.points))
         return false;
     counts->matches_nothing = erasure && loss_is_empty(counts->loss);

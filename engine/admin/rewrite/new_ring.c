@@ -154,6 +154,7 @@ bool new_ring_count(struct work *work) {
     work->overflow = shape.n > 0 ? MAX_OF(0, count.all - shape.m * counts->shape.n) : 0;
     counts->kept = count.all - work->overflow - count.expired;
     counts->erased = edition.erased;
+    counts->calculated = edition.calculated;
     counts->replaced = edition.replaced;
     counts->loss.files = edition.files_taken;
     bool keeps_all = counts->kept == count.all;
@@ -210,6 +211,10 @@ static bool copy_point(void *context, const uint8_t *row, bool is_added) {
         last_heard_follow(&work->heard, row, heard_at(row_time(row), work->version));
     if (is_added && !row_is_marker(row))
         copy->newest_page.latest_ms = MAX_OF(copy->newest_page.latest_ms, row_time(row));
+    if (!fixes_add_row(&work->head.last_fixes, row, copy->newest_page.end))
+        return FAIL_MEMORY(work->error);
+    if (fixes_count(&work->head.last_fixes) > (size_t)4 * CONTEXT_FIXES)
+        fixes_keep_last(&work->head.last_fixes);
     copy->newest_page.newest_ms = row_time(row);
     copy->markers += row_is_marker(row);
     rollup_head_pass(&work->head, copy->newest_page.end, row_time(row));
@@ -249,6 +254,7 @@ bool new_ring_stage(struct work *work) {
               /* No page is left to say how far the journals have been stored. */
               (copy.newest_page.end > 0 ||
                tombstones_add(freeze->link, freeze->device, &copy.newest_page.marks, work->error));
+    fixes_keep_last(&work->head.last_fixes);
     work->end = copy.newest_page.end;
     counts->kept = work->end - copy.markers;
     page_commit_clear(&copy.batch.commit);

@@ -4,6 +4,7 @@
 #include "engine/store/rollups/adoption.h"
 #include "engine/store/rollups/fold.h"
 #include "engine/store/rollups/tier_copy.h"
+#include "schema/tracks/odometer.h"
 
 #define FOLDING "writing rollups"
 enum { STEP_SIZE = 8 * 1024 * 1024 };
@@ -85,6 +86,7 @@ bool new_tiers_prepare(struct work *work) {
         return FAIL(work->error, "the two have rollups that cannot go together; give both the same "
                                  "with `ringstore device resize --rollups`");
     head->lost_until = MAX_OF(work->own.horizon, work->source.horizon);
+    head->distance_from = MAX_OF(old->distance_from, work->source.head.distance_from);
     head->tier_count = old->tier_count;
     head->import_count = old->import_count;
     memcpy(head->tiers, old->tiers, sizeof head->tiers);
@@ -136,7 +138,9 @@ static bool keep_aggregate(void *context, const char *name, struct tier_aggregat
     aggregate->lead.has_merge |=
         task->source && !task->renames && field && field->first_ms == aggregate->first_ms;
     return !erasure || aggregate->last_ms < erasure->from || aggregate->first_ms >= erasure->to ||
-           !names_select(erasure->fields, name);
+           !(is_distance_field(name)
+                 ? names_select(erasure->fields, "lat") || names_select(erasure->fields, "lon")
+                 : names_select(erasure->fields, name));
 }
 
 static bool copy_aggregates(struct remake *remake, const struct held *held, int64_t to) {
@@ -158,22 +162,67 @@ static bool fold_row(void *context, const uint8_t *row, bool is_added) {
            folding_add_row(&remake->folding, INT64_MAX, row, remake->work->error);
 }
 
+struct way {
+    struct remake *remake;
+    int64_t from;
+    int64_t to;
+    struct odometer odometer;
+};
+
+static bool fold_metres(const struct way *way, int64_t time, double metres) {
+    return time < way->from || time >= way->to ||
+           folding_add_distance(&way->remake->folding, INT64_MAX, time, metres,
+                                way->remake->work->error);
+}
+
+static bool fold_waypoint(void *way, const struct waypoint *waypoint) {
+    return (waypoint->metres == 0 ||
+            fold_metres(way, waypoint_step_time(waypoint), waypoint->metres)) &&
+           fold_metres(way, waypoint->time, 0);
+}
+
+static bool fold_fix(void *context, const uint8_t *row, bool is_added) {
+    (void)is_added;
+    struct way *way = context;
+    struct fix fix;
+    return work_tick(way->remake->work, FOLDING) &&
+           (!fix_of_row(row, 0, &fix) || odometer_add(&way->odometer, &fix));
+}
+
+/* It is a pass of its own, as a step is known only some fixes later. Fixes outside the time count
+ * too, for the steps across its edges. */
+static bool fold_way(struct remake *remake, struct edition edition, enum meeting meeting) {
+    const struct known_field *latitude;
+    HASH_FIND_STR(remake->fields.fields, "lat", latitude);
+    struct way way = {remake, edition.from, edition.to};
+    struct folding *folding = begin_folding(remake, meeting);
+    odometer_init(&way.odometer, 0, fold_waypoint, &way);
+    edition.from = -UNBOUNDED;
+    edition.to = UNBOUNDED;
+    edition.visit = fold_fix;
+    edition.context = &way;
+    return !latitude || (edition_run(&edition) && odometer_finish(&way.odometer) &&
+                         folding_finish(folding, edition.error));
+}
+
 /* Without `with_ring`, only the additions. */
 static bool fold_rows(struct remake *remake, bool with_ring, int64_t from, int64_t to,
                       enum meeting meeting) {
     struct work *work = remake->work;
-    struct edition edition = {with_ring ? &work->view : NULL,
-                              work->task->erasure,
-                              work->additions,
-                              true,
-                              from,
-                              to,
-                              fold_row,
-                              remake,
-                              work->error,
-                              &work->switches};
+    const struct edition edition = {with_ring ? &work->view : NULL,
+                                    work->task->erasure,
+                                    work->additions,
+                                    true,
+                                    from,
+                                    to,
+                                    fold_row,
+                                    remake,
+                                    work->error,
+                                    &work->switches};
+    struct edition rows = edition;
     struct folding *folding = begin_folding(remake, meeting);
-    return from >= to || (edition_run(&edition) && folding_finish(folding, work->error));
+    return from >= to || (edition_run(&rows) && folding_finish(folding, work->error) &&
+                          fold_way(remake, edition, meeting));
 }
 
 /* Before `seam`, where aggregates are all that is left of some points. */
@@ -221,7 +270,8 @@ static bool remake_tier(struct work *work, const struct kept_tier *tier) {
               (take_fields(&work->head, &remake.fields) || FAIL_MEMORY(work->error));
     for (const struct known_field *field = remake.fields.fields; field && work->task->additions;
          field = field->hh.next)
-        work->task->counts.yielded = MAX_OF(work->task->counts.yielded, field->yielded);
+        if (!is_distance_field(field->name))
+            work->task->counts.yielded = MAX_OF(work->task->counts.yielded, field->yielded);
     folding_free(&remake.folding);
     rollup_head_free(&remake.fields);
     return ok;
@@ -242,8 +292,11 @@ static bool remake_all(struct work *work) {
         head->tiers[i].series = work->own.head.revision;
         ok = remake_tier(work, &head->tiers[i]);
     }
+    rollup_head_note_remade(head, MAX_OF(work->own.horizon, work->source.horizon));
     head->earliest_ms = ring_earliest;
     for (const struct known_field *field = head->fields; field; field = field->hh.next) {
+        if (is_distance_field(field->name))
+            continue;
         head->earliest_ms = MIN_OF(head->earliest_ms, field->first_ms);
         head->latest_ms = MAX_OF(head->latest_ms, field->last_ms);
     }

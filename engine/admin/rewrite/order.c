@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "schema/values/key.h"
 #include "schema/values/settings.h"
 
 static bool read_count(json_t *json, const char *key, int64_t least, int64_t most, int64_t *count,
@@ -62,6 +63,34 @@ bool order_read_deletion(struct order *order, json_t *json, struct error *error)
            FAIL(error, "\"from\" must be before \"to\", which is not included");
 }
 
+bool order_read_recalculation(struct order *order, json_t *json, struct error *error) {
+    struct erasure *erasure = &order->erasure;
+    const char *field = NULL;
+    if (!settings_check_keys(
+            json, (const char *const[]){"field", "expr", "from", "to", "zone", NULL}, error) ||
+        !settings_text(json, "field", &field, error) ||
+        !settings_text(json, "expr", &erasure->expression, error))
+        return false;
+    if (!field || !erasure->expression)
+        return FAIL(error, "give the \"field\" to set, and its \"expr\", as in temp - 0.5");
+    if (!field[0] || strlen(field) > FIELD_NAME_MAX || key_is_reserved(field))
+        return FAIL(error, "\"field\" must be the name of a field");
+    if (!calculation_parse(erasure->expression, &erasure->calculation, error))
+        return FAIL_AT(error, "\"expr\"");
+    json_t *request = json_pack("{s[s]sbsO*sO*sO*}", "fields", field, "latest", true, "from",
+                                settings_get(json, "from"), "to", settings_get(json, "to"), "zone",
+                                settings_get(json, "zone"));
+    bool ok = (request || FAIL_MEMORY(error)) &&
+              request_from_json(&order->request, request, clock_wall_ms(), error);
+    json_decref(request);
+    erasure->from = order->request.range.low;
+    erasure->to = order->request.range.high;
+    erasure->fields = order->request.fields;
+    order->task.erasure = erasure;
+    return ok;
+}
+
 void order_free(struct order *order) {
+    calculation_free(order->erasure.calculation);
     request_free(&order->request);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/admin/rewrite/task.h"
-#include "engine/query/request.h"
+#include "engine/query/requests/request.h"
 
 /* It borrows from the JSON that it was read from, and must not be moved. */
 struct order {
@@ -18,4 +18,7 @@ MUST_USE bool order_read_resize(struct order *order, json_t *json, struct error 
 
 /* From {"from", "to", "zone", "fields"}. Call order_free in any case. */
 MUST_USE bool order_read_deletion(struct order *order, json_t *json, struct error *error);
+/* From {"field", "expr", "from", "to", "zone"}. The same goes for it. */
+MUST_USE bool order_read_recalculation(struct order *order, json_t *json, struct error *error);
+
 void order_free(struct order *order);

@@ -105,6 +105,12 @@ bool rewrite_recover(struct mongo_link *link, struct rewrite *task, struct progr
         task->counts.kept = document_integer(own.record, DEVICE_COPY ".end", 0);
     }
     ok = ok && recover(&own) && (!task->source || (freeze_read(&source) && recover(&source)));
+    /* It may have been this very one, and an offset must not be added twice. */
+    if (ok && task->counts.was_resumed && rewrite_recalculates(task))
+        ok = FAIL(error,
+                  "%s: an interrupted change has now been finished; if `ringstore audit` shows "
+                  "that it was another one, run this again",
+                  task->device);
     const char *successor =
         ok && source.record ? document_text(source.record, DEVICE_SUCCESSOR) : NULL;
     *is_done = *is_done || (successor && strcmp(successor, task->device) == 0);
@@ -182,6 +188,10 @@ static void give_up(struct freeze *freeze) {
 bool rewrite_check_confirmation(const struct rewrite *task, struct error *error) {
     char loss[LOSS_TEXT_SIZE];
     loss_format(task->counts.loss, loss);
+    if (rewrite_recalculates(task) && task->counts.needs_confirmation && !task->is_confirmed)
+        return FAIL_AS(error, ERROR_UNCONFIRMED,
+                       "this cannot be undone, and would change %" PRId64 " points",
+                       task->counts.calculated);
     return task->is_confirmed || !task->counts.needs_confirmation ||
            FAIL_AS(error, ERROR_UNCONFIRMED, "this cannot be undone, and would delete %s", loss);
 }
@@ -196,8 +206,9 @@ static bool perform(struct work *work, struct sweep *sweep) {
                       rewrite_check_confirmation(work->task, work->error);
     if (is_counted && work->task->counts.matches_nothing)
         return ending_run(own);
-    bool is_staged = is_counted && new_ring_stage(work) && new_tiers_stage(work) &&
-                     (!work->task->erasure || log_erasure_run(work));
+    bool is_staged =
+        is_counted && new_ring_stage(work) && new_tiers_stage(work) &&
+        (!work->task->erasure || rewrite_recalculates(work->task) || log_erasure_run(work));
     bool ok = is_staged && ending_commit(work) && ending_run(own);
     /* Unless we know that there was no commit, the source must stay frozen. */
     if (is_staged)

@@ -4,15 +4,19 @@
 #include "base/warnings.h"
 #include "engine/store/registry/audit.h"
 #include "engine/store/rings/picks.h"
+#include "schema/expressions/calculation.h"
 #include "schema/rollups/rollup_head.h"
 #include "schema/types/shape.h"
 #include "schema/types/tiers.h"
 
-/* Points with from <= time < to, or only some of their fields. */
+/* Points with from <= time < to, or only some of their fields. With a calculation, the one field
+ * gets a new value instead. */
 struct erasure {
     int64_t from;
     int64_t to;
-    json_t *fields; /* NULL for all */
+    json_t *fields;                  /* NULL for all */
+    struct calculation *calculation; /* or NULL */
+    const char *expression;          /* its text */
 };
 
 /* Rows in order of time. */
@@ -28,11 +32,12 @@ struct additions {
 
 struct rewrite_counts {
     struct ring_shape shape;
-    int64_t kept;     /* all that the ring holds afterwards */
-    int64_t dropped;  /* stored points that no longer fit */
-    int64_t surplus;  /* added ones that do not */
-    int64_t unrolled; /* of those two, the ones that are too old for the rollups */
-    int64_t erased;   /* points that go or lose fields */
+    int64_t kept;       /* all that the ring holds afterwards */
+    int64_t dropped;    /* stored points that no longer fit */
+    int64_t surplus;    /* added ones that do not */
+    int64_t unrolled;   /* of those two, the ones that are too old for the rollups */
+    int64_t erased;     /* points that go or lose fields */
+    int64_t calculated; /* points that get a new value; `erased` are those that had another */
     int64_t replaced;
     int64_t yielded; /* added points that the rollups left out for what they had */
     struct loss loss;
@@ -61,6 +66,10 @@ struct rewrite {
     bool is_confirmed; /* otherwise it fails if it turns out to need a confirmation */
     struct rewrite_counts counts;
 };
+
+static inline bool rewrite_recalculates(const struct rewrite *task) {
+    return task->erasure && task->erasure->calculation;
+}
 
 static inline struct rewrite rewrite_of(const char *device) {
     return (struct rewrite){.device = device,

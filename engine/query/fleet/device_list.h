@@ -1,8 +1,8 @@
 /* Lists the devices that a request chooses and its asker may see, by id and some at a time. */
 #pragma once
 
-#include "engine/query/choice.h"
 #include "engine/query/reading/view.h"
+#include "engine/query/requests/choice.h"
 
 static inline struct device_record *members_of(const struct buffer *members) {
     return (struct device_record *)(void *)members->data;

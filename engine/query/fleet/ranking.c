@@ -18,6 +18,8 @@ bool ranking_value(const struct request *request, const struct bucket *bucket, d
     const struct ranking *ranking = &request->choice.ranking;
     const struct bucket_aggregate *field =
         bucket_find_field(bucket, ranking->field, strlen(ranking->field));
+    if (ranking->measure.has_distance)
+        return !isnan(*value = bucket_distance(bucket));
     return field && bucket_aggregate_number(field, ranking->measure.list, value) &&
            isfinite(*value);
 }
@@ -61,7 +63,7 @@ struct request ranking_request(const struct request *request) {
     *range = (struct range){BY_BUCKET, has_times ? range->low : -UNBOUNDED,
                             has_times ? range->high : UNBOUNDED, .every = PERIOD_ALL};
     /* A cursor of combined buckets has moved the start. */
-    range->last_time = range->low = has_times ? request->range.last_time : range->low;
+    range->first_low = range->low = has_times ? request->range.first_low : range->low;
     one.measures = request->choice.ranking.measure;
     one.hold_ms = has_times ? request->hold_ms : UNBOUNDED;
     one.fields = json_pack("[s]", request->choice.ranking.field);
@@ -78,7 +80,9 @@ bool ranking_find(struct device_iterator *iterator, const struct request *reques
          FAIL_MEMORY(iterator->error)) &&
         device_iterator_chosen(iterator, &request->choice, "", rank_device, &ranker) == STEP_ON;
     json_decref(ranker.request.fields);
-    if (ok && best->size == 0 && iterator->visited > 0)
+    if (ok && best->size == 0 && iterator->visited > 0 && ranking->measure.has_distance)
+        warnings_add(&iterator->answer->warnings, "no device has a position in this range");
+    else if (ok && best->size == 0 && iterator->visited > 0)
         warnings_add(&iterator->answer->warnings,
                      "no device has a number for %s of \"%.100s\" in this range; see their fields "
                      "with \"latest\"",

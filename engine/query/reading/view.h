@@ -8,12 +8,12 @@
 #pragma once
 
 #include "base/cache.h"
+#include "base/deadline.h"
 #include "engine/head/head.h"
 #include "engine/head/page_source.h"
 #include "engine/journal/lineage.h"
 #include "engine/memory/blocks/blocks.h"
 #include "engine/memory/retrieval.h"
-#include "engine/query/reading/deadline.h"
 #include "engine/query/reading/log_reader.h"
 #include "engine/store/registry/owners.h"
 #include "engine/store/rings/page_reader.h"

@@ -1,4 +1,5 @@
 #include "engine/query/statistics/bucket_set.h"
+#include "math.h"
 #include "schema/time/period.h"
 
 #include <stdlib.h>
@@ -26,6 +27,7 @@ static void trim(struct bucket_set *set) {
     size_t kept = 0;
     set->memory = 0;
     set->current = NULL;
+    set->until = INT64_MIN;
     while (kept < MIN_OF(bucket_set_count(set), (size_t)set->limit) &&
            set->memory < set->memory_max && bucket_set_at(set, kept)->start < set->cutoff)
         set->memory += bucket_set_at(set, kept++)->memory.used;
@@ -57,6 +59,7 @@ static bool add_bucket(struct bucket_set *set, int64_t time) {
     *bucket = (struct bucket){.start = period_start(set->period, set->zone, time),
                               .end = period_end(set->period, set->zone, time),
                               .earliest = time,
+                              .distance = NAN,
                               .memory = {.used = sizeof *bucket, .most = set->bucket_memory_max}};
     struct bucket **place = (struct bucket **)(void *)set->buckets.data + set->index;
     memmove(place + 1, place, (bucket_set_count(set) - set->index) * sizeof(struct bucket *));
@@ -74,7 +77,10 @@ bool bucket_set_switch(struct bucket_set *set, int64_t time) {
     if (bucket_set_count(set) > 2 * (size_t)set->limit ||
         (set->memory > 2 * set->memory_max && bucket_set_count(set) > 1))
         trim(set);
-    if (time >= set->cutoff)
+    set->opened_at = time;
+    set->until = INT64_MAX;
+    if (time >= set->cutoff ||
+        (set->hours && !hours_hold(set->hours, set->zone, time, &set->until)))
         return true;
     set->index = index_of(set, time);
     if ((set->index == bucket_set_count(set) || bucket_set_at(set, set->index)->start > time) &&
@@ -83,6 +89,16 @@ bool bucket_set_switch(struct bucket_set *set, int64_t time) {
     set->current = bucket_set_at(set, set->index);
     set->current->earliest = MIN_OF(set->current->earliest, time);
     set->counted = set->current->memory.used;
+    set->until = MIN_OF(set->until, set->current->end);
+    return true;
+}
+
+bool bucket_set_add_distance(struct bucket_set *set, int64_t time, double metres) {
+    if (!bucket_set_open(set, time))
+        return false;
+    if (set->current)
+        set->current->distance =
+            isnan(set->current->distance) ? metres : set->current->distance + metres;
     return true;
 }
 
@@ -134,7 +150,9 @@ bool bucket_set_field(struct bucket_set *set, const char *name, size_t length,
 }
 
 bool bucket_set_merge(struct bucket_set *set, const struct bucket *bucket) {
-    if (!bucket_set_open(set, bucket->earliest))
+    if (!(isnan(bucket->distance)
+              ? bucket_set_open(set, bucket->earliest)
+              : bucket_set_add_distance(set, bucket->earliest, bucket->distance)))
         return false;
     for (const struct bucket_aggregate *more = bucket->fields; more && set->current;
          more = more->next) {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "strings.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -27,11 +28,14 @@ static bool parse(const char *name, struct measure *measure) {
 
 bool measures_add(struct measures *measures, const char *name, struct error *error) {
     struct measure measure = {0};
+    if (strcasecmp(name, "distance") == 0)
+        return measures->has_distance = true;
     if (!parse(name, &measure)) {
         char list[256];
         text_list_words(NAMES, list, sizeof list);
-        return FAIL(error, "there is no statistic \"%.40s\"; use a percentile such as p50, or %s",
-                    name, list);
+        return FAIL(
+            error, "there is no statistic \"%.40s\"; use distance, a percentile such as p50, or %s",
+            name, list);
     }
     for (size_t i = 0; i < measures->count; i++)
         if (strcmp(measures->list[i].name, measure.name) == 0)

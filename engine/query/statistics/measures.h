@@ -42,6 +42,7 @@ struct measure {
 };
 
 struct measures {
+    bool has_distance; /* which is of no field, and so is not in the set or the list */
     unsigned set;
     size_t count;
     struct measure list[MEASURES_MAX];
@@ -49,6 +50,10 @@ struct measures {
 
 static inline bool measures_have(const struct measures *measures, enum statistic statistic) {
     return measures->set & 1U << statistic;
+}
+
+static inline bool measures_are_empty(const struct measures *measures) {
+    return measures->count == 0 && !measures->has_distance;
 }
 
 /* Adds it by its name, unless it is there. */

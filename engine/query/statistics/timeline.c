@@ -47,9 +47,9 @@ static bool hold_until(struct timeline *timeline, const struct course *course, i
         struct bucket_aggregate *field;
         if (!bucket_aggregate_at(timeline, course, place, &field))
             return false;
-        if (place >= timeline->from && !set->current)
+        if (place >= MAX_OF(timeline->from, set->cutoff))
             break;
-        int64_t bucket_end = place < timeline->from ? timeline->from : set->current->end;
+        int64_t bucket_end = place < timeline->from ? timeline->from : set->until;
         next = MIN_OF(MIN_OF(end, time_range->to),
                       time_range->tier ? ceil_to(bucket_end, time_range->tier->every) : bucket_end);
         if (next > bucket_end)

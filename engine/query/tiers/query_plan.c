@@ -65,9 +65,11 @@ void query_plan_make(struct query_plan *query_plan, const struct rollup_reader *
 
 /* If it misses a short change of the clock, the answer says what its resolution is. */
 static bool fits(const struct kept_tier *tier, struct shortcut shortcut, int64_t from, int64_t to) {
-    if (shortcut.period == PERIOD_ALL)
+    if (shortcut.period == PERIOD_ALL && !shortcut.hours)
         return true;
-    if (shortcut.period > 0 && shortcut.period % tier->every != 0)
+    if ((shortcut.period > 0 && shortcut.period != PERIOD_ALL &&
+         shortcut.period % tier->every != 0) ||
+        (shortcut.hours && shortcut.hours->grain_ms % tier->every != 0))
         return false;
     for (int64_t at = from; shortcut.zone && at < to;
          at += MAX_OF(7 * DAY_MS, (to - from) / OFFSET_LOOKS_MAX))

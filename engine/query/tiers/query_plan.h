@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/query/tiers/rollup_reader.h"
+#include "schema/time/hours.h"
 #include "schema/time/zone.h"
 
 struct query_plan {
@@ -18,7 +19,8 @@ struct shortcut {
     int64_t period;
     const struct zone *zone;
     json_t *fields;
-    int64_t until; /* no later time is to be read from a tier */
+    int64_t until;             /* no later time is to be read from a tier */
+    const struct hours *hours; /* or NULL */
 };
 
 /* Lets the coarsest tier whose buckets fit into the request's take over, where that is cheaper.

@@ -119,7 +119,7 @@ static void list_fields(struct carry *carry) {
         int64_t before =
             MIN_OF(MAX_OF(last, field->marked_ms), wants_meter ? UNBOUNDED : horizon) + 1;
         if (field->first_ms < carry->before && (wants_meter || wants_value) &&
-            names_select(merge->fields, field->name))
+            tier_merge_takes(merge, field->name))
             carry->fields[carry->count++] = (struct sought){.name = field->name,
                                                             .before = before,
                                                             .end_ms = -UNBOUNDED,

@@ -36,8 +36,7 @@ static bool add_aggregate(const struct merge_into_buckets *merge_into_buckets, c
         (place >= merge->low && place < merge->high && aggregate->values > 0 &&
          !(bucket_set_open(set, place) && bucket_set_field(set, name, length, &field))))
         return false;
-    if (field ? end > MIN_OF(set->current->end, merge->high)
-              : aggregate->values > 0 && place < merge->low && end > merge->low)
+    if (aggregate->values > 0 && bucket_set_is_cut(set, place, end, merge->low, merge->high))
         merge->resolution = MAX_OF(merge->resolution, every);
     if (!field)
         return true;
@@ -62,7 +61,7 @@ static bool open_others(const struct merge_into_buckets *merge_into_buckets,
                         const struct rollup_page *page) {
     struct tier_merge *merge = merge_into_buckets->merge;
     for (const struct page_field *field = page->fields; field; field = field->hh.next) {
-        if (names_select(merge->fields, field->name) ||
+        if (names_select(merge->fields, field->name) || is_distance_field(field->name) ||
             !tier_merge_read(merge, page, field->name, false))
             continue;
         for (size_t i = 0; i < merge->aggregates->count; i++) {
@@ -90,7 +89,7 @@ static bool add_page(void *context, const struct rollup_page *page) {
     bool ok = true;
     bool has_all_buckets = false;
     for (const struct page_field *field = page->fields; ok && field; field = field->hh.next) {
-        if (!names_select(merge->fields, field->name) ||
+        if (!tier_merge_takes(merge, field->name) ||
             !tier_merge_read(merge, page, field->name, in_full))
             continue;
         has_all_buckets = has_all_buckets || fills_page(merge->aggregates);

@@ -6,6 +6,7 @@
 #include "base/warnings.h"
 #include "engine/query/statistics/timeline.h"
 #include "engine/query/tiers/rollup_reader.h"
+#include "schema/values/selection.h"
 
 /* Set those before `resolution`, and zero the rest. */
 struct tier_merge {
@@ -24,6 +25,10 @@ struct tier_merge {
     bool is_cut;
     struct tier_aggregates *aggregates;
 };
+
+static inline bool tier_merge_takes(const struct tier_merge *merge, const char *field) {
+    return names_select(merge->fields, field) && !is_distance_field(field);
+}
 
 void tier_merge_add_time_range(struct tier_merge *merge, const struct time_range *time_range);
 

@@ -22,10 +22,34 @@ bool columns_flatten(json_t *bucket) {
     json_t *flat = json_object();
     const char *field;
     json_t *statistics;
-    bool ok = true;
+    json_t *distance = json_object_get(bucket, "distance");
+    bool ok = !distance || json_object_set_new(flat, "distance",
+                                               json_is_null(distance) ? json_string("")
+                                                                      : json_incref(distance)) == 0;
     json_object_foreach (json_object_get(bucket, "fields"), field, statistics)
         ok = ok && set_flat(flat, field, statistics);
     return json_object_set_new(bucket, "fields", flat) == 0 && ok;
+}
+
+json_t *columns_of_episode(json_t *episode, enum answer_kind kind) {
+    json_t *flat = json_object();
+    const char *key;
+    json_t *value;
+    bool ok = true;
+    json_object_foreach (episode, key, value)
+        ok = ok && (json_is_object(value)
+                        ? set_flat(flat, key, value)
+                        : json_is_array(value) ||
+                              json_object_set_new(flat, key,
+                                                  json_is_null(value) ? json_string("")
+                                                                      : json_incref(value)) == 0);
+    /* Every row has the same columns. */
+    ok = ok && (kind != ANSWER_TRIPS ||
+                json_object_set_new(flat, "ongoing",
+                                    json_boolean(json_object_get(episode, "ongoing"))) == 0);
+    json_t *record = ok ? json_pack("{sO}", "fields", flat) : NULL;
+    json_decref(flat);
+    return record;
 }
 
 static bool add_keys(struct printer *printer, json_t *object) {
@@ -114,7 +138,7 @@ bool exporter_find_columns(struct exporter *exporter, const char *device, json_t
             !printer_add_column(&exporter->printer, json_string_value(json_array_get(groups, i))))
             return FAIL_MEMORY(error);
     bool wants_buckets = groups || json_object_get(request, "every") ||
-                         json_object_get(request, "stats") ||
+                         json_object_get(request, "stats") || json_object_get(request, "during") ||
                          json_is_true(json_object_get(request, "combine"));
     json_t *question = question_for(request, !device, wants_buckets);
     bool ok = question || FAIL_MEMORY(error);

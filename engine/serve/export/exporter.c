@@ -1,6 +1,6 @@
 #include "engine/serve/export/exporter.h"
 
-#include "engine/query/request.h"
+#include "engine/query/requests/request.h"
 #include "engine/serve/json/describe.h"
 #include "schema/time/timestamp.h"
 
@@ -54,9 +54,14 @@ static bool add_records(struct exporter *exporter, json_t *records, enum answer_
     bool ok = true;
     if (kind == ANSWER_LATEST && format >= PRINT_GEOJSON)
         return add_place(exporter, records, items, device);
-    for (size_t i = 0; ok && i < json_array_size(items); i++)
-        ok = (kind != ANSWER_BUCKETS || !is_grid || columns_flatten(json_array_get(items, i))) &&
-             add_record(exporter, records, json_array_get(items, i), device);
+    for (size_t i = 0; ok && i < json_array_size(items); i++) {
+        json_t *item = json_array_get(items, i);
+        json_t *record =
+            kind > ANSWER_LATEST && is_grid ? columns_of_episode(item, kind) : json_incref(item);
+        ok = record && (kind != ANSWER_BUCKETS || !is_grid || columns_flatten(record)) &&
+             add_record(exporter, records, record, device);
+        json_decref(record);
+    }
     const char *field;
     json_t *newest;
     json_object_foreach (items, field, newest) {
@@ -114,9 +119,11 @@ static bool show_local_times(const struct exporter *exporter, json_t *records,
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(records); i++) {
         json_t *record = json_array_get(records, i);
-        ok = show_in_zone(json_object_get(record, "time"), zone) &&
-             (kind != ANSWER_LATEST ||
-              show_in_zone(json_object_get(json_object_get(record, "fields"), "since"), zone));
+        ok = show_in_zone(json_object_get(record, "time"), zone);
+        for (const char *const *key =
+                 (const char *const[]){"since", "start", "end", "entered", "left", NULL};
+             ok && kind >= ANSWER_LATEST && *key; key++)
+            ok = show_in_zone(json_object_get(json_object_get(record, "fields"), *key), zone);
     }
     zone_free(zone);
     return ok;
@@ -165,6 +172,14 @@ static int64_t count_items(const struct collected *page) {
     return (int64_t)count;
 }
 
+static bool ask_for_lines(json_t *request, struct error *error) {
+    if (json_is_true(json_object_get(request, "visits")))
+        return FAIL_AS(error, ERROR_BAD_REQUEST,
+                       "visits have no positions, so choose another format, such as csv");
+    return !json_is_true(json_object_get(request, "trips")) ||
+           json_object_set_new(request, "paths", json_true()) == 0 || FAIL_MEMORY(error);
+}
+
 bool exporter_print_page(struct exporter *exporter, const char *device, json_t *request, bool *more,
                          struct error *error) {
     bool first = !json_is_string(json_object_get(request, "cursor"));
@@ -174,6 +189,8 @@ bool exporter_print_page(struct exporter *exporter, const char *device, json_t *
     if (json_object_set_new(request, "limit",
                             json_integer(MIN_OF(most - exporter->taken, exporter->page_size))) != 0)
         return FAIL_MEMORY(error);
+    if (exporter->printer.format >= PRINT_GEOJSON && !ask_for_lines(request, error))
+        return false;
     if (!exporter->ask(exporter->context, device, request, &page, error))
         return false;
     exporter->taken += count_items(&page);
@@ -183,9 +200,10 @@ bool exporter_print_page(struct exporter *exporter, const char *device, json_t *
         exporter->end = page.answer.end;
         exporter->ring = page.answer.ring;
     }
-    /* Latest values, and a ranking's one statistic, have the same columns throughout. */
+    /* Latest values, trips, visits and a ranking's one statistic have the same columns throughout.
+     */
     bool has_header = exporter->printer.count > 0 || exporter->printer.columns ||
-                      page.answer.kind == ANSWER_LATEST ||
+                      page.answer.kind >= ANSWER_LATEST ||
                       (page.answer.kind == ANSWER_BUCKETS && !json_object_get(request, "every") &&
                        !json_object_get(request, "stats"));
     bool ok = (!*more || has_header || exporter_find_columns(exporter, device, request, error)) &&

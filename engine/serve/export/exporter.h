@@ -43,3 +43,6 @@ MUST_USE bool exporter_print_page(struct exporter *exporter, const char *device,
 /* For the files of this folder. In a bucket's fields, {"temp": {"min": 1}} becomes {"temp.min": 1}.
  */
 MUST_USE bool columns_flatten(json_t *bucket);
+
+/* A new record whose fields are the keys of a trip or a visit. */
+json_t *columns_of_episode(json_t *episode, enum answer_kind kind);

@@ -79,7 +79,43 @@ static void put_gpx(FILE *out, json_t *record, json_t *lat, json_t *lon) {
     fputs("</time></trkpt>\n", out);
 }
 
+static void open_gpx_track(FILE *out, json_t *device, json_t *start) {
+    fputs("<trk><name>", out);
+    put_xml(out, device);
+    fputs(start ? " " : "", out);
+    put_xml(out, start);
+    fputs("</name><trkseg>\n", out);
+}
+
+static bool put_trip(struct printer *printer, json_t *trip) {
+    json_t *path = json_object_get(trip, "path");
+    json_t *line = json_array();
+    bool is_gpx = printer->format == PRINT_GPX;
+    bool ok = end_track(printer);
+    if (printer->count++ == 0)
+        open_file(printer);
+    if (is_gpx)
+        open_gpx_track(printer->out, json_object_get(trip, "device"),
+                       json_object_get(trip, "start"));
+    for (size_t i = 0; ok && i < json_array_size(path); i++) {
+        json_t *point = json_array_get(path, i);
+        json_t *lat = json_object_get(point, "lat");
+        json_t *lon = json_object_get(point, "lon");
+        if (is_gpx)
+            put_gpx(printer->out, point, lat, lon);
+        else
+            ok = json_array_append_new(line, json_pack("[OO]", lon, lat)) == 0;
+    }
+    ok = ok && (is_gpx || (json_object_del(trip, "path") == 0 &&
+                           put_feature(printer->out, printer->count > 1 ? ",\n" : "", "LineString",
+                                       line, json_incref(trip))));
+    json_decref(line);
+    return ok;
+}
+
 bool map_print(struct printer *printer, json_t *record) {
+    if (json_object_get(record, "path"))
+        return put_trip(printer, record);
     json_t *lat = json_object_get(json_object_get(record, "fields"), "lat");
     json_t *lon = json_object_get(json_object_get(record, "fields"), "lon");
     json_t *device = json_object_get(record, "device");
@@ -93,11 +129,8 @@ bool map_print(struct printer *printer, json_t *record) {
             return false;
         json_decref(printer->track_device);
         printer->track_device = json_incref(device);
-        if (printer->format == PRINT_GPX) {
-            fputs("<trk><name>", printer->out);
-            put_xml(printer->out, device);
-            fputs("</name><trkseg>\n", printer->out);
-        }
+        if (printer->format == PRINT_GPX)
+            open_gpx_track(printer->out, device, NULL);
     }
     if (printer->format == PRINT_GPX)
         put_gpx(printer->out, record, lat, lon);

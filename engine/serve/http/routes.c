@@ -61,6 +61,7 @@ static const struct route_entry ROUTES[] = {
      TAKES("confirm", "dry_run"), RECORD_DEVICE},
     {"POST", API_ROOT "devices/*/delete", serve_delete, FOR_ADMINS, CHANGING,
      TAKES("confirm", "dry_run"), RECORD_DEVICE},
+    {"POST", API_ROOT "devices/*/recalculate", serve_recalculate, FOR_ADMINS, CHANGING, TAKES("confirm", "dry_run"), RECORD_DEVICE},
     {"POST", API_ROOT "devices/*/rename", serve_rename, FOR_ADMINS, CHANGING, NULL, RECORD_DEVICE},
     {"POST", API_ROOT "devices/*/merge", serve_merge, FOR_ADMINS, CHANGING,
      TAKES("confirm", "dry_run"), RECORD_DEVICE},

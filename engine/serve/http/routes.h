@@ -54,7 +54,7 @@ int64_t freshen_device(const struct http *http, json_t *device);
 route_handler serve_reject_groups, serve_bounds, serve_alert_trial, serve_asset, serve_openapi,
     serve_health, serve_metrics, serve_overview, serve_rejects, serve_login, serve_logout, serve_me,
     serve_password, serve_token_add, serve_token_remove, serve_list, serve_show, serve_add,
-    serve_edit, serve_remove, serve_resize, serve_delete, serve_rename, serve_merge, serve_usage,
-    serve_apply, serve_audit, serve_brokers, serve_broker_forget, serve_feed, serve_feed_remove,
-    serve_points, serve_file, serve_events, serve_ping, serve_influxql, serve_firing,
-    serve_alert_history, serve_write, serve_post_points;
+    serve_edit, serve_remove, serve_resize, serve_delete, serve_recalculate, serve_rename,
+    serve_merge, serve_usage, serve_apply, serve_audit, serve_brokers, serve_broker_forget,
+    serve_feed, serve_feed_remove, serve_points, serve_file, serve_events, serve_ping,
+    serve_influxql, serve_firing, serve_alert_history, serve_write, serve_post_points;

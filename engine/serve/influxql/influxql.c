@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "engine/serve/influxql/plan/statement.h"
 #include "engine/serve/influxql/select.h"
 #include "engine/serve/influxql/show.h"
-#include "engine/serve/influxql/syntax/statement.h"
 #include "schema/values/json_text.h"
 
 #include <stdlib.h>

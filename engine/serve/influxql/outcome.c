@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "engine/serve/influxql/read/reduce.h"
-#include "engine/serve/influxql/syntax/tokens.h"
 #include "engine/serve/influxql/transform.h"
+#include "schema/expressions/tokens.h"
 #include "schema/time/timestamp.h"
 
 #include <math.h>

@@ -261,7 +261,7 @@ static bool run(struct selecting *selecting) {
     for (size_t i = 0; i < selecting->collector_count; i++) {
         struct collector *collector = &selecting->collectors[i];
         struct time_span span = span_of(selecting, collector->pass);
-        collector->request.range.low = collector->request.range.last_time = span.from;
+        collector->request.range.low = collector->request.range.first_low = span.from;
         collector->request.range.high = MAX_OF(span.from, span.to);
     }
     bool ok = task_may_go_on(selecting->task) &&

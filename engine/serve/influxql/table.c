@@ -1,7 +1,7 @@
 #include "engine/serve/influxql/table.h"
 
 #include "engine/serve/influxql/outcome.h"
-#include "engine/serve/influxql/plan/evaluate.h"
+#include "schema/expressions/evaluate.h"
 #include <math.h>
 
 bool table_prepare(struct table *table) {

@@ -44,6 +44,10 @@ static bool add_latest(void *context, const struct latest_value *latest) {
            json_object_set_new_nocheck(collector->items, latest->name, take_text(collector)) == 0;
 }
 
+static bool add_episode(void *collector, json_t *episode) {
+    return json_array_append(((struct collector *)collector)->items, episode) == 0;
+}
+
 static bool end_device(void *context, const struct answer *answer, const double *value) {
     const struct collector *collector = context;
     return json_array_append_new(
@@ -57,7 +61,8 @@ static bool end_device(void *context, const struct answer *answer, const double 
 bool collect_answer(const struct query_sources *sources, const char *device, json_t *request,
                     struct collected *collected, struct error *error) {
     struct collector collector = {NULL, json_array()};
-    struct fleet_sink sink = {{&collector, begin, add_point, add_bucket, add_latest}, end_device};
+    struct fleet_sink sink = {{&collector, begin, add_point, add_bucket, add_latest, add_episode},
+                              end_device};
     struct request parsed;
     bool ok = request_from_json(&parsed, request, clock_wall_ms(), error) &&
               (collector.devices || FAIL_MEMORY(error)) &&

@@ -4,7 +4,7 @@
 #include "schema/types/tiers.h"
 #include "schema/values/json_text.h"
 
-const char *const ANSWER_KEYS[] = {"points", "buckets", "latest"};
+const char *const ANSWER_KEYS[] = {"points", "buckets", "latest", "trips", "visits"};
 
 static bool describe_durations(struct buffer *out, const struct duration *duration) {
     bool ok = json_text_raw(out, "{");
@@ -53,7 +53,11 @@ static bool describe_field(struct buffer *out, const struct bucket_aggregate *fi
 
 bool describe_bucket(struct buffer *out, int64_t time, const struct bucket *bucket,
                      const struct measures *measures) {
+    double distance = bucket_distance(bucket);
     bool ok = json_text_raw(out, "{\"time\":") && json_text_time(out, time) &&
+              (!measures->has_distance ||
+               (json_text_raw(out, ",\"distance\":") &&
+                (isnan(distance) ? json_text_raw(out, "null") : json_text_real(out, distance)))) &&
               json_text_raw(out, ",\"fields\":{");
     for (const struct bucket_aggregate *field = bucket->fields; ok && field; field = field->next)
         ok = describe_field(out, field, measures);

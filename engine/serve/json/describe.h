@@ -1,7 +1,7 @@
 /* The items of an answer as JSON. False and NULL mean that memory ran out. */
 #pragma once
 
-#include "engine/query/answer.h"
+#include "engine/query/requests/answer.h"
 
 /* The key of an answer's items, by its kind. */
 extern const char *const ANSWER_KEYS[];

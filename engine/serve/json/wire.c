@@ -92,6 +92,11 @@ static bool put_latest(void *context, const struct latest_value *latest) {
     return json_text_key(out, latest->name, strlen(latest->name)) && describe_latest(out, latest);
 }
 
+static bool put_episode(void *context, json_t *episode) {
+    struct writer *writer = context;
+    return separate_item(writer) && json_text_append(writer->out, episode);
+}
+
 static bool put_resolution(struct buffer *out, const struct answer *answer) {
     return answer->resolution == 0 ||
            put_member(out, "resolution", describe_resolution(answer->resolution));
@@ -171,7 +176,8 @@ static bool write_answer(const struct query_sources *sources, const char *device
     }
     struct writer writer = {reply, request->id,
                             .is_of_many = !device && !device_choice_is_one_list(&request->choice)};
-    struct fleet_sink sink = {{&writer, begin, put_point, put_bucket, put_latest}, end_device};
+    struct fleet_sink sink = {{&writer, begin, put_point, put_bucket, put_latest, put_episode},
+                              end_device};
     struct answer answer;
     reply->size = 0;
     if (writer.is_of_many &&

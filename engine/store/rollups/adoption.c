@@ -27,6 +27,7 @@ static void start_over(struct rollup_head *head, int64_t horizon) {
     head->latest_ms = head->lost_until = horizon;
     head->began = head->through = 0;
     head->run_count = 0;
+    head->last_fixes.size = 0;
     for (struct known_field *field = head->fields; field; field = field->hh.next) {
         field->last_ms = -UNBOUNDED;
         field->meter = (struct meter){0};

@@ -28,7 +28,7 @@ static bool count_page(void *context, const bson_t *document, struct error *erro
     bool ok = rollup_page_read(&page, document, error);
     memset(counting->is_inside, 0, sizeof counting->is_inside);
     for (const struct page_field *field = page.fields; ok && field; field = field->hh.next)
-        if (names_select(counting->count->fields, field->name) &&
+        if (!is_distance_field(field->name) && names_select(counting->count->fields, field->name) &&
             (ok = rollup_page_get(&page, field->name, true, &counting->aggregates, error)))
             note_aggregates(counting, page.grid);
     for (size_t i = 0; i < PAGE_BUCKETS; i++)

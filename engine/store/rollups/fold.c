@@ -7,6 +7,7 @@
 #include "engine/store/rollups/adoption.h"
 #include "engine/store/rollups/horizon.h"
 #include "engine/store/rollups/refold.h"
+#include "engine/store/rollups/stretch_fold.h"
 #include "schema/values/document.h"
 
 enum { TRIES_MAX = 8 };
@@ -110,6 +111,11 @@ static void pass_points(struct rollup_head *head, const struct stretch *stretch)
     rollup_head_trim(head, stretch->oldest, count > 0 ? find_newest_past(pick, count) : -UNBOUNDED);
 }
 
+static int64_t position_in(const void *head, int64_t seq, int64_t time) {
+    (void)time;
+    return seq + ((const struct rollup_head *)head)->offset;
+}
+
 static bool fold_points(struct fold *fold, struct stretch *stretch, struct error *error) {
     struct rollup_head *head = &fold->head;
     struct rollup_head before = *head;
@@ -124,13 +130,11 @@ static bool fold_points(struct fold *fold, struct stretch *stretch, struct error
                               head->tier_count,
                               head->through + head->offset,
                               .counters = fold->location.counters};
-    struct pick *picks = picks_list(&stretch->picks);
-    bool ok = true;
-    picks_sort(picks, picks_count(&stretch->picks));
-    for (size_t i = 0; ok && i < picks_count(&stretch->picks); i++)
-        ok = folding_add_row(&folding, picks[i].tie + head->offset,
-                             stretch->picks.rows.data + picks[i].offset, error);
-    ok = ok && folding_finish(&folding, error) && rollups_save_head(&fold->store, head, error);
+    struct page_reader reader = reader_of(fold);
+    bool ok = stretch_fold_run(
+                  &(struct stretch_fold){&folding, &reader, &before, INT64_MAX, position_in, head},
+                  stretch, error) &&
+              folding_finish(&folding, error) && rollups_save_head(&fold->store, head, error);
     folding_free(&folding);
     for (size_t i = 0; ok && i < head->tier_count; i++) {
         const struct kept_tier *tier = &head->tiers[i];

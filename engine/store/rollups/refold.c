@@ -2,6 +2,7 @@
 
 #include "engine/store/rings/stretch.h"
 #include "engine/store/rollups/horizon.h"
+#include "engine/store/rollups/stretch_fold.h"
 #include "engine/store/rollups/tier_copy.h"
 
 struct refolding {
@@ -14,16 +15,9 @@ struct refolding {
 };
 
 /* The rows before `seam` only show where each counter stands. */
-static bool fold_stretch(struct folding *folding, struct stretch *stretch, int64_t through,
-                         int64_t seam, struct error *error) {
-    struct pick *picks = picks_list(&stretch->picks);
-    bool ok = true;
-    picks_sort(picks, picks_count(&stretch->picks));
-    for (size_t i = 0; ok && i < picks_count(&stretch->picks); i++)
-        ok = picks[i].tie >= through ||
-             folding_add_row(folding, picks[i].order < seam ? -1 : INT64_MAX,
-                             stretch->picks.rows.data + picks[i].offset, error);
-    return ok;
+static int64_t position_by(const void *seam, int64_t seq, int64_t time) {
+    (void)seq;
+    return time < *(const int64_t *)seam ? -1 : INT64_MAX;
 }
 
 static bool fold_ring(struct refolding *refolding, struct folding *folding, int64_t seam) {
@@ -32,7 +26,9 @@ static bool fold_ring(struct refolding *refolding, struct folding *folding, int6
     for (int64_t from = 0, end = head->through; ok && from < end;) {
         struct stretch stretch = {.from = from, .size_max = refolding->size_max};
         ok = stretch_read(&stretch, refolding->reader, refolding->error) &&
-             fold_stretch(folding, &stretch, head->through, seam, refolding->error);
+             stretch_fold_run(&(struct stretch_fold){folding, refolding->reader, head,
+                                                     head->through, position_by, &seam},
+                              &stretch, refolding->error);
         end = MIN_OF(end, stretch.end);
         from = MAX_OF(stretch.reached, from + 1);
         picks_free(&stretch.picks);
@@ -105,6 +101,12 @@ bool refold_run(struct rollup_store *store, struct rollup_head *head,
         const struct known_field *found;
         HASH_FIND_STR(refolding.fields.fields, field->name, found);
         field->meter = found ? found->meter : field->meter;
+    }
+    if (ok) {
+        struct buffer earlier = head->last_fixes;
+        head->last_fixes = refolding.fields.last_fixes;
+        refolding.fields.last_fixes = earlier;
+        rollup_head_note_remade(head, horizon);
     }
     rollup_head_free(&refolding.fields);
     return ok && rollups_save_head(store, head, error) && rollups_delete_unused(store, head, error);

@@ -1,8 +1,8 @@
 /* Lists of users, gateways, devices and alerts. */
 #include "base/clock.h"
 #include "base/units.h"
-#include "engine/query/parameters.h"
-#include "engine/query/request.h"
+#include "engine/query/requests/parameters.h"
+#include "engine/query/requests/request.h"
 #include "engine/serve/http/routes.h"
 #include "schema/pages/collections.h"
 #include "schema/time/timestamp.h"

@@ -1,7 +1,7 @@
 /* The history of one device or many: one reply as over MQTT, or all of it as a file. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "engine/query/parameters.h"
+#include "engine/query/requests/parameters.h"
 #include "engine/serve/export/exporter.h"
 #include "engine/serve/http/routes.h"
 #include "engine/serve/json/wire.h"
@@ -164,10 +164,10 @@ enum MHD_Result serve_points(struct exchange *exchange) {
         if (strcmp(key, "format") != 0 &&
             json_object_set_new(exchange->json, key,
                                 parameter_value(key, json_string_value(text))) != 0)
-            return reply_error(
-                exchange, 400,
-                "near is LAT,LON,METRES; top and bottom are COUNT,FIELD,STAT; "
-                "tags are NAME=VALUE; latest, changed and combine are true or false");
+            return reply_error(exchange, 400,
+                               "near is LAT,LON,METRES; top and bottom are COUNT,FIELD,STAT; "
+                               "tags are NAME=VALUE; latest, changed, combine, trips, visits and "
+                               "paths are true or false");
     }
     return format > 0 ? serve_download(exchange, format) : serve_reply(exchange);
 }

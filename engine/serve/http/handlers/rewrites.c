@@ -38,6 +38,9 @@ static enum MHD_Result carry_out(struct exchange *exchange, struct rewrite *task
                              (json_int_t)counts->erased, "loss", loss_describe(counts->loss),
                              "needs_confirmation", counts->needs_confirmation, "warnings",
                              describe_warnings(&notes));
+    if (rewrite_recalculates(task))
+        (void)json_object_set_new(json_object_get(more, "rewrite"), "calculated",
+                                  json_integer(counts->calculated));
     enum MHD_Result result = reply_record(exchange, 200, task->device, more);
     json_decref(more);
     return result;
@@ -54,14 +57,23 @@ enum MHD_Result serve_resize(struct exchange *exchange) {
     return carry_out(exchange, &order.task);
 }
 
-enum MHD_Result serve_delete(struct exchange *exchange) {
+static enum MHD_Result edit_points(struct exchange *exchange,
+                                   bool (*read)(struct order *, json_t *, struct error *)) {
     struct order order = {rewrite_of(exchange->ids[0])};
     struct error error;
-    bool ok = order_read_deletion(&order, exchange->json, &error);
+    bool ok = read(&order, exchange->json, &error);
     enum MHD_Result result =
         ok ? carry_out(exchange, &order.task) : reply_error(exchange, 400, error.message);
     order_free(&order);
     return result;
+}
+
+enum MHD_Result serve_delete(struct exchange *exchange) {
+    return edit_points(exchange, order_read_deletion);
+}
+
+enum MHD_Result serve_recalculate(struct exchange *exchange) {
+    return edit_points(exchange, order_read_recalculation);
 }
 
 static enum MHD_Result move_history(struct exchange *exchange, const char *key, bool renames) {

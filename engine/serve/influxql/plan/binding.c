@@ -1,6 +1,6 @@
 #include "engine/serve/influxql/plan/binding.h"
 
-#include "engine/serve/influxql/plan/value.h"
+#include "schema/expressions/value.h"
 
 const struct named_field *binding_find(const struct binding *binding, const char *name,
                                        size_t length) {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/hash.h"
-#include "engine/serve/influxql/plan/value.h"
-#include "engine/serve/influxql/syntax/arena.h"
-#include "engine/serve/influxql/syntax/tree.h"
+#include "schema/expressions/arena.h"
+#include "schema/expressions/tree.h"
+#include "schema/expressions/value.h"
 
 struct named_field {
     const char *name;

@@ -1,9 +1,10 @@
 /* The columns of a SELECT: what its wildcards stand for, and what they are called. */
 #pragma once
 
-#include "engine/serve/influxql/plan/value.h"
-#include "engine/serve/influxql/syntax/arena.h"
-#include "engine/serve/influxql/syntax/tree.h"
+#include "engine/serve/influxql/plan/statement.h"
+#include "schema/expressions/arena.h"
+#include "schema/expressions/tree.h"
+#include "schema/expressions/value.h"
 
 enum { COLUMNS_MAX = 2048 };
 

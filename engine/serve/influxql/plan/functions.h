@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "engine/serve/influxql/plan/value.h"
-#include "engine/serve/influxql/syntax/tree.h"
+#include "schema/expressions/tree.h"
+#include "schema/expressions/value.h"
 
 enum function {
     /* Aggregates, which pages and rollups can give without their points. The first four are

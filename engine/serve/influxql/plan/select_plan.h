@@ -3,6 +3,7 @@
 
 #include "engine/serve/influxql/plan/binding.h"
 #include "engine/serve/influxql/plan/functions.h"
+#include "engine/serve/influxql/plan/statement.h"
 #include "engine/serve/influxql/plan/times.h"
 
 enum { WINDOWS_MAX = 100000 };

@@ -1,8 +1,9 @@
 /* The span of time of a statement, and the windows of its GROUP BY time(). */
 #pragma once
 
-#include "engine/serve/influxql/syntax/arena.h"
-#include "engine/serve/influxql/syntax/tree.h"
+#include "engine/serve/influxql/plan/statement.h"
+#include "schema/expressions/arena.h"
+#include "schema/expressions/tree.h"
 #include "schema/time/period.h"
 
 /* from <= time < to; UNBOUNDED where the statement does not say. */

@@ -1,5 +1,5 @@
 /* Adds a device to the aggregates of its series. */
-#include "engine/serve/influxql/plan/evaluate.h"
+#include "engine/serve/influxql/plan/conditions.h"
 #include "engine/serve/influxql/read/collector.h"
 #include "schema/values/selection.h"
 
@@ -316,7 +316,7 @@ static bool date_by_bucket(struct adding *adding, const struct query_sources *so
             return false;
         if (adding->extreme_bucket >= ring_from)
             return true;
-        request.range.last_time = request.range.low =
+        request.range.first_low = request.range.low =
             MAX_OF(request.range.low, adding->extreme_bucket);
         request.range.high = MIN_OF(request.range.high, adding->extreme_bucket + DAY_MS);
     }

@@ -1,6 +1,6 @@
 #include "engine/serve/influxql/read/point_reader.h"
 
-#include "engine/serve/influxql/plan/evaluate.h"
+#include "engine/serve/influxql/plan/conditions.h"
 #include "schema/values/selection.h"
 
 static size_t width_of(const struct point_reader *reader) {

@@ -2,7 +2,7 @@
  * time make one point, unless they have a field in common. */
 #pragma once
 
-#include "engine/serve/influxql/plan/evaluate.h"
+#include "engine/serve/influxql/plan/conditions.h"
 #include "engine/serve/influxql/plan/select_plan.h"
 #include "engine/serve/influxql/read/subjects.h"
 

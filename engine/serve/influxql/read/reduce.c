@@ -1,8 +1,8 @@
 #include "engine/serve/influxql/read/reduce.h"
 
 #include "base/clock.h"
-#include "engine/serve/influxql/plan/evaluate.h"
 #include "engine/serve/influxql/read/top.h"
+#include "schema/expressions/evaluate.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "engine/serve/influxql/plan/evaluate.h"
+#include "engine/serve/influxql/plan/conditions.h"
 
 /* A member takes many times the memory of a subject. */
 enum { MEMBERS_AT_ONCE = 1024 };

@@ -49,7 +49,7 @@ struct request task_request(const struct task *task, enum request_kind kind, int
                             int64_t to, json_t *fields) {
     return (struct request){.fields = fields,
                             .range = {kind, from, MAX_OF(from, to), .page = -1, .index = -1,
-                                      PERIOD_ALL, .version = -1, .last_seq = -1, .last_time = from},
+                                      PERIOD_ALL, .version = -1, .last_seq = -1, .first_low = from},
                             .limit = LIMIT_MAX,
                             .is_streamed = kind == BY_TIME,
                             .skips_since = true,

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "engine/query/fleet/device_iterator.h"
-#include "engine/serve/influxql/plan/value.h"
-#include "engine/serve/influxql/syntax/arena.h"
-#include "engine/serve/influxql/syntax/tree.h"
+#include "engine/serve/influxql/plan/statement.h"
+#include "schema/expressions/arena.h"
+#include "schema/expressions/tree.h"
+#include "schema/expressions/value.h"
 
 struct task {
     struct device_iterator iterator;

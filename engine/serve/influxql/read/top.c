@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/int_map.h"
-#include "engine/serve/influxql/plan/evaluate.h"
+#include "schema/expressions/evaluate.h"
 
 /* Of equal values, the earlier point is chosen. */
 static int by_rank(const void *left, const void *right, void *function) {

@@ -1,5 +1,5 @@
 #include "engine/serve/influxql/read/window_aggregates.h"
-#include "engine/serve/influxql/plan/evaluate.h"
+#include "schema/expressions/evaluate.h"
 
 #include <stdlib.h>
 
