@@ -37,12 +37,12 @@ static void measure_scatter(struct scatter *scatter, const struct fix *fix) {
         scatter->residual =
             geo_offset_between(geo_towards(before[0].place, fix->place, share), before[1].place);
         scatter->has_residual =
-            fmax(fabs(scatter->residual.east), fabs(scatter->residual.north)) <= RESIDUAL_MAX;
+            greater(fabs(scatter->residual.east), fabs(scatter->residual.north)) <= RESIDUAL_MAX;
     }
     if (had_residual && scatter->has_residual) {
         double sample =
             -(earlier.east * scatter->residual.east + earlier.north * scatter->residual.north) / 2;
-        scatter->samples = fmin(scatter->samples + 1, SCATTER_SAMPLES);
+        scatter->samples = lesser(scatter->samples + 1, SCATTER_SAMPLES);
         scatter->variance += (sample - scatter->variance) / scatter->samples;
     }
     scatter->before[0] = scatter->before[1];
@@ -51,7 +51,7 @@ static void measure_scatter(struct scatter *scatter, const struct fix *fix) {
 }
 
 static double variance_of(const struct scatter *scatter) {
-    return fmin(fmax(scatter->variance, 0), NOISE_MAX * NOISE_MAX);
+    return lesser(greater(scatter->variance, 0), NOISE_MAX * NOISE_MAX);
 }
 
 static double radius_for(const struct odometer *odometer, const struct fix *fix) {
@@ -59,12 +59,12 @@ static double radius_for(const struct odometer *odometer, const struct fix *fix)
     double variance =
         (variance_of(scatter) * scatter->samples + USUAL_NOISE * USUAL_NOISE * PRIOR_SAMPLES) /
         (scatter->samples + PRIOR_SAMPLES);
-    double radius = fmax(fmax(RADIUS_MIN, 3.5 * sqrt(variance)),
-                         2 * fmax(fix->accuracy, odometer->cluster.accuracy));
+    double radius = greater(greater(RADIUS_MIN, 3.5 * sqrt(variance)),
+                         2 * greater(fix->accuracy, odometer->cluster.accuracy));
     double settled = (double)(fix->time - odometer->cluster.first.time - SETTLING_FROM_MS) /
                      (SETTLED_MS - SETTLING_FROM_MS);
-    settled = fmin(settled, (double)(odometer->cluster.count - 1) / SETTLED_FIXES);
-    return radius + (radius + DRIFT) * fmin(fmax(settled, 0), 1);
+    settled = lesser(settled, (double)(odometer->cluster.count - 1) / SETTLED_FIXES);
+    return radius + (radius + DRIFT) * lesser(greater(settled, 0), 1);
 }
 
 static bool is_within(const struct odometer *odometer, const struct fix *fix, double radius) {
@@ -83,7 +83,7 @@ static double step_to(const struct odometer *odometer, struct place place) {
     double across = SELECTED_NOISE * variance_of(&odometer->scatter) *
                     (1 / (double)previous->count + 1 / (double)odometer->cluster.count);
     return odometer->scatter.samples < 2 * PRIOR_SAMPLES ? metres
-                                                         : sqrt(fmax(metres * metres - across, 0));
+                                                         : sqrt(greater(metres * metres - across, 0));
 }
 
 static bool give(struct odometer *odometer) {
@@ -102,7 +102,7 @@ static bool give(struct odometer *odometer) {
 
 static bool join(struct odometer *odometer, const struct fix *fix) {
     struct fix_cluster *cluster = &odometer->cluster;
-    double error = fmax(fix->accuracy, USUAL_NOISE);
+    double error = greater(fix->accuracy, USUAL_NOISE);
     if (cluster->count++ == 0) {
         cluster->first = *fix;
         cluster->mean = fix->place;
@@ -111,7 +111,7 @@ static bool join(struct odometer *odometer, const struct fix *fix) {
     cluster->last = *fix;
     cluster->weight += 1 / (error * error);
     cluster->mean = geo_towards(cluster->mean, fix->place, 1 / (error * error * cluster->weight));
-    cluster->accuracy = fmin(cluster->accuracy, fix->accuracy);
+    cluster->accuracy = lesser(cluster->accuracy, fix->accuracy);
     return fix->time - cluster->first.time < SETTLED_MS || give(odometer);
 }
 
@@ -136,7 +136,7 @@ static bool stray_may_be_noise(const struct odometer *odometer) {
                        odometer->stray.time - odometer->cluster.last.time < MINUTE_MS;
     return is_within(
         odometer, &odometer->stray,
-        fmax(has_settled ? STRAY_MAX : 0, 1.5 * radius_for(odometer, &odometer->stray)));
+        greater(has_settled ? STRAY_MAX : 0, 1.5 * radius_for(odometer, &odometer->stray)));
 }
 
 static bool end_track(struct odometer *odometer) {

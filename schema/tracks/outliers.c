@@ -21,7 +21,7 @@ struct leg {
 /* Devices often give whole seconds. */
 static struct leg leg_between(const struct fix *from, const struct fix *to) {
     return (struct leg){geo_distance(from->place, to->place),
-                        fmax((double)(to->time - from->time) / SECOND_MS, 1)};
+                        greater((double)(to->time - from->time) / SECOND_MS, 1)};
 }
 
 static double speed_of(struct leg leg) {
@@ -35,7 +35,7 @@ static bool breaks_limit(const struct outlier_filter *filter, struct leg leg) {
 /* For a device that is known to reach this speed. */
 static bool is_possible(const struct outlier_filter *filter, struct leg leg, double speed) {
     double most =
-        fmin(2 * speed + ACCELERATION / 2 * leg.seconds, fmax(AIR_SPEED, 2 * filter->speed));
+        lesser(2 * speed + ACCELERATION / 2 * leg.seconds, greater(AIR_SPEED, 2 * filter->speed));
     return leg.metres <= 4 * NOISE + most * leg.seconds && !breaks_limit(filter, leg);
 }
 
@@ -43,7 +43,7 @@ static bool is_possible(const struct outlier_filter *filter, struct leg leg, dou
 static bool is_likely(const struct outlier_filter *filter, struct leg leg, double speed,
                       size_t fixes) {
     double gain = fixes == 1 ? leg.seconds / 6 : ACCELERATION / 2 * leg.seconds;
-    return leg.metres <= NOISE + (1.5 * speed + fmin(gain, ROAD_SPEED)) * leg.seconds &&
+    return leg.metres <= NOISE + (1.5 * speed + lesser(gain, ROAD_SPEED)) * leg.seconds &&
            !breaks_limit(filter, leg);
 }
 
@@ -58,7 +58,7 @@ static bool is_spike(const struct outlier_filter *filter, struct leg out, size_t
     struct leg back = leg_between(next - 1, next);
     struct leg past = leg_between(&filter->last, next);
     double detour = out.metres + back.metres - past.metres;
-    double speed = fmax(filter->speed, speed_of(past));
+    double speed = greater(filter->speed, speed_of(past));
     if (fixes == 1 && is_coarse(first, &filter->last) && is_coarse(first, next) &&
         detour <= 4 * first->accuracy)
         return true;

@@ -9,6 +9,15 @@
 
 enum { SPIKE_FIXES_MAX = 3 };
 
+/* fmin and fmax are calls into the C library, and these run a dozen times for each fix. */
+static inline double lesser(double a, double b) {
+    return a < b ? a : b;
+}
+
+static inline double greater(double a, double b) {
+    return a > b ? a : b;
+}
+
 /* Set the first three, and zero the rest. */
 struct outlier_filter {
     bool (*take)(void *context, const struct fix *fix);

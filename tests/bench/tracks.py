@@ -1,10 +1,12 @@
-"""A month of 200 vehicles: their distance, and who was at a depot. InfluxDB only fetches the points."""
+"""A month of 200 vehicles: distance, visits and trips. InfluxDB only fetches the points."""
 import contextlib
 import http.client
 import json
 import statistics
 import subprocess
 import urllib.parse
+
+import pymongo
 
 from journeys import Journey
 from measure import report, scratch
@@ -32,8 +34,9 @@ def write_export(path):
                 way.move(3 * HOUR, speed).rest(8 * HOUR).turn(way.dice.uniform(0, 360))
                 way.lat, way.lon = 48 + number % 4, 11
             metres += way.metres
-            file.writelines(f"gps,van=v{number} lat={fix['lat']},lon={fix['lon']} {fix['ts']}000000\n"
-                            for fix in way.fixes)
+            file.writelines(
+                f"gps,van=v{number} lat={fix['lat']},lon={fix['lon']} {fix['ts']}000000\n"
+                for fix in way.fixes)
     return metres
 
 
@@ -76,6 +79,9 @@ def run(rounds):
                         "-path", folder / "export"], check=True, capture_output=True)
         wait_for(lambda: not any(wal.stat().st_size for wal in influxdb.folder.rglob("*.wal")),
                  "InfluxDB to write its files", 600)
+        with pymongo.MongoClient(db.uri) as client:
+            wait_for(lambda: client.ringstore.rollups.count_documents(
+                {"series": 0, "through": {"$gt": DAYS * 1300}}) == VEHICLES, "the rollups", 120)
         theirs = [timed(fetch, influxdb) for _ in range(rounds)]
         print(f"{VEHICLES} vehicles, {VEHICLES * DAYS * 1440:,} fixes")
         report("InfluxDB fetching them, ms", theirs)

@@ -13,6 +13,7 @@ from journeys import METRES_A_DEGREE, Journey
 from site_under_test import ringstore
 from stack.process import ROOT, wait_for
 from statistics_model import spell
+from web import serving
 
 DATA = ROOT.parent / "shared/data"
 MIDNIGHT = 1747440000
@@ -298,6 +299,19 @@ def test_visits(site):
                              bypass_document_validation=True)
     printed = site.run("query", "van", "--visits", "--near", "48,11,100", "--format", "csv").stdout
     assert printed.splitlines()[0] == "entered,left,duration" and len(printed.splitlines()) == 5
+
+
+def test_over_http(site):
+    broker, admin = serving(site)
+    broker.store(working_day(60).messages("van"))
+    trips = admin.get("devices/van/points", trips="true", stop="2m", silence="2h", min_distance=200,
+                      min_duration="10m", paths="true")["trips"]
+    assert len(trips) == 5 and trips[0]["path"][-1]["time"] == trips[0]["end"]
+    assert len(admin.get("points", visits="true", near="48,11,100")["devices"][0]["visits"]) == 1
+    assert admin.get("points", stats="distance", during="01:00-02:00", top="1,,distance")[
+        "devices"][0]["value"] == pytest.approx(24300, rel=0.01)
+    assert admin.request("GET", "points", trips="true", format="gpx").body.count(b"<trk>") == 3
+    admin.request("GET", "points", visits="true", near="48,11,100", format="gpx", status=400)
 
 
 def test_requests_that_make_no_sense(site):

@@ -109,6 +109,31 @@ TEST(short_memory_overrides_the_budget_and_frees_idle_blocks) {
     close_bench(&bench);
 }
 
+static void count_position(void *count, const struct device_identity *device,
+                           const struct ring_state *ring) {
+    (void)device, (void)ring;
+    ++*(int *)count;
+}
+
+TEST(a_block_keeps_its_position_while_others_fill_the_memory) {
+    struct bench bench = open_bench(100 * KIB, HOUR_MS);
+    add_one_each(&bench, 1);
+    for (int i = 0; i < 3; i++)
+        add(&bench, 0);
+    struct job *job = bench.jobs;
+    assert_int_equal(blocks_claim(bench.blocks, POOL_READINGS, job, 1, SIZE_MAX, START), 1);
+    job->done_mark = UINT64_MAX;
+    job->ring.newest_page.end = 4;
+    assert_false(blocks_finish(bench.blocks, job, 1, START));
+    while (blocks_measure(bench.blocks).memory < 80 * KIB)
+        add(&bench, 1 + (int)(bench.position / 100 % 8));
+    int count = 0;
+    blocks_reclaim(bench.blocks, START);
+    (void)blocks_take_positions(bench.blocks, JOBS_MAX, INT64_MAX, count_position, &count);
+    assert_int_equal(count, 1);
+    close_bench(&bench);
+}
+
 TEST(idle_blocks_are_reclaimed_in_time) {
     struct bench bench = open_bench(MIB, 0);
     add_one_each(&bench, 1);
@@ -141,5 +166,6 @@ RUN_TESTS(cmocka_unit_test(a_full_page_goes_at_once_and_a_partial_one_waits),
           cmocka_unit_test(partial_writes_keep_to_the_budget_oldest_first),
           cmocka_unit_test(partial_writes_go_together_at_a_beat_and_full_pages_do_not_wait_for_it),
           cmocka_unit_test(short_memory_overrides_the_budget_and_frees_idle_blocks),
+          cmocka_unit_test(a_block_keeps_its_position_while_others_fill_the_memory),
           cmocka_unit_test(idle_blocks_are_reclaimed_in_time),
           cmocka_unit_test(a_device_never_has_two_pages_under_way))

@@ -132,8 +132,11 @@ void blocks_reclaim(struct blocks *blocks, int64_t now) {
     for (struct block *block = blocks->idle, *next; block; block = next) {
         next = block->next;
         bool is_short = table_is_above(blocks, RECLAIM_ABOVE);
-        /* Positions are announced in about the same order, so the later ones wait too. */
-        if (!is_short && (now - block->since < IDLE_LIFE_MS || block->unannounced_since))
+        /* Rollups and the map go by the registry's positions, so one is given up only if the blocks
+         * themselves fill the memory. They are announced in about this order. */
+        bool are_many = HASH_COUNT(blocks->by_id) * sizeof *block > blocks->config.memory_limit / 4;
+        if ((!is_short && now - block->since < IDLE_LIFE_MS) ||
+            (block->unannounced_since && !(is_short && are_many)))
             break;
         if (!block->deferred_from)
             table_discard(blocks, block);

@@ -42,7 +42,8 @@ static void add_ring(struct view *view, const struct request *request, struct bu
     if (from >= MIN_OF(to, set->cutoff))
         return;
     odometer_init(&part.odometer, request->max_speed, add_waypoint, &part);
-    fix_scan_run(view, &(struct fix_scan){add_fix, is_past, &part}, fix_scan_start_for(view, from));
+    fix_scan_run(view, &(struct fix_scan){add_fix, is_past, &part}, fix_scan_start_for(view, from),
+                 to);
     if (!odometer_finish(&part.odometer))
         view->state = VIEW_OUT_OF_MEMORY;
 }

@@ -2,8 +2,7 @@
 
 #include "engine/query/reading/in_order.h"
 
-/* The most that is fetched at once is a guess, as a scan seldom knows where it will end. */
-enum { POINTS_A_FETCH = 4000 };
+enum { POINTS_A_FETCH = 10000 };
 
 static bool may_have_fixes(const struct page_header *header) {
     return summary_may_meet(header->document, (struct geo_box){-180, -90, 180, 90});
@@ -59,7 +58,22 @@ static enum slice_outcome take_slice(void *context, const struct slice *slice) {
     return SLICE_TAKEN;
 }
 
-void fix_scan_run(struct view *view, const struct fix_scan *scan, int64_t from) {
+static bool pass_row(void *context, int64_t seq, const uint8_t *row) {
+    (void)context, (void)seq, (void)row;
+    return true;
+}
+
+void fix_scan_run(struct view *view, const struct fix_scan *scan, int64_t from, int64_t to) {
+    /* A probe only asks which pages are needed. */
+    if (view->sources->misses) {
+        scan_times(view,
+                   &(struct time_scan){.rows = {pass_row, NULL, (void *)scan, scan_pass_slice},
+                                       .from = from,
+                                       .to = to + 1,
+                                       .points_wanted = POINTS_A_FETCH,
+                                       .choose = choose});
+        return;
+    }
     scan_in_order(view,
                   &(struct time_scan){.rows = {take_row, has_enough, (void *)scan, take_slice},
                                       .from = from,

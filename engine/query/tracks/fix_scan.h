@@ -15,8 +15,8 @@ struct fix_scan {
     enum page_choice (*choose)(void *context, const struct page_header *header);
 };
 
-/* From this time on. */
-void fix_scan_run(struct view *view, const struct fix_scan *scan, int64_t from);
+/* From the time `from` on, until it has enough, which will be about the time `to`. */
+void fix_scan_run(struct view *view, const struct fix_scan *scan, int64_t from, int64_t to);
 
 /* Fills the empty `fixes` with the last CONTEXT_FIXES from the time `from` on that come before the
  * point `seq` at the time `to`. */

@@ -200,7 +200,8 @@ bool trips_find(struct episode_list *list) {
     const struct request *request = list->request;
     struct search search = {list, &request->trip_rules};
     odometer_init(&search.odometer, request->max_speed, take_waypoint, &search);
-    fix_scan_run(list->view, &(struct fix_scan){take_fix, has_enough, &search}, list->start);
+    fix_scan_run(list->view, &(struct fix_scan){take_fix, has_enough, &search}, list->start,
+                 request->range.high);
     bool ok = odometer_finish(&search.odometer) &&
               end_trip(&search, search.now,
                        request->now_ms - search.last.time < search.rules->silence_ms);

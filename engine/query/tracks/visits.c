@@ -145,8 +145,8 @@ static bool run_pass(struct episode_list *list, bool skips_pages, bool *is_tangl
                             .skipped_until = INT64_MIN,
                             .reached = INT64_MIN,
                             .left = UNBOUNDED};
-    fix_scan_run(list->view, &(struct fix_scan){take_fix, has_enough, &search, choose},
-                 list->start);
+    fix_scan_run(list->view, &(struct fix_scan){take_fix, has_enough, &search, choose}, list->start,
+                 list->request->range.high);
     bool ok = outlier_filter_finish(&search.filter) && pass_skipped(&search, INT64_MAX) &&
               end_visit(&search, search.is_leaving ? search.left : UNBOUNDED);
     *is_tangled = search.is_tangled;

@@ -17,7 +17,8 @@
 
 #define QUESTION                                                                                   \
     "last", "s", "e", "page", "index", "after", "ring", "from", "to", "every", "zone", "latest",   \
-    "box", "near", "stats", "hold", "changed", "max_speed", "fields", "limit", "cursor", "format"
+    "box", "near", "stats", "hold", "changed", "max_speed", "during", "trips", "stop", "silence",  \
+    "min_distance", "min_duration", "paths", "visits", "fields", "limit", "cursor", "format"
 
 static const struct route_entry ROUTES[] = {
     {"GET", "/healthz", serve_health},
