@@ -60,7 +60,7 @@ static double radius_for(const struct odometer *odometer, const struct fix *fix)
         (variance_of(scatter) * scatter->samples + USUAL_NOISE * USUAL_NOISE * PRIOR_SAMPLES) /
         (scatter->samples + PRIOR_SAMPLES);
     double radius = greater(greater(RADIUS_MIN, 3.5 * sqrt(variance)),
-                         2 * greater(fix->accuracy, odometer->cluster.accuracy));
+                            2 * greater(fix->accuracy, odometer->cluster.accuracy));
     double settled = (double)(fix->time - odometer->cluster.first.time - SETTLING_FROM_MS) /
                      (SETTLED_MS - SETTLING_FROM_MS);
     settled = lesser(settled, (double)(odometer->cluster.count - 1) / SETTLED_FIXES);
@@ -82,8 +82,9 @@ static double step_to(const struct odometer *odometer, struct place place) {
     double metres = geo_distance(previous->mean, place);
     double across = SELECTED_NOISE * variance_of(&odometer->scatter) *
                     (1 / (double)previous->count + 1 / (double)odometer->cluster.count);
-    return odometer->scatter.samples < 2 * PRIOR_SAMPLES ? metres
-                                                         : sqrt(greater(metres * metres - across, 0));
+    return odometer->scatter.samples < 2 * PRIOR_SAMPLES
+               ? metres
+               : sqrt(greater(metres * metres - across, 0));
 }
 
 static bool give(struct odometer *odometer) {

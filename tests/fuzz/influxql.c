@@ -1,6 +1,7 @@
 /* InfluxQL statements, parsed and planned. Their columns and conditions are computed for a point.
  */
 #include "engine/serve/influxql/plan/columns.h"
+#include "engine/serve/influxql/plan/conditions.h"
 #include "engine/serve/influxql/plan/select_plan.h"
 #include "engine/serve/influxql/plan/statement.h"
 #include "schema/expressions/evaluate.h"

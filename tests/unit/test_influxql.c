@@ -1,9 +1,9 @@
 #include "base/units.h"
 #include "engine/serve/influxql/plan/columns.h"
+#include "engine/serve/influxql/plan/conditions.h"
 #include "engine/serve/influxql/plan/select_plan.h"
 #include "engine/serve/influxql/plan/statement.h"
 #include "engine/serve/influxql/read/window_aggregates.h"
-#include "engine/serve/influxql/plan/conditions.h"
 #include "tests/unit/unit.h"
 
 #define NOW_MS INT64_C(1700000000000)
