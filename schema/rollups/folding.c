@@ -60,6 +60,8 @@ static void meet(const struct folding *folding, const struct folded_field *folde
         field->yielded += added->values;
     } else if (folding->meeting == MEETING_YIELDS || added->inexact & IS_REPEAT) {
         field->yielded += added->values;
+    } else if (folding->meeting == MEETING_MERGES && overlaps && is_distance_field(field->name)) {
+        *stored = added->numbers.sum > stored->numbers.sum ? *added : *stored;
     } else {
         tier_aggregate_merge(stored, added, folded->rule);
     }

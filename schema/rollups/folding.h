@@ -19,6 +19,8 @@ struct rollup_page_io {
 /* What becomes of new values in a bucket that has some of their field already. */
 enum meeting {
     MEETING_ADDS,
+    /* The same, but two devices that travelled at one time went one way: the longer counts. */
+    MEETING_MERGES,
     MEETING_YIELDS,
     /* These two concern only values between the first and the last of those, and take one tier. */
     MEETING_SKIPS_BETWEEN,

@@ -134,9 +134,10 @@ static bool read_fields(struct rollup_head *head, const bson_t *document) {
     return true;
 }
 
-/* Each fix is its time, its latitude and longitude in these units, and its accuracy in metres. */
+/* Each fix is its time, its latitude and longitude in these units, its accuracy in metres, and
+ * a byte of flags. */
 #define UNITS_A_DEGREE 1e7
-enum { FIX_SIZE = 8 + 3 * 4 };
+enum { FIX_SIZE = 8 + 3 * 4 + 1, BEGINS_TRACK = 1, IS_APART = 2 };
 
 static bool read_track(struct rollup_head *head, const bson_t *document) {
     const struct known_field *latitude;
@@ -149,14 +150,14 @@ static bool read_track(struct rollup_head *head, const bson_t *document) {
     const uint8_t *bytes = NULL;
     if (bson_iter_init_find(&item, document, "fixes") && BSON_ITER_HOLDS_BINARY(&item))
         bson_iter_binary(&item, NULL, &size, &bytes);
-    for (size_t i = 0; i < MIN_OF(size / FIX_SIZE, CONTEXT_FIXES); i++, bytes += FIX_SIZE) {
-        int32_t accuracy = (int32_t)load_u32(bytes + 16);
+    for (size_t i = 0; i < MIN_OF(size / FIX_SIZE, KEPT_FIXES_MAX); i++, bytes += FIX_SIZE) {
         struct fix fix = {.time = (int64_t)load_u64(bytes),
-                          .seq = (int64_t)i - CONTEXT_FIXES,
+                          .seq = (int64_t)i - KEPT_FIXES_MAX,
                           .place = {(int32_t)load_u32(bytes + 8) / UNITS_A_DEGREE,
                                     (int32_t)load_u32(bytes + 12) / UNITS_A_DEGREE},
-                          .accuracy = (float)(accuracy < 0 ? ~accuracy : accuracy),
-                          .begins_track = accuracy < 0,
+                          .accuracy = (float)load_u32(bytes + 16),
+                          .begins_track = bytes[20] & BEGINS_TRACK,
+                          .is_apart = bytes[20] & IS_APART,
                           .is_counted = true};
         if (fix.time > -UNBOUNDED && fix.time < UNBOUNDED &&
             !buffer_append(&head->last_fixes, &fix, sizeof fix))
@@ -166,17 +167,18 @@ static bool read_track(struct rollup_head *head, const bson_t *document) {
 }
 
 static void append_track(const struct rollup_head *head, bson_t *document) {
-    uint8_t bytes[CONTEXT_FIXES * FIX_SIZE];
+    uint8_t bytes[KEPT_FIXES_MAX * FIX_SIZE];
     size_t count = fixes_count(&head->last_fixes);
-    assert(count <= CONTEXT_FIXES);
+    assert(count <= KEPT_FIXES_MAX);
     for (size_t i = 0; i < count; i++) {
         const struct fix *fix = &fixes_list(&head->last_fixes)[i];
         uint8_t *at = bytes + i * FIX_SIZE;
-        uint32_t accuracy = (uint32_t)lroundf(fix->accuracy);
+
         store_u64(at, (uint64_t)fix->time);
         store_u32(at + 8, (uint32_t)lround(fix->place.lat * UNITS_A_DEGREE));
         store_u32(at + 12, (uint32_t)lround(fix->place.lon * UNITS_A_DEGREE));
-        store_u32(at + 16, fix->begins_track ? ~accuracy : accuracy);
+        store_u32(at + 16, (uint32_t)lroundf(fix->accuracy));
+        at[20] = (uint8_t)(fix->begins_track * BEGINS_TRACK | fix->is_apart * IS_APART);
     }
     BCON_APPEND(document, "distance_from", BCON_INT64(head->distance_from));
     if (count > 0)

@@ -12,6 +12,13 @@
 
 enum { LATE_RUNS_MAX = 16, IMPORTS_KEPT = 32 };
 
+/* Beside its last fixes, a head keeps its first ones and those at both edges of some gaps. */
+enum {
+    GAPS_KEPT = 4,
+    EDGE_FIXES = 2,
+    KEPT_FIXES_MAX = CONTEXT_FIXES + (2 * GAPS_KEPT + 1) * EDGE_FIXES
+};
+
 struct kept_tier {
     int64_t every;
     int64_t keep;
@@ -73,7 +80,7 @@ struct rollup_head {
     struct past_import imports[IMPORTS_KEPT]; /* newest first */
     struct known_field *fields;
     int64_t distance_from;    /* the tiers lack the distance before this time, or -UNBOUNDED */
-    struct buffer last_fixes; /* by time, of those that are folded; at most CONTEXT_FIXES */
+    struct buffer last_fixes; /* by time, of those that are folded; at most KEPT_FIXES_MAX */
 };
 
 #define EMPTY_ROLLUP_HEAD                                                                          \

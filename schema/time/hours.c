@@ -86,7 +86,8 @@ static bool take_part(const char **at, struct hours *hours) {
         add_span(hours, days ? days : ALL_DAYS, from, to > from ? to : to + DAY_MINUTES);
         has_any = true;
     }
-    return has_any;
+    /* "22:00-06:00 mon-fri" would be every night, and those days in full. */
+    return has_any && (days != 0 || !isalpha((unsigned char)**at));
 }
 
 static void find_changes(struct hours *hours) {

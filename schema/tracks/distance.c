@@ -21,10 +21,12 @@ static bool add_step(void *context, const struct waypoint *waypoint) {
 static bool run_pass(struct pass *pass, const struct buffer *fixes, double max_speed) {
     struct odometer odometer;
     odometer_init(&odometer, max_speed, add_step, pass);
-    for (size_t i = 0; i < fixes_count(fixes); i++)
-        if ((pass->sign > 0 || fixes_list(fixes)[i].is_counted) &&
-            !odometer_add(&odometer, &fixes_list(fixes)[i]))
+    for (size_t i = 0; i < fixes_count(fixes); i++) {
+        struct fix fix = fixes_list(fixes)[i];
+        fix.begins_track = fix.begins_track || fix.is_apart;
+        if ((fix.is_counted || (pass->sign > 0 && !fix.is_apart)) && !odometer_add(&odometer, &fix))
             return false;
+    }
     return odometer_finish(&odometer);
 }
 

@@ -18,6 +18,9 @@ struct fix {
     float accuracy;    /* 0 if it is not known */
     bool begins_track; /* there is no way from the fix before it, as in a merged device */
     bool is_counted;   /* see distance.h */
+    /* Counted fixes that are not at hand lie before it. A new fix among those adds no distance. */
+    bool is_apart;
+    int32_t frozen_ms; /* for which the fixes before it repeated an old position, on the move */
 };
 
 /* A receiver without a fix says 0, 0. */

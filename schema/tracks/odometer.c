@@ -93,6 +93,7 @@ static bool give(struct odometer *odometer) {
                                 .arrived = cluster->first.time,
                                 .seq = cluster->first.seq,
                                 .time = cluster->last.time,
+                                .frozen_ms = cluster->first.frozen_ms,
                                 .is_new = !cluster->is_given,
                                 .is_counted = cluster->first.is_counted};
     if (waypoint.is_new && odometer->previous.count > 0)

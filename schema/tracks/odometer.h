@@ -10,10 +10,11 @@
 /* One at which the device stays is given again for each further fix, with `is_new` false. */
 struct waypoint {
     struct place place;
-    int64_t arrived; /* the time of its first fix, */
-    int64_t seq;     /* and that fix's seq */
-    int64_t time;    /* of its last fix so far */
-    double metres;   /* from the one before; 0 unless it is new */
+    int64_t arrived;   /* the time of its first fix, */
+    int64_t seq;       /* and that fix's seq */
+    int64_t time;      /* of its last fix so far */
+    double metres;     /* from the one before; 0 unless it is new */
+    int32_t frozen_ms; /* of that first fix */
     bool is_new;
     bool is_counted; /* that first fix */
 };

@@ -9,9 +9,14 @@
 #define ACCELERATION 2.0
 #define ROAD_SPEED 55.0
 #define AIR_SPEED 400.0
+#define REST_SPEED 1.0
+#define ERRAND_SPEED 30.0 /* the most on average, from rest to a turn */
 
 /* Fixes that are closer in time have the time of their arrival, which says nothing of speed. */
 enum { BURST_MS = 100 };
+
+/* A tracker without reception may repeat its last position, as in a tunnel. */
+enum { FROZEN_MAX_MS = 30 * MINUTE_MS };
 
 struct leg {
     double metres;
@@ -43,6 +48,8 @@ static bool is_possible(const struct outlier_filter *filter, struct leg leg, dou
 static bool is_likely(const struct outlier_filter *filter, struct leg leg, double speed,
                       size_t fixes) {
     double gain = fixes == 1 ? leg.seconds / 6 : ACCELERATION / 2 * leg.seconds;
+    if (speed < REST_SPEED)
+        gain = lesser(gain / 3, ERRAND_SPEED);
     return leg.metres <= NOISE + (1.5 * speed + lesser(gain, ROAD_SPEED)) * leg.seconds &&
            !breaks_limit(filter, leg);
 }
@@ -82,6 +89,15 @@ static bool is_jump(const struct outlier_filter *filter, struct leg leg) {
     return !is_steady && !is_possible(filter, leg, speed_of(next));
 }
 
+/* The time for which the position has stood still, if the step makes up for that. Otherwise 0. */
+static int32_t frozen_time(const struct outlier_filter *filter, struct leg leg) {
+    int64_t frozen_ms = filter->waiting[0].time - filter->frozen_at;
+    if (!filter->is_frozen || frozen_ms > FROZEN_MAX_MS || is_possible(filter, leg, 0))
+        return 0;
+    leg.seconds += (double)frozen_ms / SECOND_MS;
+    return speed_of(leg) <= 2 * filter->speed_before ? (int32_t)frozen_ms : 0;
+}
+
 static void pass(struct outlier_filter *filter, size_t fixes) {
     filter->count -= fixes;
     memmove(filter->waiting, filter->waiting + fixes, filter->count * sizeof *filter->waiting);
@@ -108,6 +124,13 @@ static bool judge_first(struct outlier_filter *filter) {
             return true;
         }
     }
+    filter->waiting[0].frozen_ms = frozen_time(filter, leg);
+    leg.seconds += (double)filter->waiting[0].frozen_ms / SECOND_MS;
+    if (leg.metres == 0 && !filter->is_frozen) {
+        filter->frozen_at = filter->waiting[0].time;
+        filter->speed_before = filter->speed;
+    }
+    filter->is_frozen = leg.metres == 0;
     if (is_jump(filter, leg))
         return take_first(filter, true);
     filter->speed = speed_of(leg);

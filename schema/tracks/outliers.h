@@ -27,7 +27,10 @@ struct outlier_filter {
     bool has_last;
     struct fix last; /* that was taken */
     bool has_speed;
-    double speed; /* of the last step that was no jump */
+    double speed;        /* of the last step that was no jump */
+    bool is_frozen;      /* the last fix repeats the position before it exactly, */
+    int64_t frozen_at;   /* as all have since this one, */
+    double speed_before; /* which came at this speed */
     size_t count;
     struct fix waiting[SPIKE_FIXES_MAX + 1];
 };

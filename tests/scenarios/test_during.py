@@ -72,6 +72,6 @@ def test_a_value_holds_within_the_hours_without_a_point(site):
     nights = asker.ask("d", {"from": start, "to": start + 4 * DAY - HOUR}, zone=ZONE, every="1d",
                        during="00:00-06:00", stats=["durations"])["buckets"]
     assert [night["fields"]["on"]["durations"]["true"] / 3600 for night in nights] == [6, 6, 5, 6]
-    for text in ("", "night", "25:00-03:00", "22:00", "mon-", "6-7x"):
+    for text in ("", "night", "25:00-03:00", "22:00", "mon-", "6-7x", "22:00-06:00 mon-fri"):
         assert "during" in asker.ask("d", during=text)["error"]["message"], text
     assert "only one" in asker.ask("d", during="6-7", latest=True)["error"]["message"]

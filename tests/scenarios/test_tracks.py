@@ -166,6 +166,57 @@ def test_a_late_upload_takes_its_place(site, ring_pages):
     assert distances(asker, "van", every="1h")[:4] == hours
 
 
+@pytest.mark.parametrize("ring_pages", [10, 30])
+def test_fixes_that_are_older_than_the_ring_count_once(site, ring_pages):
+    way = Journey(1, MIDNIGHT, 60).move(30 * HOUR, 10)
+    fixes = way.fixes
+    among_live = [fix for pair in zip(fixes[480:720], fixes[240:480]) for fix in pair]
+    uploads = {"resent": [fixes, [fixes[5]], [fixes[1000]], fixes[120:240]],
+               "among-live": [fixes[:240] + among_live, fixes[720:]],
+               "afterwards": [fixes[:240] + fixes[480:], fixes[240:300], fixes[300:480]],
+               "newest-first": [fixes[::-1]]}
+    broker = site.broker(page_points=20, ring_pages=ring_pages)
+    for device, parts in uploads.items():
+        for part in parts:
+            broker.store(way.messages(device, part))
+        assert distances(Asker(broker), device, every="1h")[:30] \
+            == [pytest.approx(36000, abs=200)] * 30, device
+
+
+def test_two_trackers_of_one_vehicle_went_one_way(site):
+    ways = [Journey(1, MIDNIGHT + offset, 60).move(8 * HOUR, 10) for offset in (0, 7)]
+    broker = site.broker(page_points=20, ring_pages=10)
+    broker.store(ways[0].messages("old") + ways[1].messages("van"))
+    site.run("device", "merge", "old", "van", "--yes")
+    assert distances(Asker(broker), "van", every="1h")[:8] == [pytest.approx(36000, rel=0.03)] * 8
+    assert "no place" in site.run("device", "recalculate", "van", "--field", "lat", "--expr",
+                                  "lat + 100", "--from", MIDNIGHT + 7 * HOUR, "--yes",
+                                  code=2).stderr
+
+
+def test_glitches_at_rest_and_in_a_tunnel(site):
+    parked = Journey(1, MIDNIGHT, 60).rest(DAY).misplace(50, 500).misplace(350, 3000, 3)
+    tunnel = Journey(1, MIDNIGHT, 10).rest(600).move(900, 25)
+    entry = tunnel.fixes[-1]
+    for fix in tunnel.move(180, 25).fixes[-18:]:
+        fix.update(lat=entry["lat"], lon=entry["lon"])
+    broker = site.broker()
+    broker.store(parked.messages("parked") + tunnel.move(900, 25).rest(600).messages("tunnel"))
+    asker = Asker(broker)
+    assert distances(asker, "parked") == [0]
+    [trip] = asker.ask("tunnel", trips=True)["trips"]
+    assert trip["distance"] == pytest.approx(tunnel.metres, rel=0.01) and trip["max_speed"] < 28
+
+
+def test_an_answer_says_what_it_cannot_know(site):
+    broker = site.broker(page_points=20, ring_pages=10)
+    broker.store(Journey(1, MIDNIGHT, 60).rest(10 * HOUR).messages("parked")
+                 + Journey(1, MIDNIGHT, HOUR).move(5 * HOUR, 20).messages("hourly"))
+    asker = Asker(broker)
+    assert asker.ask("parked", {"from": MIDNIGHT + 9 * HOUR}, visits=True, near=DEPOT)["partial"]
+    assert '"silence"' in asker.ask("hourly", trips=True)["warnings"][0]
+
+
 def test_an_import_behind_the_ring_counts_once(site, tmp_path):
     way = commuter(1, 3)
     broker = site.broker(page_points=50, ring_pages=10)

@@ -255,6 +255,8 @@ bool new_ring_stage(struct work *work) {
               (copy.newest_page.end > 0 ||
                tombstones_add(freeze->link, freeze->device, &copy.newest_page.marks, work->error));
     fixes_keep_last(&work->head.last_fixes);
+    if (fixes_count(&work->head.last_fixes) == CONTEXT_FIXES)
+        fixes_list(&work->head.last_fixes)->is_apart = true;
     work->end = copy.newest_page.end;
     counts->kept = work->end - copy.markers;
     page_commit_clear(&copy.batch.commit);

@@ -8,6 +8,8 @@
 #include "schema/values/limits.h"
 #include "schema/values/row.h"
 
+#include <math.h>
+
 struct replacement {
     json_t *value;
     enum recalculation_outcome outcome; /* FIELD_IS_NEW until the field is met */
@@ -59,6 +61,11 @@ static bool copy_replacing(const bson_t *document, const char *name, bson_t *cop
     return ok;
 }
 
+static bool may_hold(const char *name, json_t *value) {
+    double most = strcmp(name, "lat") == 0 ? 90 : (strcmp(name, "lon") == 0 ? 180 : 0);
+    return most == 0 || (json_is_number(value) && fabs(json_number_value(value)) <= most);
+}
+
 enum recalculation_outcome recalculate_row(const struct erasure *erasure, const uint8_t *row,
                                            bson_t *copy, struct error *error) {
     const char *name = json_string_value(json_array_get(erasure->fields, 0));
@@ -70,6 +77,12 @@ enum recalculation_outcome recalculate_row(const struct erasure *erasure, const 
         return RECALCULATION_FAILED;
     if (!replacement.value || json_is_null(replacement.value))
         return ROW_STAYS;
+    if (!may_hold(name, replacement.value)) {
+        error_set_as(error, ERROR_BAD_REQUEST, "\"expr\" gives a \"%s\" that is no place on earth",
+                     name);
+        json_decref(replacement.value);
+        return RECALCULATION_FAILED;
+    }
     key_escape(name, true, key);
     bool ok = bson_init_static(&document, row, row_size(row)) &&
               copy_replacing(&document, name, copy, &replacement) &&

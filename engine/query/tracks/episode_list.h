@@ -11,7 +11,9 @@ struct episode_list {
     json_t *items;
     size_t size; /* roughly, of their text */
     bool has_fixes;
-    bool begins_too_late; /* the pass has begun within one, so another must begin earlier */
+    bool begins_too_late;  /* the pass has begun within one, so another must begin earlier */
+    bool begins_with_data; /* the first was under way at the oldest point */
+    bool has_moved_in_silence;
     bool has_more;
     int64_t next; /* the beginning of the first that is left out */
 };
@@ -33,6 +35,7 @@ static inline bool episode_list_wants(struct episode_list *list, int64_t begin, 
     list->has_more = (int64_t)json_array_size(list->items) >= list->request->limit ||
                      list->size > list->view->sources->memory;
     list->next = begin;
+    list->begins_with_data |= !is_whole && !episode_list_is_done(list);
     return !episode_list_is_done(list);
 }
 

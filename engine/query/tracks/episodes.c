@@ -30,6 +30,12 @@ bool episodes_give(struct view *view, const struct request *request, const struc
         ok = sink->episode(sink->context, json_array_get(list.items, i));
     answer->count = (int64_t)json_array_size(list.items);
     answer->size = list.size;
+    if (list.begins_with_data && view->oldest > 0)
+        answer_advise(answer, "the first of these was under way at the ring's oldest point, so it "
+                              "may have begun earlier");
+    if (list.has_moved_in_silence && answer->count == 0)
+        warnings_add(&answer->warnings, "the device has moved, but its positions are too far apart "
+                                        "in time for a trip; give a longer \"silence\"");
     /* To have stayed at home needs no explanation. */
     answer->coverage.answered = list.has_fixes ? coverage_of_all(request->fields) : 0;
     struct range rest = request->range;

@@ -131,7 +131,7 @@ static void travel_to(struct search *search, const struct waypoint *waypoint) {
     search->now.metres += waypoint->metres;
     search->span_metres += waypoint->metres;
     search->span_ms +=
-        waypoint->arrived - last->time +
+        waypoint->arrived - last->time + waypoint->frozen_ms +
         (MIN_OF(stay_of(last), MINUTE_MS) + MIN_OF(stay_of(waypoint), MINUTE_MS)) / 2;
     if (search->span_ms < SPEED_SPAN_MS)
         return;
@@ -170,10 +170,16 @@ static bool go_on_to(struct search *search, const struct waypoint *waypoint) {
 static bool take_waypoint(void *context, const struct waypoint *waypoint) {
     struct search *search = context;
     bool ok = true;
-    if (search->has_begun && is_break(search, waypoint))
+    if (search->has_begun && is_break(search, waypoint)) {
+        const struct range *range = &search->list->request->range;
+        search->list->has_moved_in_silence |=
+            waypoint->metres >= greater(search->rules->least_metres, STOP_RADIUS) &&
+            waypoint->arrived - search->last.time >= search->rules->silence_ms &&
+            waypoint->arrived > range->low && waypoint->arrived <= range->high;
         ok = end_trip(search, search->now, false);
-    else if (search->is_under_way || waypoint->metres > 0)
+    } else if (search->is_under_way || waypoint->metres > 0) {
         ok = go_on_to(search, waypoint);
+    }
     search->has_rested = search->has_rested || stay_of(waypoint) >= search->rules->stop_ms;
     search->has_begun = true;
     search->last = *waypoint;
