@@ -1,4 +1,5 @@
 // The HTTP API, and the shapes of what it gives.
+import { parsePoints } from "./format.js";
 
 /**
  * @typedef {{user: string, role: string, csrf: string, version: string,
@@ -9,6 +10,7 @@
  *   location: Place?}} Sited
  * @typedef {Sited & {owner: string?}} Gateway
  * @typedef {Sited & {gateway: string?, position: Place?, status: string?, type: string?,
+ *   tags?: Record<string, string>?,
  *   broker: string?, registered: string?, datatype: object?, prototype?: object?, ring?: Ring?,
  *   datafifo: {m?: number, n?: number, time?: string, interval?: number,
  *     rollups?: string}?}} Device
@@ -69,11 +71,19 @@ export async function fetchOk(url, init) {
 /** @param {string} url @param {RequestInit} init @returns {Promise<any>} */
 async function call(url, init) {
   const response = await fetchOk(url, init);
-  return response.status === 204 ? null : response.json();
+  if (response.status === 204) return null;
+  const isOfPoints = /\/points\?/.test(url) && !/[?&](every|stats)=/.test(url);
+  return isOfPoints ? parsePoints(await response.text()) : response.json();
 }
 
 /** @param {string[]} parts @param {Query} [query] @param {AbortSignal} [signal] */
 export const get = (parts, query, signal) => call(urlOf(parts, query), { signal });
+
+/** A record, or null if there is none. @param {string} kind @param {string} id */
+export const find = (kind, id) => get([`${kind}s`, id]).catch((error) => {
+  if (error instanceof ApiError && error.status === 404) return null;
+  throw error;
+});
 
 /** Follows a login in another tab, and a change of role. Says whether all is as it was. */
 export async function reviewSession() {

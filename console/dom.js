@@ -111,10 +111,15 @@ export const loading = () => h("div", { class: "state loading", role: "status" }
 export const empty = (title, ...advice) =>
   h("div", { class: "state" }, h("strong", {}, title), h("p", {}, ...advice));
 
-/** @param {unknown} error */
-export function sentence(error) {
+/**
+ * A first word that may be an id keeps its case.
+ * @param {unknown} error @param {string[]} [ids] beside the one in the address
+ */
+export function sentence(error, ids = []) {
   const text = error instanceof Error ? error.message : String(error);
-  return `${text.startsWith("ringstore") ? "r" : text.charAt(0).toUpperCase()}${text.slice(1)}.`;
+  const [word] = text.match(/^[a-z]+(?=[ ,]|$)/) ?? [];
+  const isId = !word || ["ringstore", ...location.hash.split(/[/?=&]/), ...ids].includes(word);
+  return `${isId ? text.charAt(0) : text.charAt(0).toUpperCase()}${text.slice(1)}.`;
 }
 
 /** @param {unknown} error @param {() => unknown} retry */

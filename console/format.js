@@ -59,13 +59,26 @@ export function bytes(size) {
   return `${rough(size / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
 }
 
-/** @param {number} ms */
+/** @type {[number, (count: number) => string][]} */
+const UNITS = [[DAY, (count) => counted(count, "day")], [HOUR, (count) => `${count} h`],
+  [MINUTE, (count) => `${count} min`], [SECOND, (count) => `${count} s`]];
+
+/** In its two largest units. @param {number} ms */
 export function span(ms) {
-  if (ms < SECOND) return `${Math.round(ms)} ms`;
-  if (ms < MINUTE) return `${Math.round(ms / SECOND)} s`;
-  if (ms < HOUR) return `${Math.round(ms / MINUTE)} min`;
-  return ms < DAY ? `${Math.round(ms / HOUR)} h` : counted(Math.round(ms / DAY), "day");
+  const largest = UNITS.findIndex(([size]) => ms >= size);
+  if (largest < 0) return `${Math.round(ms)} ms`;
+  const [least] = ms >= 30 * DAY ? UNITS[0] : UNITS[largest + 1] ?? UNITS[largest];
+  let rest = Math.round(ms / least) * least;
+  return UNITS.flatMap(([size, spell]) => {
+    const count = Math.floor(rest / size);
+    rest -= count * size;
+    return count ? spell(count) : [];
+  }).join(" ");
 }
+
+/** @param {number} metres */
+export const distance = (metres) =>
+  metres < 1000 ? `${rough(metres)} m` : `${rough(metres / 1000)} km`;
 
 /** @param {string | number} time */
 export const moment = (time) => MOMENT.format(new Date(time));
@@ -95,11 +108,32 @@ export function ago(time) {
   return age < 3 * SECOND ? "just now" : `${span(age)} ago`;
 }
 
+/** @param {Record<string, string>?} [tags] */
+export const tagLines = (tags) => Object.entries(tags ?? {}).map((pair) => pair.join("="));
+
 /** @param {import("./api.js").Place?} place */
 export const degrees = (place) => place ? `${place.lat}, ${place.lon}` : "";
 
+/**
+ * Points keep an integer beyond 2^53 as its digits, as JSON.rawJSON makes them.
+ * @param {unknown} value @returns {string | undefined}
+ */
+const digitsOf = (value) => Object.getPrototypeOf(value ?? 0) ? undefined : Object(value).rawJSON;
+
+/** As near as a number can be, or null for any other value. @param {unknown} value */
+export const numberIn = (value) =>
+  typeof value === "number" || digitsOf(value) ? Number(digitsOf(value) ?? value) : null;
+
+/** @param {string} text of points */
+export const parsePoints = (text) => JSON.parse(text, !/\d{16}/.test(text) ? undefined
+  : /** @param {{source?: string}} [context] */ (_, value, context) =>
+    !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source ?? "")
+      ? Object(JSON).rawJSON(context?.source) : value);
+
 /** @param {unknown} value */
 export function reading(value) {
+  const digits = digitsOf(value);
+  if (digits) return BigInt(digits).toLocaleString();
   if (typeof value === "number") return number(value);
   return typeof value === "string" ? value : JSON.stringify(value);
 }

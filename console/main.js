@@ -6,12 +6,14 @@ import { ask } from "./parts/dialog.js";
 import { repeat } from "./tasks.js";
 import { showAccount, showTokens } from "./views/account.js";
 import { showAlerts } from "./views/alerts.js";
+import { showBoard, showBoards, showFirstBoard } from "./views/boards.js";
 import { showCompare } from "./views/compare.js";
 import { showDevice } from "./views/device.js";
 import { showDevices } from "./views/devices.js";
 import { showFleetMap } from "./views/fleet-map.js";
 import { showGateways } from "./views/gateways.js";
 import { showLogin } from "./views/login.js";
+import { showOperations } from "./views/operations.js";
 import { showOverview } from "./views/overview.js";
 import { showUsers } from "./views/users.js";
 
@@ -19,13 +21,15 @@ import { showUsers } from "./views/users.js";
 
 /** @type {{path: string, title?: string, show: View, forAdmins?: boolean}[]} */
 const PAGES = [
-  { path: "", title: "Overview", show: showOverview },
+  { path: "overview", title: "Overview", show: showOverview },
+  { path: "boards", title: "Boards", show: showBoards },
   { path: "devices", title: "Devices", show: showDevices },
   { path: "map", title: "Map", show: showFleetMap },
   { path: "compare", title: "Compare", show: showCompare },
   { path: "alerts", title: "Alerts", show: showAlerts },
   { path: "gateways", title: "Gateways", show: showGateways },
   { path: "users", title: "Users", show: showUsers, forAdmins: true },
+  { path: "operations", title: "Operations", show: showOperations, forAdmins: true },
   { path: "account", show: showAccount },
 ];
 const REVIEW_PAUSE = 5000;
@@ -90,7 +94,7 @@ function route(news) {
     return;
   }
   const { path: address, query } = currentAddress();
-  const [path, ...rest] = address.split("/");
+  const [path, ...rest] = (address || (isAdmin() ? "overview" : "boards")).split("/");
   const id = decoded(rest.join("/"));
   const entry = PAGES.find((candidate) => candidate.path === path);
   fill(document.body, bar(path, main), banner, main);
@@ -98,6 +102,8 @@ function route(news) {
   if (entry?.forAdmins && !isAdmin()) {
     fill(main, heading(entry.title ?? ""), empty("Only admins see this page"));
   } else if (path === "devices" && id) showDevice(main, page.signal, id);
+  else if (path === "boards" && id) showBoard(main, page.signal, id);
+  else if (path === "boards" && !address) showFirstBoard(main, page.signal);
   else if (path === "users" && id) showTokens(main, page.signal, id);
   else if (entry) entry.show(main, page.signal, query);
   else fill(main, heading("Not found"), empty("There is no such page", "Choose one above."));

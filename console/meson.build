@@ -4,10 +4,11 @@ own = [
   'parts/editors.js', 'parts/exporting.js', 'parts/history.js', 'parts/latest.js',
   'parts/leafing.js', 'parts/lines.js', 'parts/listing.js', 'parts/map.js', 'parts/pictures.js',
   'parts/points.js', 'parts/range.js', 'parts/record.js', 'parts/rejects.js', 'parts/rewrites.js',
-  'parts/ring.js', 'parts/rules.js', 'parts/series.js', 'parts/timeline.js', 'parts/track.js',
+  'parts/ring.js', 'parts/rules.js', 'parts/series.js', 'parts/steps.js', 'parts/timeline.js',
+  'parts/track.js', 'parts/board-editor.js', 'parts/comparison.js', 'parts/panels.js',
   'views/account.js', 'views/alerts.js', 'views/compare.js', 'views/device.js', 'views/devices.js',
   'views/fleet-map.js', 'views/gateways.js', 'views/login.js', 'views/overview.js',
-  'views/users.js',
+  'views/boards.js', 'views/operations.js', 'views/users.js',
 ]
 packaged = {
   'uplot.js': 'uplot/dist/uPlot.esm.js',

@@ -1,5 +1,6 @@
 // Loading and repeating, for as long as a page is open.
 import { failure, fill, loading } from "./dom.js";
+import { parsePoints } from "./format.js";
 
 const IDLE_PARTS = 10;
 const LONGEST_REST = 30000;
@@ -79,7 +80,7 @@ export function follow(url, page, on) {
     source?.close();
     if (page.aborted || document.hidden) return;
     source = new EventSource(url);
-    source.onmessage = (event) => on.point(JSON.parse(event.data));
+    source.onmessage = (event) => on.point(parsePoints(event.data));
     source.addEventListener("gap", on.gap);
     source.onerror = () => on.state(false);
     source.onopen = () => {

@@ -46,12 +46,25 @@ function seriesOf({ lines = 1, band, bars }) {
 
 /** @param {string} title @param {string} note */
 export function figure(title, note) {
-  const readout = h("div", { class: "readout" });
-  const canvas = h("div", { role: "img", "aria-label": `Chart of ${title}` });
+  const readout = h("div", { class: "readout", "aria-live": "polite" });
+  const canvas = h("div", { role: "img", tabindex: 0,
+    "aria-label": `Chart of ${title}; the arrow keys read it out` });
   const element = h("figure", { class: "chart" },
     h("figcaption", {}, h("strong", {}, title), h("span", { class: "muted" }, note)), canvas,
     readout);
   return { element, canvas, readout };
+}
+
+/** @param {HTMLElement} canvas @param {() => number} count @param {(index: number) => void} tell */
+export function stepByKeys(canvas, count, tell) {
+  let index = -1;
+  canvas.onkeydown = (event) => {
+    const next = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: count() }[event.key];
+    if (next == null || !count()) return;
+    event.preventDefault();
+    index = Math.max(0, Math.min(next, count() - 1));
+    tell(index);
+  };
 }
 
 /** @param {AbortSignal} page @param {string} title @param {string} note @param {Style} style */
@@ -77,6 +90,7 @@ export function chart(page, title, note, style) {
     bands: style.band ? [{ series: [3, 2], fill: colour("band") }] : [],
     hooks: { setCursor: [({ cursor: { idx } }) => fill(readout, idx != null && shown?.tell(idx))] },
   }, [[], ...series.slice(1).map(() => [])], canvas);
+  stepByKeys(canvas, () => shown?.times.length ?? 0, (index) => fill(readout, shown?.tell(index)));
   if (style.zoom) dragToZoom(plot.over, () => range, style.zoom);
 
   const observer = new ResizeObserver(([{ contentRect: { width, height } }]) =>

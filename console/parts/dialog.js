@@ -1,10 +1,11 @@
 // Forms, in a dialog that stays open until what it asks for is done.
 import { button, fill, h, select, sentence } from "../dom.js";
+import { afterTyping } from "../tasks.js";
 
 /**
  * @typedef {{name: string, label: string, value?: string | number | null, hint?: string,
  *   type?: string, required?: boolean, choices?: [string, string][], complete?: string,
- *   when?: (values: Values) => boolean}} Field
+ *   when?: (values: Values) => boolean, keys?: string[]}} Field `keys` are the API's names for it
  * @typedef {Record<string, string>} Values
  */
 
@@ -21,6 +22,15 @@ export function control({ name, label, value, hint, type, required, choices, com
 
 /** @param {HTMLFormElement} element */
 const valuesOf = (element) => /** @type {Values} */ (Object.fromEntries(new FormData(element)));
+
+/** In the form's words. @param {unknown} error @param {Field[]} fields @param {Values} values */
+function explain(error, fields, values) {
+  const typed = fields.filter(({ choices }) => !choices).map(({ name }) => values[name]);
+  return sentence(error, typed).replace(/"([\w.]+)"/g, (quoted, key) => {
+    const field = fields.find(({ name, keys }) => (keys ?? [name]).includes(key));
+    return field && !typed.includes(key) ? `"${field.label}"` : quoted;
+  });
+}
 
 /**
  * @param {(values: Values, submitter: HTMLElement?) => Promise<unknown>} submit
@@ -47,7 +57,7 @@ export function form(submit, fields, ...buttons) {
     try {
       await submit(valuesOf(element), event.submitter);
     } catch (error) {
-      fill(problem, sentence(error));
+      fill(problem, explain(error, fields, valuesOf(element)));
     }
     setBusy(false);
   };
@@ -57,37 +67,51 @@ export function form(submit, fields, ...buttons) {
 
 /**
  * What was sent cannot be called back, so the dialog cannot be left while it is under way.
- * If the `plan` for the form's values needs a confirmation, the action first only shows it.
+ * With a `plan`, the action first only shows that for the form's values.
  * @param {{title: string, text?: import("../dom.js").Child, fields?: Field[], action: string,
- *   isDangerous?: boolean, submit?: (values: Values, isConfirmed: boolean) => Promise<unknown>,
- *   preview?: (values: Values) => Promise<Node>,
- *   plan?: (values: Values) => Promise<{view: Node, needsConfirmation: boolean}>}} request
+ *   isDangerous?: boolean, submit?: (values: Values) => Promise<unknown>,
+ *   preview?: (values: Values) => Promise<Node>, plan?: (values: Values) => Promise<Node>}} request
  * @returns {Promise<boolean>} whether it was done
  */
 export function ask({ title, text, fields = [], action, isDangerous, submit, preview, plan }) {
   const dialog = h("dialog", { "aria-label": title });
-  const outlook = h("div", { class: "outlook", role: "status" });
+  const outlook = h("div", { class: "outlook", role: "status", tabindex: 0 });
   const previewer = h("button", {}, "Preview");
   const isBusy = () => questions.ariaBusy === "true";
+  const closing = new AbortController();
   let confirmable = "";
+  let wasShown = false;
   const questions = form(async (values, submitter) => {
-    const isPreview = submitter === previewer;
-    const isConfirmed = !isPreview && confirmable === JSON.stringify(values);
+    const asked = JSON.stringify(values);
+    const show = submitter === previewer ? plan ?? preview : confirmable !== asked && plan;
     fill(outlook);
     confirmable = "";
-    const planned = isConfirmed ? undefined : await plan?.(values);
-    if (planned?.needsConfirmation) {
-      confirmable = JSON.stringify(values);
-      fill(outlook, planned.view, h("p", {}, h("strong", {}, `Choose ${action} to confirm this.`)));
-    } else if (isPreview) {
-      fill(outlook, planned?.view ?? await preview?.(values));
-    } else {
-      await submit?.(values, isConfirmed);
+    if (!show) {
+      await submit?.(values);
       dialog.close("done");
+      return;
     }
+    const view = await show(values);
+    wasShown = true;
+    if (asked !== JSON.stringify(valuesOf(questions))) return;
+    confirmable = asked;
+    fill(outlook, view, plan && h("p", {}, h("strong", {}, `Choose ${action} to confirm this.`)));
+    questions.lastElementChild?.scrollIntoView({ block: "nearest" });
   }, fields, h("button", { class: isDangerous ? "danger" : "primary" }, action),
   ...preview || plan && fields.length > 0 ? [previewer] : [],
   ...submit ? [button("Cancel", () => isBusy() || dialog.close())] : []);
+  // What is shown must be about what the form says now. A plan that came unasked confirms nothing.
+  const update = afterTyping(closing.signal, async () => {
+    const values = valuesOf(questions);
+    const view = await (plan ?? preview)?.(values).catch(() => null);
+    const isCurrent = JSON.stringify(values) === JSON.stringify(valuesOf(questions));
+    if (view && isCurrent && !outlook.firstChild && !isBusy()) fill(outlook, view);
+  });
+  questions.addEventListener("input", () => {
+    confirmable = "";
+    fill(outlook);
+    if (wasShown) update();
+  });
   questions.lastElementChild?.before(outlook);
   fill(dialog, h("h2", {}, title), text && h("p", {}, text), questions);
   document.body.appendChild(dialog).showModal();
@@ -99,6 +123,7 @@ export function ask({ title, text, fields = [], action, isDangerous, submit, pre
         dialog.showModal();
         return;
       }
+      closing.abort();
       dialog.remove();
       resolve(dialog.returnValue === "done");
     };
@@ -113,5 +138,6 @@ export const newPassword = (name, label, required, hint) => [
 
 /** @param {string} password @param {string} again */
 export function checkRepeated(password, again) {
+  if (password && !password.trim()) throw new Error("a password needs more than spaces");
   if (password !== again) throw new Error("the two passwords differ");
 }

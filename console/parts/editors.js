@@ -1,7 +1,7 @@
 // Adding, changing and removing records. Each edit names the version that it started from.
 import { ApiError, get, getAll, send } from "../api.js";
 import { h } from "../dom.js";
-import { degrees, lossText, visibleId } from "../format.js";
+import { degrees, lossText, tagLines, visibleId } from "../format.js";
 import { ask, checkRepeated, newPassword } from "./dialog.js";
 
 /** @typedef {import("./dialog.js").Field} Field */
@@ -30,8 +30,38 @@ export function placeIn(text) {
   throw new Error("write both degrees with a space between them, as in 48.14, 11.58");
 }
 
-/** @param {string} name @param {string} text */
-function valueOf(name, text) {
+/** @param {string} text @returns {Record<string, string>} */
+const tagsIn = (text) => Object.fromEntries(text.split("\n").filter((line) => line.trim())
+  .map((line) => {
+    const [name, value] = line.split(/=(.*)/s).map((part) => part.trim());
+    if (!name || !value) throw new Error(`write the tag ${line.trim()} as name=value`);
+    return [name, value];
+  }));
+
+/** @param {unknown} value @returns {value is Record<string, unknown>} */
+const isObject = (value) => typeof value === "object" && value != null && !Array.isArray(value);
+
+/**
+ * Makes the changes from `before` to `mine` in `theirs`.
+ * @param {unknown} before @param {unknown} mine @param {unknown} theirs @returns {unknown}
+ */
+function merged(before, mine, theirs) {
+  if (JSON.stringify(before) === JSON.stringify(mine)) return theirs;
+  // "number" is short for {"type": "number"}.
+  const base = isObject(mine) && typeof theirs === "string" ? { type: theirs } : theirs;
+  if (!isObject(mine) || !isObject(base)) return mine;
+  return Object.fromEntries(Object.keys({ ...base, ...mine })
+    .map((key) => [key, merged(Object(before)[key], mine[key], base[key])])
+    .filter(([, value]) => value !== undefined));
+}
+
+/** @param {string} name @param {string} text @param {string} before */
+function valueOf(name, text, before) {
+  if (name === "tags") {
+    const [old, now] = [before, text].map(tagsIn);
+    return Object.fromEntries(Object.keys({ ...old, ...now })
+      .filter((key) => old[key] !== now[key]).map((key) => [key, now[key] ?? null]));
+  }
   if (!text.trim()) return null;
   if (name === "location") return placeIn(text);
   try {
@@ -73,12 +103,18 @@ function edit(kind, fields, record) {
     title: record ? `Edit ${visibleId(record.id)}` : `Add a ${kind}`,
     fields: record ? fields : [{ name: "id", label: "Id", required: true }, ...fields],
     action: record ? "Save" : "Add",
-    submit({ again, ...values }) {
+    async submit({ again, ...values }) {
       if (again != null) checkRepeated(values.password, again);
       const body = Object.fromEntries(Object.entries(values)
         .filter(([name, text]) => text.replaceAll("\r", "") !== (before.get(name) ?? ""))
-        .map(([name, text]) => [name, valueOf(name, name === "id" ? text.trim() : text)]));
+        .map(([name, text]) => [name,
+          valueOf(name, name === "id" ? text.trim() : text, before.get(name) ?? "")]));
       if (!change) return send("POST", [`${kind}s`], body);
+      if (body.datatype) {
+        const { prototype } = await get(["devices", record.id]);
+        const shown = JSON.parse(before.get("datatype") || "{}");
+        body.datatype = merged(shown, body.datatype, prototype);
+      }
       return change((version) => send("PATCH", [`${kind}s`, record.id], { ...body, version }));
     },
   });
@@ -101,10 +137,14 @@ export const editDevice = async (device) => edit("device", [
   ...sitedFields(device),
   { name: "gateway", label: "Gateway", value: device?.gateway ?? "",
     choices: await choicesOf("gateway", device?.gateway), hint: "Its owner may see this device." },
-  { name: "datatype", label: "Prototype", type: "code",
-    value: device?.prototype && JSON.stringify(device.prototype, null, 2),
-    hint: device?.datatype ? "Its own. Empty it to go back to its type's."
-      : 'A change gives it its own, as in {"temp": {"type": "number", "unit": "°C"}}' },
+  { name: "tags", label: "Tags", type: "code", value: tagLines(device?.tags).join("\n"),
+    hint: "One on each line, as in building=north" },
+  // A prototype of its own replaces its type's, so it is written only where that can be seen.
+  ...device?.type || device?.datatype ? [{ name: "datatype", label: "Prototype", type: "code",
+    value: device.prototype && JSON.stringify(device.prototype, null, 2),
+    hint: device.datatype ? "Its own. Empty it to go back to its type's."
+      : 'A change gives it its own, as in {"temp": {"type": "number", "unit": "°C"}}' }]
+    : [{ name: "type", label: "Type", hint: "Optional. With one, Edit can change its units." }],
 ], device);
 
 /** @param {import("../api.js").Gateway} [gateway] */
@@ -136,7 +176,7 @@ export function remove(kind, record) {
     isDangerous: true,
     plan: kind !== "device" ? undefined : async () => {
       const { loss } = await send("DELETE", ["devices", record.id], undefined, { dry_run: true });
-      return { view: h("p", {}, `It would delete ${lossText(loss)}.`), needsConfirmation: true };
+      return h("p", {}, `It would delete ${lossText(loss)}.`);
     },
     submit: () => change((version) =>
       send("DELETE", [`${kind}s`, record.id], undefined, { version, confirm: true })),

@@ -1,11 +1,11 @@
 // A device's history: a chart or timeline for each chosen field, and a table of them all.
 import { currentAddress, remember } from "../address.js";
 import { button, card, empty, fill, h, refill, select, table } from "../dom.js";
-import { computed, counted, moment, number, SECOND, span } from "../format.js";
+import { computed, counted, moment, number, numberIn, SECOND } from "../format.js";
 import { loader } from "../tasks.js";
 import { chart } from "./chart.js";
 import { lineOf, loadBars } from "./lines.js";
-import { loadNumbers } from "./series.js";
+import { loadNumbers, stepName } from "./series.js";
 import { loadStretches, timeline } from "./timeline.js";
 
 /**
@@ -14,7 +14,7 @@ import { loadStretches, timeline } from "./timeline.js";
  *   load: (numbers: Numbers, signal: AbortSignal) => Promise<void>}} Figure
  * @typedef {{device: () => import("../api.js").Device, range: import("./range.js").TimeRange,
  *   declared: () => import("../format.js").Declared, latest: import("./latest.js").Latest,
- *   onLoad: (numbers: Numbers, hasNewPoints: boolean) => void}} Owner
+ *   isStale: () => boolean, onLoad: (numbers: Numbers, hasNewPoints: boolean) => void}} Owner
  */
 
 const SHOWN_AT_FIRST = 6;
@@ -33,6 +33,7 @@ export class History {
   #loadedAt = 0;
   #loadTook = 0;
   #hasNewPoints = true;
+  #isWhole = false;
   #body = h("div");
   #figures = h("div", { class: "charts" });
   #statistics = h("div");
@@ -51,16 +52,19 @@ export class History {
   /** @param {number} [time] of a new point; without it, some may have been missed */
   note(time) {
     const { reach, from, to } = this.owner.range;
-    this.#hasNewPoints ||= !time || reach > 0 || (from <= time && time <= to);
+    this.#hasNewPoints ||= !time || reach > 0 || (from <= time && time < to);
   }
 
   /** A range that follows the present moves on even without points. */
   async tick() {
     const { reach } = this.owner.range;
-    const least = this.#hasNewPoints ? SECOND : Math.max(QUIET_PAUSE, reach / 500);
+    const mayChange = this.#hasNewPoints || reach > 0 || !this.#isWhole || this.owner.isStale();
+    const least = this.#hasNewPoints ? SECOND
+      : Math.max(QUIET_PAUSE, this.#isWhole ? reach / 500 : 0);
     const pause = Math.min(Math.max(least, IDLE_PARTS * this.#loadTook), LONGEST_PAUSE);
-    if (this.#body.ariaBusy !== "true" && (this.#hasNewPoints || reach > 0)
-      && Date.now() - this.#loadedAt > pause) await this.reload();
+    if (this.#body.ariaBusy !== "true" && mayChange && Date.now() - this.#loadedAt > pause) {
+      await this.reload();
+    }
   }
 
   /** @param {Numbers} numbers */
@@ -74,7 +78,7 @@ export class History {
 
   /** @param {string} name @param {Numbers} numbers */
   #isNumeric = (name, numbers) =>
-    numbers.fields.has(name) || typeof this.owner.latest.values.get(name)?.value === "number";
+    numbers.fields.has(name) || numberIn(this.owner.latest.values.get(name)?.value) != null;
 
   /** @param {string} name @param {Numbers} numbers */
   #usualForm(name, numbers) {
@@ -105,7 +109,8 @@ export class History {
     if (form === "states") {
       const strip = timeline(name, zoom);
       return { element: strip.element, load: async (numbers, signal) =>
-        strip.draw(await loadStretches(device(), numbers, name, signal), numbers) };
+        strip.draw(await loadStretches(device(), { from: numbers.from, to: numbers.to }, name,
+          signal), numbers, this.owner.range.reach === Infinity) };
     }
     const bars = form === "bars";
     const { element, draw } = chart(this.page, name, "", { zoom, bars, band: !bars });
@@ -120,8 +125,8 @@ export class History {
   /** @param {AbortSignal} signal */
   async #load(signal) {
     const { range, device } = this.owner;
-    const hasNewPoints = this.#hasNewPoints;
-    this.#hasNewPoints = false;
+    const hasNewPoints = this.#hasNewPoints || !this.#isWhole;
+    this.#hasNewPoints = this.#isWhole = false;
     this.#loadedAt = Date.now();
     await range.settle(signal);
     const numbers = await loadNumbers(device().id, range, signal);
@@ -136,6 +141,7 @@ export class History {
     }
     signal.throwIfAborted();
     this.#loadTook = Date.now() - this.#loadedAt;
+    this.#isWhole = !numbers.partial;
     this.#describe(numbers);
     const shown = [...this.#figures.children];
     if (figures.length !== shown.length || figures.some((figure, at) => figure !== shown[at])) {
@@ -146,11 +152,12 @@ export class History {
   }
 
   /** @param {Numbers} numbers */
-  #describe({ from, to, every, points, fields, partial, notes }) {
+  #describe(numbers) {
+    const { from, to, every, points, fields, partial, notes } = numbers;
     const values = [...fields.values()].reduce((sum, { count }) => sum + count, 0);
     fill(this.#caption, `${moment(from)} to ${moment(to)}`,
       this.owner.range.reach ? "" : " (fixed)", " · ",
-      every ? `${counted(values, "number")}, as the mean and range of each ${span(every)}`
+      every ? `${counted(values, "number")}, as the mean and range of each ${stepName(numbers)}`
         : counted(points, "point"),
       partial && h("strong", { class: "problem" }, " · some may be missing"),
       ...[...new Set(notes)].map((note) => ` · ${note}`));
@@ -175,16 +182,23 @@ export class History {
         onchange: () => choose(name, box.checked ? usual : null) });
       const forms = select(FORMS, { "aria-label": `Show ${name} as`,
         onchange: () => choose(name, forms.value) }, chosen.get(name) ?? usual);
-      return [h("label", { class: "choice", title: "Show its history" }, box, name,
-        h("span", { class: "muted" }, this.owner.declared().get(name)?.unit)),
+      return [h("label", { class: "choice", title: "Show its history", "data-field": name }, box,
+        name, h("span", { class: "muted" }, this.owner.declared().get(name)?.unit)),
       this.#isNumeric(name, numbers) && forms,
       ...count ? [number(min), computed(sum / count, max - min), number(max), number(count)]
         : ["", "", "", ""]];
     });
     // Drawing the table again would close its open menu.
-    if (this.#statistics.querySelector("select:focus")) return;
+    if (this.#statistics.querySelector("select:focus")) {
+      for (const row of this.#statistics.querySelectorAll("tbody tr")) {
+        const name = /** @type {HTMLElement?} */ (row.querySelector("label"))?.dataset.field;
+        const figures = rows[listed.indexOf(name ?? "")]?.slice(2) ?? [];
+        row.querySelectorAll(".number").forEach((cell, at) => fill(cell, figures[at]));
+      }
+      return;
+    }
     refill(this.#statistics, names.length
-      ? table([["Field"], ["Shown as", "wide"], ["Least", "number"], ["Mean", "number"],
+      ? table([["Field"], ["Shown as"], ["Least", "number"], ["Mean", "number"],
         ["Greatest", "number"], ["Values", "number wide"]], rows)
       : empty("Nothing to chart", "Numbers, texts and on/off values appear here."),
     listed.length < names.length && button(`List all ${names.length} fields`, () => {

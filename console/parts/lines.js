@@ -1,7 +1,8 @@
 // What a chart draws of a field's numbers.
 import { listOf } from "../api.js";
-import { computed, counted, moment, number, span } from "../format.js";
-import { loadBuckets, stepFor } from "./series.js";
+import { computed, counted, DAY, moment, number } from "../format.js";
+import { bucketText, loadBuckets, stepFor, stepName } from "./series.js";
+import { CALENDAR } from "./steps.js";
 
 /** @typedef {import("./chart.js").Picture} Picture */
 
@@ -47,19 +48,24 @@ export function lineOf(numbers, name, unit, interval) {
       const { count, min, max, sum } = tally;
       if (!every) return `${moment(time)}: ${number(sum)} ${unit}`;
       return `Mean ${computed(sum / count, max - min)} ${unit} of ${counted(count, "value")}, `
-        + `${number(min)} to ${number(max)}, in the ${span(every)} from ${moment(time)}`;
+        + `${number(min)} to ${number(max)}, ${bucketText(numbers, time)}`;
     },
   };
 }
 
 /**
  * By how much a counter has risen in each step.
- * @param {string} device @param {import("./series.js").Span} range @param {string} name
- * @param {string} unit @param {AbortSignal} signal @returns {Promise<Picture & {note: string}>}
+ * @param {import("./series.js").Source} source @param {import("./series.js").Span} range
+ * @param {string} name @param {string} unit @param {AbortSignal} signal
+ * @returns {Promise<Picture & {note: string}>}
  */
-export async function loadBars(device, range, name, unit, signal) {
-  const { buckets, every } = await loadBuckets(device, range, stepFor(range, BARS),
+export async function loadBars(source, range, name, unit, signal) {
+  const { from, to } = range;
+  const step = range.step ?? (to - from < 3 * DAY ? undefined
+    : CALENDAR.find(({ length }) => to - from <= BARS * length) ?? CALENDAR.at(-1));
+  const found = await loadBuckets(source, { from, to, step }, stepFor(range, BARS),
     { fields: listOf([name]), stats: "increase" }, signal);
+  const { buckets, every } = found;
   /** @type {{time: number, rise: number?}[]} */
   const bars = buckets.map(({ time, fields }) => ({ time, rise: fields[name]?.increase ?? null }));
   // A bar is as wide as the least distance between two.
@@ -68,8 +74,10 @@ export async function loadBars(device, range, name, unit, signal) {
   const spell = (/** @type {number} */ rise) => `${computed(rise, rise / 100)} ${unit}`.trim();
   return {
     times: bars.map(({ time }) => time + every / 2), lines: [bars.map(({ rise }) => rise)],
-    note: `rise in each ${span(every)}, ${spell(total)} in all`,
+    note: bars.every(({ rise }) => rise == null) ? "no rise is known in this range"
+      : `rise in each ${stepName(found)}, ${spell(total)} in all${
+        found.partial ? "; some may be missing" : ""}`,
     tell: (index) => bars[index].rise == null ? ""
-      : `Rose by ${spell(bars[index].rise)} in the ${span(every)} from ${moment(bars[index].time)}`,
+      : `Rose by ${spell(bars[index].rise)} ${bucketText(found, bars[index].time)}`,
   };
 }

@@ -43,7 +43,7 @@ export function pictures(page, device, range, names) {
   });
 
   return leafing(page, device, range, {
-    title: "Pictures and files", count: PAGE_SIZE, changing: names,
+    title: "Pictures and files", count: PAGE_SIZE, fields: names,
     draw(body, points) {
       const found = new Map(points.flatMap(figuresOf));
       // Moving a video would stop it.

@@ -1,6 +1,6 @@
 // A table of the points as they were stored.
 import { empty, h, refill, table } from "../dom.js";
-import { moment, reading } from "../format.js";
+import { moment, numberIn, reading } from "../format.js";
 import { leafing } from "./leafing.js";
 
 const PAGE_SIZE = 15;
@@ -9,7 +9,7 @@ const VALUE_MAX = 300;
 
 /** @param {[string, unknown]} field */
 function pair([name, value]) {
-  const text = typeof value === "number" ? String(value) : reading(value);
+  const text = numberIn(value) == null ? reading(value) : JSON.stringify(value);
   return h("span", {}, h("span", { class: "muted" }, name), " ",
     text.length > VALUE_MAX ? `${text.slice(0, VALUE_MAX)}…` : text);
 }
@@ -28,7 +28,7 @@ function row({ time, _clock, fields }) {
  * @param {AbortSignal} page @param {string} device @param {import("./range.js").TimeRange} range
  */
 export const pointsTable = (page, device, range) => leafing(page, device, range, {
-  title: "Points", count: PAGE_SIZE, changing: () => [],
+  title: "Points", count: PAGE_SIZE,
   draw: (body, points) => refill(body, points.length
     ? table([["Time", "time"], ["Fields"]], points.map(row))
     : empty("No points in this range", "Older ones may be left only as statistics.")),

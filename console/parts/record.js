@@ -2,7 +2,7 @@
 import { addressOf } from "../address.js";
 import { ApiError, get, isAdmin } from "../api.js";
 import { button, card, empty, fill, h, pill, refill } from "../dom.js";
-import { bytes, DAY, declaredIn, degrees, moment, span, visibleId } from "../format.js";
+import { bytes, DAY, declaredIn, degrees, moment, span, tagLines, visibleId } from "../format.js";
 import { editDevice, remove } from "./editors.js";
 import { exportPoints } from "./exporting.js";
 import { deleteStretch, merge, rename, resizeRing } from "./rewrites.js";
@@ -16,7 +16,8 @@ const facts = (rows) => h("dl", {}, ...rows.filter(([, value]) => value)
 
 /** @param {Device} device */
 const details = ({ id, type, gateway, place, location, position, registered, broker, datatype,
-  datafifo }) => facts([["Id", visibleId(id)], ["Type", type], ["Gateway", gateway],
+  datafifo, tags }) => facts([["Id", visibleId(id)], ["Type", type], ["Gateway", gateway],
+  ["Tags", tagLines(tags).join(", ")],
   ["Place", place], ["Location", degrees(location)],
   ["Map", (position || location) && h("a", { href: addressOf("map", { device: id }) }, "Show it")],
   ["Prototype", datatype && "its own"], ["Interval", datafifo?.interval && span(datafifo.interval)],

@@ -1,6 +1,6 @@
 // Changing a device's history.
 import { deviceAddress } from "../address.js";
-import { send } from "../api.js";
+import { find, send } from "../api.js";
 import { h } from "../dom.js";
 import { counted, iso, localTime, lossText, visibleId } from "../format.js";
 import { ask } from "./dialog.js";
@@ -10,22 +10,25 @@ import { versioned } from "./editors.js";
 /** @typedef {import("./dialog.js").Values} Values */
 
 /**
- * @param {{rewrite: {kept: number, loss: import("../format.js").Loss, needs_confirmation: boolean,
- *   warnings: string[]}}} trial
+ * @param {{rewrite: {kept: number, loss: import("../format.js").Loss, warnings: string[]}}} trial
  */
-const planOf = ({ rewrite: { kept, loss, needs_confirmation: needsConfirmation, warnings } }) => ({
-  needsConfirmation,
-  view: h("div", {},
-    h("p", {}, `It would keep ${counted(kept, "point")}, and delete ${lossText(loss)}.`),
-    ...warnings.map((text) => h("p", {}, text))) });
+const planOf = ({ rewrite: { kept, loss, warnings } }) => h("div", {},
+  h("p", {}, `It would keep ${counted(kept, "point")}, and delete ${lossText(loss)}.`),
+  ...warnings.map((text) => h("p", {}, text)));
+
+const CONFIRMED = { confirm: true };
 
 /** @param {Device} device */
 export function resizeRing(device) {
   const path = ["devices", device.id];
   const change = versioned("device", device);
   /** @param {Values} shape */
-  const plan = async (shape) =>
-    planOf(await send("POST", [...path, "resize"], shape, { dry_run: true }));
+  async function plan(shape) {
+    if (Number(shape.m) === device.ring?.m && Number(shape.n) === device.ring.n) {
+      throw new Error("the ring has this size already");
+    }
+    return planOf(await send("POST", [...path, "resize"], shape, { dry_run: true }));
+  }
   return ask({
     title: `Resize the ring of ${visibleId(device.id)}`,
     text: "It keeps the newest points that fit, and deletes the rest.",
@@ -35,7 +38,7 @@ export function resizeRing(device) {
       { name: "n", label: "Pages", type: "number", required: true, value: device.datafifo?.n,
         hint: "With 0 the ring never wraps." }],
     action: "Resize", plan: device.ring ? plan : undefined,
-    submit: (shape, confirm) => device.ring ? send("POST", [...path, "resize"], shape, { confirm })
+    submit: (shape) => device.ring ? send("POST", [...path, "resize"], shape, CONFIRMED)
       : change((version) => send("PATCH", path, { datafifo: shape, version })),
   });
 }
@@ -53,11 +56,25 @@ export function deleteStretch({ id }, range) {
     fields: [{ name: "from", label: "From", type: "datetime-local", required: true, value: from },
       { name: "to", label: "Up to, but not including", type: "datetime-local", required: true,
         value: to },
-      { name: "field", label: "Only this field", hint: "Leave it empty for whole points." }],
+      { name: "field", label: "Only this field", keys: ["fields"],
+        hint: "Leave it empty for whole points." }],
     action: "Delete", isDangerous: true,
-    plan: async (values) => planOf(await erase(values, { dry_run: true })),
-    submit: (values, confirm) => erase(values, { confirm }),
+    async plan(values) {
+      const trial = await erase(values, { dry_run: true });
+      const { deleted, loss } = trial.rewrite;
+      if (deleted || Object.values(loss).some(Boolean)) return planOf(trial);
+      throw new Error(`nothing matches: it has no ${values.field ? "value of this field" : "point"
+      } in this time`);
+    },
+    submit: (values) => erase(values, CONFIRMED),
   });
+}
+
+/** What moves is what a removal would delete. @param {string} id @param {string} target */
+async function planRename(id, target) {
+  if (await find("device", target)) throw new Error("this id is taken; merge the two instead");
+  const { loss } = await send("DELETE", ["devices", id], undefined, { dry_run: true });
+  return h("p", {}, `It would move ${lossText({ ...loss, rejects: 0 })} to ${target}.`);
 }
 
 /**
@@ -71,13 +88,14 @@ async function move(id, verb, { label, ...words }) {
   const mergeInto = (values, query) =>
     send("POST", ["devices", id, "merge"], { into: values.id.trim() }, query);
   const isDone = await ask({
-    ...words, isDangerous: verb === "merge", fields: [{ name: "id", label, required: true }],
-    plan: verb === "rename" ? undefined
-      : async (values) => planOf(await mergeInto(values, { dry_run: true })),
-    submit(values, confirm) {
+    ...words, isDangerous: verb === "merge",
+    fields: [{ name: "id", label, required: true, keys: ["to", "into"] }],
+    plan: async (values) => verb === "rename" ? planRename(id, values.id.trim())
+      : planOf(await mergeInto(values, { dry_run: true })),
+    submit(values) {
       target = values.id.trim();
       return verb === "rename" ? send("POST", ["devices", id, verb], { to: target })
-        : mergeInto(values, { confirm });
+        : mergeInto(values, CONFIRMED);
     },
   });
   if (isDone) location.hash = deviceAddress(target);

@@ -1,5 +1,5 @@
 // Writing an alert rule, and trying it on a device's past.
-import { send } from "../api.js";
+import { find, get, send } from "../api.js";
 import { h, sentence } from "../dom.js";
 import { counted, DAY, degrees, HOUR, MINUTE, reading, SECOND } from "../format.js";
 import { changesTable } from "./alert-lists.js";
@@ -72,6 +72,9 @@ export function conditionOf(rule) {
 
 /** A number, true or false if it reads as one. @param {string} text */
 function typed(text) {
+  if (/^-?[1-9]\d{0,2},\d{3}$/.test(text.trim())) {
+    throw new Error(`write ${text} as ${text.replace(",", "")} or as ${text.replace(",", ".")}`);
+  }
   if (/^-?\d+([.,]\d+)?(e-?\d+)?$/i.test(text.trim())) return Number(text.replace(",", "."));
   return /^(true|false)$/.test(text) ? text === "true" : text || null;
 }
@@ -94,6 +97,35 @@ function settingsOf(values) {
     description: description || null };
 }
 
+/**
+ * Lists show names, but a rule needs the id. An unknown one may be of a device that is yet to come.
+ * @param {string} kind @param {string} text
+ */
+async function idOf(kind, text) {
+  if (!text || !["device", "gateway"].includes(kind) || await find(kind, text)) return text;
+  /** @type {import("../api.js").Sited[]} */
+  const found = (await get([`${kind}s`], { search: text, limit: 1000 }))[`${kind}s`];
+  const ids = found.filter(({ name }) => name?.toLowerCase() === text.toLowerCase())
+    .map(({ id }) => id);
+  if (ids.length > 1) throw new Error(`several have this name; give one of ${ids.join(", ")}`);
+  return ids[0] ?? text;
+}
+
+/** @param {Values} values @returns {Promise<Values>} */
+const withIds = async (values) => ({ ...values, name: await idOf(values.scope, values.name),
+  sample: await idOf("device", values.sample) });
+
+/** @param {Values} values @returns {Record<string, unknown>} */
+function bodyOf(values) {
+  const headers = values.headers.split(/\r?\n/).filter((line) => line.trim());
+  return { ...settingsOf(values), repeat: values.repeat || null, webhook: values.webhook || null,
+    service: isHttp(values) && values.service || null,
+    body: takesBody(values) && values.body.replaceAll("\r", "") || null,
+    mail_to: isMail(values) ? unlisted(values.mail_to) : null,
+    mail_from: isMail(values) && values.mail_from || null,
+    ...isHttp(values) && headers.length && { headers } };
+}
+
 /** @param {Values} values */
 async function preview(values) {
   const { count, changes, warnings } = await send("POST", ["alert-trial"], settingsOf(values),
@@ -102,7 +134,8 @@ async function preview(values) {
     counted(count, "change")}${count > PREVIEWED_MAX ? "; the latest are below" : ""}.`),
   ...warnings.map((/** @type {string} */ text) => h("p", {}, sentence(text))),
   count > 0 && changesTable(changes.slice(0, PREVIEWED_MAX)
-    .map((/** @type {object} */ change) => ({ ...change, alert: values.id }))));
+    .map((/** @type {object} */ change) => ({ ...change, alert: values.id,
+      unit: values.test === "silent" ? "s" : isOnPlace(values) ? "m" : undefined }))));
 }
 
 /** @param {Rule} [rule] @returns {import("./dialog.js").Field[]} */
@@ -112,17 +145,18 @@ function fieldsOf(rule) {
   return [
     ...rule ? [] : [{ name: "id", label: "Name", required: true }],
     { name: "scope", label: "For", choices: SCOPES, value: scope },
-    { name: "name", label: "Its id or name", value: rule?.[scope], when: (now) => !!now.scope },
+    { name: "name", label: "Its id or name", value: rule?.[scope], when: (now) => !!now.scope,
+      keys: ["device", "gateway", "type"] },
     { name: "field", label: "Field", value: listed(rule?.field),
       when: (now) => isOnField(now) || now.test === "silent",
       hint: "Several with commas; * stands for any text" },
     { name: "test", label: "Fires when it", choices: TESTS, value: test },
     { name: "limit", label: "Value", value: isOnField({ test }) ? rule?.[test] : "",
-      when: isOnField },
+      when: isOnField, keys: ["above", "below", "equals"] },
     { name: "silent", label: "Time", value: duration(rule?.silent), hint: "As in 10m or 2h",
       when: testIs("silent") },
     { name: "centre", label: "Place", value: degrees(rule?.outside ?? rule?.inside),
-      when: isOnPlace,
+      when: isOnPlace, keys: ["outside", "inside"],
       hint: "Latitude and longitude, as in 48.14, 11.58" },
     { name: "radius", label: "Metres around it", value: (rule?.outside ?? rule?.inside)?.radius,
       when: isOnPlace },
@@ -153,24 +187,27 @@ function fieldsOf(rule) {
 /** @param {Rule} [rule] @returns {Promise<string[] | null>} the warnings, once it is saved */
 export async function editRule(rule) {
   const change = rule && versioned("alert", rule);
+  const fields = fieldsOf(rule);
   /** @type {any} */
   let saved = null;
   await ask({
-    title: rule ? `Edit ${rule.id}` : "Add an alert", action: rule ? "Save" : "Add",
-    fields: fieldsOf(rule), preview: (values) => preview({ id: rule?.id ?? "", ...values }),
+    title: rule ? `Edit ${rule.id}` : "Add an alert", action: rule ? "Save" : "Add", fields,
+    preview: async (values) => preview({ id: rule?.id ?? "", ...await withIds(values) }),
     async submit(values) {
-      const headers = values.headers.split(/\r?\n/).filter((line) => line.trim());
-      // The URL is shown without its password, so it must not be sent back as it is.
-      const body = { ...settingsOf(values), repeat: values.repeat || null,
-        service: isHttp(values) && values.service || null,
-        body: takesBody(values) && values.body || null,
-        mail_to: isMail(values) ? unlisted(values.mail_to) : null,
-        mail_from: isMail(values) && values.mail_from || null,
-        ...isHttp(values) && headers.length && { headers },
-        ...values.webhook !== (rule?.webhook ?? "") && { webhook: values.webhook || null } };
-      saved = await (change
-        ? change((version) => send("PATCH", ["alerts", rule.id], { ...body, version }))
-        : send("POST", ["alerts"], { ...body, id: values.id.trim() }));
+      const body = bodyOf(await withIds(values));
+      if (!change) {
+        saved = await send("POST", ["alerts"], { ...body, id: values.id.trim() });
+        return;
+      }
+      // Only what was changed is sent. The URL, for one, is shown without its password.
+      const before = bodyOf(Object.fromEntries(fields.map(({ name, value }) =>
+        [name, String(value ?? "")])));
+      const changed = Object.fromEntries(Object.entries(body)
+        .filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(before[key])));
+      const isOfOtherKind = !(values.test in before);
+      saved = await change((version) => send("PATCH", ["alerts", rule.id],
+        { ...isOfOtherKind && settingsOf({ ...values, name: String(body[values.scope]) }),
+          ...changed, version }));
     },
   });
   return saved && (saved.warnings ?? []);

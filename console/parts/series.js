@@ -1,10 +1,12 @@
 // Reading a device's history: each point if they are few, otherwise a bucket for each step.
-import { get, listOf } from "../api.js";
-import { DAY, HOUR, iso, MINUTE, SECOND } from "../format.js";
+import { get } from "../api.js";
+import { DAY, HOUR, iso, MINUTE, moment, numberIn, SECOND, span as spell } from "../format.js";
+import { endOf, ZONE } from "./steps.js";
 
 /**
  * @typedef {import("../api.js").Point} Point
- * @typedef {{from: number, to: number}} Span
+ * @typedef {{from: number, to: number, step?: import("./steps.js").Step}} Span without `to`
+ * @typedef {string | import("../api.js").Query} Source a device, or a choice of them to combine
  * @typedef {{count: number, min: number, max: number, sum: number}} Tally
  * @typedef {Tally & {times: number[], tallies: Tally[]}} Quantity
  * @typedef {Span & {every: number, points: number, partial: boolean, notes: string[],
@@ -13,21 +15,19 @@ import { DAY, HOUR, iso, MINUTE, SECOND } from "../format.js";
 
 export const POINTS_MAX = 4000;
 const BUCKETS = 500;
-const WINDOW_POINTS = 200;
-const WINDOWS_MAX = 60;
+const STEPS_MAX = 10000;
 const STEPS = [
   ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
   ...[1, 2, 5, 10, 15, 30].flatMap((count) => [count * SECOND, count * MINUTE]),
   ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
 ].sort((a, b) => a - b);
-const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const UNITS = new Map([["ms", 1], ["s", SECOND], ["m", MINUTE], ["h", HOUR], ["d", DAY]]);
 
 /** @param {string} device */
 export const pointsOf = (device) => ["devices", device, "points"];
 
 /** @param {Span} span */
-export const queryOf = ({ from, to }) => ({ from: iso(from), to: iso(to + 1) });
+export const queryOf = ({ from, to }) => ({ from: iso(from), to: iso(to) });
 
 /** The round step that makes up to so many buckets. @param {Span} span */
 export function stepFor({ from, to }, buckets = BUCKETS) {
@@ -35,24 +35,48 @@ export function stepFor({ from, to }, buckets = BUCKETS) {
   return STEPS.find((step) => step >= least) ?? Math.ceil(least / DAY) * DAY;
 }
 
+/** @param {{every: number, step?: import("./steps.js").Step}} buckets */
+export const stepName = ({ every, step }) => step?.name ?? spell(every);
+
 /**
- * Where only coarser rollups are left, it asks again with their step.
- * @param {string} device @param {Span} span @param {number} every
+ * The part of a bucket that lies in the range, in words.
+ * @param {Span & {every: number}} range @param {number} start
+ */
+export function bucketText(range, start) {
+  const end = range.step ? endOf(range.step, start) : start + range.every;
+  return start >= range.from && end <= range.to ? `in the ${stepName(range)} from ${moment(start)}`
+    : `from ${moment(Math.max(start, range.from))} to ${moment(Math.min(end, range.to))} only`;
+}
+
+/**
+ * The span's own step goes before `every`. Where only coarser rollups are left, it asks again with
+ * their step, and widens a span that is too short for them.
+ * @param {Source} source @param {Span} span @param {number} every
  * @param {import("../api.js").Query} more @param {AbortSignal} signal
- * @returns {Promise<{every: number, partial: boolean, notes: string[],
+ * @returns {Promise<Span & {every: number, partial: boolean, notes: string[],
  *   buckets: {time: number, fields: Record<string, any>}[]}>}
  */
-export async function loadBuckets(device, span, every, more, signal) {
+export async function loadBuckets(source, span, every, more, signal) {
+  const { from, to, step } = span;
+  every = step?.length ?? every;
+  if ((to - from) / every > STEPS_MAX) {
+    throw new Error(`this range has too many of the step "${step?.name}"; choose a longer step`);
+  }
   /** @type {Awaited<ReturnType<typeof loadBuckets>>} */
-  const found = { every, partial: false, notes: [], buckets: [] };
+  const found = { from, to, step, every, partial: false, notes: [], buckets: [] };
   let cursor = null;
   do {
     /** @type {any} */
-    const reply = await get(pointsOf(device),
-      { ...queryOf(span), ...more, every: `${every}ms`, zone: ZONE, cursor }, signal);
+    const reply = await get(typeof source === "string" ? pointsOf(source) : ["points"],
+      { ...typeof source === "object" && { ...source, combine: true }, ...queryOf(span), ...more,
+        every: step?.every ?? `${every}ms`, zone: ZONE, cursor }, signal);
     const [, count, unit] = reply.resolution?.match(/^(\d+)(\w+)$/) ?? [];
     const coarser = count * (UNITS.get(unit) ?? 0);
-    if (coarser > every) return loadBuckets(device, span, coarser, more, signal);
+    if (coarser > every) {
+      const whole = to - from > 2 * coarser ? { from, to }
+        : { from: Math.floor(from / coarser) * coarser, to: Math.ceil(to / coarser) * coarser };
+      return loadBuckets(source, whole, coarser, more, signal);
+    }
     for (const { time, fields } of reply.buckets) {
       found.buckets.push({ time: Date.parse(time), fields });
     }
@@ -80,8 +104,9 @@ function add({ fields }, name, time, tally) {
  * @param {Numbers} numbers @param {string} name @param {number} time @param {unknown} value
  */
 function addValue(numbers, name, time, value) {
-  if (typeof value === "number") {
-    add(numbers, name, time, { count: 1, min: value, max: value, sum: value });
+  const sum = numberIn(value);
+  if (sum != null) {
+    add(numbers, name, time, { count: 1, min: sum, max: sum, sum });
   } else if (value && typeof value === "object" && Object.keys(value).length <= 64) {
     for (const [key, item] of Object.entries(value)) {
       addValue(numbers, `${name}.${key}`, time, item);
@@ -93,15 +118,15 @@ function addValue(numbers, name, time, value) {
  * @param {string} device @param {Span} span @param {AbortSignal} signal
  * @returns {Promise<Numbers>}
  */
-export async function loadNumbers(device, { from, to }, signal) {
-  const span = { from, to };
+export async function loadNumbers(device, { from, to, step }, signal) {
+  const span = { from, to, step };
   const { buckets, ...coarse } = await loadBuckets(device, span, stepFor(span), {}, signal);
   /** @type {Numbers} */
-  const numbers = { ...span, ...coarse, points: 0, fields: new Map() };
+  const numbers = { ...coarse, points: 0, fields: new Map() };
   for (const { time, fields } of buckets) {
     for (const [name, tally] of Object.entries(fields)) add(numbers, name, time, tally);
   }
-  if ([...numbers.fields.values()].some(({ count }) => count > POINTS_MAX)) return numbers;
+  if (step || [...numbers.fields.values()].some(({ count }) => count > POINTS_MAX)) return numbers;
 
   const reply = await get(pointsOf(device), { ...queryOf(span), limit: POINTS_MAX }, signal);
   /** @type {Numbers} */
@@ -127,32 +152,4 @@ export async function loadOldest({ id, datafifo }, signal) {
   const [point, rolled] = (await Promise.all([first("points", {}),
     datafifo?.rollups && first("buckets", { every: "1h", stats: "first" })])).map(Date.parse);
   return (rolled + HOUR <= point || !point ? rolled : point) || 0;
-}
-
-/**
- * Some more than `count` points before `before`, newest first, if there are so many. The API gives
- * a range oldest first, so this feels its way back through ranges that fit into one reply.
- * @param {string} device @param {{from: number, before: number, count: number}} wanted
- * @param {string[]} changing only the points at which one of these fields changes; or none
- * @param {AbortSignal} signal
- */
-export async function loadNewest(device, { from, before, count }, changing, signal) {
-  const choice = changing.length ? { changed: true, fields: listOf(changing) } : {};
-  /** @type {Point[]} */
-  const points = [];
-  let length = before - from;
-  for (let round = 0; round < WINDOWS_MAX && before > from && points.length <= count; round++) {
-    const start = Math.max(from, before - length);
-    const reply = await get(pointsOf(device),
-      { ...choice, from: iso(start), to: iso(before), limit: WINDOW_POINTS }, signal);
-    if (reply.next && before - start > 1) {
-      // So long did the points of this reply take, which fits if they come evenly.
-      const taken = Date.parse(reply.points.at(-1).time) - Date.parse(reply.points[0].time);
-      length = Math.max(1, Math.floor(Math.min(taken / 2, (before - start) / 4)));
-    } else {
-      points.push(...reply.points.reverse());
-      [before, length] = [start, length * 8];
-    }
-  }
-  return points;
 }

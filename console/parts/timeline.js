@@ -1,8 +1,8 @@
 // A field's states over time, as a strip of coloured stretches.
 import { get, listOf } from "../api.js";
 import { fill, h } from "../dom.js";
-import { iso, moment, reading, span } from "../format.js";
-import { figure, LINE_COLOURS } from "./chart.js";
+import { iso, MINUTE, moment, reading, span } from "../format.js";
+import { figure, LINE_COLOURS, stepByKeys } from "./chart.js";
 import { dragToZoom } from "./drag.js";
 import { loadBuckets, pointsOf, queryOf, stepFor } from "./series.js";
 
@@ -61,7 +61,7 @@ export async function loadStretches({ id, datafifo }, range, name, signal) {
   const changes = await loadChanges(id, range, name, signal);
   const start = changes?.[0]?.from ?? range.to;
   if (changes && (!datafifo?.rollups || start <= range.from)) return changes;
-  return changes ? [...await loadCoarse(id, { from: range.from, to: start - 1 }, name, signal),
+  return changes ? [...await loadCoarse(id, { from: range.from, to: start }, name, signal),
     ...changes] : loadCoarse(id, range, name, signal);
 }
 
@@ -90,23 +90,32 @@ export function timeline(title, zoom) {
   canvas.classList.add("states");
   fill(canvas, strip, ends, legend);
   dragToZoom(strip, () => range, zoom);
-  strip.onpointerleave = () => fill(readout);
-  strip.onpointermove = ({ clientX }) => {
+  /** @param {Stretch} [at] */
+  const tell = (at) => fill(readout,
+    at && `${at.value ?? "Several values"}: ${span(at.to - at.from)} from ${moment(at.from)}`);
+  // A finger leaves as soon as it is lifted.
+  strip.onpointerleave = ({ pointerType }) => pointerType === "touch" || tell();
+  strip.onpointerdown = strip.onpointermove = ({ clientX }) => {
     const { left, width } = strip.getBoundingClientRect();
     const time = range[0] + (range[1] - range[0]) * (clientX - left) / width;
-    const at = shown.find(({ from, to }) => from <= time && time <= to);
-    fill(readout, at && `${at.value ?? "Several values"}: ${span(at.to - at.from)} from `
-      + moment(at.from));
+    tell(shown.find(({ from, to }) => from <= time && time <= to));
   };
+  stepByKeys(canvas, () => shown.length, (index) => tell(shown[index]));
   return {
     element,
-    /** @param {Stretch[]} stretches @param {Span} within */
-    draw(stretches, { from, to }) {
-      [shown, range] = [stretches, [from, to]];
+    /**
+     * @param {Stretch[]} stretches @param {Span} within
+     * @param {boolean} endsWithData so the last state has lasted ever since
+     */
+    draw(stretches, { from, to }, endsWithData) {
+      const last = stretches.at(-1);
+      const goesOn = endsWithData && last && Date.now() > to + MINUTE;
+      shown = goesOn ? [...stretches.slice(0, -1), { ...last, to: Date.now() }] : stretches;
+      range = [from, to];
       const share = (/** @type {number} */ ms) => `${100 * ms / (to - from)}%`;
       /** @type {Map<string?, number>} */
       const totals = new Map();
-      for (const { from: start, to: end, value } of stretches) {
+      for (const { from: start, to: end, value } of shown) {
         totals.set(value, (totals.get(value) ?? 0) + end - start);
       }
       fill(strip, ...stretches.map((stretch) => patch(stretch.value, {
@@ -117,6 +126,7 @@ export function timeline(title, zoom) {
         .map(([value, ms]) => h("span", {}, patch(value),
           h("b", {}, value ?? "several values"), span(ms))),
       totals.size > NAMED_MAX && `and ${totals.size - NAMED_MAX} more`,
+      goesOn && "counted up to now",
       !totals.size && "No value in this range");
     },
   };

@@ -49,8 +49,14 @@ function tokensOf(page, id) {
     });
     if (!isMade) return;
     reload();
+    const secret = h("code", { class: "secret" }, token);
+    // The clipboard's own interface is only for HTTPS and localhost.
+    const copier = button("Copy", () => {
+      getSelection()?.selectAllChildren(secret);
+      fill(copier, document.execCommand("copy") ? "Copied" : "Press Ctrl+C");
+    });
     ask({ title: "Copy it now", action: "Done", text: h("span", {},
-      "It is not shown again.", h("code", { class: "secret" }, token)) });
+      "It is not shown again.", secret, copier) });
   }
 
   reload();

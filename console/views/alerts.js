@@ -16,7 +16,7 @@ function rules(page) {
     const warnings = await editRule(rule);
     if (!warnings) return;
     advice.hidden = !warnings.length;
-    fill(advice, warnings.map(sentence).join(" "));
+    fill(advice, warnings.map((text) => sentence(text)).join(" "));
     list.reload();
   }
   /** @param {Rule} rule @returns {import("../dom.js").Child[]} */

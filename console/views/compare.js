@@ -1,72 +1,20 @@
 // One field of several devices on one chart.
 import { currentAddress, remember } from "../address.js";
-import { get, listOf } from "../api.js";
-import { button, card, deviceLink, empty, fill, h, heading, refill, sentence, table }
-  from "../dom.js";
-import { computed, moment, number, SECOND, span } from "../format.js";
+import { get } from "../api.js";
+import { button, card, deviceLink, empty, fill, h, heading, refill, table } from "../dom.js";
+import { computed, number, numberIn, SECOND } from "../format.js";
 import { chart, LINE_COLOURS } from "../parts/chart.js";
-import { longestPause, middleOf } from "../parts/lines.js";
+import { loadLine, pictureOf } from "../parts/comparison.js";
 import { TimeRange } from "../parts/range.js";
-import { loadBuckets, loadOldest, pointsOf, stepFor } from "../parts/series.js";
+import { loadOldest, pointsOf } from "../parts/series.js";
 import { afterTyping, loader, repeatGently } from "../tasks.js";
 
 /**
  * @typedef {import("../parts/series.js").Tally} Tally
- * @typedef {{id: string, every: number, tallies: Map<number, Tally>, problem?: string}} Line
+ * @typedef {import("../parts/comparison.js").Line} Line
  */
 
 const chosen = () => currentAddress().query.getAll("device").slice(0, LINE_COLOURS.length);
-
-/**
- * @param {string} id @param {string} field @param {TimeRange} range @param {AbortSignal} signal
- * @returns {Promise<Line>}
- */
-async function loadLine(id, field, range, signal) {
-  try {
-    const { buckets, every, partial } = await loadBuckets(id, range, stepFor(range),
-      { fields: listOf([field]) }, signal);
-    return { id, every, problem: partial ? "Some points may be missing." : undefined,
-      tallies: new Map(buckets.filter(({ fields }) => fields[field])
-        .map(({ time, fields }) => [time, fields[field]])) };
-  } catch (error) {
-    signal.throwIfAborted();
-    return { id, every: 0, tallies: new Map(), problem: sentence(error) };
-  }
-}
-
-/**
- * The chart leaves a line whole where it is undefined, and breaks it where it is null.
- * @param {Line} line @param {number[]} times of all lines
- */
-function valuesAt({ tallies, every }, times) {
-  const own = [...tallies.keys()];
-  const longest = longestPause(own, every, 0);
-  let next = 0;
-  return times.map((time) => {
-    while (own[next] < time) next++;
-    const tally = tallies.get(time);
-    if (tally) return tally.sum / tally.count;
-    return own[next] - own[next - 1] <= longest ? undefined : null;
-  });
-}
-
-/** @param {Line[]} lines @param {TimeRange} range @returns {import("../parts/chart.js").Picture} */
-function pictureOf(lines, range) {
-  const every = Math.max(...lines.map((line) => line.every));
-  // The step after each one gives a pause of all lines a place too.
-  const times = [...new Set(lines.flatMap(({ tallies, every: own }) =>
-    [...tallies.keys()].flatMap((time) => [time, time + own])))].sort((a, b) => a - b);
-  return {
-    times: times.map((time) => middleOf(time, every, range)),
-    lines: LINE_COLOURS.map((_, at) =>
-      lines[at] ? valuesAt(lines[at], times) : times.map(() => null)),
-    tell: (index) => `Means of the ${span(every)} from ${moment(times[index])}: ${
-      lines.flatMap(({ id, tallies }) => {
-        const tally = tallies.get(times[index]);
-        return tally ? `${id} ${computed(tally.sum / tally.count, tally.max - tally.min)}` : [];
-      }).join(" · ")}`,
-  };
-}
 
 /** @param {Line} line @param {number} index @param {(ids: string[]) => void} choose */
 function row({ id, tallies, problem }, index, choose) {
@@ -112,7 +60,7 @@ export function showCompare(root, page, query) {
     const [id] = chosen();
     const reply = id && await get(pointsOf(id), { latest: true }, page).catch(() => null);
     offer(fields, Object.entries(reply?.latest ?? {})
-      .filter(([, { value }]) => typeof value === "number").map(([name]) => name));
+      .filter(([, { value }]) => numberIn(value) != null).map(([name]) => name));
   }
   async function suggestDevices() {
     const reply = await get(["devices"], { search: device.value, limit: 20 }, page)

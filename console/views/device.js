@@ -40,10 +40,11 @@ async function open(root, page, device, reopen) {
   const range = new TimeRange(usualRange(device, latest.newest),
     { oldest: (signal) => loadOldest(record.device, signal), newest: () => latest.newest });
   const files = () => fileFields(latest.values.keys());
-  const [route, gallery] = [track(page, range), pictures(page, id, range, files)];
+  const [route, gallery] = [track(page, id, range), pictures(page, id, range, files)];
   const points = pointsTable(page, id, range);
   const history = new History(page, {
     range, latest, device: () => record.device, declared: () => record.declared,
+    isStale: () => points.isStale || (files().length > 0 && gallery.isStale),
     onLoad(numbers, hasNewPoints) {
       route.draw(numbers);
       points.refresh(hasNewPoints);
@@ -54,7 +55,8 @@ async function open(root, page, device, reopen) {
   fill(root, record.top, alertList(page, "firing", { device: id, hidesIfEmpty: true }),
     latest.element, range.element, h("div", { class: "columns" },
       h("div", {}, gallery.element, route.element, history.element, points.element,
-        rejects(page, id)), record.side));
+        alertList(page, "history", { device: id, hidesIfEmpty: true }), rejects(page, id)),
+      record.side));
   latest.draw();
   history.reload();
 

@@ -2,7 +2,7 @@
 import { addressOf } from "../address.js";
 import { get, getAll, isAdmin, listOf } from "../api.js";
 import { button, deviceLink, empty, fill, h, heading, pill, select } from "../dom.js";
-import { ago, moment, number, reading, visibleId } from "../format.js";
+import { ago, moment, number, reading, tagLines, visibleId } from "../format.js";
 import { LINE_COLOURS } from "../parts/chart.js";
 import { editDevice } from "../parts/editors.js";
 import { listing, PAGE_SIZE } from "../parts/listing.js";
@@ -19,10 +19,11 @@ const LAST_POINTS = [["", "Any last point"], ["heard 1h", "Heard within an hour"
 
 /** @param {Listed} device @param {Choice} choice */
 function row(device, { field }) {
-  const { id, name, type, gateway, place, datafifo, latest } = device;
+  const { id, name, type, gateway, place, datafifo, latest, tags } = device;
   const time = datafifo?.time;
   return [
-    h("div", {}, deviceLink(id, name), name && name !== id && h("small", {}, visibleId(id))),
+    h("div", {}, deviceLink(id, name), name && name !== id && h("small", {}, visibleId(id)),
+      h("small", {}, tagLines(tags).join(", "))),
     pill(device), type, gateway, place, time ? h("span", { title: moment(time) }, ago(time)) : "–",
     ...field ? [latest ? h("span", { title: moment(latest.time) }, reading(latest.value)) : "–"]
       : []];
@@ -50,9 +51,9 @@ const byValue = (sign) => ({ latest: a }, { latest: b }) => {
 };
 
 /** @param {Choice} choice @param {AbortSignal} signal */
-async function load({ search, gateway, status, last, field, sort, cursor }, signal) {
+async function load({ search, gateway, status, last, field, sort, cursor, tags }, signal) {
   const [when, duration] = last?.split(" ") ?? [];
-  const filter = { search, gateway, status, ...when && { [when]: duration } };
+  const filter = { search, gateway, status, tags, ...when && { [when]: duration } };
   if (field && (sort === "highest" || sort === "lowest")) {
     const { items, hasMore } = await getAll(["devices"], "devices", filter, signal, SORTED_MAX);
     await addLatest(items, field, { gateway }, signal);
@@ -109,6 +110,8 @@ export function showDevices(root, page, query) {
       select([["", "On and off"], ["on", "On"], ["off", "Off"]],
         { name: "status", "aria-label": "Status" }),
       select(LAST_POINTS, { name: "last", "aria-label": "Last point" }),
+      h("input", { name: "tags", placeholder: "Tags, as in floor=2", "aria-label": "Tags",
+        autocapitalize: "off" }),
       h("input", { name: "field", placeholder: "Field to show", "aria-label": "Field to show",
         autocapitalize: "off" })],
     nothing: empty("No devices yet", isAdmin()

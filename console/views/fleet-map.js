@@ -50,7 +50,14 @@ function heapsOf(map, devices) {
     const [lat, lon] = placeOf(device);
     /** @type {L.LatLngTuple} */
     const at = [lat, lon + 360 * Math.round((map.getCenter().lng - lon) / 360)];
-    const cell = map.project(at).divideBy(HEAP_PIXELS).floor().toString();
+    const point = map.project(at);
+    const own = point.divideBy(HEAP_PIXELS).floor();
+    // Heaps on both sides of a cell's edge would hide each other's numbers.
+    const cell = [0, -1, 1].flatMap((x) => [0, -1, 1].map((y) => own.add([x, y]).toString()))
+      .find((key) => {
+        const heap = heaps.get(key);
+        return heap && map.project(heap.at).distanceTo(point) < 1.5 * HEAP_PIXELS;
+      }) ?? own.toString();
     if (!heaps.has(cell)) heaps.set(cell, { at, devices: [] });
     heaps.get(cell)?.devices.push(device);
   }

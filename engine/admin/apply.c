@@ -197,7 +197,7 @@ static enum registry_outcome make(struct mongo_link *link, struct change *change
     if (outcome == REGISTRY_DONE && change->action == CHANGE_ADD)
         outcome = add(link, change, error);
     else if (outcome == REGISTRY_DONE && change->action == CHANGE_REMOVE &&
-             change->kind == RECORD_ALERT)
+             (change->kind == RECORD_ALERT || change->kind == RECORD_BOARD))
         outcome = remove_record(link, change, error);
     else if (outcome == REGISTRY_DONE)
         outcome = change->action == CHANGE_REMOVE && change->kind != RECORD_DEVICE

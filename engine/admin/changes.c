@@ -13,6 +13,7 @@
 #include <strings.h>
 
 enum { TEXT_MAX = 2000, DATATYPE_MAX = 256 * 1024, COMMON_KEYS = 5 };
+enum { PANELS_MAX = 48, BOARD_IDS_MAX = 500 };
 
 const char *const CHANGE_NAMES[] = {"add", "change", "remove", NULL};
 
@@ -23,6 +24,7 @@ static const char *const KEYS[][32] = {
     [RECORD_DEVICE] = {COMMON, "name", "description", "gateway", "place", "location", "datatype",
                        "datafifo", "type", "tags"},
     [RECORD_ALERT] = {COMMON, "description", ALERT_KEYS},
+    [RECORD_BOARD] = {COMMON, "name", "viewers", "devices", "tags", "range", "panels"},
 };
 
 json_t *changes_parse_json(const char *text, size_t size, struct error *error) {
@@ -76,6 +78,39 @@ static bool read_datatype(struct change *change, json_t *datatype, struct error 
     prototype_free(prototype);
     return (append_json(change->set, "datatype", datatype) && change->set->len <= DATATYPE_MAX) ||
            FAIL(error, "\"datatype\" has at most %d bytes", DATATYPE_MAX);
+}
+
+static bool is_short_text(json_t *value) {
+    return json_is_string(value) && json_string_length(value) <= TEXT_MAX;
+}
+
+static bool check_panel(json_t *panel, struct error *error) {
+    static const char *const KINDS[] = {"tiles", "chart",  "bars", "timeline",
+                                        "map",   "firing", NULL};
+    static const char *const PANEL_KEYS[] = {"kind", "title",    "field", "unit",
+                                             "tags", "group_by", NULL};
+    const char *key;
+    json_t *value;
+    json_object_foreach (panel, key, value)
+        if (text_find_word(PANEL_KEYS, key) < 0 || !is_short_text(value))
+            return FAIL(error, "a panel has the texts kind, title, field, unit, tags and group_by");
+    const char *kind = json_string_value(json_object_get(panel, "kind"));
+    return (kind && text_find_word(KINDS, kind) >= 0) ||
+           FAIL(error, "a panel's \"kind\" is tiles, chart, bars, timeline, map or firing");
+}
+
+static bool read_board_list(struct change *change, const char *key, json_t *list,
+                            struct error *error) {
+    bool has_panels = strcmp(key, "panels") == 0;
+    size_t most = has_panels ? PANELS_MAX : BOARD_IDS_MAX;
+    if (!json_is_array(list) || json_array_size(list) > most)
+        return FAIL(error, "\"%s\" is a list of up to %zu", key, most);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (!(has_panels ? check_panel(json_array_get(list, i), error)
+                         : is_short_text(json_array_get(list, i)) ||
+                               FAIL(error, "\"%s\" is a list of ids", key)))
+            return false;
+    return append_json(change->set, key, list) || FAIL_MEMORY(error);
 }
 
 static bool read_location(struct change *change, json_t *location, struct error *error) {
@@ -140,6 +175,8 @@ static bool read_field(struct change *change, json_t *fields, const char *key,
         return bson_has_field(change->unset, key) || BSON_APPEND_INT32(change->unset, key, 1);
     if (change->kind == RECORD_ALERT && strcmp(key, "description") != 0)
         return alert_setting_read(change->set, fields, key, error);
+    if (text_find_word((const char *const[]){"viewers", "devices", "panels", NULL}, key) >= 0)
+        return read_board_list(change, key, value, error);
     if (strcmp(key, "datatype") == 0)
         return read_datatype(change, value, error);
     return strcmp(key, "location") == 0 ? read_location(change, value, error)

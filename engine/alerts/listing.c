@@ -83,6 +83,29 @@ static void wait_until_stored(struct alerts *alerts) {
     mutex_unlock(&alerts->lock);
 }
 
+static bool add_unit(void *list, const bson_t *rule, struct error *error) {
+    const char *id = document_text(rule, "_id");
+    for (size_t i = 0; id && i < json_array_size(list); i++) {
+        json_t *change = json_array_get(list, i);
+        const char *alert = json_string_value(json_object_get(change, "alert"));
+        if (alert && strcmp(alert, id) == 0 &&
+            json_object_set_new(change, "unit",
+                                json_string(bson_has_field(rule, "silent") ? "s" : "m")) != 0)
+            return FAIL_MEMORY(error);
+    }
+    return true;
+}
+
+bool alert_listing_add_units(struct mongo_link *link, json_t *list, struct error *error) {
+    return json_array_size(list) == 0 ||
+           mongo_find(link, COLLECTION_ALERTS,
+                      BCON_NEW("$or", "[", "{", "silent", "{", "$exists", BCON_BOOL(true), "}", "}",
+                               "{", "outside", "{", "$exists", BCON_BOOL(true), "}", "}", "{",
+                               "inside", "{", "$exists", BCON_BOOL(true), "}", "}", "]"),
+                      BCON_NEW("projection", "{", "silent", BCON_INT32(1), "}"), add_unit, list,
+                      error);
+}
+
 bool alert_listing_read(struct alerts *alerts, struct mongo_link *link,
                         const struct alert_listing_search *search, json_t *list,
                         struct error *error) {

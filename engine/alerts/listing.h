@@ -31,3 +31,6 @@ MUST_USE bool alert_listing_count_rules(struct mongo_link *link, const char *dev
 /* Gives its rules, its alerts and their history to the device that has its points now. */
 MUST_USE bool alert_listing_move_device(struct mongo_link *link, const char *device,
                                         const char *new_device, struct error *error);
+
+/* Gives the listed changes of rules on a silence the "unit" s, and of those on a place m. */
+MUST_USE bool alert_listing_add_units(struct mongo_link *link, json_t *list, struct error *error);

@@ -136,6 +136,7 @@ static bool add_audit_and_log(struct mongo_link *link, struct error *error) {
            create_collection(link, COLLECTION_AUDIT, &AUDIT_COLLECTION, false, error) &&
            create_collection(link, COLLECTION_LOG, &LOG_COLLECTION, false, error) &&
            create_collection(link, COLLECTION_FEEDS, &FEED_COLLECTION, false, error) &&
+           create_collection(link, COLLECTION_BOARDS, &BOARD_COLLECTION, false, error) &&
            add_view(link, error) &&
            create_indexes(link, COLLECTION_DEVICES, DEVICE_LATER_INDEXES, error) &&
            migration_ask_for_refolds(link, error);

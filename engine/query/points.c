@@ -8,6 +8,7 @@
 #include "schema/pages/summary.h"
 #include "schema/time/timestamp.h"
 #include "schema/values/marker.h"
+#include "schema/values/selection.h"
 
 #include <math.h>
 
@@ -29,11 +30,30 @@ static bool is_in_area(const struct request *request, const uint8_t *row) {
     return row_position(row, &place.lat, &place.lon) && request_area_holds(request, place);
 }
 
+static bool note_field(void *has_field, const char *name, size_t length, const bson_iter_t *value) {
+    (void)name, (void)length, (void)value;
+    *(bool *)has_field = true;
+    return true;
+}
+
+static bool has_any_field(json_t *names, const uint8_t *row) {
+    bool has_field = !names;
+    return has_field ||
+           !selection_visit_row(&(struct selection){names, false, note_field, &has_field}, row) ||
+           has_field;
+}
+
 static bool consider_point(void *context, int64_t seq, const uint8_t *row) {
     struct search *search = context;
     struct picks *picks = search->picks;
     struct pick pick = {search->range.kind == BY_SEQ ? -seq : seq, seq};
-    if (search->range.kind == BY_TIME) {
+    if (search->range.kind == BY_TIME && search->request->newest_first) {
+        pick = (struct pick){-row_time(row), -seq};
+        if ((row_time(row) == search->range.high - 1 && search->range.low_seq > 0 &&
+             seq >= search->range.low_seq) ||
+            !has_any_field(search->request->fields, row))
+            return true;
+    } else if (search->range.kind == BY_TIME) {
         pick.order = row_time(row);
         if ((pick.order == search->range.low && seq < search->range.low_seq) ||
             (search->request->has_area && !is_in_area(search->request, row)))
@@ -56,7 +76,8 @@ static enum page_choice choose_page(void *context, const struct page_header *hea
     /* Should trimming fail here, it fails again at the end, and is reported there. */
     if (picks_count(search->picks) > (size_t)search->limit)
         (void)trim(search);
-    if (search->picks->has_more && header->time_min > search->picks->next.order)
+    int64_t first = search->request->newest_first ? -header->time_max : header->time_min;
+    if (search->picks->has_more && first > search->picks->next.order)
         return PAGE_STOP;
     return !search->request->has_area || summary_may_meet(header->document, search->request->box)
                ? PAGE_READ
@@ -130,6 +151,7 @@ static void find(struct view *view, struct search *search) {
         scan_times(view, &(struct time_scan){.rows = {.visit = consider_point, .context = search},
                                              .from = range->low,
                                              .to = range->high,
+                                             .newest_first = search->request->newest_first,
                                              .points_wanted = search->limit,
                                              .choose = choose_page});
     else
@@ -150,16 +172,19 @@ bool points_give(struct view *view, const struct request *request, const struct 
     bool ok = view->state == VIEW_OPEN;
     for (size_t i = 0; ok && i < count; i++) {
         const struct pick *pick = &picks_list(&picks)[i];
-        if (rest->kind != BY_TIME || track_takes(&track, i))
-            ok =
-                answer_give_point(answer, sink, request, pick->tie, picks.rows.data + pick->offset);
+        if (rest->kind != BY_TIME || request->newest_first || track_takes(&track, i))
+            ok = answer_give_point(answer, sink, request, llabs(pick->tie),
+                                   picks.rows.data + pick->offset);
     }
     ok =
         ok && !track.lacks_memory && distance_along(view, request, &track.fixes, &answer->distance);
     buffer_free(&track.fixes);
     const struct pick *next =
         count < picks_count(&picks) ? &picks_list(&picks)[count] : &picks.next;
-    if (rest->kind == BY_TIME) {
+    if (rest->kind == BY_TIME && request->newest_first) {
+        rest->high = 1 - next->order;
+        rest->low_seq = 1 - next->tie;
+    } else if (rest->kind == BY_TIME) {
         rest->low = next->order;
         rest->low_seq = next->tie;
     } else {

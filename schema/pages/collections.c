@@ -72,6 +72,7 @@ const struct collection_spec LOG_COLLECTION = {
     JSON({"indexes": [{"name": "devices", "key": {"_id": 1, "first": 1, "last": 1, "mark": 1}}]})};
 
 const struct collection_spec FEED_COLLECTION = {COLLECTION_FEEDS, "{}"};
+const struct collection_spec BOARD_COLLECTION = {COLLECTION_BOARDS, "{}"};
 
 /* A conversion that cannot succeed is the only way to fail with a text of ours. */
 const char POINT_STAGES[] = JSON({"stages": [

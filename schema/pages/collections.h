@@ -20,6 +20,7 @@
 #define COLLECTION_AUDIT "audit"
 #define COLLECTION_LOG "log"
 #define COLLECTION_FEEDS "feeds"
+#define COLLECTION_BOARDS "boards"
 #define VIEW_POINTS "points"
 #define COLLECTION_MEDIA "media"
 #define GRIDFS_BUCKET "media"
@@ -88,6 +89,7 @@ extern const struct collection_spec REJECT_COLLECTION;
 extern const struct collection_spec AUDIT_COLLECTION;
 extern const struct collection_spec LOG_COLLECTION;
 extern const struct collection_spec FEED_COLLECTION;
+extern const struct collection_spec BOARD_COLLECTION;
 extern const char DEVICE_LATER_INDEXES[];
 extern const struct collection_spec PAGE_COLLECTION;
 extern const char PAGE_NEWEST_INDEX[];

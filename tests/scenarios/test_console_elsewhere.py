@@ -74,6 +74,8 @@ def test_two_brokers_on_a_sharded_cluster(small_cluster, site_on, browse):
     browser.wait_for_text("devices/d/data", ".rejects")
     browser.click("Rename")
     browser.submit(id="e")
+    browser.wait_for_text("It would move 2 points")
+    browser.click("Rename", "dialog")
     browser.wait_for_text("Id e", "dl")
     browser.wait_for_text("2 points", ".caption")
     assert site.values("e") == [1, 2]

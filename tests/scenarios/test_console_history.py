@@ -128,7 +128,7 @@ def test_pictures_follow_the_range_and_save_under_a_name(console):
         browser.click("Newer", ".card:has(.gallery)")
     browser.wait_for_text("12:29:00 AM", ".gallery")
 
-    browser.open("devices/nest?from=2023-11-14T23:03Z&to=2023-11-14T23:04Z")
+    browser.open("devices/nest?from=2023-11-14T23:03Z&to=2023-11-14T23:04:01Z")
     browser.wait_for_texts(["Nov 15, 2023, 12:04:00 AM", "Nov 15, 2023, 12:03:00 AM"],
                            ".gallery figcaption span")
     browser.find(".gallery figcaption a").click()

@@ -22,7 +22,7 @@ def test_the_openapi_file_has_every_route_method_and_parameter(site):
     assert admin.get("openapi.json") == SPEC
     table = (ROOT / "engine/serve/http/routes.c").read_text()
     assert sum(map(len, SPEC["paths"].values())) == \
-        len(re.findall(r'^    \{"[A-Z]+", (API_ROOT )?"', table, re.M)) + 5 * 4
+        len(re.findall(r'^    \{"[A-Z]+", (API_ROOT )?"', table, re.M)) + 5 * 5
     for pattern, item in SPEC["paths"].items():
         path = re.sub(r"\{\w+\}", "x", pattern)
         allowed = admin.request("OPTIONS", path, status=405).headers["Allow"]

@@ -171,3 +171,17 @@ def test_buckets_count_each_point_once_over_a_change_of_the_clock(site, start):
         assert sum(bucket["fields"]["v"]["count"] for bucket in whole) == 480
         for limit in (1, 2):
             assert asker.all("d", {**request, "limit": limit}, "buckets") == whole
+
+
+def test_newest_first_pages_through_late_points_and_equal_times(site):
+    broker = site.broker(page_points=7)
+    broker.store(("devices/d/data", {"ts": 1700000000 + v * 37 % 11, "v": v,
+                                     **({"rare": v} if v % 9 == 0 else {})}) for v in range(100))
+    asker = Asker(broker)
+    span = {"from": 1700000001, "to": 1700000009}
+    rising = asker.all("d", span, "points")
+    falling = {**span, "newest_first": True, "limit": 3}
+    assert len(rising) > 70 and asker.all("d", falling, "points") == rising[::-1]
+    assert [point["seq"] for point in asker.all("d", {**falling, "fields": ["rare"]}, "points")] \
+        == [point["seq"] for point in rising[::-1] if "rare" in point["fields"]]
+    assert "newest_first" in asker.ask("d", falling, every="1h")["error"]["message"]

@@ -75,13 +75,20 @@ static bool read_circle(bson_t *set, const char *key, json_t *outside, struct er
     return true;
 }
 
+/* Lists show a URL with dots in place of its login, and such a one comes back when edited. */
+static bool check_is_whole(const char *url, struct error *error) {
+    return !strstr(url, "//...@") ||
+           FAIL(error, "\"webhook\" has ... in place of its login; write the URL in full");
+}
+
 static bool read_text(bson_t *set, json_t *fields, const char *key, size_t most,
                       struct error *error) {
     const char *text = "";
     return settings_text(fields, key, &text, error) &&
            ((text[0] && strlen(text) <= most) ||
             FAIL(error, "\"%s\" has 1 to %zu bytes", key, most)) &&
-           (strcmp(key, "webhook") != 0 || destination_check_url(text, error)) &&
+           (strcmp(key, "webhook") != 0 ||
+            (check_is_whole(text, error) && destination_check_url(text, error))) &&
            BSON_APPEND_UTF8(set, key, text);
 }
 

@@ -93,7 +93,8 @@ json_t *tag_pairs_parse(const char *text, char separator, bool collects) {
 #define IS_ONE_OF(key, ...) (text_find_word((const char *const[]){__VA_ARGS__, NULL}, key) >= 0)
 
 json_t *request_value(const char *key, const char *text) {
-    if (IS_ONE_OF(key, "latest", "changed", "combine", "trips", "visits", "paths")) {
+    if (IS_ONE_OF(key, "latest", "changed", "combine", "trips", "visits", "paths",
+                  "newest_first")) {
         int word = text_find_word((const char *const[]){"false", "0", "true", "1", "", NULL}, text);
         return word < 0 ? NULL : json_boolean(word >= 2);
     }

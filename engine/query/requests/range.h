@@ -24,11 +24,13 @@ struct range {
     enum request_kind kind;
     int64_t low;
     int64_t high;
-    int64_t page;     /* only this pn, or -1 */
-    int64_t index;    /* only this index in it, or -1 */
-    int64_t every;    /* a period */
-    int64_t version;  /* of the ring that a cursor came from, or -1 */
-    int64_t low_seq;  /* at time `low`, the points before this seq are done */
+    int64_t page;    /* only this pn, or -1 */
+    int64_t index;   /* only this index in it, or -1 */
+    int64_t every;   /* a period */
+    int64_t version; /* of the ring that a cursor came from, or -1 */
+    /* At time `low`, the points before this seq are done. With the newest first and above 0: at the
+     * last time before `high`, those from it on. */
+    int64_t low_seq;
     int64_t last_seq; /* of the last position reported, or -1 */
     struct place last_place;
     int64_t last_time; /* of that position */

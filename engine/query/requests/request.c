@@ -20,7 +20,7 @@
 #define TRIP_KEYS "stop", "silence", "min_distance", "min_duration", "paths"
 #define TIME_KEYS                                                                                  \
     "from", "to", "every", "latest", "box", "near", "stats", "hold", "changed", "max_speed",       \
-        "during", "trips", "visits", TRIP_KEYS
+        "during", "trips", "visits", "newest_first", TRIP_KEYS
 
 static const char *const KEYS[] = {"id",     "last",    "s",         "e",      "page",
                                    "index",  "after",   "zone",      "fields", "limit",
@@ -28,7 +28,7 @@ static const char *const KEYS[] = {"id",     "last",    "s",         "e",      "
                                    "ring",   TIME_KEYS, CHOICE_KEYS, NULL};
 
 /* Keys of different groups ask different questions. */
-static const char *const KEY_GROUPS[][19] = {{"alerts"},        {"last"},
+static const char *const KEY_GROUPS[][20] = {{"alerts"},        {"last"},
                                              {"s", "e"},        {"page", "index"},
                                              {"after", "ring"}, {"media", "offset", "length"},
                                              {TIME_KEYS}};
@@ -197,6 +197,8 @@ static bool choose_kind(struct request *request, struct error *error) {
         return FAIL(error, "give only one of \"every\", \"latest\", \"changed\", \"trips\", "
                            "\"box\" and \"near\"; \"stats\", \"during\", \"combine\" and "
                            "\"group_by\" count as \"every\", and \"max_speed\" is for positions");
+    if (request->newest_first && wants_buckets + others > 0)
+        return FAIL(error, "\"newest_first\" is for all the points of a time");
     request->range.kind = wants_buckets ? BY_BUCKET : (latest ? BY_LATEST : BY_TIME);
     if (trips || visits)
         request->range.kind = trips ? BY_TRIP : BY_VISIT;
@@ -212,6 +214,7 @@ static bool read_time_range(struct request *request, int64_t now_ms, struct erro
         !read_time(request, "to", now_ms, &range->high, error) ||
         !read_statistics(request, error) ||
         !settings_boolean(root, "changed", &request->only_changes, error) ||
+        !settings_boolean(root, "newest_first", &request->newest_first, error) ||
         !request_read_area(request, error) || !read_speed(request, error))
         return false;
     if (range->low > range->high)

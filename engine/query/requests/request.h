@@ -37,11 +37,11 @@ struct request {
     double radius;    /* 0 for a box alone */
     double max_speed; /* metres a second; 0 for any */
     bool only_changes;
+    bool newest_first;
     bool asks_for_alerts;
-    /* No key sets these four; they are for fronts that compute on what they get. In a stream, the
+    /* No key sets these three; they are for fronts that compute on what they get. In a stream, the
      * sink gets all points by time until it has enough, and `limit` is a guess. */
     bool is_streamed;
-    bool newest_first;
     bool skips_since;
     bool wants_kinds; /* whether a field has ever had a number */
     struct measures measures;

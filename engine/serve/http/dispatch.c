@@ -91,7 +91,7 @@ static bool read_parameters(struct exchange *exchange, struct error *error) {
     json_t *value;
     json_object_foreach (exchange->parameters, key, value) {
         int index = known ? text_find_word(known, key) : -1;
-        char list[256] = "none";
+        char list[400] = "none";
         if (index >= 0 && strcmp(known[index], key) == 0)
             continue;
         if (known)

@@ -18,7 +18,8 @@
 #define QUESTION                                                                                   \
     "last", "s", "e", "page", "index", "after", "ring", "from", "to", "every", "zone", "latest",   \
     "box", "near", "stats", "hold", "changed", "max_speed", "during", "trips", "stop", "silence",  \
-    "min_distance", "min_duration", "paths", "visits", "fields", "limit", "cursor", "format"
+    "min_distance", "min_duration", "paths", "visits", "newest_first", "fields", "limit",        \
+    "cursor", "format"
 
 static const struct route_entry ROUTES[] = {
     {"GET", "/healthz", serve_health},
@@ -50,6 +51,7 @@ static const struct route_entry ROUTES[] = {
     RECORD_ROUTES("devices", RECORD_DEVICE, FOR_USERS, "search", "limit", "cursor", "gateway",
                   "status", "box", "near", "silent", "heard", "sort", "type", "tags"),
     RECORD_ROUTES("alerts", RECORD_ALERT, FOR_ADMINS, "search", "limit", "cursor"),
+    RECORD_ROUTES("boards", RECORD_BOARD, FOR_USERS, "search", "limit", "cursor"),
     {"POST", API_ROOT "alert-trial", serve_alert_trial, FOR_ADMINS, CHANGING | NEEDS_TIME,
      TAKES("device", "from")},
     {"GET", API_ROOT "firing", serve_firing, FOR_USERS, NEEDS_LINK,

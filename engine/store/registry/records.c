@@ -9,9 +9,9 @@
 
 enum { SEARCH_PATIENCE_MS = 8000, SEARCH_MAX = 256 };
 
-const char *const RECORD_NAMES[] = {"user", "gateway", "device", "alert", NULL};
+const char *const RECORD_NAMES[] = {"user", "gateway", "device", "alert", "board", NULL};
 const char *const RECORD_COLLECTIONS[] = {COLLECTION_USERS, COLLECTION_GATEWAYS, COLLECTION_DEVICES,
-                                          COLLECTION_ALERTS};
+                                          COLLECTION_ALERTS, COLLECTION_BOARDS};
 
 static const char *const SHOWN[][24] = {
     [RECORD_USER] = {"name", "role"},
@@ -22,6 +22,7 @@ static const char *const SHOWN[][24] = {
                       "below",       "equals",  "clear",    "outside",  "silent",  "for",
                       "webhook",     "headers", "delivery", "inside",   "problem", "repeat",
                       "service",     "body",    "mail_to",  "mail_from"},
+    [RECORD_BOARD] = {"name", "viewers", "devices", "tags", "range", "panels"},
 };
 
 int64_t record_version(const bson_t *record) {
@@ -101,6 +102,8 @@ static bson_t *one_of(const char *key, json_t *set) {
 }
 
 static bson_t *visible_to(const struct record_search *search) {
+    if (search->kind == RECORD_BOARD)
+        return BCON_NEW("viewers", BCON_UTF8(search->owner));
     if (search->kind != RECORD_DEVICE)
         return BCON_NEW(search->kind == RECORD_USER ? "_id" : "owner", BCON_UTF8(search->owner));
     return one_of("gateway", search->gateways);

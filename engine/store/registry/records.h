@@ -1,4 +1,4 @@
-/* Users, gateways, devices and alerts as people see them: JSON, and never a secret or its hash. */
+/* The registry's records as people see them: JSON, and never a secret or its hash. */
 #pragma once
 
 #include "engine/mongo/mongo.h"
@@ -6,7 +6,7 @@
 
 #include <jansson.h>
 
-enum record_kind { RECORD_USER, RECORD_GATEWAY, RECORD_DEVICE, RECORD_ALERT };
+enum record_kind { RECORD_USER, RECORD_GATEWAY, RECORD_DEVICE, RECORD_ALERT, RECORD_BOARD };
 
 /* In the same order. The names end with NULL. */
 extern const char *const RECORD_NAMES[];

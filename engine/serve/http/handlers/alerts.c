@@ -16,7 +16,8 @@ static bool read_list(struct exchange *exchange, struct mongo_link *link,
         (exchange->principal.is_admin ||
          (search->devices =
               principal_devices(&exchange->principal, link, search->device, error))) &&
-        alert_listing_read(exchange->http->context.sources->alerts, link, search, list, error);
+        alert_listing_read(exchange->http->context.sources->alerts, link, search, list, error) &&
+        (!link || alert_listing_add_units(link, list, error));
     json_decref(search->devices);
     return ok;
 }

@@ -149,6 +149,8 @@ enum MHD_Result serve_list(struct exchange *exchange) {
         find_by_owner(exchange, &search, &error) &&
         records_find(exchange->link, &search,
                      (struct record_page){page.limit + 1, page.order, page.skip}, list, &error);
+    for (size_t i = 0; ok && i < json_array_size(list); i++)
+        ok = restrict_board(exchange, json_array_get(list, i), &error);
     json_decref(search.gateways_found);
     json_decref(search.tags);
     if (!ok) {
