@@ -1,5 +1,5 @@
 // Making and changing a board.
-import { send } from "../api.js";
+import { find, get, send } from "../api.js";
 import { ask } from "./dialog.js";
 import { versioned } from "./editors.js";
 import { KINDS } from "./panels.js";
@@ -17,6 +17,9 @@ function valueOf(name, text) {
   return name === "viewers" || name === "devices"
     ? text.split(/\r?\n/).map((line) => line.trim()).filter(Boolean) : text.trim();
 }
+
+/** @param {string} tags */
+const checkTags = (tags) => get(["devices"], { tags: tags.trim(), limit: 1 });
 
 /** @param {Board} [board] @returns {Promise<string>} its id, or "" if nothing was saved */
 export async function editBoard(board) {
@@ -36,6 +39,10 @@ export async function editBoard(board) {
   await ask({
     title: board ? `Edit ${board.name}` : "Add a board", action: board ? "Save" : "Add", fields,
     async submit(values) {
+      await checkTags(values.tags);
+      for (const user of [valueOf("viewers", values.viewers) ?? []].flat()) {
+        if (!await find("user", user)) throw new Error(`there is no user ${user}`);
+      }
       const body = Object.fromEntries(fields
         .filter(({ name, value }) => !board || values[name].replaceAll("\r", "") !== (value ?? ""))
         .map(({ name }) => [name, valueOf(name, values[name])]));
@@ -83,6 +90,7 @@ export function editPanel(board, index) {
       if (isOneOf("chart", "bars", "timeline")(values) && !values.field.trim()) {
         throw new Error("name the field that it shows");
       }
+      await checkTags(values.tags);
       const made = /** @type {Panel} */ (Object.fromEntries(fields
         .filter(({ name, when }) => values[name].trim() && (!when || when(values)))
         .map(({ name }) => [name, values[name].trim()])));

@@ -107,6 +107,8 @@ export function ask({ title, text, fields = [], action, isDangerous, submit, pre
     const isCurrent = JSON.stringify(values) === JSON.stringify(valuesOf(questions));
     if (view && isCurrent && !outlook.firstChild && !isBusy()) fill(outlook, view);
   });
+  // A key that is held down would confirm a plan unread.
+  questions.onkeydown = ({ key, repeat }) => !(repeat && key === "Enter");
   questions.addEventListener("input", () => {
     confirmable = "";
     fill(outlook);

@@ -27,12 +27,15 @@ export function leafing(page, device, range, { title, count, fields, draw }) {
   }
 
   const reload = loader(body, page, async (signal) => {
+    const asked = cursors;
     const reply = await get(pointsOf(device), { ...range.query, newest_first: true, limit: count,
       fields: fields && listOf(fields()), cursor: cursors.at(-1) }, signal).catch((error) => {
       // A rewrite of the ring ends its cursors.
       if (!signal.aborted) [cursors, isStale] = [[], true];
       throw error;
     });
+    // Another range has been chosen meanwhile.
+    if (asked !== cursors) return;
     next = reply.next;
     isStale = Boolean(reply.partial);
     newer.disabled = !cursors.length;
@@ -43,6 +46,7 @@ export function leafing(page, device, range, { title, count, fields, draw }) {
   });
   range.listeners.push(() => {
     [cursors, isStale] = [[], true];
+    newer.disabled = older.disabled = true;
   });
   return {
     element: card(title, body, h("div", { class: "segments" }, newer, older)),

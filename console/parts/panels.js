@@ -1,7 +1,7 @@
 // The kinds of panel on a board.
 import { get, getAll, listOf } from "../api.js";
 import { colour, deviceLink, empty, fill, h, refill, tile } from "../dom.js";
-import { ago, counted, reading } from "../format.js";
+import { ago, counted, moment, reading } from "../format.js";
 import { changesTable } from "./alert-lists.js";
 import { chart, LINE_COLOURS } from "./chart.js";
 import { loadLine, pictureOf } from "./comparison.js";
@@ -31,18 +31,20 @@ const cutNote = (shown, all, noun) => all > shown
   && h("p", { class: "caption" }, `These are the first ${shown} of ${counted(all, noun)}.`);
 
 /** @type {Kind} */
-const tiles = ({ field, unit }, { body }) => async ({ devices, query }, signal) => {
+const tiles = ({ field, unit }, { body, range }) => async ({ devices, query }, signal) => {
   const first = devices.slice(0, TILES_MAX).map(({ id }) => id);
   const asked = field ? query : { devices: listOf(first) };
   const { items } = await getAll(["points"], "devices",
-    { ...asked, latest: true, fields: field && listOf([field]) }, signal);
+    { ...asked, latest: true, fields: field && listOf([field]), to: range.reach ? null
+      : range.query.to }, signal);
   const names = new Map(devices.map((device) => [device.id, nameOf(device)]));
   const values = items.flatMap(({ device, latest }) =>
     Object.entries(latest ?? {}).map(([name, newest]) => ({ device, name, ...newest })));
   refill(body, values.length ? h("div", { class: "tiles" },
     ...values.slice(0, TILES_MAX).map(({ device, name, value, time }) =>
       tile(name, h("span", {}, reading(value), field && unit && h("small", {}, ` ${unit}`)),
-        h("span", {}, deviceLink(device, names.get(device)), ` · ${ago(time)}`))))
+        h("span", {}, deviceLink(device, names.get(device)),
+          ` · ${range.reach ? ago(time) : moment(time)}`))))
     : empty("No values", field && `None of these devices has sent "${field}".`),
   cutNote(TILES_MAX, values.length, "value") || (!field && cutNote(TILES_MAX, devices.length,
     "device")));
@@ -62,8 +64,24 @@ function sourcesOf({ devices, query }, tag) {
     : [[`mean of ${counted(devices.length, "device")}`, query]];
 }
 
-/** Filters of tags as one. @param {...unknown} filters */
-export const allOf = (...filters) => filters.filter(Boolean).join();
+/**
+ * One filter of tags for the devices that pass both. A name that a filter has twice allows either
+ * value, so they cannot just be joined.
+ * @param {unknown} first @param {unknown} second @returns {string?} null if no device can
+ */
+export function allOf(first, second) {
+  const [one, other] = [first, second].map((filter) =>
+    (String(filter ?? "").match(/\s*"(\\.|[^"])*"|[^,]+/g) ?? []).map((item) => item.trim())
+      .map((item) => item.startsWith('"') ? item.slice(1, -1).replace(/\\(.)/g, "$1") : item)
+      .filter(Boolean).map((item) => item.split(/=(.*)/s, 2).map((part) => part.trim())));
+  /** @param {string[][]} pairs @param {string[][]} against */
+  const passing = (pairs, against) => pairs.filter(([name, value]) =>
+    !against.some(([key]) => key === name)
+    || against.some(([key, allowed]) => key === name && allowed === value));
+  const kept = [...passing(one, other), ...passing(other, one)];
+  return one.every(([name]) => kept.some(([key]) => key === name))
+    ? listOf([...new Set(kept.map((pair) => pair.join("=")))]) : null;
+}
 
 /** @type {Kind} */
 function lines({ field = "", unit = "", group_by: tag }, { body, page, range }) {
@@ -144,12 +162,12 @@ const firing = (_, { body }) => async ({ devices }, signal) => {
     ...(reply.warnings ?? []).map((text) => h("p", { class: "caption" }, text)));
 };
 
-/** @type {Record<string, {label: string, make: Kind}>} */
+/** @type {Record<string, {label: string, make: Kind, isOfNow?: boolean}>} */
 export const KINDS = {
   tiles: { label: "Latest values", make: tiles },
   chart: { label: "Chart", make: lines },
   bars: { label: "Rise of a counter", make: bars },
   timeline: { label: "States", make: timelines },
-  map: { label: "Map", make: places },
-  firing: { label: "Firing", make: firing },
+  map: { label: "Map", make: places, isOfNow: true },
+  firing: { label: "Firing", make: firing, isOfNow: true },
 };

@@ -25,7 +25,8 @@ const addressOf = (id) => `#/boards/${encodeURIComponent(id)}`;
  * @param {Board} board @param {string} tags @param {AbortSignal} signal @returns {Promise<Choice>}
  */
 async function loadChoice({ devices: ids }, tags, signal) {
-  const { items, hasMore } = await getAll(["devices"], "devices", { tags }, signal);
+  const { items, hasMore } =
+    await getAll(["devices"], "devices", { tags }, signal, ids ? Infinity : undefined);
   if (hasMore) throw new Error(`it has over ${counted(items.length, "device")}; choose by tag`);
   const devices = items.filter(({ id }) => !ids || ids.includes(id));
   return { devices, query: { tags, devices: ids && listOf(devices.map(({ id }) => id)) } };
@@ -44,19 +45,18 @@ function draw(root, page, board, reopen) {
   const action = (text, change, label) =>
     isAdmin() && button(text, () => change().then(reopen), { "aria-label": label });
   const panels = (board.panels ?? []).map((panel, index) => {
-    const { label, make } = KINDS[panel.kind.toLowerCase()];
+    const { label, make, isOfNow } = KINDS[panel.kind.toLowerCase()];
     const [body, title] = [h("div"), panel.title ?? label];
     const show = make(panel, { body, page, range });
     const load = loader(body, page, async (signal) => {
       const tags = allOf(board.tags, panel.tags);
-      const chosen = choices.get(tags) ?? loadChoice(board, tags, page);
-      choices.set(tags, chosen);
-      const choice = await chosen;
+      if (tags != null && !choices.has(tags)) choices.set(tags, loadChoice(board, tags, page));
+      const choice = tags == null ? null : await choices.get(tags);
       signal.throwIfAborted();
-      if (choice.devices.length) await show(choice, signal);
+      if (choice?.devices.length) await show(choice, signal);
       else fill(body, empty("No devices", "None that you may see is chosen here."));
     });
-    return { load, element: card(title, body,
+    return { load, element: card(isOfNow ? `${title}, now` : title, body,
       action("Edit", () => editPanel(board, index), `Edit ${title}`),
       action("×", () => removePanel(board, index), `Remove ${title}`)) };
   });

@@ -13,7 +13,7 @@
 #include <strings.h>
 
 enum { TEXT_MAX = 2000, DATATYPE_MAX = 256 * 1024, COMMON_KEYS = 5 };
-enum { PANELS_MAX = 48, BOARD_IDS_MAX = 500 };
+enum { PANELS_MAX = 48, BOARD_IDS_MAX = 200 };
 
 const char *const CHANGE_NAMES[] = {"add", "change", "remove", NULL};
 
@@ -134,9 +134,10 @@ static bool shape_read(struct ring_shape *shape, json_t *datafifo, struct error 
 
 static bool read_text(struct change *change, json_t *fields, const char *key, struct error *error) {
     static const char *const ROLES[] = {"viewer", "admin", NULL};
+    static const char *const RANGES[] = {"15m", "1h", "24h", "7d", "30d", "1y", NULL};
     const char *text = "";
     char hash[PASSWORD_HASH_SIZE];
-    int role = 0;
+    int choice = 0;
     if (!settings_text(fields, key, &text, error))
         return false;
     if (strlen(text) > TEXT_MAX)
@@ -144,8 +145,11 @@ static bool read_text(struct change *change, json_t *fields, const char *key, st
     if (strcmp(key, "password") == 0)
         return password_hash(text, hash, error) && BSON_APPEND_UTF8(change->set, key, hash);
     if (strcmp(key, "role") == 0)
-        return settings_choice(fields, key, ROLES, &role, error) &&
-               BSON_APPEND_UTF8(change->set, key, ROLES[role]);
+        return settings_choice(fields, key, ROLES, &choice, error) &&
+               BSON_APPEND_UTF8(change->set, key, ROLES[choice]);
+    if (strcmp(key, "range") == 0)
+        return settings_choice(fields, key, RANGES, &choice, error) &&
+               BSON_APPEND_UTF8(change->set, key, RANGES[choice]);
     if (strcmp(key, "owner") == 0 || strcmp(key, "gateway") == 0)
         change->parent = text;
     return BSON_APPEND_UTF8(change->set, key, text);

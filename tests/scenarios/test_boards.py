@@ -40,10 +40,13 @@ def test_a_viewer_learns_nothing_of_others_from_a_board(farm):
     alice.request("PATCH", "boards/ours", {"name": "Mine"}, status=403)
     for wrong in ({"panels": [{"kind": "pie"}]}, {"panels": [{"kind": "map", "$x": "y"}]},
                   {"panels": [7]}, {"panels": [{"kind": "map"}] * 49}, {"devices": "a1"},
-                  {"viewers": [{}]}):
+                  {"viewers": [{}]}, {"range": "2h"}):
         admin.request("PATCH", "boards/ours", wrong, status=400)
     admin.request("DELETE", "boards/ours")
     assert alice.get("boards")["boards"] == []
+    admin.request("POST", "users", {"id": "bob", "password": PASSWORD})
+    admin.request("DELETE", "users/bob")
+    assert admin.get("boards/theirs")["viewers"] == []
 
 
 @pytest.mark.unsanitized
@@ -55,7 +58,7 @@ def test_an_admin_makes_a_board_and_a_viewer_lands_on_it(farm, site, browse):
     browser = browse(admin.url)
     browser.log_in("root", PASSWORD, "boards")
     browser.click("Add board")
-    browser.type(viewers="alice", range="1h")
+    browser.type(viewers="alice", range="1h", tags="floor=0,floor=1")
     browser.submit(name="Farm")
     for count, panel in enumerate([
             {"kind": "tiles", "field": "temp", "unit": "°C"}, {"kind": "bars", "field": "kwh"},
@@ -70,6 +73,7 @@ def test_an_admin_makes_a_board_and_a_viewer_lands_on_it(farm, site, browse):
     browser.wait_for_text(", 54 in all")
     browser.wait_for_texts(["floor 0", "floor 1"], ".chart + .legend span")
     browser.wait_for_text("warm secret firing")
+    browser.wait_for_texts(["a2"], ".chart:has(.strip) figcaption")
     browser.click("Remove Map")
     browser.click("Remove", "dialog")
     browser.wait_until(lambda: len(browser.all(".board > .card")) == 5)

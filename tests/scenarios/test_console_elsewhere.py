@@ -72,6 +72,8 @@ def test_two_brokers_on_a_sharded_cluster(small_cluster, site_on, browse):
     watch_and_edit(browser, other, "d")
     other.store([("devices/d/data", "{")])
     browser.wait_for_text("devices/d/data", ".rejects")
+    admin.request("POST", "alerts", {"id": "high", "field": "v", "above": 1})
+    browser.wait_until(lambda: browser.text().count("high d firing") == 2)
     browser.click("Rename")
     browser.submit(id="e")
     browser.wait_for_text("It would move 2 points")

@@ -8,6 +8,8 @@ from selenium.webdriver import Keys
 
 from alerting import wait_for_rules
 from journeys import Journey
+from site_under_test import timed
+from stack.process import wait_for
 from web import PASSWORD, serving
 
 pytestmark = pytest.mark.unsanitized
@@ -89,6 +91,21 @@ def test_durations_digits_and_points_after_a_pause(console):
     browser.wait_for_texts([f"v {v}" for v in range(5, -1, -1)], ".pairs")
     browser.open("compare?device=batch&device=big&field=V")
     browser.wait_for_text('It has no field "V", but v.')
+
+
+def test_packed_pages_and_a_session_that_is_over(site, browse):
+    broker, admin = serving(site, [{"name": "packed", "topic": "devices/{device}/data",
+                                    "page_encoding": "packed", "datafifo": {"m": 10, "n": 20}}])
+    broker.store(timed("d", range(100)))
+    wait_for(lambda: any("packed" in page for page in site.pages("d")), "a packed page")
+    browser = browse(admin.url)
+    browser.log_in("root", PASSWORD, "devices/d")
+    browser.click("Older")
+    browser.wait_for_texts([f"v {v}" for v in range(84, 69, -1)], ".pairs")
+    browser.driver.delete_all_cookies()
+    browser.wait_for_text("Your session has ended")
+    browser.submit(user="root", password=PASSWORD)
+    browser.wait_for_text("100 points", ".caption")
 
 
 def test_a_long_track_shows_trips_and_visits(console):
