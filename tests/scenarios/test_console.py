@@ -79,7 +79,8 @@ def test_a_viewer_is_refused_and_html_stays_text(site, browse):
     browser.wait_for_text("not yours to see")
     assert "77" not in browser.text() and "Users" not in browser.text("nav")
     wait_for(lambda: admin.get(f"devices/{quote(HTML)}")["position"], "its position")
-    for page, place in (("", ".tiles"), ("overview", ".rejects"), ("devices", "table"), ("map", ".facts"),
+    for page, place in (("", ".tiles"), ("overview", ".rejects"), ("devices", "table"),
+                        ("map", ".facts"),
                         (f"compare?device={quote(HTML)}&field={quote(HTML)}", "table"),
                         (f"devices/{quote(HTML)}", "figcaption")):
         browser.open(page)
