@@ -77,8 +77,11 @@ export const deviceLink = (id, name) => h("a", { href: deviceAddress(id) }, visi
 
 /** @typedef {[Child, string?, string?]} Column its title, its class, and how it is sorted */
 
+// A keyboard can only scroll what takes the focus.
+const SCROLLING = { class: "scroll", tabindex: 0 };
+
 /** @param {Column[]} columns @param {Child[][]} rows */
-export const table = (columns, rows) => h("div", { class: "scroll" }, h("table", {},
+export const table = (columns, rows) => h("div", SCROLLING, h("table", {},
   h("thead", {}, h("tr", {}, ...columns.map(([title, style, sorted]) =>
     h("th", { scope: "col", class: style, "aria-sort": sorted }, title)))),
   h("tbody", {}, ...rows.map((row) => h("tr", {}, ...row.map((cell, index) =>
