@@ -30,7 +30,7 @@ def test_a_viewer_sees_only_their_own_gateways_on_every_route(site):
     alice.log_in("alice")
 
     others = {"devices": "theirs", "gateways": "south", "users": "bob", "alerts": "any",
-              "brokers": "any"}
+              "brokers": "any", "boards": "any"}
     for pattern, item in SPEC["paths"].items():
         path = re.sub(r"(\w+)/\{id\}", lambda found: f"{found[1]}/{others[found[1]]}", pattern)
         path = path.format(file=site.rows("theirs")[0]["image"]["id"], name="x")

@@ -145,7 +145,7 @@ static bool add_point(void *context, const struct log_point *point, struct error
          strcmp(point->device, window->low) == 0))
         return true;
     size_t size = sizeof(struct log_entry) + row_size(point->row) + strlen(point->device) +
-                  strlen(point->gateway) + strlen(point->source) + 3;
+                  strlen(point->gateway) + strlen(point->source) + strlen(point->tags) + 4;
     const struct log_type *type = keep_type(window, point->type);
     struct log_entry *entry = type ? malloc(size) : NULL;
     if (!entry || !buffer_append(&window->entries, &entry, sizeof(struct log_entry *))) {
@@ -159,6 +159,7 @@ static bool add_point(void *context, const struct log_point *point, struct error
     entry->point.device = keep_text(&at, point->device);
     entry->point.gateway = keep_text(&at, point->gateway);
     entry->point.source = keep_text(&at, point->source);
+    entry->point.tags = keep_text(&at, point->tags);
     window->size += size;
     if (window->size_max > 0 && window->size > window->size_max)
         cut(window);
