@@ -36,11 +36,14 @@ static bool note_field(void *has_field, const char *name, size_t length, const b
     return true;
 }
 
+/* A row that cannot be read is kept, so that giving it reports the damage. */
 static bool has_any_field(json_t *names, const uint8_t *row) {
-    bool has_field = !names;
-    return has_field ||
-           !selection_visit_row(&(struct selection){names, false, note_field, &has_field}, row) ||
-           has_field;
+    if (!names)
+        return true;
+    bool has_field = false;
+    bool is_read =
+        selection_visit_row(&(struct selection){names, false, note_field, &has_field}, row);
+    return has_field || !is_read;
 }
 
 static bool consider_point(void *context, int64_t seq, const uint8_t *row) {

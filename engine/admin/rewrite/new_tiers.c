@@ -146,18 +146,14 @@ static bool keep_aggregate(void *context, const char *name, struct tier_aggregat
 static bool copy_aggregates(struct remake *remake, const struct held *held, int64_t to) {
     const struct kept_tier *old = tier_of(&held->head, remake->tier->every);
     struct rollup_store store = store_of(held);
-    return !old ||
-           tier_copy_run(
-               &(struct tier_copy){&store,
-                                   {old, tier_begin(old), to},
-                                   begin_folding(remake, held == &remake->work->source &&
-                                                                 old->every == remake->tier->every
-                                                             ? MEETING_MERGES
-                                                             : MEETING_ADDS),
-                                   0,
-                                   keep_aggregate,
-                                   &(struct copying){remake->work, held}},
-               remake->work->error);
+    enum meeting meeting = held == &remake->work->source ? MEETING_MERGES : MEETING_ADDS;
+    return !old || tier_copy_run(&(struct tier_copy){&store,
+                                                     {old, tier_begin(old), to},
+                                                     begin_folding(remake, meeting),
+                                                     0,
+                                                     keep_aggregate,
+                                                     &(struct copying){remake->work, held}},
+                                 remake->work->error);
 }
 
 static bool fold_row(void *context, const uint8_t *row, bool is_added) {
