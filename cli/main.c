@@ -1,9 +1,14 @@
 #include "cli/commands.h"
 #include "cli/common/configuration.h"
 #include "cli/common/terminal.h"
+#include "engine/mongo/mongo.h"
 
 #include <signal.h>
 #include <string.h>
+
+/* Before the driver is started, which prints a warning if it finds another process's file. */
+__attribute__((section(".preinit_array"),
+               used)) static void (*const FIRST)(void) = mongo_unlink_counters;
 
 static void print_usage(FILE *out) {
     fputs("Usage: ringstore COMMAND [FLAG...]\n\nKeeps what devices publish over MQTT in MongoDB, "

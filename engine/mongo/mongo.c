@@ -6,6 +6,8 @@
 #include "schema/values/document.h"
 
 #include <assert.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 struct mongo {
     mongoc_uri_t *uri;
@@ -31,6 +33,19 @@ static void discard_log(mongoc_log_level_t level, const char *domain, const char
     (void)level, (void)domain, (void)message, (void)context;
 }
 
+void mongo_unlink_counters(void) {
+    char name[32];
+    text_format(name, sizeof name, "/mongoc-%d", (int)getpid());
+    (void)shm_unlink(name);
+}
+
+/* There is no matching mongoc_cleanup: the driver cannot start again after it. */
+__attribute__((constructor)) static void start_driver(void) {
+    mongoc_log_set_handler(discard_log, NULL);
+    mongoc_init();
+    mongo_unlink_counters();
+}
+
 static mongoc_uri_t *parse_uri(const char *text, struct error *error) {
     const char *scheme_end = strstr(text, "://");
     const char *at_sign = strrchr(text, '@');
@@ -52,9 +67,6 @@ static mongoc_uri_t *parse_uri(const char *text, struct error *error) {
 }
 
 struct mongo *mongo_open(const char *uri, const char *database, struct error *error) {
-    /* There is no matching mongoc_cleanup: the driver cannot start again after it. */
-    mongoc_init();
-    mongoc_log_set_handler(discard_log, NULL);
     struct mongo *mongo = calloc(1, sizeof *mongo);
     if (!mongo || !(mongo->database = strdup(database))) {
         (void)FAIL_MEMORY(error);

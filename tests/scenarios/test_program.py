@@ -1,10 +1,13 @@
 """The ringstore program: help, exit codes, status, simulate and verify."""
 import os
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
 from site_under_test import NOWHERE, numbered, ringstore
+from stack.mosquitto import PROGRAM
 
 
 def test_every_command_has_help_with_an_example():
@@ -78,3 +81,17 @@ def test_commands_take_the_variables_only_when_told_to(site):
     broker = site.broker(flush_interval="1h")
     broker.publish([("devices/d/data", 7)])
     assert '"v":7' in ringstore("query", "d", "--broker", broker.url, env=variables).stdout
+
+
+@pytest.mark.both_forms
+def test_the_drivers_counters_leave_no_file_for_a_kill_to_strand(site):
+    broker = site.broker()
+    broker.store([("devices/d/data", {"n": 1})])
+    assert f"/dev/shm/mongoc-{broker.process.pid} (deleted)" in Path(
+        f"/proc/{broker.process.pid}/maps").read_text()
+
+
+def test_a_file_of_counters_that_another_process_left_brings_no_warning():
+    done = subprocess.run(["sh", "-c", 'touch /dev/shm/mongoc-$$ && exec "$0" --version', PROGRAM],
+                          capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("ringstore ") and not done.stderr
