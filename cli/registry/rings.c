@@ -177,6 +177,14 @@ static bool print_merge(struct mongo_link *link, struct rewrite *task, struct er
     return true;
 }
 
+static bool print_rename(struct mongo_link *link, struct rewrite *task, struct error *error) {
+    if (!rewriting_preview(link, task, error))
+        return false;
+    printf("This moves %s with its %" PRId64 " points to %s.\n", task->source, task->counts.kept,
+           task->device);
+    return true;
+}
+
 static enum exit_code move_history(struct mongo_link *link, const struct invocation *invocation,
                                    bool renames, struct error *error) {
     struct rewrite task = rewrite_of(invocation->operands[2]);
@@ -188,11 +196,12 @@ static enum exit_code move_history(struct mongo_link *link, const struct invocat
                           RECORD_FLAGS " " RESIZE_FLAGS
                                        " m n gateway usage type all search tag " MANY_FLAGS,
                           error) ||
-        (renames && !flags_are_absent(invocation, "dry-run", error)) ||
+
         !(renames ? device_id_check_new : device_id_check)(task.device, error))
         return EXIT_USAGE;
     bool ok = (is_dry || rewriting_recover(link, &task, &is_done, error)) &&
-              (is_done || ((renames || print_merge(link, &task, error)) &&
+              (is_done || ((renames ? !is_dry || print_rename(link, &task, error)
+                                    : print_merge(link, &task, error)) &&
                            rewriting_run(link, invocation, &task, 1, &(size_t){0}, error)));
     if (ok && !is_dry)
         printf(renames ? "Renamed %s to %s.\n" : "Merged %s into %s.\n", task.source, task.device);

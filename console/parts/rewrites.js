@@ -70,11 +70,12 @@ export function deleteStretch({ id }, range) {
   });
 }
 
-/** What moves is what a removal would delete. @param {string} id @param {string} target */
+/** @param {string} id @param {string} target */
 async function planRename(id, target) {
   if (await find("device", target)) throw new Error("this id is taken; merge the two instead");
-  const { loss } = await send("DELETE", ["devices", id], undefined, { dry_run: true });
-  return h("p", {}, `It would move ${lossText({ ...loss, rejects: 0 })} to ${target}.`);
+  const { rewrite } = await send("POST", ["devices", id, "rename"], { to: target },
+    { dry_run: true });
+  return h("p", {}, `It would move ${counted(rewrite.kept, "point")} to ${target}.`);
 }
 
 /**

@@ -17,6 +17,7 @@ import { loader, repeat } from "../tasks.js";
 
 const POLL = 2 * SECOND;
 const KEPT = 5 * MINUTE;
+const STRAYS_SHOWN = 20;
 const DATABASE = new Map([
   ["up", ["Up", "MongoDB takes writes", "good"]],
   ["down", ["Down", "Messages wait in the journal", "bad"]],
@@ -65,7 +66,12 @@ export function showOverview(root, page) {
     h("code", {}, "ringstore check --topic … --payload …"), " with one of yours.");
   const graph = chart(page, "Messages", "a second", { fromZero: true });
   const strays = h("div");
-  const unmatched = card("Topics that no type takes", strays);
+  const search = h("input", { type: "search", name: "topic", placeholder: "Search topics",
+    "aria-label": "Search topics", oninput: () => drawStrays() });
+  const unmatched = card("Topics that no type takes", h("div", { class: "stack" },
+    h("p", { class: "caption" },
+      "A sample. These messages are not stored; a preset or a type would take them."),
+    h("div", { class: "filters" }, search), strays));
   unmatched.hidden = true;
   const brokerList = h("div");
   const brokers = card("Brokers", brokerList);
@@ -76,6 +82,19 @@ export function showOverview(root, page) {
     `${moment(rates.times[at])}: ${rough(rates.values[at])} a second`;
   /** @type {Overview?} */
   let before = null;
+
+  function drawStrays() {
+    const found = (before?.unmatched ?? [])
+      .filter(({ topic }) => topic.toLowerCase().includes(search.value.trim().toLowerCase()));
+    const rootOf = (/** @type {{topic: string}} */ { topic }) => topic.split("/")[0];
+    /** @param {{topic: string}} stray */
+    const alike = (stray) => found.filter((other) => rootOf(other) === rootOf(stray)).length;
+    // The odd one out comes first, as it is the likeliest mistake.
+    found.sort((a, b) => alike(a) - alike(b) || a.topic.localeCompare(b.topic));
+    refill(strays, table([["Topic"], ["Seen", "number"]], found.slice(0, STRAYS_SHOWN)
+      .map(({ topic, time }) => [h("code", {}, topic), ago(time)])), found.length > STRAYS_SHOWN
+      && h("p", { class: "caption" }, `Search to see the other ${found.length - STRAYS_SHOWN}.`));
+  }
 
   const reload = loader(tiles, page, async (signal) => {
     /** @type {Overview} */
@@ -97,11 +116,7 @@ export function showOverview(root, page) {
     brokers.hidden = (overview.brokers?.length ?? 0) < 2;
     refill(brokerList, brokersTable(overview.brokers ?? []));
     unmatched.hidden = !overview.unmatched?.length;
-    refill(strays, h("p", { class: "caption" },
-      "A sample. These messages are not stored; a preset or a type would take them."),
-    table([["Topic"], ["Seen", "number"]], (overview.unmatched ?? [])
-      .toSorted((a, b) => a.topic.localeCompare(b.topic))
-      .map(({ topic, time }) => [h("code", {}, topic), ago(time)])));
+    drawStrays();
   });
 
   fill(root, heading("Overview"), tiles, hint, alertList(page, "firing", { hidesIfEmpty: true }),

@@ -5,6 +5,7 @@
 #include "base/thread.h"
 #include "engine/admin/alerts/advice.h"
 #include "engine/admin/alerts/settings.h"
+#include "engine/admin/boards.h"
 #include "engine/admin/freeze.h"
 #include "engine/admin/removal.h"
 #include "engine/alerts/rule_index.h"
@@ -160,12 +161,7 @@ static enum registry_outcome remove_parent(struct mongo_link *link, const struct
         bson_destroy(child);
         return REGISTRY_CONFLICT;
     }
-    /* A later user with this id must not get the boards. */
-    if (is_user &&
-        !mongo_update_all(link, COLLECTION_BOARDS, BCON_NEW("viewers", BCON_UTF8(change->id)),
-                          BCON_NEW("$pull", "{", "viewers", BCON_UTF8(change->id), "}", "$inc", "{",
-                                   "version", BCON_INT64(1), "}"),
-                          error))
+    if (is_user && !boards_forget_viewer(link, change->id, error))
         return REGISTRY_UNREACHABLE;
     return remove_record(link, change, error);
 }

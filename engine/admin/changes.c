@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/admin/alerts/settings.h"
+#include "engine/admin/boards.h"
 #include "engine/store/registry/devices.h"
 #include "engine/store/registry/secrets.h"
 #include "schema/decode/identity.h"
@@ -12,8 +13,7 @@
 #include <math.h>
 #include <strings.h>
 
-enum { TEXT_MAX = 2000, DATATYPE_MAX = 256 * 1024, COMMON_KEYS = 5 };
-enum { PANELS_MAX = 48, BOARD_IDS_MAX = 200 };
+enum { DATATYPE_MAX = 256 * 1024, COMMON_KEYS = 5 };
 
 const char *const CHANGE_NAMES[] = {"add", "change", "remove", NULL};
 
@@ -80,39 +80,6 @@ static bool read_datatype(struct change *change, json_t *datatype, struct error 
            FAIL(error, "\"datatype\" has at most %d bytes", DATATYPE_MAX);
 }
 
-static bool is_short_text(json_t *value) {
-    return json_is_string(value) && json_string_length(value) <= TEXT_MAX;
-}
-
-static bool check_panel(json_t *panel, struct error *error) {
-    static const char *const KINDS[] = {"tiles", "chart",  "bars", "timeline",
-                                        "map",   "firing", NULL};
-    static const char *const PANEL_KEYS[] = {"kind", "title",    "field", "unit",
-                                             "tags", "group_by", NULL};
-    const char *key;
-    json_t *value;
-    json_object_foreach (panel, key, value)
-        if (text_find_word(PANEL_KEYS, key) < 0 || !is_short_text(value))
-            return FAIL(error, "a panel has the texts kind, title, field, unit, tags and group_by");
-    const char *kind = json_string_value(json_object_get(panel, "kind"));
-    return (kind && text_find_word(KINDS, kind) >= 0) ||
-           FAIL(error, "a panel's \"kind\" is tiles, chart, bars, timeline, map or firing");
-}
-
-static bool read_board_list(struct change *change, const char *key, json_t *list,
-                            struct error *error) {
-    bool has_panels = strcmp(key, "panels") == 0;
-    size_t most = has_panels ? PANELS_MAX : BOARD_IDS_MAX;
-    if (!json_is_array(list) || json_array_size(list) > most)
-        return FAIL(error, "\"%s\" is a list of up to %zu", key, most);
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (!(has_panels ? check_panel(json_array_get(list, i), error)
-                         : is_short_text(json_array_get(list, i)) ||
-                               FAIL(error, "\"%s\" is a list of ids", key)))
-            return false;
-    return append_json(change->set, key, list) || FAIL_MEMORY(error);
-}
-
 static bool read_location(struct change *change, json_t *location, struct error *error) {
     struct place place = {NAN, NAN};
     if (!settings_check_keys(location, (const char *const[]){"lat", "lon", NULL}, error) ||
@@ -140,8 +107,8 @@ static bool read_text(struct change *change, json_t *fields, const char *key, st
     int choice = 0;
     if (!settings_text(fields, key, &text, error))
         return false;
-    if (strlen(text) > TEXT_MAX)
-        return FAIL(error, "\"%s\" has at most %d bytes", key, TEXT_MAX);
+    if (strlen(text) > RECORD_TEXT_MAX)
+        return FAIL(error, "\"%s\" has at most %d bytes", key, RECORD_TEXT_MAX);
     if (strcmp(key, "password") == 0)
         return password_hash(text, hash, error) && BSON_APPEND_UTF8(change->set, key, hash);
     if (strcmp(key, "role") == 0)
@@ -180,7 +147,8 @@ static bool read_field(struct change *change, json_t *fields, const char *key,
     if (change->kind == RECORD_ALERT && strcmp(key, "description") != 0)
         return alert_setting_read(change->set, fields, key, error);
     if (text_find_word((const char *const[]){"viewers", "devices", "panels", NULL}, key) >= 0)
-        return read_board_list(change, key, value, error);
+        return board_check_list(key, value, error) &&
+               (append_json(change->set, key, value) || FAIL_MEMORY(error));
     if (strcmp(key, "datatype") == 0)
         return read_datatype(change, value, error);
     return strcmp(key, "location") == 0 ? read_location(change, value, error)

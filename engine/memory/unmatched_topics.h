@@ -7,11 +7,13 @@
 
 #include <jansson.h>
 
-enum { UNMATCHED_TOPICS_KEPT = 20, UNMATCHED_TOPIC_SIZE = 200, UNMATCHED_TOPIC_SLOTS = 256 };
+enum { UNMATCHED_TOPICS_KEPT = 100, UNMATCHED_TOPIC_SIZE = 200, UNMATCHED_TOPIC_SLOTS = 256 };
 
 struct unmatched_topic {
     uint64_t hash;
     int64_t seen_ms;
+    uint8_t root; /* a hash of its first level */
+    uint8_t kind; /* a hash of its first and last level */
     char topic[UNMATCHED_TOPIC_SIZE];
 };
 

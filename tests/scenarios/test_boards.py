@@ -36,6 +36,13 @@ def test_a_viewer_learns_nothing_of_others_from_a_board(farm):
     seen = alice.get("boards/ours")
     assert alice.get("boards")["boards"] == [seen]
     assert seen["devices"] == ["a1"] and "viewers" not in seen
+    admin.request("PATCH", "devices/secret", {"tags": {"floor": "vault", "client": "acme"}})
+    admin.request("PATCH", "boards/ours", {"tags": "floor=0,floor=vault,client=", "panels": [
+        {"kind": "map", "tags": "client=acme"}, {"kind": "chart", "group_by": "client"}]})
+    seen = alice.get("boards/ours")
+    assert (seen["tags"], seen["panels"]) == ('"floor=0"', [{"kind": "chart"}])
+    admin.request("PATCH", "boards/ours", {"tags": "floor=vault"})
+    assert alice.get("boards/ours").items() >= {"tags": None, "devices": []}.items()
     alice.get("boards/theirs", status=404)
     alice.request("PATCH", "boards/ours", {"name": "Mine"}, status=403)
     for wrong in ({"panels": [{"kind": "pie"}]}, {"panels": [{"kind": "map", "$x": "y"}]},

@@ -60,7 +60,15 @@ def test_topics_that_no_type_takes_are_sampled(site):
         return [stray["topic"] for stray in admin.get("overview")["unmatched"]]
 
     wait_for(lambda: "Farm/north/typo" in sampled(), "the topic")
-    assert len(sampled()) <= 32 and "farm/north/a" not in sampled()
+    before = {stray["topic"] for stray in admin.get("overview")["unmatched"]}
+
+    def is_flooded():
+        broker.publish([(f"flood/again{number}", 1) for number in range(300)], qos=0)
+        now = {stray["topic"] for stray in admin.get("overview")["unmatched"]}
+        assert len(now) <= 100 and "Farm/north/typo" in now and "farm/north/a" not in now
+        return len(now - before) > 90
+
+    wait_for(is_flooded, "other topics")
     status = ("status", "--broker", broker.url)
     wait_for(lambda: re.search(r"no type takes, at .*:\n(.*\n)*.*Z  Farm/north/typo\n",
                                site.run(*status).stdout), "the command to say it")

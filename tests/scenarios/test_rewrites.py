@@ -309,3 +309,28 @@ def test_admins_change_history_over_http(site):
                                                         spell((BASE + 5) * 1000))
     assert admin.get("devices/f/points", every="1s")["resolution"] == "1h"
     admin.get("devices/d/usage", status=404)
+
+
+def test_a_device_that_was_added_by_hand_is_renamed_and_merged_into(site):
+    broker, admin = serving(site, None)
+    broker.store(("devices/old/data", {"v": at}) for at in range(30))
+    for device in ("typo", "spare"):
+        admin.request("POST", "devices", {"id": device, "place": "roof",
+                                          "datafifo": {"m": 4, "n": 2}})
+    admin.request("POST", "alerts", {"id": "r", "device": "typo", "field": "v", "above": 99})
+    admin.request("POST", "boards", {"id": "b", "devices": ["typo", "other"]})
+    assert "with its 30 points" in site.run("device", "rename", "old", "x", "--dry-run").stdout
+    plan = admin.request("POST", "devices/typo/rename?dry_run=true", {"to": "new"}).json
+    assert (plan["id"], plan["rewrite"]["kept"]) == ("typo", 0)
+    admin.request("POST", "devices/typo/rename?dry_run=true", {"to": "old"}, status=409)
+    assert admin.request("POST", "devices/typo/rename", {"to": "new"}).json["place"] == "roof"
+    assert admin.get("alerts/r")["device"] == "new"
+    assert admin.get("boards/b")["devices"] == ["new", "other"]
+    site.run("device", "merge", "old", "new", code=1)
+    assert "collection" not in site.db.devices.find_one({"_id": "new"})
+    site.run("device", "merge", "old", "new", "--yes")
+    site.run("device", "merge", "spare", "new", "--yes")
+    broker.store([("devices/new/data", {"v": 30})])
+    assert site.values("new") == list(range(31)) and admin.ids("devices") == ["new"]
+    assert admin.get("devices/new")["place"] == "roof"
+    site.run("verify")

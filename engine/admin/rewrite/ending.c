@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "engine/admin/boards.h"
 #include "engine/admin/removal.h"
 #include "engine/admin/rewrite/new_ring.h"
 #include "engine/alerts/listing.h"
@@ -169,6 +170,16 @@ bool ending_commit(struct work *work) {
     return ok;
 }
 
+bool ending_commit_without_points(struct work *work) {
+    bson_t *copy = BCON_NEW("source", "{", "device", BCON_UTF8(work->task->source), "}");
+    append_audit(copy, "source_audit", work, true);
+    append_audit(copy, "audit", work, false);
+    bool ok = freeze_change(&work->own.freeze,
+                            BCON_NEW("$set", "{", DEVICE_COPY, BCON_DOCUMENT(copy), "}"));
+    bson_destroy(copy);
+    return ok;
+}
+
 /* Those of its points that came from the log have no mark in its own ring. */
 static bool add_tombstone(struct freeze *freeze, const char *source, const bson_t *copy) {
     struct marks marks = {0};
@@ -185,16 +196,18 @@ static bool let_source_go(struct freeze *freeze, const bson_t *copy) {
     const char *source = document_text(copy, "source.device");
     const char *collection = document_text(copy, "source.collection");
     struct ring_location ring = {.version = document_integer(copy, "source.version", 0)};
-    if (!source || !collection)
+    if (!source)
         return true;
-    text_format(ring.collection, sizeof ring.collection, "%s", collection);
-    bson_t *filter = registry_ring_filter(source, &ring);
+    text_format(ring.collection, sizeof ring.collection, "%s", collection ? collection : "");
+    bson_t *filter = collection ? registry_ring_filter(source, &ring)
+                                : BCON_NEW("_id", BCON_UTF8(source), "collection", BCON_NULL);
     BCON_APPEND(filter, DEVICE_FROZEN, "{", "$exists", BCON_BOOL(true), "}", DEVICE_REMOVED,
                 BCON_NULL);
     bson_t *handover = freeze_handover(freeze->device);
     bool ok = add_tombstone(freeze, source, copy) &&
               rejects_move(freeze->link, source, freeze->device, freeze->error) &&
               alert_listing_move_device(freeze->link, source, freeze->device, freeze->error) &&
+              boards_move_device(freeze->link, source, freeze->device, freeze->error) &&
               mongo_write_one(freeze->link, MONGO_UPDATE, COLLECTION_DEVICES,
                               BCON_NEW("q", BCON_DOCUMENT(filter), "u", BCON_DOCUMENT(handover)),
                               freeze->error);
@@ -250,8 +263,11 @@ static bool may_write(void *freeze, struct error *error) {
     return freeze_show_life(freeze, "writing rollups", 0);
 }
 
-/* The staged pages go last, but under the freeze, as the next rewrite may stage its own at once. */
-static bool finish(struct freeze *freeze, const bson_t *copy) {
+static bool unfreeze(struct freeze *freeze) {
+    return freeze_change(freeze, BCON_NEW("$unset", "{", DEVICE_FROZEN, BCON_INT32(1), "}"));
+}
+
+static bool install(struct freeze *freeze, const bson_t *copy) {
     struct rollup_store store = {freeze->link, freeze->device, may_write, freeze};
     return (bson_has_field(copy, "moved") ||
             (new_ring_install(freeze) &&
@@ -261,10 +277,16 @@ static bool finish(struct freeze *freeze, const bson_t *copy) {
                                             : rollups_delete_all)(&store, freeze->error) &&
            (!bson_has_field(copy, "erased") ||
             rejects_delete(freeze->link, freeze->device, document_integer(copy, "erased.from", 0),
-                           document_integer(copy, "erased.to", 0), freeze->error)) &&
-           store_audit(freeze, copy, "source_audit") && store_audit(freeze, copy, "audit") &&
-           let_source_go(freeze, copy) && freeze_delete_pages(freeze, COLLECTION_RESIZING) &&
-           thaw(freeze, copy);
+                           document_integer(copy, "erased.to", 0), freeze->error));
+}
+
+/* The staged pages go last, but under the freeze, as the next rewrite may stage its own at once. */
+static bool finish(struct freeze *freeze, const bson_t *copy) {
+    bool has_ring = bson_has_field(copy, "end");
+    return (!has_ring || install(freeze, copy)) && store_audit(freeze, copy, "source_audit") &&
+           store_audit(freeze, copy, "audit") && let_source_go(freeze, copy) &&
+           freeze_delete_pages(freeze, COLLECTION_RESIZING) &&
+           (has_ring ? thaw(freeze, copy) : unfreeze(freeze));
 }
 
 static bool undo(struct freeze *freeze) {
@@ -276,7 +298,7 @@ static bool undo(struct freeze *freeze) {
               (rollups_read_head(&store, &head, freeze->error)
                    ? rollups_delete_unused(&store, &head, freeze->error)
                    : !error_is_outage(freeze->error) || freeze->error->code == ERROR_NEWER) &&
-              freeze_change(freeze, BCON_NEW("$unset", "{", DEVICE_FROZEN, BCON_INT32(1), "}"));
+              unfreeze(freeze);
     rollup_head_free(&head);
     return ok;
 }

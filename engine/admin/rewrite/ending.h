@@ -7,5 +7,8 @@
 /* From here on, the rewrite can only be finished. */
 MUST_USE bool ending_commit(struct work *work);
 
+/* The same for a source that has no ring, so that only its rules and its place on boards move. */
+MUST_USE bool ending_commit_without_points(struct work *work);
+
 /* Finishes a rewrite that is committed, and undoes any other. The device is then no longer ours. */
 MUST_USE bool ending_run(struct freeze *freeze);

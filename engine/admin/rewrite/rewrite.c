@@ -60,14 +60,54 @@ static bool check_names(const struct rewrite *task, struct error *error) {
            FAIL_AS(error, ERROR_BAD_REQUEST, "name two different devices");
 }
 
-bool rewrite_preview(struct mongo_link *link, struct rewrite *task, struct warnings *notes,
-                     struct error *error) {
+static bool check_exists(const struct freeze *freeze) {
+    return (freeze->record && !bson_has_field(freeze->record, DEVICE_REMOVED)) ||
+           FAIL_AS(freeze->error, ERROR_UNKNOWN_DEVICE, "%s: no device has this id",
+                   freeze->device);
+}
+
+static bool refuse_taken_id(const struct freeze *own) {
+    return FAIL(own->error, "%s: a device has this id already; `ringstore device merge` joins two",
+                own->device);
+}
+
+static bool count_alone(struct mongo_link *link, struct rewrite *task, struct warnings *notes,
+                        struct error *error) {
     struct work work;
     work_open(&work, link, task, (struct progress_sink){0}, error);
-    bool ok = check_names(task, error) && (!task->source || freeze_read(&work.source.freeze)) &&
-              open_source(&work) &&
-              ((freeze_read(&work.own.freeze) && count_all(&work, notes)) ||
-               FAIL_AT(error, "%s", task->device));
+    bool ok = (freeze_read(&work.own.freeze) && count_all(&work, notes)) ||
+              FAIL_AT(error, "%s", task->device);
+    work_close(&work);
+    return ok;
+}
+
+static bool count_move(struct work *work, struct warnings *notes) {
+    struct rewrite *task = work->task;
+    struct freeze *own = &work->own.freeze;
+    struct freeze *source = &work->source.freeze;
+    if (!check_names(task, work->error) || !freeze_read(source) || !check_exists(source) ||
+        !freeze_read(own) ||
+        !(task->renames ? !own->record || refuse_taken_id(own) : check_exists(own)))
+        return false;
+    if (own->has_ring && source->has_ring)
+        return open_source(work) &&
+               (count_all(work, notes) || FAIL_AT(work->error, "%s", task->device));
+    /* Only one of the two has points, and they all stay. */
+    struct rewrite alone = rewrite_of(own->has_ring ? task->device : task->source);
+    bool ok =
+        !(own->has_ring || source->has_ring) || count_alone(own->link, &alone, notes, work->error);
+    task->counts = alone.counts;
+    task->counts.needs_confirmation = !task->renames;
+    return ok;
+}
+
+bool rewrite_preview(struct mongo_link *link, struct rewrite *task, struct warnings *notes,
+                     struct error *error) {
+    if (!task->source)
+        return count_alone(link, task, notes, error);
+    struct work work;
+    work_open(&work, link, task, (struct progress_sink){0}, error);
+    bool ok = count_move(&work, notes);
     work_close(&work);
     return ok;
 }
@@ -121,9 +161,10 @@ bool rewrite_recover(struct mongo_link *link, struct rewrite *task, struct progr
     return ok;
 }
 
-static bool take(struct freeze *freeze) {
-    bool ok = freeze_read(freeze) &&
-              ((freeze->has_ring && !bson_has_field(freeze->record, DEVICE_REMOVED)) ||
+static bool take(struct freeze *freeze, bool needs_ring) {
+    if (!freeze_read(freeze) || !check_exists(freeze))
+        return false;
+    bool ok = (freeze->has_ring || !needs_ring ||
                FAIL_AS(freeze->error, ERROR_UNKNOWN_DEVICE, "no device with this id has a ring")) &&
               (!bson_has_field(freeze->record, DEVICE_FROZEN) ||
                FREEZE_REFUSE(freeze, "another command is changing this device")) &&
@@ -155,10 +196,30 @@ static bool copy_record(struct freeze *own, const struct freeze *source) {
     if (statement.outcome == MONGO_APPLIED)
         return freeze_read(own);
     own->token = 0;
-    return FAIL(own->error,
-                "%s: a device has this id already; `ringstore device merge` joins two, and one "
-                "without points can be removed first",
-                own->device);
+    return refuse_taken_id(own);
+}
+
+static void append_if_missing(bson_t *set, const bson_t *record, const bson_t *model,
+                              const char *path) {
+    bson_iter_t iter;
+    bson_iter_t found;
+    if (!(bson_iter_init(&iter, record) && bson_iter_find_descendant(&iter, path, &found)) &&
+        bson_iter_init(&iter, model) && bson_iter_find_descendant(&iter, path, &found))
+        (void)bson_append_iter(set, path, -1, &found);
+}
+
+/* A device that was added by hand gets an empty ring like the source's, to merge that into. */
+static bool give_ring(struct freeze *own, const struct freeze *source) {
+    static const char *const PATHS[] = {
+        "collection",   "type",          "kind",          "broker",
+        "datafifo.m",   "datafifo.n",    "datafifo.unit", "datafifo.interval",
+        DEVICE_ROLLUPS, DEVICE_COUNTERS, DEVICE_RETENTION};
+    bson_t *set = BCON_NEW("registered", BCON_DATE_TIME(clock_wall_ms()));
+    for (size_t i = 0; i < COUNT_OF(PATHS); i++)
+        append_if_missing(set, own->record, source->record, PATHS[i]);
+    bool ok = freeze_change(own, BCON_NEW("$set", BCON_DOCUMENT(set))) && freeze_read(own);
+    bson_destroy(set);
+    return ok;
 }
 
 static bool take_devices(struct work *work) {
@@ -168,10 +229,10 @@ static bool take_devices(struct work *work) {
         return false;
     struct freeze *own = &work->own.freeze;
     struct freeze *source = &work->source.freeze;
-    return (!task->source ||
-            (take(source) && freeze_change(source, BCON_NEW("$set", "{", DEVICE_TARGET,
-                                                            BCON_UTF8(task->device), "}")))) &&
-           (task->renames ? copy_record(own, source) : take(own)) &&
+    return (!task->source || (take(source, false) &&
+                              freeze_change(source, BCON_NEW("$set", "{", DEVICE_TARGET,
+                                                             BCON_UTF8(task->device), "}")))) &&
+           (task->renames ? copy_record(own, source) : take(own, !task->source)) &&
            (!task->additions || task->additions->compared_with == own->old.version ||
             FAIL(work->error, "%s: another command has changed its ring meanwhile; run this again",
                  task->device));
@@ -196,12 +257,29 @@ bool rewrite_check_confirmation(const struct rewrite *task, struct error *error)
            FAIL_AS(error, ERROR_UNCONFIRMED, "this cannot be undone, and would delete %s", loss);
 }
 
+static bool move_without_points(struct work *work) {
+    struct freeze *own = &work->own.freeze;
+    bool ok = ending_commit_without_points(work) && ending_run(own);
+    /* Unless we know that there was no commit, the source must stay frozen. */
+    own->token = work->source.freeze.token = 0;
+    return ok || FAIL_AT(work->error, "%s", own->device);
+}
+
 static bool perform(struct work *work, struct sweep *sweep) {
     struct freeze *own = &work->own.freeze;
+    struct freeze *source = &work->source.freeze;
+    /* A broker may have given either a ring before it saw the freeze. */
+    if (!freeze_read(own) ||
+        (source->device && !(freeze_read(source) && check_exists(source) && check_exists(own))))
+        return false;
+    if (source->device && !source->has_ring)
+        return move_without_points(work);
+    if (source->device && !own->has_ring && !give_ring(own, source))
+        return FAIL_AT(work->error, "%s", own->device);
     struct intake intake = {0};
     work->version = MAX_OF(clock_wall_ms(), own->old.version + 1);
-    bool is_counted = freeze_read(own) && work_show_life(work, "reading points", 0) &&
-                      open_source(work) && (!work->task->source || intake_run(&intake, work)) &&
+    bool is_counted = work_show_life(work, "reading points", 0) && open_source(work) &&
+                      (!work->task->source || intake_run(&intake, work)) &&
                       new_tiers_prepare(work) && count_all(work, &(struct warnings){0}) &&
                       rewrite_check_confirmation(work->task, work->error);
     if (is_counted && work->task->counts.matches_nothing)
@@ -219,7 +297,9 @@ static bool perform(struct work *work, struct sweep *sweep) {
 }
 
 static int64_t points_of(const struct freeze *freeze) {
-    return freeze->old.end_seen - ring_oldest(freeze->old.shape, freeze->old.end_seen);
+    return freeze->has_ring
+               ? freeze->old.end_seen - ring_oldest(freeze->old.shape, freeze->old.end_seen)
+               : 0;
 }
 
 static bool run_lot(struct sweep *sweep, struct rewrite *tasks, size_t count,

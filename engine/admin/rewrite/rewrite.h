@@ -13,7 +13,7 @@
 #include "engine/mongo/mongo.h"
 
 /* Sets the counts as the task would, and changes nothing. `notes` gets the times that rollups would
- * lose. It is not for a rename, which loses nothing. */
+ * lose. */
 MUST_USE bool rewrite_preview(struct mongo_link *link, struct rewrite *task, struct warnings *notes,
                               struct error *error);
 

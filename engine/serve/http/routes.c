@@ -65,7 +65,7 @@ static const struct route_entry ROUTES[] = {
     {"POST", API_ROOT "devices/*/delete", serve_delete, FOR_ADMINS, CHANGING,
      TAKES("confirm", "dry_run"), RECORD_DEVICE},
     {"POST", API_ROOT "devices/*/recalculate", serve_recalculate, FOR_ADMINS, CHANGING, TAKES("confirm", "dry_run"), RECORD_DEVICE},
-    {"POST", API_ROOT "devices/*/rename", serve_rename, FOR_ADMINS, CHANGING, NULL, RECORD_DEVICE},
+    {"POST", API_ROOT "devices/*/rename", serve_rename, FOR_ADMINS, CHANGING, TAKES("dry_run"), RECORD_DEVICE},
     {"POST", API_ROOT "devices/*/merge", serve_merge, FOR_ADMINS, CHANGING,
      TAKES("confirm", "dry_run"), RECORD_DEVICE},
     {"GET", API_ROOT "devices/*/usage", serve_usage, FOR_USERS, NEEDS_DATABASE | NEEDS_DEVICE, NULL,

@@ -44,8 +44,8 @@ void routes_find(struct exchange *exchange, const char *method, char allowed[64]
 /* In place. False for what is not UTF-8, or holds a NUL. */
 MUST_USE bool url_decode(char *text);
 
-/* Takes out of a board what a viewer may not know: other users and their devices. */
-MUST_USE bool restrict_board(struct exchange *exchange, json_t *board, struct error *error);
+/* Takes out of a board, or a list of them, what a viewer may not know. Other records stay whole. */
+MUST_USE bool restrict_boards(struct exchange *exchange, json_t *boards, struct error *error);
 
 /* The record of the route's kind that has this id, if the user may see it. */
 enum MHD_Result reply_record(struct exchange *exchange, unsigned status, const char *id,

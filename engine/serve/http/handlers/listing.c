@@ -148,9 +148,8 @@ enum MHD_Result serve_list(struct exchange *exchange) {
     bool ok =
         find_by_owner(exchange, &search, &error) &&
         records_find(exchange->link, &search,
-                     (struct record_page){page.limit + 1, page.order, page.skip}, list, &error);
-    for (size_t i = 0; ok && i < json_array_size(list); i++)
-        ok = restrict_board(exchange, json_array_get(list, i), &error);
+                     (struct record_page){page.limit + 1, page.order, page.skip}, list, &error) &&
+        restrict_boards(exchange, list, &error);
     json_decref(search.gateways_found);
     json_decref(search.tags);
     if (!ok) {

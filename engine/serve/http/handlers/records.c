@@ -39,23 +39,6 @@ static bool describe_ring(struct mongo_link *link, const bson_t *record, json_t 
     return reading != RING_UNREACHABLE;
 }
 
-bool restrict_board(struct exchange *exchange, json_t *board, struct error *error) {
-    json_t *ids = json_object_get(board, "devices");
-    if (exchange->kind != RECORD_BOARD || exchange->principal.is_admin)
-        return true;
-    (void)json_object_del(board, "viewers");
-    if (json_array_size(ids) == 0)
-        return true;
-    json_t *own = principal_devices(&exchange->principal, exchange->link, NULL, error);
-    for (size_t i = json_array_size(ids); own && i-- > 0;)
-        if (!json_is_string(json_array_get(ids, i)) ||
-            !json_object_get(own, json_string_value(json_array_get(ids, i))))
-            (void)json_array_remove(ids, i);
-    bool ok = own != NULL;
-    json_decref(own);
-    return ok;
-}
-
 enum MHD_Result reply_record(struct exchange *exchange, unsigned status, const char *id,
                              json_t *more) {
     struct record_search search = principal_search(&exchange->principal, exchange->kind, id);
@@ -78,7 +61,7 @@ enum MHD_Result reply_record(struct exchange *exchange, unsigned status, const c
         (void)json_object_update(json, more);
     bool found = record != NULL;
     bson_destroy(record);
-    if (!ok || (json && !restrict_board(exchange, json, &error))) {
+    if (!ok || (json && !restrict_boards(exchange, json, &error))) {
         json_decref(json);
         return reply_unavailable(exchange, &error);
     }

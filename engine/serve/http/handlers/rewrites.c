@@ -26,10 +26,11 @@ static enum MHD_Result carry_out(struct exchange *exchange, struct rewrite *task
     bool is_done = false;
     task->actor = principal_as_actor(&exchange->principal);
     task->is_confirmed = exchange_says(exchange, "confirm");
-    bool ok = (is_dry || rewrite_recover(link, task, nobody, &is_done, &error)) &&
-              (is_done || ((task->renames || rewrite_preview(link, task, &notes, &error)) &&
-                           (is_dry || (rewrite_check_confirmation(task, &error) &&
-                                       rewrite_run(link, task, 1, nobody, &(size_t){0}, &error)))));
+    bool ok =
+        (is_dry || rewrite_recover(link, task, nobody, &is_done, &error)) &&
+        (is_done || (((task->renames && !is_dry) || rewrite_preview(link, task, &notes, &error)) &&
+                     (is_dry || (rewrite_check_confirmation(task, &error) &&
+                                 rewrite_run(link, task, 1, nobody, &(size_t){0}, &error)))));
     if (!ok)
         return reply_failure(exchange, &error);
     json_t *more = json_pack("{s{sIsIsIsIsIsosbso}}", "rewrite", "m", (json_int_t)counts->shape.m,
@@ -41,7 +42,8 @@ static enum MHD_Result carry_out(struct exchange *exchange, struct rewrite *task
     if (rewrite_recalculates(task))
         (void)json_object_set_new(json_object_get(more, "rewrite"), "calculated",
                                   json_integer(counts->calculated));
-    enum MHD_Result result = reply_record(exchange, 200, task->device, more);
+    enum MHD_Result result =
+        reply_record(exchange, 200, task->renames && is_dry ? task->source : task->device, more);
     json_decref(more);
     return result;
 }
