@@ -50,9 +50,15 @@ export const card = (title, body, ...actions) => h("section", { class: "card" },
   h("div", { class: "heading" }, h("h2", {}, title), h("div", { class: "actions" }, ...actions)),
   body);
 
+/** A number that wraps reads as two. @param {HTMLElement} value */
+function sized(value) {
+  value.classList.toggle("dense", /[\d.,]{10}/.test(value.textContent ?? ""));
+  return value;
+}
+
 /** @param {string} label @param {Child} value @param {Child} [note] @param {string} [mood] */
 export const tile = (label, value, note, mood = "") => h("div", { class: `tile ${mood}` },
-  h("div", { class: "label", title: label }, label), h("div", { class: "value" }, value),
+  h("div", { class: "label", title: label }, label), sized(h("div", { class: "value" }, value)),
   h("div", { class: "note" }, note));
 
 /**

@@ -1,6 +1,6 @@
 own = [
   'index.html', 'icon.svg', 'style.css', 'address.js', 'api.js', 'dom.js', 'format.js', 'main.js',
-  'tasks.js', 'parts/alert-lists.js', 'parts/chart.js', 'parts/dialog.js', 'parts/drag.js',
+  'tasks.js', 'parts/alert-lists.js', 'parts/chart.js', 'parts/choice.js', 'parts/dialog.js', 'parts/drag.js',
   'parts/editors.js', 'parts/exporting.js', 'parts/history.js', 'parts/latest.js',
   'parts/leafing.js', 'parts/lines.js', 'parts/listing.js', 'parts/map.js', 'parts/pictures.js',
   'parts/points.js', 'parts/range.js', 'parts/record.js', 'parts/rejects.js', 'parts/rewrites.js',

@@ -20,7 +20,7 @@ function valueOf({ value, unit }) {
 
 /** @param {Change[]} changes */
 export const changesTable = (changes) => table(
-  [["Alert"], ["Device"], ["State"], ["Time"], ["Value", "number wide"]],
+  [["Alert"], ["Device"], ["State"], ["Time"], ["Value", "number"]],
   changes.map((change) => [change.alert, change.device && deviceLink(change.device),
     h("span", { class: `state-name ${change.state === "firing" ? "problem" : ""}` }, change.state),
     moment(change.time), valueOf(change)]));

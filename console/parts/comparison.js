@@ -34,8 +34,9 @@ export async function loadLine(id, field, range, signal, source = id) {
     const tallies = new Map(buckets.filter(({ fields }) => fields[field])
       .map(({ time, fields }) => [time, fields[field]]));
     if (partial) return { id, every, tallies, problem: "Some points may be missing." };
-    return { id, every, tallies,
-      problem: tallies.size || source !== id ? undefined : await whyEmpty(id, field, signal) };
+    if (tallies.size) return { id, every, tallies };
+    return { id, every, tallies, problem: source === id ? await whyEmpty(id, field, signal)
+      : `None has a number "${field}" in this range.` };
   } catch (error) {
     signal.throwIfAborted();
     return { id, every: 0, tallies: new Map(), problem: sentence(error, [id]) };

@@ -108,9 +108,11 @@ export class History {
     const unit = () => this.owner.declared().get(name)?.unit ?? "";
     if (form === "states") {
       const strip = timeline(name, zoom);
-      return { element: strip.element, load: async (numbers, signal) =>
-        strip.draw(await loadStretches(device(), { from: numbers.from, to: numbers.to }, name,
-          signal), numbers, this.owner.range.reach === Infinity) };
+      return { element: strip.element, load: async (numbers, signal) => {
+        const [stretches] =
+          await loadStretches([device()], { from: numbers.from, to: numbers.to }, name, signal);
+        strip.draw(stretches, numbers, this.owner.range.reach === Infinity);
+      } };
     }
     const bars = form === "bars";
     const { element, draw } = chart(this.page, name, "", { zoom, bars, band: !bars });

@@ -4,6 +4,7 @@ import { colour, deviceLink, empty, fill, h, refill, tile } from "../dom.js";
 import { ago, counted, moment, reading } from "../format.js";
 import { changesTable } from "./alert-lists.js";
 import { chart, LINE_COLOURS } from "./chart.js";
+import { groupsOf } from "./choice.js";
 import { loadLine, pictureOf } from "./comparison.js";
 import { loadBars } from "./lines.js";
 import { dot, frame, openMap } from "./map.js";
@@ -13,7 +14,7 @@ import { loadStretches, timeline } from "./timeline.js";
  * @typedef {import("../api.js").Device} Device
  * @typedef {{kind: string, title?: string, field?: string, unit?: string, tags?: string,
  *   group_by?: string}} Panel
- * @typedef {{devices: Device[], query: import("../api.js").Query}} Choice `query` chooses them
+ * @typedef {import("./choice.js").Choice} Choice
  * @typedef {{body: HTMLElement, page: AbortSignal, range: import("./range.js").TimeRange}} Place
  * @typedef {(panel: Panel, place: Place) =>
  *   (choice: Choice, signal: AbortSignal) => Promise<void>} Kind gives what loads and draws it
@@ -56,31 +57,9 @@ const tiles = ({ field, unit }, { body, range }) => async ({ devices, query }, s
  * @returns {[string, import("./series.js").Source][]}
  */
 function sourcesOf({ devices, query }, tag) {
-  if (tag) {
-    return [...new Set(devices.flatMap(({ tags }) => tags?.[tag] ?? []))].sort().map((value) =>
-      [`${tag} ${value}`, { ...query, tags: allOf(query.tags, listOf([`${tag}=${value}`])) }]);
-  }
+  if (tag) return groupsOf({ devices, query }, tag);
   return devices.length <= LINE_COLOURS.length ? devices.map((each) => [nameOf(each), each.id])
     : [[`mean of ${counted(devices.length, "device")}`, query]];
-}
-
-/**
- * One filter of tags for the devices that pass both. A name that a filter has twice allows either
- * value, so they cannot just be joined.
- * @param {unknown} first @param {unknown} second @returns {string?} null if no device can
- */
-export function allOf(first, second) {
-  const [one, other] = [first, second].map((filter) =>
-    (String(filter ?? "").match(/\s*"(\\.|[^"])*"|[^,]+/g) ?? []).map((item) => item.trim())
-      .map((item) => item.startsWith('"') ? item.slice(1, -1).replace(/\\(.)/g, "$1") : item)
-      .filter(Boolean).map((item) => item.split(/=(.*)/s, 2).map((part) => part.trim())));
-  /** @param {string[][]} pairs @param {string[][]} against */
-  const passing = (pairs, against) => pairs.filter(([name, value]) =>
-    !against.some(([key]) => key === name)
-    || against.some(([key, allowed]) => key === name && allowed === value));
-  const kept = [...passing(one, other), ...passing(other, one)];
-  return one.every(([name]) => kept.some(([key]) => key === name))
-    ? listOf([...new Set(kept.map((pair) => pair.join("=")))]) : null;
 }
 
 /** @type {Kind} */
@@ -92,10 +71,10 @@ function lines({ field = "", unit = "", group_by: tag }, { body, page, range }) 
     const found = await Promise.all(sources.slice(0, LINE_COLOURS.length)
       .map(([name, source]) => loadLine(name, field, range, signal, source)));
     graph.draw(pictureOf(found, range), range.from, range.to);
-    fill(legend, ...found.map(({ id, tallies, problem }, at) => {
+    fill(legend, ...found.map(({ id, problem }, at) => {
       const swatch = h("i");
       swatch.style.background = `var(--${LINE_COLOURS[at]})`;
-      return h("span", {}, swatch, id, (problem || !tallies.size) && ` (${problem ?? "nothing"})`);
+      return h("span", {}, swatch, id, problem && ` (${problem})`);
     }), cutNote(found.length, sources.length, "group"),
     !found.length && `None has a tag "${tag}".`);
     if (!legend.isConnected) fill(body, graph.element, legend);
@@ -117,11 +96,12 @@ function bars({ field = "", unit = "" }, { body, page, range }) {
 /** @type {Kind} */
 const timelines = ({ field = "" }, { body, range }) => async ({ devices }, signal) => {
   const span = { from: range.from, to: range.to };
-  fill(body, ...await Promise.all(devices.slice(0, TIMELINES_MAX).map(async (device) => {
-    const strip = timeline(nameOf(device), range.zoom);
-    strip.draw(await loadStretches(device, span, field, signal), span, false);
+  const found = await loadStretches(devices.slice(0, TIMELINES_MAX), span, field, signal);
+  fill(body, ...found.map((stretches, at) => {
+    const strip = timeline(nameOf(devices[at]), range.zoom);
+    strip.draw(stretches, span, false);
     return strip.element;
-  })), cutNote(TIMELINES_MAX, devices.length, "device"));
+  }), cutNote(TIMELINES_MAX, devices.length, "device"));
 };
 
 /** @type {Kind} */

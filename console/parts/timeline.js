@@ -16,24 +16,42 @@ const NAMED_MAX = 8;
 const QUIET = /^(false|off|0|closed|idle)$/i;
 
 /**
- * @param {string} device @param {Span} range @param {string} name @param {AbortSignal} signal
- * @returns {Promise<Stretch[] | null>} null if there are too many
+ * @param {string[]} ids @param {import("../api.js").Query} query @param {AbortSignal} signal
+ * @returns {Promise<Map<string, any> | null>} each one's reply, or null if there is more
  */
-async function loadChanges(device, range, name, signal) {
+async function askEach(ids, query, signal) {
+  const isOne = ids.length === 1;
+  const reply = await get(isOne ? pointsOf(ids[0]) : ["points"],
+    { ...query, devices: isOne ? null : listOf(ids) }, signal);
+  return reply.next ? null : new Map(isOne ? [[ids[0], reply]]
+    : reply.devices.map((/** @type {{device: string}} */ each) => [each.device, each]));
+}
+
+/**
+ * @param {string[]} ids @param {Span} range @param {string} name @param {AbortSignal} signal
+ * @returns {Promise<(Stretch[] | null)[]>} null for a device that has too many
+ */
+async function loadChanges(ids, range, name, signal) {
   const fields = listOf([name]);
   const [before, during] = await Promise.all([
-    get(pointsOf(device), { latest: true, fields, to: iso(range.from) }, signal),
-    get(pointsOf(device), { ...queryOf(range), changed: true, fields, limit: CHANGES_MAX }, signal),
+    askEach(ids, { latest: true, fields, to: iso(range.from) }, signal),
+    askEach(ids, { ...queryOf(range), changed: true, fields, limit: CHANGES_MAX }, signal),
   ]);
-  if (during.next) return null;
-  const changes = [
-    ...name in before.latest ? [{ from: range.from, value: before.latest[name].value }] : [],
-    .../** @type {import("../api.js").Point[]} */ (during.points)
-      .filter((point) => name in point.fields)
-      .map((point) => ({ from: Date.parse(point.time), value: point.fields[name] }))];
-  const end = Math.min(range.to, Math.max(Date.now(), changes.at(-1)?.from ?? 0));
-  return changes.map(({ from, value }, at) =>
-    ({ from, to: changes[at + 1]?.from ?? end, value: reading(value) }));
+  if (!before || !during) {
+    return ids.length === 1 ? [null]
+      : (await Promise.all(ids.map((id) => loadChanges([id], range, name, signal)))).flat();
+  }
+  return ids.map((id) => {
+    const latest = before.get(id)?.latest ?? {};
+    const changes = [
+      ...Object.hasOwn(latest, name) ? [{ from: range.from, value: latest[name].value }] : [],
+      .../** @type {import("../api.js").Point[]} */ (during.get(id)?.points ?? [])
+        .filter((point) => name in point.fields)
+        .map((point) => ({ from: Date.parse(point.time), value: point.fields[name] }))];
+    const end = Math.min(range.to, Math.max(Date.now(), changes.at(-1)?.from ?? 0));
+    return changes.map(({ from, value }, at) =>
+      ({ from, to: changes[at + 1]?.from ?? end, value: reading(value) }));
+  });
 }
 
 /**
@@ -54,15 +72,18 @@ async function loadCoarse(device, range, name, signal) {
 
 /**
  * Single changes where the ring has them all, and otherwise what the buckets know.
- * @param {import("../api.js").Device} device @param {Span} range @param {string} name
+ * @param {import("../api.js").Device[]} devices @param {Span} range @param {string} name
  * @param {AbortSignal} signal
  */
-export async function loadStretches({ id, datafifo }, range, name, signal) {
-  const changes = await loadChanges(id, range, name, signal);
-  const start = changes?.[0]?.from ?? range.to;
-  if (changes && (!datafifo?.rollups || start <= range.from)) return changes;
-  return changes ? [...await loadCoarse(id, { from: range.from, to: start }, name, signal),
-    ...changes] : loadCoarse(id, range, name, signal);
+export async function loadStretches(devices, range, name, signal) {
+  const all = await loadChanges(devices.map(({ id }) => id), range, name, signal);
+  return Promise.all(devices.map(async ({ id, datafifo }, at) => {
+    const changes = all[at];
+    if (!changes) return loadCoarse(id, range, name, signal);
+    const start = changes[0]?.from ?? range.to;
+    return !datafifo?.rollups || start - range.from < stepFor(range) ? changes
+      : [...await loadCoarse(id, { from: range.from, to: start }, name, signal), ...changes];
+  }));
 }
 
 /** @param {string} title @param {(from: number, to: number) => void} zoom */

@@ -1,17 +1,18 @@
 // Saved pages of panels over some devices, with one range of time.
-import { find, get, getAll, isAdmin, listOf } from "../api.js";
+import { find, get, isAdmin } from "../api.js";
 import { button, card, empty, fill, h, heading } from "../dom.js";
-import { counted, SECOND } from "../format.js";
+import { SECOND } from "../format.js";
 import { editBoard, editPanel, removePanel } from "../parts/board-editor.js";
+import { allOf, loadChoice } from "../parts/choice.js";
 import { remove } from "../parts/editors.js";
 import { listing } from "../parts/listing.js";
-import { allOf, KINDS } from "../parts/panels.js";
+import { KINDS } from "../parts/panels.js";
 import { TimeRange } from "../parts/range.js";
 import { loader, repeatGently } from "../tasks.js";
 
 /**
  * @typedef {import("../parts/board-editor.js").Board} Board
- * @typedef {import("../parts/panels.js").Choice} Choice
+ * @typedef {import("../parts/choice.js").Choice} Choice
  */
 
 /** @type {Board} For a viewer who has none. */
@@ -20,17 +21,6 @@ const READINGS = { id: "", version: 0, name: "Your devices",
 
 /** @param {string} id */
 const addressOf = (id) => `#/boards/${encodeURIComponent(id)}`;
-
-/**
- * @param {Board} board @param {string} tags @param {AbortSignal} signal @returns {Promise<Choice>}
- */
-async function loadChoice({ devices: ids }, tags, signal) {
-  const { items, hasMore } =
-    await getAll(["devices"], "devices", { tags }, signal, ids ? Infinity : undefined);
-  if (hasMore) throw new Error(`it has over ${counted(items.length, "device")}; choose by tag`);
-  const devices = items.filter(({ id }) => !ids || ids.includes(id));
-  return { devices, query: { tags, devices: ids && listOf(devices.map(({ id }) => id)) } };
-}
 
 /**
  * @param {HTMLElement} root @param {AbortSignal} page @param {Board} board
@@ -50,7 +40,9 @@ function draw(root, page, board, reopen) {
     const show = make(panel, { body, page, range });
     const load = loader(body, page, async (signal) => {
       const tags = allOf(board.tags, panel.tags);
-      if (tags != null && !choices.has(tags)) choices.set(tags, loadChoice(board, tags, page));
+      if (tags != null && !choices.has(tags)) {
+        choices.set(tags, loadChoice(tags, board.devices, page));
+      }
       const choice = tags == null ? null : await choices.get(tags);
       signal.throwIfAborted();
       if (choice?.devices.length) await show(choice, signal);

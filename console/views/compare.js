@@ -4,6 +4,7 @@ import { get } from "../api.js";
 import { button, card, deviceLink, empty, fill, h, heading, refill, table } from "../dom.js";
 import { computed, number, numberIn, SECOND } from "../format.js";
 import { chart, LINE_COLOURS } from "../parts/chart.js";
+import { groupsOf, loadChoice } from "../parts/choice.js";
 import { loadLine, pictureOf } from "../parts/comparison.js";
 import { TimeRange } from "../parts/range.js";
 import { loadOldest, pointsOf } from "../parts/series.js";
@@ -16,7 +17,7 @@ import { afterTyping, loader, repeatGently } from "../tasks.js";
 
 const chosen = () => currentAddress().query.getAll("device").slice(0, LINE_COLOURS.length);
 
-/** @param {Line} line @param {number} index @param {(ids: string[]) => void} choose */
+/** @param {Line} line @param {number} index @param {((ids: string[]) => void)?} choose */
 function row({ id, tallies, problem }, index, choose) {
   const all = [...tallies.values()];
   const total = (/** @type {keyof Tally} */ key) => all.reduce((sum, tally) => sum + tally[key], 0);
@@ -24,12 +25,13 @@ function row({ id, tallies, problem }, index, choose) {
   const max = Math.max(...all.map((tally) => tally.max));
   const swatch = h("i");
   swatch.style.background = `var(--${LINE_COLOURS[index]})`;
-  return [h("div", {}, h("span", { class: "legend" }, h("span", {}, swatch, deviceLink(id))),
+  return [h("div", {}, h("span", { class: "legend" }, h("span", {}, swatch,
+    choose ? deviceLink(id) : id)),
     problem && h("small", { class: "problem" }, problem)),
   ...all.length ? [number(min), computed(total("sum") / total("count"), max - min), number(max)]
     : ["–", "–", "–"],
-  h("div", { class: "actions" }, button("×", () => choose(chosen().filter((other) => other !== id)),
-    { "aria-label": `Leave out ${id}` }))];
+  h("div", { class: "actions" }, choose && button("×",
+    () => choose(chosen().filter((other) => other !== id)), { "aria-label": `Leave out ${id}` }))];
 }
 
 /** @param {HTMLElement} root @param {AbortSignal} page @param {URLSearchParams} query */
@@ -39,6 +41,8 @@ export function showCompare(root, page, query) {
     "aria-label": "Field", value: query.get("field"), autocapitalize: "off" });
   const device = h("input", { name: "device", list: "devices", placeholder: "Device to add",
     "aria-label": "Device to add", autocapitalize: "off" });
+  const tag = h("input", { name: "group", placeholder: "Tag to group by",
+    "aria-label": "Tag to group by", value: query.get("group"), autocapitalize: "off" });
   const range = new TimeRange("24h", { newest: () => 0, async oldest(signal) {
     const times = await Promise.all(chosen().map((id) => get(["devices", id], {}, signal)
       .then((record) => loadOldest(record, signal)).catch(() => 0)));
@@ -69,25 +73,34 @@ export function showCompare(root, page, query) {
   }
 
   const reload = loader(body, page, async (signal) => {
-    const [name, ids] = [field.value.trim(), chosen()];
+    const [name, group, ids] = [field.value.trim(), tag.value.trim(), chosen()];
     device.disabled = ids.length === LINE_COLOURS.length;
     await range.settle(signal);
-    if (!name || !ids.length) {
+    if (!name || !(ids.length || group)) {
       fill(body, empty(ids.length ? `Name a field of ${ids.join(", ")}` : "Nothing to compare yet",
-        `Give a field, and add up to ${LINE_COLOURS.length} devices.`));
+        `Give a field, and add up to ${LINE_COLOURS.length} devices or name a tag.`));
       return;
     }
+    const groups = group ? groupsOf(await loadChoice("", null, signal), group) : [];
     const lines = [];
     for (const id of ids) lines.push(await loadLine(id, name, range, signal));
+    for (const [label, source] of groups.slice(0, LINE_COLOURS.length - ids.length)) {
+      lines.push(await loadLine(label, name, range, signal, source));
+    }
+    const left = ids.length + groups.length - lines.length;
     graph.element.querySelector("figcaption strong")?.replaceChildren(name);
     graph.draw(pictureOf(lines, range), range.from, range.to);
     refill(figures, table([["Device"], ["Least", "number"], ["Mean", "number"],
-      ["Greatest", "number"], [""]], lines.map((line, index) => row(line, index, choose))));
+      ["Greatest", "number"], [""]],
+    lines.map((line, index) => row(line, index, index < ids.length ? choose : null))),
+    group && h("p", { class: "caption" }, groups.length
+      ? `A group's line is the mean of its devices.${left ? ` ${left} more are not shown.` : ""}`
+      : `No device has a tag "${group}".`));
     if (!figures.isConnected) fill(body, graph.element, figures);
   });
 
-  field.oninput = afterTyping(page, () => {
-    remember({ field: field.value.trim() });
+  field.oninput = tag.oninput = afterTyping(page, () => {
+    remember({ field: field.value.trim(), group: tag.value.trim() });
     reload();
   });
   device.oninput = afterTyping(page, suggestDevices);
@@ -95,7 +108,7 @@ export function showCompare(root, page, query) {
     event.preventDefault();
     if (device.value) choose([...chosen(), device.value]);
     device.value = "";
-  } }, field, device, h("button", {}, "Add"), fields, devices);
+  } }, field, device, h("button", {}, "Add"), tag, fields, devices);
   range.listeners.push(reload);
   fill(root, heading("Compare"), range.element, card("Devices", h("div", { class: "stack" },
     adding, body)));

@@ -59,6 +59,8 @@ int64_t period_end(int64_t period, const struct zone *zone, int64_t utc_ms) {
     if (period == PERIOD_ALL)
         return BEYOND_ALL;
     int64_t start = period_start(period, zone, utc_ms);
+    if (period > 0 && zone_is_steady(zone, start - 1, start + period))
+        return start + period;
     int64_t length = period > 0 ? period : -period * 31 * DAY_MS;
     int64_t inside = start + length - 1;
     int64_t past = start + length;

@@ -119,6 +119,10 @@ int64_t zone_offset_ms(const struct zone *zone, int64_t utc_ms) {
     return zone ? zone->spans[span_at(zone, utc_ms)].offset_ms : 0;
 }
 
+bool zone_is_steady(const struct zone *zone, int64_t from_ms, int64_t to_ms) {
+    return !zone || zone->spans[span_at(zone, to_ms)].from_ms <= from_ms;
+}
+
 int64_t zone_to_utc(const struct zone *zone, int64_t local_ms, int64_t near_ms) {
     int64_t early = local_ms - zone_offset_ms(zone, local_ms - DAY_MS);
     int64_t late = local_ms - zone_offset_ms(zone, local_ms + DAY_MS);
@@ -138,8 +142,8 @@ int64_t zone_span_start(const struct zone *zone, int64_t utc_ms, int64_t length_
     int64_t origin_ms = origin_of(length_ms);
     for (size_t span = zone ? span_at(zone, utc_ms) : 0;; span--) {
         int64_t offset_ms = zone ? zone->spans[span].offset_ms : 0;
-        int64_t start_ms =
-            utc_ms - ((utc_ms + offset_ms - origin_ms) % length_ms + length_ms) % length_ms;
+        int64_t past_ms = (utc_ms + offset_ms - origin_ms) % length_ms;
+        int64_t start_ms = utc_ms - past_ms - (past_ms < 0 ? length_ms : 0);
         if (span == 0)
             return start_ms;
         int64_t change_ms = zone->spans[span].from_ms;

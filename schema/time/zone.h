@@ -15,6 +15,8 @@ MUST_USE bool zone_open(const char *name, struct zone **zone, struct error *erro
 void zone_free(struct zone *zone);
 
 int64_t zone_offset_ms(const struct zone *zone, int64_t utc_ms);
+/* Whether the clock is known not to change between the two. */
+bool zone_is_steady(const struct zone *zone, int64_t from_ms, int64_t to_ms);
 
 /* A wall-clock time that comes twice gives the moment nearer to `near_ms`. One that is skipped is
  * read with the offset from before the change. */

@@ -1,6 +1,11 @@
 """How long a board of 12 panels over 200 devices takes to draw, in Chromium."""
+import contextlib
+import re
 import subprocess
+import threading
 import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 from browser import Browser
 from measure import report, scratch
@@ -22,20 +27,43 @@ DRAW = """
     look();"""
 
 
+def lines(start, minutes):
+    return "".join(
+        f"room,id=r{n},floor={n % 4} temp={20 + (n + at) % 70 / 10},kwh={at},"
+        f"on={at // 90 % 2 == 0},lat={48 + n / 1000},lon=11 {start + 60 * at + n % 60}000000000\n"
+        for n in range(DEVICES) for at in minutes)
+
+
+@contextlib.contextmanager
+def reporting(port, token):
+    """Each device sends a point a second."""
+    body = re.sub(r" \d+$", "", lines(0, [MINUTES]), flags=re.M).encode()
+    is_done = threading.Event()
+
+    def send():
+        while not is_done.wait(1):
+            urllib.request.urlopen(f"http://127.0.0.1:{port}/write?u=root&p={token}", body).close()
+
+    with ThreadPoolExecutor() as pool:
+        sending = pool.submit(send)
+        try:
+            yield
+        finally:
+            is_done.set()
+        sending.result()
+
+
 def run(rounds):
-    start = int(time.time()) - 60 * MINUTES
+    start = int(time.time()) - 60 * (MINUTES + 1)
     with scratch() as folder, filled({}, [{"name": "room", "topic": "room/{device}"}],
                                      rollups="1h:5y,1d:50y") as (_, _, port, token, db):
-        (folder / "export").write_text("# DML\n# CONTEXT-DATABASE: bench\n" + "".join(
-            f"room,id=r{n},floor={n % 4} temp={20 + (n + at) % 70 / 10},kwh={at},"
-            f"on={at // 90 % 2 == 0},lat={48 + n / 1000},lon=11 {start + 60 * at + n % 60}"
-            "000000000\n" for n in range(DEVICES) for at in range(MINUTES)))
+        (folder / "export").write_text("# DML\n# CONTEXT-DATABASE: bench\n"
+                                       + lines(start, range(MINUTES)))
         subprocess.check_output([PROGRAM, "import", folder / "export", "--mongodb-uri", db.uri])
         admin = Client(port, token)
         admin.request("POST", "users", {"id": "ann", "role": "admin", "password": PASSWORD})
         admin.request("POST", "boards", {"id": "b", "panels": PANELS})
-        browser = Browser(admin.url, folder)
-        try:
+        with contextlib.closing(Browser(admin.url, folder)) as browser, reporting(port, token):
             browser.log_in("ann", PASSWORD, "boards")
             times = []
             for _ in range(rounds + 1):
@@ -44,7 +72,5 @@ def run(rounds):
                 times.append(browser.driver.execute_async_script(DRAW))
                 if browser.all(".failure"):
                     raise SystemExit(browser.text(".failure"))
-        finally:
-            browser.close()
         report("the board at first, ms", times[:1])
         report("  again", times[1:])
