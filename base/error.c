@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <errno.h>
 #include <string.h>
 
 void error_set_as(struct error *error, enum error_code code, const char *format, ...) {
@@ -28,12 +29,14 @@ void error_set_memory(struct error *error) {
 
 void error_set_system(struct error *error, int code, const char *format, ...) {
     char what[sizeof error->message];
-    char scratch[128];
+
     va_list arguments;
     va_start(arguments, format);
     text_vformat(what, sizeof what, format, arguments);
     va_end(arguments);
-    error_set(error, "%s: %s", what, strerror_r(code, scratch, sizeof scratch));
+    /* strerror_r differs between glibc and musl, and %m does not. */
+    errno = code;
+    error_set(error, "%s: %m", what);
 }
 
 void error_prefix(struct error *error, const char *format, ...) {

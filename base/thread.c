@@ -22,9 +22,13 @@ bool thread_start(struct thread *thread, const char *name, void *(*run)(void *),
                   struct error *error) {
     sigset_t all;
     sigset_t before;
+    pthread_attr_t attributes;
+    expect_success(pthread_attr_init(&attributes));
+    expect_success(pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE));
     expect_success(sigfillset(&all));
     expect_success(pthread_sigmask(SIG_SETMASK, &all, &before));
-    int result = pthread_create(&thread->handle, NULL, run, argument);
+    int result = pthread_create(&thread->handle, &attributes, run, argument);
+    expect_success(pthread_attr_destroy(&attributes));
     expect_success(pthread_sigmask(SIG_SETMASK, &before, NULL));
     if (result != 0)
         return FAIL_SYSTEM(error, result, "cannot start the thread %s", name);
@@ -64,18 +68,33 @@ void mutex_unlock(pthread_mutex_t *mutex) {
     expect_success(pthread_mutex_unlock(mutex));
 }
 
+/* False at the deadline. Whoever signals the condition must hold the mutex too. */
+static bool condition_wait(struct condition *condition, pthread_mutex_t *mutex,
+                           const struct timespec *deadline) {
+    if (!condition->is_steady) {
+        pthread_condattr_t attributes;
+        expect_success(pthread_condattr_init(&attributes));
+        expect_success(pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC));
+        expect_success(pthread_cond_destroy(&condition->handle));
+        expect_success(pthread_cond_init(&condition->handle, &attributes));
+        expect_success(pthread_condattr_destroy(&attributes));
+        condition->is_steady = true;
+    }
+
+    return pthread_cond_timedwait(&condition->handle, mutex, deadline) != ETIMEDOUT;
+}
+
 void watermark_raise(struct watermark *mark, uint64_t value) {
     mutex_lock(&mark->mutex);
     mark->value = value;
+    expect_success(pthread_cond_broadcast(&mark->raised.handle));
     mutex_unlock(&mark->mutex);
-    expect_success(pthread_cond_broadcast(&mark->raised));
 }
 
 bool watermark_await(struct watermark *mark, uint64_t value, int64_t timeout_ms) {
     struct timespec deadline = to_timespec(clock_steady_ms() + timeout_ms);
     mutex_lock(&mark->mutex);
-    while (mark->value < value && pthread_cond_clockwait(&mark->raised, &mark->mutex,
-                                                         CLOCK_MONOTONIC, &deadline) != ETIMEDOUT)
+    while (mark->value < value && condition_wait(&mark->raised, &mark->mutex, &deadline))
         continue;
     mutex_unlock(&mark->mutex);
     return mark->value >= value;
@@ -84,14 +103,14 @@ bool watermark_await(struct watermark *mark, uint64_t value, int64_t timeout_ms)
 void event_raise(struct event *event) {
     mutex_lock(&event->mutex);
     event->raised = true;
-    expect_success(pthread_cond_signal(&event->changed));
+    expect_success(pthread_cond_signal(&event->changed.handle));
     mutex_unlock(&event->mutex);
 }
 
 void event_close(struct event *event) {
     mutex_lock(&event->mutex);
     event->closed = true;
-    expect_success(pthread_cond_broadcast(&event->changed));
+    expect_success(pthread_cond_broadcast(&event->changed.handle));
     mutex_unlock(&event->mutex);
 }
 
@@ -103,8 +122,7 @@ enum wake event_await(struct event *event, int64_t timeout_ms) {
     struct timespec deadline = to_timespec(clock_steady_ms() + timeout_ms);
     mutex_lock(&event->mutex);
     while (timeout_ms > 0 && !event->raised && !event->closed)
-        if (pthread_cond_clockwait(&event->changed, &event->mutex, CLOCK_MONOTONIC, &deadline) ==
-            ETIMEDOUT)
+        if (!condition_wait(&event->changed, &event->mutex, &deadline))
             break;
     enum wake wake = event->raised ? WAKE_RAISED : WAKE_TIMED_OUT;
     event->raised = false;

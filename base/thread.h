@@ -7,8 +7,11 @@
 #include <stdint.h>
 
 #define MUTEX_INIT ((pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER)
-#define EVENT_INIT                                                                                 \
-    ((struct event){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, false, false})
+#define EVENT_INIT ((struct event){PTHREAD_MUTEX_INITIALIZER, {PTHREAD_COND_INITIALIZER}})
+
+/* The C library's own choice is 128 KiB in musl, and with 8 MiB for each HTTP connection glibc's
+ * would fill the addresses of a 32-bit process. */
+enum { THREAD_STACK_SIZE = 1024 * 1024 };
 
 struct thread {
     pthread_t handle;
@@ -33,14 +36,20 @@ void thread_sleep(int64_t ms);
 void mutex_lock(pthread_mutex_t *mutex);
 void mutex_unlock(pthread_mutex_t *mutex);
 
+/* Its first waiter sets it to the steady clock, for which there is no static initializer. */
+struct condition {
+    pthread_cond_t handle;
+    bool is_steady;
+};
+
 /* A number that one thread sets, and that others can wait for. */
 struct watermark {
     pthread_mutex_t mutex;
-    pthread_cond_t raised;
+    struct condition raised;
     _Atomic uint64_t value;
 };
 
-#define WATERMARK_INIT ((struct watermark){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0})
+#define WATERMARK_INIT ((struct watermark){PTHREAD_MUTEX_INITIALIZER, {PTHREAD_COND_INITIALIZER}})
 
 void watermark_raise(struct watermark *mark, uint64_t value);
 /* Returns whether it has reached the value. */
@@ -49,7 +58,7 @@ bool watermark_await(struct watermark *mark, uint64_t value, int64_t timeout_ms)
 /* A wake-up that is remembered until a waiter takes it. */
 struct event {
     pthread_mutex_t mutex;
-    pthread_cond_t changed;
+    struct condition changed;
     bool raised;
     bool closed;
 };

@@ -52,7 +52,7 @@ static void check_disk(struct findings *findings, const struct options *options,
     struct statfs disk;
     if (statfs(path, &disk) != 0)
         return;
-    int64_t room = used + (int64_t)disk.f_bavail * disk.f_bsize;
+    int64_t room = used + (int64_t)disk.f_bavail * (int64_t)disk.f_bsize;
     char text[32];
     format_size(room, text, sizeof text);
     if (room < options->journal_max)

@@ -68,14 +68,19 @@ struct memory_plan memory_plan_for(const struct options *options, bool is_comman
     };
 }
 
-/* Left alone, malloc adapts to the largest buffer that it has seen, and then keeps twice that for
- * each of our threads. If it refuses, only more memory stays resident. */
-void memory_plan_tune_malloc(const struct memory_plan *memory) {
+/* Left alone, glibc's malloc adapts to the largest buffer that it has seen, and then keeps twice
+ * that for each of our threads. If it refuses, only more memory stays resident. musl's gives memory
+ * back by itself. */
+void memory_plan_tune_malloc(__attribute__((unused)) const struct memory_plan *memory) {
+#ifdef __GLIBC__
     int threshold = (int)MIN_OF(memory->page, 8 * MIB);
     (void)mallopt(M_MMAP_THRESHOLD, threshold);
     (void)mallopt(M_TRIM_THRESHOLD, threshold);
+#endif
 }
 
 void memory_plan_give_back(void) {
+#ifdef __GLIBC__
     (void)malloc_trim(0);
+#endif
 }

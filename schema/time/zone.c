@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include "schema/time/timestamp.h"
 #include "schema/time/tzif.h"
 
 #include <dirent.h>
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <time.h>
 #include <unicode/ucal.h>
 #include <unicode/ustring.h>
 
@@ -68,12 +68,12 @@ static bool find_other_name(const char *name, char other[NAME_SIZE]) {
 /* As in "GMT-07:00". */
 static bool read_offset(const char *name, struct buffer *spans) {
     const char *offset = text_after(name, "GMT");
-    struct tm clock = {0};
-    const char *end = offset && *offset ? strptime(offset, "%z", &clock) : offset;
-    return end && !*end &&
+    char epoch[2 * NAME_SIZE];
+    int64_t ms;
+    text_format(epoch, sizeof epoch, "1970-01-01T00:00:00%s", offset ? offset : "");
+    return offset && timestamp_parse(epoch, NULL, 0, &ms) &&
            buffer_append(spans,
-                         &(struct zone_span){.from_ms = INT32_MIN * SECOND_MS,
-                                             .offset_ms = clock.tm_gmtoff * SECOND_MS},
+                         &(struct zone_span){.from_ms = INT32_MIN * SECOND_MS, .offset_ms = -ms},
                          sizeof(struct zone_span));
 }
 

@@ -91,8 +91,9 @@ static struct MHD_Daemon *start_daemon(struct http *http, int fd) {
         (unsigned)CONNECTIONS_MAX, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)SILENCE_S,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HEADER_MEMORY, MHD_OPTION_NOTIFY_CONNECTION,
         note_connection, http, MHD_OPTION_NOTIFY_COMPLETED, end_exchange, http,
-        MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL, MHD_OPTION_ARRAY,
-        has_tls ? tls : tls + COUNT_OF(tls) - 1, MHD_OPTION_END);
+        MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_SIZE, MHD_OPTION_UNESCAPE_CALLBACK,
+        keep_escapes, NULL, MHD_OPTION_ARRAY, has_tls ? tls : tls + COUNT_OF(tls) - 1,
+        MHD_OPTION_END);
 }
 
 /* The library's threads start from this one, and so get its blocked signals and its priority. */

@@ -9,7 +9,7 @@
 #include "schema/values/json_text.h"
 
 /* A page takes about so many bytes of the log. */
-enum { PAGE_SIZE = 1024 * 1024, DOCUMENTS_AT_ONCE = 64 };
+enum { REPLY_SIZE = 1024 * 1024, DOCUMENTS_AT_ONCE = 64 };
 
 /* Brokers log at each whole second, so half a second later all of them have. */
 enum { SETTLED_AFTER_MS = 500, CLOCKS_DIFFER_MS = 2000 };
@@ -104,7 +104,7 @@ static bool keep_document(void *context, const bson_t *document, struct error *e
 static bool fetch(struct feed_reading *reading, const struct broker_run *run) {
     bson_t *filter = bson_new();
     log_append_span(filter, run->id, marks_get(&reading->positions, run->id), UINT64_MAX);
-    reading->size_max = reading->documents.size + PAGE_SIZE / reading->runs.count + 1;
+    reading->size_max = reading->documents.size + REPLY_SIZE / reading->runs.count + 1;
     reading->last_ms = INT64_MIN;
     reading->fetched = 0;
     bool ok = mongo_find(

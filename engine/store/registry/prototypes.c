@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 #include "schema/values/json_text.h"
@@ -25,6 +26,9 @@ struct prototypes {
     struct log_limit save_limit;
     _Atomic uint64_t version;
     pthread_rwlock_t lock;
+    /* The writer holds it while it waits, so that overlapping readers cannot starve it. */
+    pthread_mutex_t entrance;
+    _Atomic bool is_wanted;
     struct entry *entries;
 };
 
@@ -72,7 +76,11 @@ static void adopt(struct prototypes *prototypes, const struct buffer *records) {
     }
     bson_reader_destroy(reader);
     prototypes->digest = XXH3_64bits(records->data, records->size);
+    mutex_lock(&prototypes->entrance);
+    prototypes->is_wanted = true;
     expect_success(pthread_rwlock_wrlock(&prototypes->lock));
+    prototypes->is_wanted = false;
+    mutex_unlock(&prototypes->entrance);
     struct entry *outdated = prototypes->entries;
     prototypes->entries = entries;
     prototypes->version++;
@@ -88,7 +96,8 @@ struct prototypes *prototypes_open(struct state_file *state, const struct log *l
         return NULL;
     }
     prototypes->log = log;
-    prototypes->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    prototypes->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    prototypes->entrance = MUTEX_INIT;
     prototypes->state = state;
     struct buffer records = {0};
     if (!state_file_read(state, STATE_DATATYPES, &records, error))
@@ -135,6 +144,10 @@ uint64_t prototypes_version(const struct prototypes *prototypes) {
 }
 
 void prototypes_hold(struct prototypes *prototypes) {
+    if (prototypes->is_wanted) {
+        mutex_lock(&prototypes->entrance);
+        mutex_unlock(&prototypes->entrance);
+    }
     expect_success(pthread_rwlock_rdlock(&prototypes->lock));
 }
 
