@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "schema/values/json_text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -25,7 +26,7 @@ static bool save(const struct session *session, struct error *error) {
 
 static bool parse(struct session *session, const struct buffer *text, struct error *error) {
     json_error_t problem;
-    json_t *all = json_loadb((const char *)text->data, text->size, 0, &problem);
+    json_t *all = json_text_parse((const char *)text->data, text->size, 0, &problem);
     int format;
     const char *id;
     json_t *filters;

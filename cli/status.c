@@ -7,6 +7,7 @@
 #include "engine/memory/topics.h"
 #include "engine/memory/unmatched_copy.h"
 #include "schema/values/document.h"
+#include "schema/values/json_text.h"
 
 #include <string.h>
 
@@ -39,7 +40,9 @@ static void note_counters(struct mosquitto *client, void *broker,
         (void)json_object_set_new(status->plugin, counter, json_string(message->payload));
 
     if (bridge)
-        (void)json_object_set_new(status->bridges, bridge, json_loads(message->payload, 0, NULL));
+        (void)json_object_set_new(
+            status->bridges, bridge,
+            json_text_parse(message->payload, strlen(message->payload), 0, NULL));
     if (json_object_size(status->plugin) + json_object_size(status->bridges) > known)
         status->found_at = clock_steady_ms();
 }

@@ -6,6 +6,7 @@
 #include "engine/serve/json/describe.h"
 #include "engine/serve/json/wire.h"
 #include "schema/media/wrapping.h"
+#include "schema/values/json_text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -29,7 +30,7 @@ static void note_reply(struct mosquitto *client, void *broker,
     struct remote *remote = ((struct broker *)broker)->context;
     json_t *reply =
         message->payload && !remote->reply
-            ? json_loadb(message->payload, (size_t)message->payloadlen, JSON_ALLOW_NUL, NULL)
+            ? json_text_parse(message->payload, (size_t)message->payloadlen, JSON_ALLOW_NUL, NULL)
             : NULL;
     if (json_equal(json_object_get(reply, "id"), remote->awaited_id))
         remote->reply = reply;

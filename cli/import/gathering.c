@@ -96,7 +96,7 @@ static bool take_entry(void *context, const struct sorted_entry *entry, struct e
     joining->device = entry->group;
     joining->time_ms = entry->time;
     return join(joining->open,
-                json_loadb((const char *)entry->bytes, entry->size, JSON_ALLOW_NUL, NULL)) ||
+                json_text_parse((const char *)entry->bytes, entry->size, JSON_ALLOW_NUL, NULL)) ||
            FAIL_MEMORY(error);
 }
 

@@ -7,6 +7,7 @@
 #include "engine/store/registry/secrets.h"
 #include "schema/decode/identity.h"
 #include "schema/values/document.h"
+#include "schema/values/json_text.h"
 #include "schema/values/settings.h"
 #include "schema/values/tags.h"
 
@@ -31,7 +32,7 @@ json_t *changes_parse_json(const char *text, size_t size, struct error *error) {
     const char *start = text;
     text_trim(&start, &size);
     json_error_t problem;
-    json_t *root = json_loadb(size > 0 ? start : "", size, JSON_REJECT_DUPLICATES, &problem);
+    json_t *root = json_text_parse(size > 0 ? start : "", size, JSON_REJECT_DUPLICATES, &problem);
     if (root)
         return root;
     for (; text && text < start; text++)

@@ -89,7 +89,7 @@ static bool check_json(const char *template, struct error *error) {
         ok = json_object_get(values, name) ||
              json_object_set_new(values, name, json_string("x")) == 0;
     ok = (ok && template_fill(template, values, ESCAPE_JSON, &filled)) || FAIL_MEMORY(error);
-    json_t *parsed = ok ? json_loadb((const char *)filled.data, filled.size, 0, NULL) : NULL;
+    json_t *parsed = ok ? json_text_parse((const char *)filled.data, filled.size, 0, NULL) : NULL;
     ok = ok && (parsed ||
                 FAIL(error, "\"body\" is no valid JSON; put names such as {{value}} in quotes"));
     json_decref(parsed);

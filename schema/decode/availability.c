@@ -1,6 +1,7 @@
 #include "schema/decode/availability.h"
 
 #include "base/text.h"
+#include "schema/values/json_text.h"
 #include "schema/values/reading.h"
 
 #include <string.h>
@@ -26,7 +27,7 @@ enum availability availability_read(const uint8_t *payload, size_t size) {
         return AVAILABILITY_UNSAID;
     memcpy(word, text, size);
     word[size] = '\0';
-    json_t *object = *word == '{' ? json_loads(word, 0, NULL) : NULL;
+    json_t *object = *word == '{' ? json_text_parse(word, strlen(word), 0, NULL) : NULL;
     enum availability said =
         read_word(object ? json_string_value(member_among(object, KEYS).value) : word);
     json_decref(object);

@@ -119,6 +119,19 @@ static struct node *parse_operand(struct parser *parser) {
     return parser_node(parser, literal);
 }
 
+/* AND and OR give the same in any grouping, so a long chain of them becomes a tree of little
+ * height. The order of the operands stays. */
+static struct node *join(struct parser *parser, struct node *left, enum operation operation,
+                         struct node *right) {
+    if (!parser->has_failed && operation <= OP_AND && left->kind == NODE_BINARY &&
+        left->operation == operation &&
+        MAX_OF(left->right->height, right->height) < left->left->height) {
+        left->right = join(parser, left->right, operation, right);
+        return left;
+    }
+    return parser_node(parser, (struct node){NODE_BINARY, operation, .left = left, .right = right});
+}
+
 static struct node *parse_binding(struct parser *parser, int least) {
     struct node *left = parse_operand(parser);
     for (;;) {
@@ -133,8 +146,7 @@ static struct node *parse_binding(struct parser *parser, int least) {
         struct node *right = operation == OP_MATCH || operation == OP_MISMATCH
                                  ? parser_take_pattern(parser)
                                  : parse_binding(parser, OPERATORS[found].binding + 1);
-        left = parser_node(parser,
-                           (struct node){NODE_BINARY, operation, .left = left, .right = right});
+        left = join(parser, left, operation, right);
     }
 }
 

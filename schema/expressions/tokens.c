@@ -212,6 +212,12 @@ void parser_needs(struct parser *parser, const char *token) {
 struct node *parser_node(struct parser *parser, struct node node) {
     if (++parser->node_count > NODES_MAX)
         parser_fail(parser, "a request has at most %d names, values and operators", NODES_MAX);
+    node.height = node.left ? node.left->height + 1 : 0;
+    for (const struct node *more = node.right; more && !parser->has_failed; more = more->next)
+        node.height = MAX_OF(node.height, more->height + 1);
+    if (node.height > HEIGHT_MAX)
+        parser_fail(parser, "at most %d operators may follow each other, apart from AND and OR",
+                    HEIGHT_MAX);
     struct node *made = parser->has_failed ? NULL : arena_take(parser->arena, sizeof node);
     if (!made) {
         give_up(parser);

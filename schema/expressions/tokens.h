@@ -6,7 +6,7 @@
 #include "schema/expressions/arena.h"
 #include "schema/expressions/tree.h"
 
-enum { NODES_MAX = 10000, BRACKETS_MAX = 32 };
+enum { NODES_MAX = 10000, BRACKETS_MAX = 32, HEIGHT_MAX = 200 };
 
 enum token_kind { TOKEN_END, TOKEN_WORD, TOKEN_QUOTED, TOKEN_LITERAL, TOKEN_SIGN };
 

@@ -62,6 +62,7 @@ struct node {
     struct node *left;  /* also the first argument of a call, */
     struct node *right; /* and the list of its others */
     struct node *next;  /* in a list */
+    int height;         /* of the tree below it, as it was parsed */
     const char *alias;
     size_t slot; /* where the value of a field or a call is found, once the statement is planned */
     bool names_field; /* in a planned condition */

@@ -81,12 +81,12 @@ static void describe(const json_error_t *problem, size_t offset, struct error *e
 static json_t *parse(const struct payload *payload, size_t offset, size_t size,
                      struct error *error) {
     json_error_t problem;
-    json_t *root = json_loadb(payload->bytes + offset, size, FLAGS, &problem);
+    json_t *root = json_text_parse(payload->bytes + offset, size, FLAGS, &problem);
     if (root)
         return root;
     struct buffer mended = {0};
     if (size > 0 && mend(payload->bytes + offset, size, &mended))
-        root = json_loadb((const char *)mended.data, mended.size, FLAGS, &problem);
+        root = json_text_parse((const char *)mended.data, mended.size, FLAGS, &problem);
     buffer_free(&mended);
     if (!root)
         describe(&problem, offset, error);

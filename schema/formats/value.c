@@ -2,6 +2,7 @@
 #include "schema/formats/payload.h"
 
 #include "base/text.h"
+#include "schema/values/json_text.h"
 
 #include <string.h>
 
@@ -15,9 +16,10 @@ static bool was_meant_as_json(const struct payload *payload) {
     if (at == payload->size || (payload->bytes[at] == '"' && memchr(payload->bytes, '{', at)))
         return true;
     json_error_t problem;
-    json_t *root = json_loadb(payload->bytes, payload->size, 0, &problem);
+    json_t *root = json_text_parse(payload->bytes, payload->size, 0, &problem);
     json_decref(root);
-    return !root && json_error_code(&problem) == json_error_premature_end_of_input;
+    return !root && (json_error_code(&problem) == json_error_premature_end_of_input ||
+                     json_error_code(&problem) == json_error_stack_overflow);
 }
 
 json_t *format_parse_value(struct payload *payload, struct error *error) {

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/thread.h"
+#include "schema/values/json_text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@ static struct counter_rules *known;
 
 static struct counter_rules *add(const char *text) {
     size_t length = strlen(text);
-    json_t *fields = json_loads(text, 0, NULL);
+    json_t *fields = json_text_parse(text, strlen(text), 0, NULL);
     struct counter_rules *rules =
         json_object_size(fields) > 0 ? calloc(1, sizeof *rules + length + 1) : NULL;
     if (rules) {

@@ -20,7 +20,7 @@ json_t *types_text_parse(const char *text, size_t size, struct error *error) {
         size -= 3;
     }
     json_error_t problem;
-    json_t *root = json_loadb(text, size, JSON_REJECT_DUPLICATES, &problem);
+    json_t *root = json_text_parse(text, size, JSON_REJECT_DUPLICATES, &problem);
     if (!root)
         error_set(error, "line %d, column %d: %s; %s", problem.line, problem.column, problem.text,
                   syntax_advice(text, size, &problem));

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/text.h"
 #include "schema/time/timestamp.h"
 #include "schema/values/key.h"
 #include "schema/values/number_text.h"
@@ -216,4 +217,22 @@ size_t json_string_span(const char *at, size_t size) {
     while (span < size && at[span] != '"')
         span += at[span] == '\\' ? 2 : 1;
     return MIN_OF(span + 1, size);
+}
+
+json_t *json_text_parse(const char *text, size_t size, size_t flags, json_error_t *problem) {
+    int depth = 0;
+    size_t at = 0;
+    for (; size > JSON_DEPTH_MAX && at < size && depth >= 0 && depth <= JSON_DEPTH_MAX;
+         at += text[at] == '"' ? json_string_span(text + at, size - at) : 1)
+        depth += (text[at] == '[' || text[at] == '{') - (text[at] == ']' || text[at] == '}');
+    if (depth <= JSON_DEPTH_MAX)
+        return json_loadb(text, size, flags, problem);
+    /* The part up to there gives the position, or an earlier mistake. */
+    json_t *first = json_loadb(text, at, flags, problem);
+    if (!first && problem && json_error_code(problem) == json_error_premature_end_of_input) {
+        text_format(problem->text, sizeof problem->text, "more than %d levels are nested",
+                    JSON_DEPTH_MAX);
+        problem->text[sizeof problem->text - 1] = json_error_stack_overflow;
+    }
+    return first;
 }

@@ -7,6 +7,11 @@
 #include <jansson.h>
 #include <string.h>
 
+/* json_loadb, but for JSON that is nested at most so deeply. jansson and much of our own code
+ * recurse, and its own limit of 2,048 would overflow a small stack. */
+enum { JSON_DEPTH_MAX = 128 };
+json_t *json_text_parse(const char *text, size_t size, size_t flags, json_error_t *problem);
+
 /* Appends compact JSON. Numbers get their shortest exact digits, which jansson does not give. */
 MUST_USE bool json_text_append(struct buffer *out, json_t *value);
 

@@ -248,7 +248,16 @@ TEST(what_a_message_decodes_to_is_bounded) {
                "too many values");
 }
 
-RUN_TESTS(cmocka_unit_test(a_long_batch_is_read_a_reading_at_a_time_and_all_or_nothing),
+TEST(deep_nesting_needs_little_stack) {
+    char deep[4001] = "";
+    memset(deep, '[', 2000);
+    memset(deep + 2000, ']', 2000);
+    check("", deep, "", "more than 128 levels are nested, at byte 129");
+    check(",'format': 'value'", deep, "", "more than 128 levels");
+}
+
+RUN_TESTS(cmocka_unit_test(deep_nesting_needs_little_stack),
+          cmocka_unit_test(a_long_batch_is_read_a_reading_at_a_time_and_all_or_nothing),
           cmocka_unit_test(what_a_message_decodes_to_is_bounded),
           cmocka_unit_test(bare_values_and_batches),
           cmocka_unit_test(the_prototype_converts_and_one_bad_field_loses_nothing_else),

@@ -1,3 +1,5 @@
+#include "base/buffer.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "engine/serve/influxql/plan/columns.h"
 #include "engine/serve/influxql/plan/conditions.h"
@@ -20,7 +22,7 @@ static bool plan(struct planned *planned, const char *text) {
     static const struct column_key KEYS[] = {{.name = "a", .kind = VALUE_NUMBER},
                                              {.name = "b", .kind = VALUE_NUMBER}};
     struct statement *statement;
-    *planned = (struct planned){.arena = {.most = MIB, .error = &planned->error},
+    *planned = (struct planned){.arena = {.most = 4 * MIB, .error = &planned->error},
                                 .patterns.deadline = NO_DEADLINE};
     if (!statements_parse(text, NULL, &planned->arena, &planned->patterns, &statement))
         return false;
@@ -167,7 +169,42 @@ TEST(selectors_break_ties_as_influxdb_does) {
     assert_true(window_aggregate_result(&all, CALL_SPREAD).value.number == 6);
 }
 
-RUN_TESTS(cmocka_unit_test(times_come_from_the_condition),
+static void repeat(struct buffer *text, const char *start, const char *format, int count) {
+    require(buffer_append(text, start, strlen(start)));
+    for (int i = 1; i < count; i++) {
+        char term[32];
+        require(buffer_append(text, term, text_format(term, sizeof term, "%s%d", format, i)));
+    }
+    require(buffer_append(text, "", 1));
+}
+
+TEST(a_long_chain_needs_little_stack) {
+    struct buffer text = {0};
+    struct planned planned;
+    struct value point[FIRST_FIELD + 2] = {0};
+    repeat(&text, "SELECT a FROM m WHERE a = 0", " OR a = ", 2400);
+    require(plan(&planned, (const char *)text.data));
+    assert_true(planned.plan.statement->condition->height < 20);
+    for (int value = -1; value <= 2400; value++) {
+        point[slot_of(&planned, "a")] = number_value(value);
+        assert_int_equal(condition_holds(planned.plan.statement->condition, point, true),
+                         value >= 0 && value < 2400);
+    }
+    forget(&planned);
+    text.size = 0;
+    repeat(&text, "SELECT a FROM m WHERE 0 > a", " - ", 200);
+    require(plan(&planned, (const char *)text.data));
+    forget(&planned);
+    text.size = 0;
+    repeat(&text, "SELECT a FROM m WHERE 0 > a", " - ", 2400);
+    assert_false(plan(&planned, (const char *)text.data));
+    assert_says(planned.error.message, "at most 200 operators");
+    forget(&planned);
+    buffer_free(&text);
+}
+
+RUN_TESTS(cmocka_unit_test(a_long_chain_needs_little_stack),
+          cmocka_unit_test(times_come_from_the_condition),
           cmocka_unit_test(each_statement_gets_the_cheapest_pass),
           cmocka_unit_test(a_mistake_is_refused_with_its_cause),
           cmocka_unit_test(columns_follow_the_usual_precedence),

@@ -7,6 +7,7 @@
 #include "schema/time/dates.h"
 #include "schema/time/timestamp.h"
 #include "schema/types/value.h"
+#include "schema/values/json_text.h"
 
 #include <bson/bson.h>
 #include <ctype.h>
@@ -131,7 +132,7 @@ static bool split_message(const struct message_log *log, char *text, size_t size
 
 /* As the format %j or %J prints it. A new reference, or NULL. */
 static json_t *parse_envelope(const char *text, size_t size) {
-    json_t *envelope = *text == '{' ? json_loadb(text, size, 0, NULL) : NULL;
+    json_t *envelope = *text == '{' ? json_text_parse(text, size, 0, NULL) : NULL;
     return format_result(envelope, json_is_string(json_object_get(envelope, "topic")) &&
                                        json_object_get(envelope, "tst"));
 }

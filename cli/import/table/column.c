@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/import/records/record.h"
 #include "schema/types/value.h"
+#include "schema/values/json_text.h"
 #include <ctype.h>
 #include <string.h>
 
@@ -183,7 +184,7 @@ json_t *column_value(struct column *column, const char *text, struct cell cell,
 
 bool column_parse_array(struct column *column, const char *text) {
     json_decref(column->array);
-    return (column->array = json_loads(text, JSON_ALLOW_NUL, NULL)) != NULL;
+    return (column->array = json_text_parse(text, strlen(text), JSON_ALLOW_NUL, NULL)) != NULL;
 }
 
 void column_free(struct column *column) {

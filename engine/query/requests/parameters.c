@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "schema/values/json_text.h"
 
 #include <string.h>
 
@@ -99,11 +100,12 @@ json_t *request_value(const char *key, const char *text) {
         return word < 0 ? NULL : json_boolean(word >= 2);
     }
     if (IS_ONE_OF(key, "tags"))
-        return text[0] == '{' ? json_loads(text, 0, NULL) : tag_pairs_parse(text, ',', true);
+        return text[0] == '{' ? json_text_parse(text, strlen(text), 0, NULL)
+                              : tag_pairs_parse(text, ',', true);
     if (IS_ONE_OF(key, "fields", "stats", "devices", "box", "group_by"))
         return split(text, key[0] == 'b');
     if (IS_ONE_OF(key, "top", "bottom"))
-        return text[0] == '{' ? json_loads(text, 0, NULL)
+        return text[0] == '{' ? json_text_parse(text, strlen(text), 0, NULL)
                               : name_items(split(text, false), 2,
                                            (const char *const[]){"count", "field", "stat"});
     return IS_ONE_OF(key, "near")

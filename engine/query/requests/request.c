@@ -7,6 +7,7 @@
 #include "engine/store/files/fetch.h"
 #include "schema/time/period.h"
 #include "schema/time/timestamp.h"
+#include "schema/values/json_text.h"
 #include "schema/values/settings.h"
 
 #include <ctype.h>
@@ -367,8 +368,8 @@ bool request_parse(struct request *request, const char *text, size_t size, int64
     if (size > REQUEST_SIZE_MAX)
         return take_request(request, NULL, size, now_ms, error);
     text_trim(&text, &size);
-    return take_request(request, size > 0 ? json_loadb(text, size, 0, NULL) : json_object(), size,
-                        now_ms, error);
+    return take_request(request, size > 0 ? json_text_parse(text, size, 0, NULL) : json_object(),
+                        size, now_ms, error);
 }
 
 void request_free(struct request *request) {

@@ -129,8 +129,9 @@ bool influxql_answer(const struct query_sources *sources, const struct influxql_
     struct batch_run run = {
         sources, request, reply, {request->memory, error}, .patterns.deadline = sources->deadline};
     const char *params = parameter(&run, "params");
+    params = params[0] ? params : "{}";
     json_t *bound = strlen(params) <= REQUEST_SIZE_MAX
-                        ? json_loads(params[0] ? params : "{}", JSON_DECODE_ANY, NULL)
+                        ? json_text_parse(params, strlen(params), JSON_DECODE_ANY, NULL)
                         : NULL;
     bool ok = (bound ||
                FAIL(error, "params must be a JSON object of at most %d bytes", REQUEST_SIZE_MAX)) &&

@@ -25,8 +25,8 @@ static bool add_point(void *collector, int64_t seq, const uint8_t *row, json_t *
 
 /* A new reference to what has been written. */
 static json_t *take_text(struct collector *collector) {
-    json_t *json =
-        json_loadb((const char *)collector->text.data, collector->text.size, JSON_ALLOW_NUL, NULL);
+    json_t *json = json_text_parse((const char *)collector->text.data, collector->text.size,
+                                   JSON_ALLOW_NUL, NULL);
     collector->text.size = 0;
     return json;
 }

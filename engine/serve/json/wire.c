@@ -232,7 +232,7 @@ bool wire_answer_text(const struct query_sources *sources, const char *device, c
 
 bool wire_refuse(const char *text, size_t size, const struct error *cause, struct buffer *reply) {
     json_t *root = size > 0 && size <= REQUEST_SIZE_MAX
-                       ? json_loadb(text, size, JSON_DISABLE_EOF_CHECK, NULL)
+                       ? json_text_parse(text, size, JSON_DISABLE_EOF_CHECK, NULL)
                        : NULL;
     json_t *id = json_object_get(root, "id");
     bool ok = wire_error(json_is_string(id) || json_is_number(id) ? id : NULL, cause, reply);
