@@ -35,8 +35,30 @@ endif
 foreach header : ['mosquitto_broker.h', 'uthash.h']
   compiler.has_header(header, required: true)
 endforeach
+shared_driver = dependency('libmongoc-1.0', 'mongoc2', include_type: 'system')
+driver = shared_driver
+# engine/mongo/driver_atomics.c says why.
+if compiler.sizeof('void *') == 4 and host_machine.cpu_family() != 'x86'
+  parts = [driver.partial_dependency(compile_args: true, includes: true)]
+  suffix = driver.version().version_compare('<2') ? '-static-1.0' : '2'
+  foreach name : ['mongoc', 'bson']
+    parts += compiler.find_library(name + suffix, static: true)
+  endforeach
+  # Which of these the driver uses depends on how it was built.
+  foreach name : ['atomic', 'mongocrypt', 'resolv', 'sasl2', 'snappy', 'ssl', 'utf8proc', 'zstd']
+    parts += compiler.find_library(name, required: false)
+  endforeach
+  flags = ['-Wl,--exclude-libs,ALL']
+  foreach owner : ['_bson', '_bson_mcommon', '_mongoc_mcommon']
+    foreach operation : ['fetch_add', 'exchange']
+      name = '@0@_emul_atomic_int64_@1@'.format(owner, operation)
+      flags += '-Wl,--wrap=@0@,--defsym=__wrap_@0@=driver_@1@'.format(name, operation)
+    endforeach
+  endforeach
+  driver = declare_dependency(dependencies: parts, link_args: flags)
+endif
 libraries = [
-  dependency('libmongoc-1.0', 'mongoc2', include_type: 'system'),
+  driver,
   dependency('jansson', version: '>=2.14'),
   dependency('expat'),
   dependency('libxxhash'),

@@ -11,7 +11,11 @@ if get_option('fuzz')
   subdir_done()
 endif
 
-shared_module('mishaps', 'preload/mishaps.c', dependencies: libraries, override_options: ['b_sanitize=none'])
+shared_module(
+  'mishaps', 'preload/mishaps.c',
+  dependencies: [shared_driver, dependency('jansson')],
+  override_options: ['b_sanitize=none'],
+)
 
 executable('idle', 'bench/idle.c', dependencies: commands)
 executable('load', 'bench/load.c', dependencies: commands)
@@ -23,7 +27,14 @@ cmocka = dependency('cmocka', required: get_option('unit_tests'))
 if cmocka.found()
   foreach name : ['alerts', 'base', 'blocks', 'decode', 'formats', 'head', 'influxql', 'journal', 'media', 'packed', 'plan', 'queue', 'rollups', 'types', 'zone']
     source = 'unit/test_@0@.c'.format(name)
-    test(name, executable('test_' + name, source, dependencies: [ringstore, cmocka]), timeout: 300)
+    unit = executable('test_' + name, source, dependencies: [ringstore, cmocka])
+    # The parsers get no more stack than musl gives a thread. Sanitizers and qemu need more.
+    if (name in ['decode', 'formats', 'influxql', 'media', 'packed', 'types', 'zone']
+        and get_option('b_sanitize') == 'none' and not meson.is_cross_build())
+      test(name, find_program('prlimit'), args: ['--stack=131072', unit], timeout: 300)
+    else
+      test(name, unit, timeout: 300)
+    endif
   endforeach
   test('query', executable(
     'test_query', 'unit/test_query.c',

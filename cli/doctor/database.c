@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "engine/mongo/setup.h"
+#include "engine/mongo/support.h"
 #include "engine/store/registry/id_ranges.h"
 #include "schema/pages/collections.h"
 #include "schema/values/json_text.h"
@@ -129,6 +130,16 @@ static bool check_rights(struct visit *visit, bool *is_set_up) {
     return readable;
 }
 
+static bool check_support(struct visit *visit) {
+    struct error error;
+    if (support_check(&visit->link, &error))
+        return true;
+    finding_problem(visit->findings, "database",
+                    "use another server; messages wait in the journal until then", "%s",
+                    error.message);
+    return false;
+}
+
 static void check_indexes_of(struct visit *visit, const char *collection, const char *specs) {
     json_t *wanted = json_loads(specs ? specs : "{}", 0, NULL);
     json_t *list = json_object_get(wanted, "indexes");
@@ -203,7 +214,7 @@ void doctor_check_database(struct findings *findings, const struct options *opti
         finding_problem(findings, "options", NULL, "%s", error.message);
     else if (!(visit.link.mongo = mongo_open(options->mongodb_uri, options->database, &error)))
         finding_problem(findings, "options", NULL, "mongodb_uri: %s", error.message);
-    else if (check_reach(&visit) && check_rights(&visit, &is_set_up))
+    else if (check_reach(&visit) && check_rights(&visit, &is_set_up) && check_support(&visit))
         (is_set_up ? check_layout : check_first_contact)(&visit);
     json_decref(visit.privileges);
     mongo_link_close(&visit.link);

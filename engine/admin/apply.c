@@ -112,8 +112,12 @@ static enum registry_outcome edit(struct mongo_link *link, const struct change *
         BCON_APPEND(set, "datafifo.n", BCON_INT32((int32_t)shape.n));
     if (change->action == CHANGE_REMOVE)
         BCON_APPEND(set, DEVICE_REMOVED, BCON_BOOL(true));
-    bson_t *statement = BCON_NEW("q", BCON_DOCUMENT(filter), "u", "{", "$set", BCON_DOCUMENT(set),
-                                 "$unset", BCON_DOCUMENT(change->unset), "}");
+    bson_t *update = BCON_NEW("$set", BCON_DOCUMENT(set));
+    /* MongoDB 4.4 refuses an operator that has nothing to do. */
+    if (!bson_empty(change->unset))
+        BCON_APPEND(update, "$unset", BCON_DOCUMENT(change->unset));
+    bson_t *statement = BCON_NEW("q", BCON_DOCUMENT(filter), "u", BCON_DOCUMENT(update));
+    bson_destroy(update);
     bson_destroy(set);
     bson_destroy(filter);
     return write_record(link, MONGO_UPDATE, change->kind, statement, error);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/mongo/migrations.h"
+#include "engine/mongo/support.h"
 #include "schema/pages/collections.h"
 #include "schema/values/document.h"
 
@@ -166,7 +167,8 @@ bool setup_read_version(struct mongo_link *link, int64_t *version, struct error 
 
 bool setup_migrate(struct mongo_link *link, struct error *error) {
     int64_t version;
-    if (!setup_read_version(link, &version, error))
+    if (!setup_read_version(link, &version, error) ||
+        (version < SCHEMA_VERSION && !support_check(link, error)))
         return false;
     while (version++ < SCHEMA_VERSION)
         if (!MIGRATIONS[version](link, error) ||
@@ -182,12 +184,14 @@ bool setup_migrate(struct mongo_link *link, struct error *error) {
 bool setup_database(struct mongo_link *link, size_t page_collections, bool *sharded,
                     struct error *error) {
     struct server_facts server;
-    if (!setup_read_version(link, &(int64_t){0}, error) || !setup_ask_server(link, &server, error))
+    if (!setup_read_version(link, &(int64_t){0}, error) || !support_check(link, error) ||
+        !setup_ask_server(link, &server, error))
         return false;
     *sharded = server.is_mongos;
     for (const struct collection_spec *spec = PLAIN_COLLECTIONS; spec->name; spec++)
         if (!create_collection(link, spec->name, spec, *sharded, error))
-            return FAIL_AT(error, "cannot set up the collection %s", spec->name);
+            return support_explain(link, error) ||
+                   FAIL_AT(error, "cannot set up the collection %s", spec->name);
     for (size_t range = 0; range < page_collections; range++) {
         char name[COLLECTION_NAME_SIZE];
         page_collection_name(range, name);

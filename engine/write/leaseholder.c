@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/mongo/setup.h"
+#include "engine/mongo/support.h"
 #include "engine/store/log/feeds.h"
 
 enum { RENEWAL_MS = 2000, CONFIRMATION_MS = 100, RETRY_MS = 500, INDEX_PATIENCE_MS = 1000 };
@@ -49,7 +50,8 @@ static bool ensure_setup(struct leaseholder *holder, struct error *error) {
 
 static bool meet_server(struct leaseholder *holder, struct error *error) {
     struct server_facts server;
-    if (!setup_ask_server(&holder->link, &server, error))
+    if (!(holder->has_recalled || support_check(&holder->link, error)) ||
+        !setup_ask_server(&holder->link, &server, error))
         return false;
     arrival_clock_note_database(holder->clock, server.time_ms);
     atomic_store(&holder->write_lease->is_sharded, server.is_mongos);

@@ -11,7 +11,7 @@ OP_MSG = 2013
 ALLOWED = set("""hello isMaster ismaster saslStart saslContinue endSessions find getMore killCursors
     insert update delete count aggregate create createIndexes listIndexes commitTransaction
     abortTransaction connectionStatus collStats enableSharding shardCollection
-    listCollections""".split())
+    listCollections buildInfo""".split())
 BANNED = [b"$where", b"$function", b"$accumulator", b"noCursorTimeout", b"$$USER_ROLES"]
 
 
