@@ -16,7 +16,8 @@ import { loadBuckets, pointsOf, stepFor } from "./series.js";
 async function whyEmpty(id, field, signal) {
   const { latest } = await get(pointsOf(id), { latest: true }, signal);
   if (!Object.hasOwn(latest, field)) {
-    return `It has no field "${field}", but ${Object.keys(latest).slice(0, 8).join(", ")}.`;
+    const others = Object.keys(latest).slice(0, 8).join(", ");
+    return others ? `It has no field "${field}", but ${others}.` : "It has no points.";
   }
   return numberIn(latest[field].value) == null ? `Its "${field}" is no number.`
     : `Nothing in this range; its last value is of ${moment(latest[field].time)}.`;

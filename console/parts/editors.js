@@ -31,8 +31,8 @@ export function placeIn(text) {
 }
 
 /** @param {string} text @returns {Record<string, string>} */
-const tagsIn = (text) => Object.fromEntries(text.split("\n").filter((line) => line.trim())
-  .map((line) => {
+export const tagsIn = (text) => Object.fromEntries(text.split("\n")
+  .filter((line) => line.trim()).map((line) => {
     const [name, value] = line.split(/=(.*)/s).map((part) => part.trim());
     if (!name || !value) throw new Error(`write the tag ${line.trim()} as name=value`);
     return [name, value];

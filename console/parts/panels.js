@@ -59,7 +59,7 @@ const tiles = ({ field, unit }, { body, range }) => async ({ devices, query }, s
 function sourcesOf({ devices, query }, tag) {
   if (tag) return groupsOf({ devices, query }, tag);
   return devices.length <= LINE_COLOURS.length ? devices.map((each) => [nameOf(each), each.id])
-    : [[`mean of ${counted(devices.length, "device")}`, query]];
+    : [[`mean of the points of ${counted(devices.length, "device")}`, query]];
 }
 
 /** @type {Kind} */

@@ -1,10 +1,10 @@
 // Writing an alert rule, and trying it on a device's past.
 import { find, get, send } from "../api.js";
 import { h, sentence } from "../dom.js";
-import { counted, DAY, degrees, HOUR, MINUTE, reading, SECOND } from "../format.js";
+import { counted, DAY, degrees, HOUR, MINUTE, reading, SECOND, tagLines } from "../format.js";
 import { changesTable } from "./alert-lists.js";
 import { ask } from "./dialog.js";
-import { placeIn, versioned } from "./editors.js";
+import { placeIn, tagsIn, versioned } from "./editors.js";
 
 /** @typedef {import("./dialog.js").Values} Values */
 /** @typedef {{id: string, version: number} & Record<string, any>} Rule */
@@ -39,7 +39,8 @@ const keyIn = (choices, rule) => choices.find(([key]) => rule?.[key] != null) ??
 /** @param {Rule} rule */
 export function scopeOf(rule) {
   const [key] = keyIn(SCOPES, rule);
-  return key ? `${key} ${rule[key]}` : "all";
+  const tags = tagLines(rule.tags).join(", ");
+  return `${key ? `${key} ${rule[key]}` : "all"}${tags && ` with ${tags}`}`;
 }
 
 /** @param {Values} values */
@@ -93,6 +94,7 @@ function settingsOf(values) {
     : isOnPlace(values) ? { [test]: { ...placeIn(centre), radius: typed(radius) } }
       : test === "silent" ? { field, silent } : { problem: values.problem };
   return { device: null, gateway: null, type: null, ...scope && { [scope]: name }, ...condition,
+    tags: values.tags.trim() ? tagsIn(values.tags) : null,
     clear: hasClear(values) ? typed(clear) : null, for: values.for || null,
     description: description || null };
 }
@@ -147,6 +149,8 @@ function fieldsOf(rule) {
     { name: "scope", label: "For", choices: SCOPES, value: scope },
     { name: "name", label: "Its id or name", value: rule?.[scope], when: (now) => !!now.scope,
       keys: ["device", "gateway", "type"] },
+    { name: "tags", label: "Only with these tags", type: "code",
+      value: tagLines(rule?.tags).join("\n"), hint: "Optional: one on each line, as in floor=2" },
     { name: "field", label: "Field", value: listed(rule?.field),
       when: (now) => isOnField(now) || now.test === "silent",
       hint: "Several with commas; * stands for any text" },

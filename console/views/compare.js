@@ -1,6 +1,6 @@
 // One field of several devices on one chart.
 import { currentAddress, remember } from "../address.js";
-import { get } from "../api.js";
+import { get, listOf } from "../api.js";
 import { button, card, deviceLink, empty, fill, h, heading, refill, table } from "../dom.js";
 import { computed, number, numberIn, SECOND } from "../format.js";
 import { chart, LINE_COLOURS } from "../parts/chart.js";
@@ -43,9 +43,17 @@ export function showCompare(root, page, query) {
     "aria-label": "Device to add", autocapitalize: "off" });
   const tag = h("input", { name: "group", placeholder: "Tag to group by",
     "aria-label": "Tag to group by", value: query.get("group"), autocapitalize: "off" });
+  /** The day on which the field begins, for the groups. @param {AbortSignal} signal */
+  async function oldestOfAll(signal) {
+    if (!tag.value.trim() || !field.value.trim()) return 0;
+    const { buckets } = await get(["points"], { combine: true, from: "0001-01-01", every: "1d",
+      fields: listOf([field.value.trim()]), stats: "count", limit: 1 }, signal);
+    return Date.parse(buckets[0]?.time) || 0;
+  }
   const range = new TimeRange("24h", { newest: () => 0, async oldest(signal) {
-    const times = await Promise.all(chosen().map((id) => get(["devices", id], {}, signal)
-      .then((record) => loadOldest(record, signal)).catch(() => 0)));
+    const times = await Promise.all([oldestOfAll(signal), ...chosen().map((id) =>
+      get(["devices", id], {}, signal).then((record) => loadOldest(record, signal))
+        .catch(() => 0))]);
     return times.some(Boolean) ? Math.min(...times.filter(Boolean)) : 0;
   } });
   const graph = chart(page, "", "", { lines: LINE_COLOURS.length, zoom: range.zoom });
@@ -94,7 +102,7 @@ export function showCompare(root, page, query) {
       ["Greatest", "number"], [""]],
     lines.map((line, index) => row(line, index, index < ids.length ? choose : null))),
     group && h("p", { class: "caption" }, groups.length
-      ? `A group's line is the mean of its devices.${left ? ` ${left} more are not shown.` : ""}`
+      ? `A group's line is the mean of all its points.${left ? ` ${left} more are left out.` : ""}`
       : `No device has a tag "${group}".`));
     if (!figures.isConnected) fill(body, graph.element, figures);
   });

@@ -46,7 +46,13 @@ bool boards_forget_viewer(struct mongo_link *link, const char *user, struct erro
 
 bool boards_move_device(struct mongo_link *link, const char *device, const char *new_device,
                         struct error *error) {
-    return mongo_update_all(link, COLLECTION_BOARDS, BCON_NEW("devices", BCON_UTF8(device)),
+    return mongo_update_all(link, COLLECTION_BOARDS,
+                            BCON_NEW("devices", "{", "$all", "[", BCON_UTF8(device),
+                                     BCON_UTF8(new_device), "]", "}"),
+                            BCON_NEW("$pull", "{", "devices", BCON_UTF8(device), "}", "$inc", "{",
+                                     "version", BCON_INT64(1), "}"),
+                            error) &&
+           mongo_update_all(link, COLLECTION_BOARDS, BCON_NEW("devices", BCON_UTF8(device)),
                             BCON_NEW("$set", "{", "devices.$", BCON_UTF8(new_device), "}", "$inc",
                                      "{", "version", BCON_INT64(1), "}"),
                             error);

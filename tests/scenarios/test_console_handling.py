@@ -67,7 +67,8 @@ def test_touch_back_groups_markers_paging_and_print(site, browse):
     broker.store([(f"home/d{at:02}", {"ts": now - 200 + step, "on": step > 0, "v": at,
                                       "lat": 48 + at % 7 / 900, "lon": 11 + at % 11 / 600})
                   for step in (0, 100) for at in range(60)]
-                 + [("home/far", {"lat": 48.03, "lon": 11.05})])
+                 + [("home/far", {"lat": 48.03, "lon": 11.05}),
+                    ("home/d00", {"ts": now - 3 * 86400, "v": -10})])
     broker.publish([("typo/here", 1)] + [(f"stray/{at}", 1) for at in range(40)])
     for at in range(4):
         admin.request("PATCH", f"devices/d0{at}", {"tags": {"floor": str(9 + at // 2)}})
@@ -81,6 +82,8 @@ def test_touch_back_groups_markers_paging_and_print(site, browse):
     browser.open("compare?field=v")
     browser.type(group="floor")
     browser.wait_for_texts(["floor 9 0 0.5 1", "floor 10 2 2.5 3"], "tbody tr")
+    browser.click("All")
+    browser.wait_for_text("floor 9 -10 ", "tbody")
     steps = browser.driver.execute_script("return history.length")
     browser.type_time("from", datetime.datetime(2023, 5, 6, 7, 8, 9))
     browser.wait_until(lambda: "from=2023-05-06T05" in browser.driver.current_url)
@@ -91,6 +94,13 @@ def test_touch_back_groups_markers_paging_and_print(site, browse):
     wait_for(lambda: len(admin.get("firing")["firing"]) == 60, "all to fire")
     browser.click("Next")
     browser.wait_until(lambda: len(browser.all("tbody tr")) == 1 + 10 + 50)
+
+    admin.request("POST", "alerts", {"id": "high", "tags": {"floor": "9"}, "silent": "1d"})
+    browser.wait_for_text("high all with floor=9")
+    browser.click("Edit")
+    browser.type(tags="floor=10")
+    browser.click("Save")
+    browser.wait_for_text("high all with floor=10")
 
     browser.open("map")
     browser.wait_for_text("61 devices in view")

@@ -30,6 +30,27 @@ def test_the_compose_file_is_valid_and_opens_no_more_than_it_must():
     assert list(services["ringstore"]["environment"]) == ["RINGSTORE_MONGODB_URI"]
 
 
+def test_the_compose_file_for_small_machines_founds_its_replica_set(tmp_path):
+    import yaml
+    mongodb = yaml.safe_load(subprocess.check_output(
+        ["docker-compose", "-f", ROOT / "compose.yaml", "-f", ROOT / "compose.small.yaml",
+         "config"]))["services"]["mongodb"]
+    assert mongodb["image"].startswith("mongo:4.4") and "ports" not in mongodb
+    old = ROOT / ".tools/mongodb4.2/bin"
+    if not (old / "mongo").exists():
+        pytest.skip("needs the shell of conda-forge's MongoDB 4.2")
+    mongod = Mongod(tmp_path, flags=["--replSet", "ringstore"])
+    mongod.command[0] = str(old / "mongod")
+    mongod.start()
+    _, shell, *flags, script = mongodb["healthcheck"]["test"]
+    try:
+        wait_for(lambda: subprocess.run([old / shell, mongod.address, *flags, script.replace(
+            "mongodb:27017", mongod.address)]).returncode == 0, "a primary")
+        assert mongod.is_primary()
+    finally:
+        mongod.kill()
+
+
 @pytest.fixture(scope="module")
 def image():
     if not os.environ.get("IMAGE_ROOT"):

@@ -12,6 +12,7 @@ from pictures import CAMERA, count_files, jpeg, stored_files, video
 from rollup_model import STATS, DAY, START, Device, check_all, write_points
 from site_under_test import numbered, timed
 from stack.mosquitto import PROGRAM
+from stack.process import wait_for
 from statistics_model import HOUR, spell
 from web import serving
 BASE = 1700000000
@@ -334,3 +335,24 @@ def test_a_device_that_was_added_by_hand_is_renamed_and_merged_into(site):
     assert site.values("new") == list(range(31)) and admin.ids("devices") == ["new"]
     assert admin.get("devices/new")["place"] == "roof"
     site.run("verify")
+
+
+def test_a_device_that_was_merged_into_gets_an_owner_and_its_own_type(site):
+    broker, admin = serving(site, [{"name": "farm", "topic": "farm/{gateway}/{device}"}, {
+        "name": "meter", "topic": "meter/{device}",
+        "datatype": {"kwh": {"type": "number", "kind": "counter", "wrap": 1000}}}])
+    broker.store(("farm/north/old", {"v": at}) for at in range(30))
+    admin.request("POST", "devices", {"id": "new", "datafifo": {"m": 4, "n": 2}})
+    admin.request("POST", "devices", {"id": "spare", "tags": {"floor": "2"}})
+    admin.request("POST", "boards", {"id": "b", "devices": ["new", "old"]})
+    plan = admin.request("POST", "devices/old/merge?dry_run=true", {"into": "new"}).json["rewrite"]
+    assert (plan["m"], plan["n"]) == (4, 8)
+    for source in ("old", "spare"):
+        site.run("device", "merge", source, "new", "--yes")
+    device = admin.get("devices/new")
+    assert (device["gateway"], device["type"], device["ring"]["n"]) == ("north", "farm", 8)
+    assert admin.ids("devices", tags="floor = 2") == admin.get("boards/b")["devices"] == ["new"]
+    broker.store(("meter/new", {"kwh": kwh}) for kwh in (990, 998, 5, 6))
+    assert admin.get("devices/new")["type"] == "meter"
+    wait_for(lambda: admin.get("devices/new/points", stats="increase", fields="kwh")[
+        "buckets"][0]["fields"]["kwh"]["increase"] == 16, "the counter's rule")

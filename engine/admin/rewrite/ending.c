@@ -174,6 +174,7 @@ bool ending_commit_without_points(struct work *work) {
     bson_t *copy = BCON_NEW("source", "{", "device", BCON_UTF8(work->task->source), "}");
     append_audit(copy, "source_audit", work, true);
     append_audit(copy, "audit", work, false);
+    append_inherited_tags(copy, work->own.freeze.record, work->source.freeze.record);
     bool ok = freeze_change(&work->own.freeze,
                             BCON_NEW("$set", "{", DEVICE_COPY, BCON_DOCUMENT(copy), "}"));
     bson_destroy(copy);
@@ -216,6 +217,21 @@ static bool let_source_go(struct freeze *freeze, const bson_t *copy) {
     return ok;
 }
 
+static bool give_tags(struct freeze *freeze, const bson_t *copy) {
+    char tags[TAGS_SIZE];
+    char path[TAG_PATH_SIZE];
+    struct device_tag tag;
+    bson_t set = BSON_INITIALIZER;
+    tags_read(tags, copy, DEVICE_TAGS);
+    for (const char *at = tags; tags_next(&at, &tag);) {
+        tag_path_format(DEVICE_TAGS, tag, path);
+        (void)bson_append_utf8(&set, path, -1, tag.value, (int)tag.value_length);
+    }
+    bool ok = bson_empty(&set) || freeze_change(freeze, BCON_NEW("$set", BCON_DOCUMENT(&set)));
+    bson_destroy(&set);
+    return ok;
+}
+
 static bool thaw(struct freeze *freeze, const bson_t *copy) {
     struct ring_shape shape = {document_integer(copy, "m", 1), document_integer(copy, "n", 0)};
     const char *tiers = document_text(copy, "rollups");
@@ -235,14 +251,6 @@ static bool thaw(struct freeze *freeze, const bson_t *copy) {
                     BCON_DATE_TIME(document_integer(copy, "lost_until", 0)));
     if (document_integer(copy, "renumbered", 0) > 0)
         BCON_APPEND(set, DEVICE_RENUMBERED, BCON_INT64(document_integer(copy, "renumbered", 0)));
-    char tags[TAGS_SIZE];
-    char path[TAG_PATH_SIZE];
-    struct device_tag tag;
-    tags_read(tags, copy, DEVICE_TAGS);
-    for (const char *at = tags; tags_next(&at, &tag);) {
-        tag_path_format(DEVICE_TAGS, tag, path);
-        (void)bson_append_utf8(set, path, -1, tag.value, (int)tag.value_length);
-    }
     if (document_child(copy, "position", &position))
         BCON_APPEND(set, "position", BCON_DOCUMENT(&position));
     else if (bson_has_field(copy, "erased"))
@@ -285,7 +293,7 @@ static bool finish(struct freeze *freeze, const bson_t *copy) {
     bool has_ring = bson_has_field(copy, "end");
     return (!has_ring || install(freeze, copy)) && store_audit(freeze, copy, "source_audit") &&
            store_audit(freeze, copy, "audit") && let_source_go(freeze, copy) &&
-           freeze_delete_pages(freeze, COLLECTION_RESIZING) &&
+           freeze_delete_pages(freeze, COLLECTION_RESIZING) && give_tags(freeze, copy) &&
            (has_ring ? thaw(freeze, copy) : unfreeze(freeze));
 }
 

@@ -148,9 +148,8 @@ bool new_ring_count(struct work *work) {
         return true;
     if (!visit_all(work, &edition))
         return false;
-    if (task->source && shape.n > 0)
-        counts->shape.n =
-            MIN_OF(MAX_OF(shape.n, (count.all + shape.m - 1) / shape.m), RING_PAGES_MAX);
+    if (task->source)
+        counts->shape = ring_shape_grown(shape, count.all);
     work->overflow = shape.n > 0 ? MAX_OF(0, count.all - shape.m * counts->shape.n) : 0;
     counts->kept = count.all - work->overflow - count.expired;
     counts->erased = edition.erased;

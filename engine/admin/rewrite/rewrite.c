@@ -98,6 +98,11 @@ static bool count_move(struct work *work, struct warnings *notes) {
         !(own->has_ring || source->has_ring) || count_alone(own->link, &alone, notes, work->error);
     task->counts = alone.counts;
     task->counts.needs_confirmation = !task->renames;
+    if (ok && own->record && source->has_ring) {
+        int64_t m = MAX_OF(1, document_integer(own->record, "datafifo.m", alone.counts.shape.m));
+        int64_t n = document_integer(own->record, "datafifo.n", alone.counts.shape.n);
+        task->counts.shape = ring_shape_grown((struct ring_shape){m, n}, alone.counts.kept);
+    }
     return ok;
 }
 
@@ -211,10 +216,12 @@ static void append_if_missing(bson_t *set, const bson_t *record, const bson_t *m
 /* A device that was added by hand gets an empty ring like the source's, to merge that into. */
 static bool give_ring(struct freeze *own, const struct freeze *source) {
     static const char *const PATHS[] = {
-        "collection",   "type",          "kind",          "broker",
+        "collection",   "type",          "kind",          "gateway",
         "datafifo.m",   "datafifo.n",    "datafifo.unit", "datafifo.interval",
         DEVICE_ROLLUPS, DEVICE_COUNTERS, DEVICE_RETENTION};
     bson_t *set = BCON_NEW("registered", BCON_DATE_TIME(clock_wall_ms()));
+    if (!bson_has_field(own->record, "type"))
+        BCON_APPEND(set, DEVICE_BORROWED_TYPE, BCON_BOOL(true));
     for (size_t i = 0; i < COUNT_OF(PATHS); i++)
         append_if_missing(set, own->record, source->record, PATHS[i]);
     bool ok = freeze_change(own, BCON_NEW("$set", BCON_DOCUMENT(set))) && freeze_read(own);

@@ -68,10 +68,16 @@ static json_t *split_lines(const char *text) {
 
 static bool add_pair(json_t *pairs, const char *text, bool collects) {
     size_t length = strcspn(text, "=");
-    json_t *known = collects ? json_object_getn(pairs, text, length) : NULL;
     if (!text[length])
         return false;
-    json_t *value = json_string(text + length + 1);
+    const char *rest = text + length + 1;
+    /* People also type "floor = 2". */
+    if (length > 0 && text[length - 1] == ' ') {
+        rest += strspn(rest, " ");
+        text_trim(&text, &length);
+    }
+    json_t *known = collects ? json_object_getn(pairs, text, length) : NULL;
+    json_t *value = json_string(rest);
     if (json_is_array(known))
         return json_array_append_new(known, value) == 0;
     return json_object_setn_new(pairs, text, length,

@@ -23,9 +23,10 @@ struct batch {
 
 bson_t *ring_location_projection(void) {
     static const char *const KEYS[] = {
-        "collection", "datafifo",       "gateway",     "resized",      "registered",
-        "type",       "broker",         "status",      "source",       "datatype",
-        DEVICE_TAGS,  DEVICE_SENT_TAGS, DEVICE_FROZEN, DEVICE_REMOVED, DEVICE_RETYPED};
+        "collection",  "datafifo",     "gateway",      "resized",
+        "registered",  "type",         "broker",       "status",
+        "source",      "datatype",     DEVICE_TAGS,    DEVICE_SENT_TAGS,
+        DEVICE_FROZEN, DEVICE_REMOVED, DEVICE_RETYPED, DEVICE_BORROWED_TYPE};
     bson_t *projection = bson_new();
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
         BCON_APPEND(projection, KEYS[i], BCON_INT32(1));
@@ -115,7 +116,9 @@ static bool is_unclaimed(const struct enrolment *enrolment, const bson_t *record
     const char *type = document_text(record, "type");
     bool was_imported = !enrolment->location.broker && type && strcmp(type, DEFAULT_TYPE) == 0;
     return !enrolment->only_if_known && !bson_has_field(record, "source") &&
-           (device->source[0] || (was_imported && strcmp(device->type, DEFAULT_TYPE) != 0));
+           (device->source[0] ||
+            (enrolment->is_live && bson_has_field(record, DEVICE_BORROWED_TYPE)) ||
+            (was_imported && strcmp(device->type, DEFAULT_TYPE) != 0));
 }
 
 /* NULL if the record needs none. A tag that an admin gave before the device first sent it stays. */
@@ -245,13 +248,17 @@ static bson_t *completion(const struct registry *registry, const struct enrolmen
     return statement;
 }
 
-/* A device that was imported without a type takes that of its first message. */
+/* A device that was imported without a type, or has borrowed one, takes that of its first message.
+ */
 static bson_t *claim(const struct device_identity *device) {
-    bson_t *is_default = BCON_NEW("$eq", "[", "$type", DEFAULT_TYPE, "]");
-    bson_t *set = BCON_NEW("type", "{", "$cond", "[", BCON_DOCUMENT(is_default), "{", "$literal",
-                           BCON_UTF8(device->type), "}", "$type", "]", "}", "kind", "{", "$cond",
-                           "[", BCON_DOCUMENT(is_default),
-                           BCON_UTF8(device_kind_name(device->kind)), "$kind", "]", "}");
+    bson_t *is_default =
+        BCON_NEW("$or", "[", "{", "$eq", "[", "$type", DEFAULT_TYPE, "]", "}", "{", "$and", "[",
+                 "$" DEVICE_BORROWED_TYPE, "{", "$not", "$" DEVICE_RETYPED, "}", "]", "}", "]");
+    bson_t *set =
+        BCON_NEW("type", "{", "$cond", "[", BCON_DOCUMENT(is_default), "{", "$literal",
+                 BCON_UTF8(device->type), "}", "$type", "]", "}", "kind", "{", "$cond", "[",
+                 BCON_DOCUMENT(is_default), BCON_UTF8(device_kind_name(device->kind)), "$kind", "]",
+                 "}", DEVICE_BORROWED_TYPE, "$$REMOVE");
     if (device->source[0])
         BCON_APPEND(set, "source", "{", "$literal", BCON_UTF8(device->source), "}");
     bson_t *statement = BCON_NEW("q", "{", "_id", BCON_UTF8(device->id), "source", BCON_NULL, "}",

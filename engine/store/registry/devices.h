@@ -48,6 +48,8 @@ static inline int64_t retention_widened(int64_t in_force_ms, int64_t wanted_ms) 
 #define DEVICE_FORMER_SERIES "former_series"
 /* True if an admin has set its type. */
 #define DEVICE_RETYPED "retyped"
+/* Its type is that of a device that was merged into it, until its first message tells its own. */
+#define DEVICE_BORROWED_TYPE "borrowed_type"
 
 /* What a device's first message says about it. */
 struct device_identity {
