@@ -1,5 +1,5 @@
 /* Births outside memory: in the state file, which a start without MongoDB relies on, and in
- * the collection `births`, for replaying rejects. docs/storage.md has their documents.
+ * the collection `births`, for replaying rejects. schema/pages/FORMAT.md has their documents.
  *
  * The state file has an item for each sender, of BSON documents back to back: one without `born`,
  * and one for each of its births. There, a birth without `metrics` has those of the one before. */

@@ -11,7 +11,7 @@ enum {
     FILE_ID_LENGTH = 34,
     BUNDLE_FILES_MAX = 63,        /* each has a bit in a positive int64 */
     SMALL_FILE_MAX = 1024 * 1024, /* a larger one has a bundle to itself, and its bytes in GridFS */
-    FILE_BUNDLE_SIZE = 2 * 1024 * 1024, /* docs/media.md says why */
+    FILE_BUNDLE_SIZE = 2 * 1024 * 1024, /* schema/pages/FORMAT.md says why */
 };
 
 struct file_id {

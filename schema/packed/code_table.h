@@ -1,5 +1,5 @@
-/* A prefix code that is made for one list of numbers, as docs/packed.md describes it. The code says
- * which bin a number is in, and plain bits say which of that bin it is. */
+/* A prefix code that is made for one list of numbers, as schema/packed/FORMAT.md describes it. The
+ * code says which bin a number is in, and plain bits say which of that bin it is. */
 #pragma once
 
 #include "schema/packed/bits.h"

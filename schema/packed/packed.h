@@ -1,5 +1,5 @@
-/* The rows of a full page as compressed columns, and back, bit for bit. docs/packed.md has the
- * format. */
+/* The rows of a full page as compressed columns, and back, bit for bit. schema/packed/FORMAT.md has
+ * the format. */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,5 @@
-/* A series of integers in few bits, as docs/packed.md describes it. Its length is not part of it.
+/* A series of integers in few bits, as schema/packed/FORMAT.md describes it. Its length is not part
+ * of it.
  */
 #pragma once
 

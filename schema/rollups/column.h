@@ -1,4 +1,5 @@
-/* One field's aggregates in one rollup page, in few bits. docs/rollup-pages.md has the format. */
+/* One field's aggregates in one rollup page, in few bits. schema/rollups/FORMAT.md has the format.
+ */
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,4 @@
-/* The keys by which rollup documents are found; docs/rollup-pages.md has them all. */
+/* The keys by which rollup documents are found; schema/rollups/FORMAT.md has them all. */
 #pragma once
 
 #define ROLLUP_DEVICE "device"

@@ -1,5 +1,5 @@
-/* Writes files to `media`, as docs/media.md describes it, gathering small ones into bundles.
- * Writing a file again does no harm. */
+/* Writes files to `media`, as schema/pages/FORMAT.md describes it, gathering small ones into
+ * bundles. Writing a file again does no harm. */
 #pragma once
 
 #include "engine/mongo/gridfs.h"

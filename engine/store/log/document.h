@@ -1,4 +1,5 @@
-/* The documents of the log, as docs/log.md describes them: reading and building one. No I/O. */
+/* The documents of the log, as schema/pages/FORMAT.md describes them: reading and building one. No
+ * I/O. */
 #pragma once
 
 #include "engine/store/registry/devices.h"
