@@ -64,7 +64,7 @@ struct memory_plan memory_plan_for(const struct options *options, bool is_comman
         .statements = MAX_OF(share(options, STATEMENT, 256 * MIB), (size_t)(2 * MIB)),
         .page = is_command ? 0 : piece,
         .reply = piece < WHOLE_REPLIES_FROM ? piece : 0,
-        .segment = segment - segment % (4 * KIB),
+        .segment = segment - segment % (size_t)(4 * KIB),
     };
 }
 

@@ -143,6 +143,8 @@ static bool list_segments(struct folder *folder, struct buffer *numbers, struct 
     return ok;
 }
 
+/* A copy-on-write file system can run out of space even in an allocated file, and a write to its
+ * mapping would then end the broker with a signal. */
 static bool maps_safely(int fd) {
     struct statfs system;
     return fstatfs(fd, &system) == 0 &&

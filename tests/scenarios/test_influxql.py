@@ -145,7 +145,7 @@ def test_limits(site):
                  + [("farm/north/" + "a" * 60, {"v": 1})])
     for statement, words in [
             ("SELECT " + "(" * 5000, "32 brackets"), ("SHOW DATABASES;" * 101, "100 statements"),
-            ("SELECT " + "v+" * 9000 + "v FROM plain", "10000 names"),
+            ("SELECT v FROM plain WHERE " + "v OR " * 9000 + "v", "10000 names"),
             ("SELECT v FROM " + ",".join(["/a/"] * 101), "100 regular expressions"),
             (r"SELECT v FROM /(a*)*\1b/", "back reference"),
             (r"SELECT v FROM /(?<n>a*)*\k<n>b/", "back reference"),
