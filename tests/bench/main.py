@@ -5,7 +5,7 @@ import importlib
 BENCHMARKS = ["live", "quiet", "ingest", "backlog", "nodered", "latency", "space", "scaling",
               "connections", "fleet", "million", "reading", "peers", "questions", "rollups",
               "dashboard", "alerts", "importing", "bridge", "media", "bundles", "console",
-              "trucks", "tags", "tracks", "board"]
+              "trucks", "tags", "tracks", "board", "survey"]
 
 parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))

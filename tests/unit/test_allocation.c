@@ -174,5 +174,11 @@ TEST(writing_a_page_and_answering) {
     types_release(types);
 }
 
+/* Where libbson is linked statically, its calls are wrapped too, and it aborts when one fails. */
+__attribute__((constructor)) static void spare_libbson(void) {
+    bson_mem_set_vtable(&(bson_mem_vtable_t){
+        .malloc = __real_malloc, .calloc = __real_calloc, .realloc = __real_realloc, .free = free});
+}
+
 RUN_TESTS(cmocka_unit_test(reading_types_and_decoding),
           cmocka_unit_test(writing_a_page_and_answering))
