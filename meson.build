@@ -1,6 +1,6 @@
 project(
   'ringstore', 'c',
-  version: '0.2.0',
+  version: '0.3.0',
   license: 'MIT',
   meson_version: '>=1.0',
   default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2'],

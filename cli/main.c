@@ -5,6 +5,11 @@
 
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 /* Before the driver is started, which prints a warning if it finds another process's file. */
 __attribute__((section(".preinit_array"),
@@ -64,10 +69,15 @@ int main(int count, char **arguments) {
     /* A closed connection or pipe must be an error that we can report. */
     if (count < 1 || signal(SIGPIPE, SIG_IGN) == SIG_ERR)
         return EXIT_USAGE;
+    mongo_skip_closing();
     enum exit_code code = dispatch(arguments + 1);
     if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_DONE) {
         log_write(&TERMINAL_LOG, LOG_LEVEL_ERROR, "the output could not be written in full");
-        return EXIT_PROBLEM;
+        code = EXIT_PROBLEM;
     }
-    return (int)code;
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_do_leak_check();
+#endif
+    /* The libraries' destructors would free what the driver's threads still use. */
+    _exit((int)code);
 }

@@ -13,7 +13,7 @@ static bool ask_database(struct history *history, const char *device, json_t *re
     struct query_sources sources =
         sources_for_command(history->link, device ? NULL : cache_create(CACHE_SIZE));
     sources.is_for_file = history->is_for_file;
-    sources.log_reader = history->log_reader;
+
     sources.log_patience_ms = history->has_asked ? 0 : LOG_PATIENCE_MS;
     history->has_asked = true;
     bool ok = collect_answer(&sources, device, request, page, error);

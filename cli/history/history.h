@@ -16,8 +16,6 @@ struct history {
     struct remote remote; /* first, as it is the context of the broker's callbacks */
     struct mongo_link *link;
     bool is_for_file; /* see struct query_sources */
-    struct log_reader
-        *log_reader; /* for devices that are asked for by id, one after another; or NULL */
     bool partial;    /* some answer was */
     bool has_asked;
 };

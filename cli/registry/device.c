@@ -5,7 +5,7 @@
 #include "cli/registry/registry.h"
 #include "cli/registry/rings.h"
 #include "engine/admin/rewrite/usage.h"
-#include "engine/store/rings/rings.h"
+#include "engine/query/fleet/prefetch.h"
 #include "schema/values/document.h"
 #include "schema/values/json_text.h"
 #include "schema/values/tags.h"
@@ -46,7 +46,8 @@ static const struct flag FLAGS[] = {
 };
 
 struct survey {
-    struct mongo_link *link;
+    struct usage_lot lot;
+    struct buffer waiting; /* records, which are read about together */
     struct records records;
     bool in_full;
     bool shows_usage;
@@ -63,26 +64,25 @@ static json_t *describe_fill(struct ring_shape shape, int64_t end) {
 /* The position is read from the ring, because the registry's copy lags. */
 static bool add_ring(struct survey *survey, const bson_t *record, json_t *fields,
                      struct error *error) {
-    struct ring_location location;
-    struct newest_page newest_page = {0};
-    const char *device = document_text(record, "_id");
-    if (!device || !ring_location_read(&location, record))
-        return true;
-    enum ring_reading reading = ring_load_newest(
-        &(struct page_reader){survey->link, device, &location}, &newest_page, error);
-    struct ring_shape shape = location.shape;
-    int64_t end = ring_end_after_expiry(&newest_page, shape, location.end_seen);
-    json_t *ring =
-        reading != RING_READ
-            ? json_pack("{ss}", "status", reading == RING_NEWER ? "newer format" : "damaged")
-            : json_pack(
-                  "{sIsIsIsIsIsoso}", "m", (json_int_t)shape.m, "n", (json_int_t)shape.n, "pj",
-                  (json_int_t)ring_page_of(shape, end), "di", (json_int_t)ring_index_of(shape, end),
-                  "end", (json_int_t)end, "fill", describe_fill(shape, end), "newest",
-                  newest_page.end > 0 ? json_from_time(newest_page.newest_ms) : json_string(""));
-    newest_page_free(&newest_page);
-    return (json_object_update_new(fields, ring) == 0 || FAIL_MEMORY(error)) &&
-           reading != RING_UNREACHABLE;
+    struct view view;
+    json_t *ring = NULL;
+    if (usage_lot_view(&survey->lot, record, &view, error)) {
+        struct ring_shape shape = view.location.shape;
+        bool has_points = view.tail && view.tail->newest_page.end > 0;
+        ring = json_pack("{sIsIsIsIsIsoso}", "m", (json_int_t)shape.m, "n", (json_int_t)shape.n,
+                         "pj", (json_int_t)ring_page_of(shape, view.end), "di",
+                         (json_int_t)ring_index_of(shape, view.end), "end", (json_int_t)view.end,
+                         "fill", describe_fill(shape, view.end), "newest",
+                         has_points ? json_from_time(view.tail->newest_page.newest_ms)
+                                    : json_string(""));
+    } else if (error->code == ERROR_NEWER || error->code == ERROR_DAMAGED) {
+        ring = json_pack("{ss}", "status", error->code == ERROR_NEWER ? "newer format" : "damaged");
+    } else {
+        view_close(&view);
+        return error->code == ERROR_UNKNOWN_DEVICE;
+    }
+    view_close(&view);
+    return json_object_update_new(fields, ring) == 0 || FAIL_MEMORY(error);
 }
 
 /* In a table or CSV they are one cell. */
@@ -107,12 +107,11 @@ static bool add_downwards(struct records *records, json_t *fields, struct error 
     return true;
 }
 
-static bool add_device(void *context, const bson_t *record, struct error *error) {
+static bool add_device(struct survey *survey, const bson_t *record, struct error *error) {
     static const char *const DETAILS[] = {
         "name",   "description", "place",   "location",   "position",          "kind",
         "broker", "registered",  "resized", "collection", "datafifo.interval", "datatype"};
-    struct survey *survey = context;
-    survey->count++;
+
     json_t *fields =
         json_pack("{sososo}", "device", record_value(record, "_id"), "type",
                   record_value(record, "type"), "status",
@@ -125,7 +124,7 @@ static bool add_device(void *context, const bson_t *record, struct error *error)
                 FAIL_MEMORY(error));
     json_t *nothing = json_string("");
     ok = ok &&
-         (!survey->shows_usage || usage_describe(survey->link, record, nothing, fields, error));
+         (!survey->shows_usage || usage_describe(&survey->lot, record, nothing, fields, error));
     json_decref(nothing);
     for (size_t i = 0; ok && survey->in_full && i < COUNT_OF(DETAILS); i++) {
         const char *dot = strchr(DETAILS[i], '.');
@@ -144,9 +143,26 @@ static bool add_device(void *context, const bson_t *record, struct error *error)
     return ok;
 }
 
+static bool add_waiting(struct survey *survey, struct error *error) {
+    bson_t record;
+    bool ok = usage_lot_open(&survey->lot, &survey->waiting, survey->shows_usage, error);
+    for (size_t at = 0; ok && documents_next(&survey->waiting, &at, &record);)
+        ok = add_device(survey, &record, error);
+    usage_lot_close(&survey->lot);
+    survey->waiting.size = 0;
+    return ok;
+}
+
+static bool take_record(void *context, const bson_t *record, struct error *error) {
+    struct survey *survey = context;
+    return (buffer_append(&survey->waiting, bson_get_data(record), record->len) ||
+            FAIL_MEMORY(error)) &&
+           (++survey->count % PREFETCH_DEVICES_MAX != 0 || add_waiting(survey, error));
+}
+
 static enum exit_code list_or_show(struct mongo_link *link, const struct invocation *invocation,
                                    struct error *error) {
-    struct survey survey = {.link = link,
+    struct survey survey = {.lot.link = link,
                             .in_full = invocation->operand_count > 1,
                             .shows_usage = flag_text(invocation, "usage")};
     struct record_search search;
@@ -161,9 +177,11 @@ static enum exit_code list_or_show(struct mongo_link *link, const struct invocat
     enum exit_code code =
         mongo_find(link, COLLECTION_DEVICES, record_filter(&search),
                    BCON_NEW("sort", "{", "_id", BCON_INT32(1), "}", "batchSize", BCON_INT32(1000)),
-                   add_device, &survey, error)
+                   take_record, &survey, error) &&
+                add_waiting(&survey, error)
             ? EXIT_DONE
             : EXIT_UNREACHABLE;
+    buffer_free(&survey.waiting);
     json_decref(search.tags);
     if (code == EXIT_DONE && survey.in_full && survey.count == 0) {
         error_set(error, "%s: no device has this id", invocation->operands[1]);

@@ -6,6 +6,7 @@
 #include "schema/values/document.h"
 
 #include <assert.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -14,7 +15,12 @@ struct mongo {
     char *database;
     pthread_mutex_t lock;
     mongoc_client_pool_t *pool; /* made on first use, because a mongodb+srv URI needs DNS */
+    struct mongo *next_unclosed;
 };
+
+static bool skips_closing;
+/* They stay reachable, so that a leak checker reports only real leaks. */
+static struct mongo *_Atomic unclosed;
 
 /* The driver's defaults let one silent server hold a thread for ten minutes. */
 static const struct {
@@ -78,9 +84,17 @@ struct mongo *mongo_open(const char *uri, const char *database, struct error *er
     return NULL;
 }
 
+void mongo_skip_closing(void) {
+    skips_closing = true;
+}
+
 void mongo_close(struct mongo *mongo) {
     if (!mongo)
         return;
+    if (skips_closing) {
+        mongo->next_unclosed = atomic_exchange(&unclosed, mongo);
+        return;
+    }
     mongoc_client_pool_destroy(mongo->pool);
     mongoc_uri_destroy(mongo->uri);
     free(mongo->database);

@@ -15,6 +15,9 @@ MUST_USE struct mongo *mongo_open(const char *uri, const char *database, struct 
 
 /* Close every link first. This may wait for the network. */
 void mongo_close(struct mongo *mongo);
+/* For a process that is about to end, and will use _exit. The driver takes half a second to stop
+ * its threads, so from now on mongo_close leaves them running. */
+void mongo_skip_closing(void);
 /* The driver keeps its counters in a file in /dev/shm, named for the process id, which a kill would
  * leave behind. Version 1 makes it as it is loaded, too early for us to turn it off. */
 void mongo_unlink_counters(void);

@@ -53,7 +53,7 @@ static bool read_window(struct log_reader *reader, struct mongo_link *link, cons
     window->id_count = coming + 1;
     qsort(reader->ids.data, window->id_count, sizeof device, compare_ids);
     window->ids =
-        reader->ascends && !is_alone ? NULL : (const char *const *)(void *)reader->ids.data;
+        (const char *const *)(void *)reader->ids.data;
     text_format(window->low, sizeof window->low, "%s", device);
     return log_window_read(window, link, &reader->runs, error);
 }
@@ -72,7 +72,7 @@ bool log_reader_load(struct log_reader *reader, struct mongo_link *link, const c
         thread_sleep(POLL_MS);
         ok = read_runs(reader, link, error);
     }
-    bool is_alone = reader->coming_count == 0 && !reader->ascends;
+    bool is_alone = reader->coming_count == 0;
     ok = ok && read_window(reader, link, device, is_alone, error) &&
          (is_alone || is_whole(&reader->window, device) ||
           read_window(reader, link, device, true, error));

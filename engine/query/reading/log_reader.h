@@ -22,7 +22,6 @@ struct log_reader {
     size_t size_max;
     bool only_of_gone;   /* brokers, as those that run store their points themselves */
     int64_t patience_ms; /* for which it waits, once, for a late broker */
-    bool ascends;        /* the devices come by id, so it reads ahead */
     const struct device_record *coming; /* or else it reads ahead for these; NULL for none */
     size_t coming_count;
 

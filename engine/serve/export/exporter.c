@@ -137,11 +137,12 @@ static bool print_page(struct exporter *exporter, const char *device_id, json_t 
     bool ok = page->is_by_device || add_records(exporter, records, kind, page->items, device);
     exporter->printer.list_name = ANSWER_KEYS[kind];
     bool has_groups = json_object_get(request, "group_by") != NULL;
+    bool nests = exporter->printer.format == PRINT_JSON && !exporter->is_flat;
     exporter->printer.shows_device |= page->is_by_device && !has_groups;
     for (size_t i = 0; ok && page->is_by_device && i < json_array_size(page->items); i++) {
         json_t *entry = json_array_get(page->items, i);
         json_t *distance = json_object_get(entry, "distance");
-        if (exporter->printer.format == PRINT_JSON)
+        if (nests)
             ok = printer_print_device(&exporter->printer, entry);
         else if (has_groups)
             ok = add_group(exporter, records, entry);
@@ -150,8 +151,7 @@ static bool print_page(struct exporter *exporter, const char *device_id, json_t 
                              json_object_get(entry, "device"));
         add_distance(exporter, distance ? json_number_value(distance) : -1);
     }
-    if (page->is_by_device && exporter->printer.format == PRINT_JSON &&
-        exporter->printer.count == 0)
+    if (page->is_by_device && nests && exporter->printer.count == 0)
         exporter->printer.list_name = has_groups ? "groups" : "devices";
     ok = ok &&
          show_local_times(exporter, records, kind,

@@ -17,6 +17,7 @@ struct exporter {
     int64_t limit;           /* records; 0 for all */
     int64_t taken;           /* of the request in hand */
     bool is_finding_columns; /* so what it asks is not the request itself */
+    bool is_flat;            /* JSON has one list of points, also for many devices */
     bool reverses;           /* each page, so that a follower's first points run oldest first */
     int64_t end;             /* of the ring, in the first answer */
     int64_t ring;            /* the same */

@@ -102,11 +102,17 @@ enum MHD_Result serve_usage(struct exchange *exchange) {
     struct error error;
     bson_t *record;
     json_t *usage = json_object();
+    struct usage_lot lot = {exchange->link};
     bool ok = mongo_find_one(
                   exchange->link, COLLECTION_DEVICES,
                   record_filter(&(struct record_search){RECORD_DEVICE, .id = exchange->ids[0]}),
                   NULL, &record, &error) &&
-              (!record || usage_describe(exchange->link, record, json_null(), usage, &error));
+              (!record || (usage_lot_open(&lot,
+                                          &(struct buffer){.data = (uint8_t *)bson_get_data(record),
+                                                           .size = record->len},
+                                          true, &error) &&
+                           usage_describe(&lot, record, json_null(), usage, &error)));
+    usage_lot_close(&lot);
     bool is_found = record != NULL;
     bson_destroy(record);
     if (ok && is_found)
