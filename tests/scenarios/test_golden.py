@@ -11,7 +11,7 @@ from history import Asker
 from pictures import CAMERA, count_files, jpeg, stored_files
 from rollup_model import Device, check_all
 from site_under_test import numbered
-from stack.process import ROOT, wait_for
+from stack.process import ROOT, free_port, wait_for
 from unpack import rows_of
 from web import Client, serving
 
@@ -177,3 +177,21 @@ def test_a_log_of_format_1_is_read_and_taken_over(site):
         {"$set": {key: {"$subtract": ["$$NOW", 3600000]} for key in ("alive", "seen")}}])
     site.broker().wait_for_counter("taken_over", 4)
     assert (site.values("a"), site.values("b")) == ([0, 1, 2], [7])
+
+
+def test_the_boards_tags_tokens_and_feeds_of_schema_5(site):
+    restore(site, "5-registry")
+    site.run("verify")
+    broker = site.broker([{"name": "farm", "topic": "farm/{device}"}], http_listen=free_port())
+    broker.wait_for_database("up")
+    viewer = Client(broker.options["http_listen"])
+    viewer.log_in("alice")
+    assert viewer.get("boards/ponds")["panels"] == [
+        {"kind": "chart", "field": "v", "group_by": "use"}]
+    assert viewer.get("devices/new")["tags"] == {"a.b": "2", "use": "fish"}
+    writer = Client(viewer.port, "2kTxL4wbwvLjh9yeKRXatRRgILURqfab")
+    writer.get("devices", status=403)
+    writer.request("POST", "devices/new/points", {"v": 101})
+    wait_for(lambda: viewer.get("firing")["firing"], "the rule")
+    wait_for(lambda: '"v":101' in site.run("feed", "billing", "--once").stdout, "the feed")
+    wait_for(lambda: site.values("new") == [0, 1, 2, 3, 4, 101], "the page")
