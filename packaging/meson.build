@@ -29,3 +29,6 @@ endforeach
 
 install_data('../README.md', '../CHANGELOG.md', install_dir: doc_path)
 install_subdir('../docs', install_dir: doc_path)
+foreach folder : ['packed', 'pages', 'rollups']
+  install_data('../schema' / folder / 'FORMAT.md', install_dir: doc_path / 'schema' / folder)
+endforeach

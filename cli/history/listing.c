@@ -33,9 +33,10 @@ bool request_add_flags(json_t *request, const struct invocation *invocation,
         text_format(key, sizeof key, "%s", is_tag ? "tags" : flag->name);
         if (strchr(key, '-'))
             *strchr(key, '-') = '_';
-        if (text && json_object_set_new(request, key,
-                                        is_tag ? tag_pairs_parse(text, '\n', true)
-                                               : request_value(key, text)) != 0)
+        if (text &&
+            ((is_tag && !text[0]) || json_object_set_new(request, key,
+                                                         is_tag ? tag_pairs_parse(text, '\n', true)
+                                                                : request_value(key, text)) != 0))
             return FAIL(error, "--%s takes %s", flag->name,
                         flag->placeholder ? flag->placeholder : "nothing");
     }

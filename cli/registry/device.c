@@ -6,6 +6,7 @@
 #include "cli/registry/rings.h"
 #include "engine/admin/rewrite/usage.h"
 #include "engine/query/fleet/prefetch.h"
+#include "engine/store/rings/rings.h"
 #include "schema/values/document.h"
 #include "schema/values/json_text.h"
 #include "schema/values/tags.h"
@@ -75,8 +76,12 @@ static bool add_ring(struct survey *survey, const bson_t *record, json_t *fields
                          "fill", describe_fill(shape, view.end), "newest",
                          has_points ? json_from_time(view.tail->newest_page.newest_ms)
                                     : json_string(""));
-    } else if (error->code == ERROR_NEWER || error->code == ERROR_DAMAGED) {
-        ring = json_pack("{ss}", "status", error->code == ERROR_NEWER ? "newer format" : "damaged");
+    } else if (error->code == ERROR_DAMAGED) {
+        struct newest_page page = {0};
+        enum ring_reading reading = ring_load_newest(
+            &(struct page_reader){survey->lot.link, view.device, &view.location}, &page, error);
+        newest_page_free(&page);
+        ring = json_pack("{ss}", "status", reading == RING_NEWER ? "newer format" : "damaged");
     } else {
         view_close(&view);
         return error->code == ERROR_UNKNOWN_DEVICE;

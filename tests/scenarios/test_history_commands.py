@@ -131,3 +131,21 @@ def test_an_interrupted_resize_is_finished_by_running_it_again(mongod, site_on):
     broker.settle()
     assert site.values("d") == list(range(11)) and len(site.pages("d")) == 4
     assert site.db.resizing.count_documents({}) == 0
+
+
+def test_an_export_of_several_replies_checks_each_device(site):
+    broker = site.broker([
+        {"name": "long", "topic": "long/{device}"},
+        {"name": "short", "topic": "short/{device}", "datafifo": {"m": 4, "n": 3}}])
+    points = [{"ts": 1700000000 + at, "v": at} for at in range(11000)]
+    broker.store([("long/big", points), ("short/wrapped", points[:30])])
+    assert "wrapped: " in site.run("export", "--from", "2020-01-01", code=1).stderr
+    assert 'no field "nope"' in site.run("export", "--fields", "nope").stderr
+    site.run("export", "--tag", "", code=2)
+    assert not site.run("export", "--gateway", "").stdout
+    broker.stop()
+    site.db.pages.update_many({"device": "wrapped"}, {"$set": {"data.0": 7}})
+    assert "wrapped: " in site.run("export", code=3).stderr
+    site.db.pages.update_many({"device": "big"}, {"$set": {"format": 99}})
+    assert [row["status"] for row in rows_of(site.run("device", "list", "--format", "csv"))] \
+        == ["newer format", "damaged"]

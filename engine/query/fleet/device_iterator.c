@@ -138,6 +138,9 @@ bool device_iterator_ask(struct device_iterator *iterator, const struct query_so
         return FAIL_AT(iterator->error, "%s", device);
     if (answer->partial)
         lose_database(iterator, &answer->cause);
+    if (answer->partial && !answer->is_advised && answer->cause.message[0] &&
+        !error_is_outage(&answer->cause))
+        error_prefix(&answer->cause, "%.100s", device);
     if (answer->partial && (!whole->partial || (whole->is_advised && !answer->is_advised))) {
         whole->is_advised = answer->is_advised;
         whole->cause = answer->cause.message[0] ? answer->cause : whole->cause;

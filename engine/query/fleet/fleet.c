@@ -48,8 +48,9 @@ static enum step answer_device(void *context, const struct query_sources *source
     if (reply_is_full(run))
         return stop_at(run, member->id, "");
     request.limit -= whole->count;
-    if (cursor->range[0] && strcmp(cursor->device, member->id) == 0 &&
-        !request_resume(&request, cursor->range)) {
+    /* For all other devices this is the first reply, which has the checks of their range. */
+    request.has_cursor = cursor->range[0] && strcmp(cursor->device, member->id) == 0;
+    if (request.has_cursor && !request_resume(&request, cursor->range)) {
         error_set_as(run->iterator.error, ERROR_BAD_REQUEST, BAD_CURSOR);
         return STEP_FAILED;
     }
@@ -251,7 +252,7 @@ static void add_warnings(struct run *run) {
     warn_of_unseen(run);
     if (run->iterator.visited == 0 && !request->has_cursor && !request->choice.ids)
         warnings_add(&whole->warnings, "no device that you may see is among those chosen");
-    else if (run->iterator.visited > 0 && !run->stopped_at[0] && whole->warnings.count == 0 &&
+    else if (run->iterator.visited > 0 && whole->warnings.count == 0 &&
              explanation_is_due(request, whole))
         explain_by_first(run);
 }
