@@ -265,7 +265,10 @@ def test_two_brokers_and_kills_count_each_point_once(site):
         brokers[turn % 2].kill()
         brokers[turn % 2].start()
     wait_for(lambda: any(page["end"] == 1440 for page in site.pages("d")), "all points")
+    for broker in brokers:
+        broker.wait_for_database("up")
     asker = Asker(brokers[0])
+    wait_for(lambda: "partial" not in asker.ask("d"), "the brokers to say that they have caught up")
     assert counts(asker) == [1440] and counts(asker, every="1h") == [60] * 24
     site.run("verify")
 
