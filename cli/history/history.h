@@ -16,7 +16,7 @@ struct history {
     struct remote remote; /* first, as it is the context of the broker's callbacks */
     struct mongo_link *link;
     bool is_for_file; /* see struct query_sources */
-    bool partial;    /* some answer was */
+    bool partial;     /* some answer was */
     bool has_asked;
 };
 

@@ -1,7 +1,7 @@
 #include "engine/admin/boards.h"
 
 #include "base/text.h"
-#include "engine/admin/changes.h"
+#include "engine/store/registry/records.h"
 #include "schema/pages/collections.h"
 
 enum { PANELS_MAX = 48, IDS_MAX = 200 };

@@ -6,7 +6,7 @@
 #include "engine/store/registry/records.h"
 #include "schema/pages/ring.h"
 
-enum { CHANGES_MAX = 10000, RECORD_TEXT_MAX = 2000 };
+enum { CHANGES_MAX = 10000 };
 
 enum change_action { CHANGE_ADD, CHANGE_EDIT, CHANGE_REMOVE };
 

@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#include "schema/time/timestamp.h"
 #include "schema/time/tzif.h"
 
 #include <dirent.h>
@@ -68,13 +67,15 @@ static bool find_other_name(const char *name, char other[NAME_SIZE]) {
 /* As in "GMT-07:00". */
 static bool read_offset(const char *name, struct buffer *spans) {
     const char *offset = text_after(name, "GMT");
-    char epoch[2 * NAME_SIZE];
-    int64_t ms;
-    text_format(epoch, sizeof epoch, "1970-01-01T00:00:00%s", offset ? offset : "");
-    return offset && timestamp_parse(epoch, NULL, 0, &ms) &&
-           buffer_append(spans,
-                         &(struct zone_span){.from_ms = INT32_MIN * SECOND_MS, .offset_ms = -ms},
-                         sizeof(struct zone_span));
+    if (!offset || !strchr("+-", *offset))
+        return false;
+    char *end;
+    int64_t ms = strtol(offset + (*offset != '\0'), &end, 10) * HOUR_MS;
+    if (*end == ':')
+        ms += strtol(end + 1, &end, 10) * MINUTE_MS;
+    struct zone_span span = {.from_ms = INT32_MIN * SECOND_MS,
+                             .offset_ms = *offset == '-' ? -ms : ms};
+    return !*end && buffer_append(spans, &span, sizeof span);
 }
 
 static bool read_spans(const char *name, struct buffer *spans) {

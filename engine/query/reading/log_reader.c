@@ -52,8 +52,7 @@ static bool read_window(struct log_reader *reader, struct mongo_link *link, cons
     window->size_max = reader->size_max;
     window->id_count = coming + 1;
     qsort(reader->ids.data, window->id_count, sizeof device, compare_ids);
-    window->ids =
-        (const char *const *)(void *)reader->ids.data;
+    window->ids = (const char *const *)(void *)reader->ids.data;
     text_format(window->low, sizeof window->low, "%s", device);
     return log_window_read(window, link, &reader->runs, error);
 }

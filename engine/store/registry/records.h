@@ -6,6 +6,8 @@
 
 #include <jansson.h>
 
+enum { RECORD_TEXT_MAX = 2000 };
+
 enum record_kind { RECORD_USER, RECORD_GATEWAY, RECORD_DEVICE, RECORD_ALERT, RECORD_BOARD };
 
 /* In the same order. The names end with NULL. */
