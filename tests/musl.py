@@ -1,4 +1,4 @@
-"""tests/musl.py BUILD: compiles the product against musl's headers, with the flags of that build."""
+"""tests/musl.py BUILD: compiles the product against musl's headers, with that build's flags."""
 import json
 import os
 import platform

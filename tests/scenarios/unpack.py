@@ -1,4 +1,4 @@
-"""A second reader of packed pages, written from schema/packed/FORMAT.md to hold the format to it."""
+"""A second reader of packed pages, written from schema/packed/FORMAT.md to check that text."""
 import datetime
 import itertools
 import struct
